@@ -1,0 +1,194 @@
+//! Building, parsing and printing a back-off. The arithmetic is in `waits`.
+
+use core::fmt;
+use core::str::FromStr;
+use core::time::Duration;
+
+use retry_grammar::{Curve, MAX_STEPS, Schedule, Spread, Steps};
+
+use crate::time::nanos;
+use crate::{Delays, ParseError};
+
+/// How long to wait after each failure.
+///
+/// | Text | Wait after failure n | Waits |
+/// |---|---|---|
+/// | `none` | 0 | |
+/// | `fixed(1s)` | always the same | 1, 1, 1 s |
+/// | `linear(1s)`, `linear(1s, step = 2s)` | first + (n−1)·step | 1, 2, 3 s |
+/// | `exp(1s)`, `exp(1s, factor = 1.5)` | first·factorⁿ⁻¹ | 1, 2, 4 s |
+/// | `fib(1s)` | first·F(n) | 1, 1, 2, 3, 5 s |
+/// | `decorrelated(1s, max = 1m)` | from the first wait to 3 × the previous, at random | |
+/// | `steps(1s, 1m x2, 1h)` | in order; the last repeats | 1 s, 1 m, 1 m, 1 h, 1 h |
+///
+/// After the waits may come `max = 30s`, and `jitter = full`, `equal` or `25%` (see [`Jitter`]).
+/// Arithmetic saturates at 584 years.
+///
+/// ```
+/// use retry_core::Backoff;
+/// use std::time::Duration;
+///
+/// const BUILT: Backoff = Backoff::exp(Duration::from_secs(1)).max(Duration::from_secs(5));
+/// assert_eq!("exp(1s, max = 5s)".parse(), Ok(BUILT));
+///
+/// let seconds: Vec<u64> = BUILT.delays().take(5).map(|wait| wait.as_secs()).collect();
+/// assert_eq!(seconds, [1, 2, 4, 5, 5]);
+/// ```
+#[derive(Clone, Copy, PartialEq)]
+#[must_use]
+pub struct Backoff(pub(crate) Schedule);
+
+// No constructor lets a NaN in.
+impl Eq for Backoff {}
+
+/// How a wait is randomised, so that clients that failed together do not return together.
+///
+/// The wait is capped first, then drawn from the part of the range that is under the cap.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Jitter {
+    /// Exact waits.
+    None,
+    /// From zero to the wait.
+    Full,
+    /// From half the wait to all of it.
+    Equal,
+    /// The wait, give or take this percentage of it (0 to 100).
+    Percent(f64),
+}
+
+impl Backoff {
+    pub(crate) const DEFAULT: Self =
+        Self::exp(Duration::from_millis(100)).max(Duration::from_secs(10)).jitter(Jitter::Full);
+
+    const fn of(curve: Curve) -> Self {
+        Self(Schedule { curve, max: None, spread: Spread::None })
+    }
+
+    /// No wait.
+    pub const fn none() -> Self {
+        Self::of(Curve::None)
+    }
+
+    /// The same wait every time.
+    pub const fn fixed(wait: Duration) -> Self {
+        Self::of(Curve::Fixed(nanos(wait)))
+    }
+
+    /// 1, 2, 3… times `first`.
+    pub const fn linear(first: Duration) -> Self {
+        Self::linear_with_step(first, first)
+    }
+
+    /// `first`, then `step` longer each time.
+    pub const fn linear_with_step(first: Duration, step: Duration) -> Self {
+        Self::of(Curve::Linear(nanos(first), nanos(step)))
+    }
+
+    /// 1, 2, 4… times `first`.
+    pub const fn exp(first: Duration) -> Self {
+        Self::exp_with_factor(first, 2.0)
+    }
+
+    /// `first`, then `factor` times longer each time.
+    ///
+    /// # Panics
+    /// If `factor` is below 1 or not finite.
+    pub const fn exp_with_factor(first: Duration, factor: f64) -> Self {
+        assert!(factor >= 1.0 && factor.is_finite(), "the factor must be finite and at least 1");
+        Self::of(Curve::Exp(nanos(first), factor))
+    }
+
+    /// 1, 1, 2, 3, 5… times `first`.
+    pub const fn fib(first: Duration) -> Self {
+        Self::of(Curve::Fib(nanos(first)))
+    }
+
+    /// A random wait from `least` to three times the previous wait, never above `max`.
+    pub const fn decorrelated(least: Duration, max: Duration) -> Self {
+        Self::of(Curve::Decorrelated(nanos(least))).max(max)
+    }
+
+    /// These waits in order, the last for ever.
+    ///
+    /// # Panics
+    /// If there are no waits, or more than 16. Equal neighbours count as one.
+    pub const fn steps(waits: &[Duration]) -> Self {
+        assert!(!waits.is_empty(), "steps need at least one wait");
+        let mut steps = Steps::EMPTY;
+        let (mut index, mut entry) = (0, 0);
+        while index < waits.len() {
+            let wait = nanos(waits[index]);
+            if index > 0 && wait != steps.waits[entry] {
+                entry += 1;
+                assert!(entry < MAX_STEPS, "steps take 16 different waits at most");
+            }
+            steps.waits[entry] = wait;
+            steps.repeats[entry] += 1;
+            index += 1;
+        }
+        Self::of(Curve::Steps(steps))
+    }
+
+    /// Caps every wait, jitter included.
+    pub const fn max(mut self, max: Duration) -> Self {
+        if !matches!(self.0.curve, Curve::None) {
+            self.0.max = Some(nanos(max));
+        }
+        self
+    }
+
+    /// Randomises the waits. [`decorrelated`](Self::decorrelated) is random already, and is left
+    /// as it is.
+    ///
+    /// # Panics
+    /// If a percentage is not between 0 and 100.
+    pub const fn jitter(mut self, jitter: Jitter) -> Self {
+        let spread = match jitter {
+            Jitter::None => Spread::None,
+            Jitter::Full => Spread::Full,
+            Jitter::Equal => Spread::Equal,
+            Jitter::Percent(percent) => {
+                assert!(percent >= 0.0 && percent <= 100.0, "jitter must be 0 to 100 percent");
+                Spread::Percent(percent.abs())
+            }
+        };
+        if !matches!(self.0.curve, Curve::None | Curve::Decorrelated(_)) {
+            self.0.spread = spread;
+        }
+        self
+    }
+
+    /// The waits after the first failure, the second, and so on without end.
+    pub const fn delays(&self) -> Delays {
+        Delays::new(*self)
+    }
+}
+
+/// `exp(100ms, max = 10s, jitter = full)`
+impl Default for Backoff {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+impl FromStr for Backoff {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        retry_grammar::parse_backoff(text).map(Self).map_err(ParseError)
+    }
+}
+
+/// Text that parses back to the same back-off.
+impl fmt::Display for Backoff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Debug for Backoff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Backoff({self})")
+    }
+}

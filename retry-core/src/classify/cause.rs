@@ -1,0 +1,124 @@
+//! The walk along an error's causes, for classes, hints and patterns.
+
+use core::any::Any;
+use core::error::Error;
+use core::time::Duration;
+
+use super::{Classes, Classify, registry};
+
+/// Ends the walk of a chain that leads back to itself.
+const MAX_DEPTH: usize = 64;
+
+pub(crate) type DynError = dyn Error + 'static;
+
+/// An error, through whichever traits it was seen to have.
+#[derive(Clone, Copy, Default)]
+pub struct Cause<'a> {
+    pub(crate) classify: Option<&'a dyn Classify>,
+    pub(crate) error: Option<&'a DynError>,
+    pub(crate) any: Option<&'a dyn Any>,
+    /// Kept apart because an error that borrows cannot be a `DynError`, but its source is one.
+    pub(crate) source: Option<&'a DynError>,
+}
+
+/// What a `Classify` type says of itself, and where the walk goes next.
+#[derive(Clone, Copy, Default)]
+pub struct Link<'a> {
+    pub(crate) classes: Classes,
+    pub(crate) hint: Option<Duration>,
+    /// Whether later causes add their classes and hints. Patterns see them either way.
+    pub(crate) inherits: bool,
+    /// The next cause, where that is not `source()`.
+    pub(crate) inner: Option<Cause<'a>>,
+    #[cfg(feature = "std")]
+    pub(crate) io_kind: Option<std::io::ErrorKind>,
+}
+
+impl<'a> Link<'a> {
+    /// These classes and this hint are the whole answer.
+    pub fn own(classes: Classes, hint: Option<Duration>) -> Self {
+        Self { classes, hint, ..Self::default() }
+    }
+
+    /// Adds what `inner` has, or else what `source()` has.
+    pub fn inheriting(self, inner: Option<Cause<'a>>) -> Self {
+        Self { inherits: true, inner, ..self }
+    }
+
+    /// Shows `inner` to patterns only.
+    pub fn showing(self, inner: Option<Cause<'a>>) -> Self {
+        Self { inner, ..self }
+    }
+}
+
+impl<'a> Cause<'a> {
+    pub(crate) fn of_error(error: &'a DynError) -> Self {
+        Self { error: Some(error), source: error.source(), ..Self::default() }
+    }
+
+    pub fn of_classified(error: &'a dyn Classify) -> Self {
+        Self { classify: Some(error), ..Self::default() }
+    }
+
+    pub(crate) fn of_classified_error<E: Classify + Error>(error: &'a E) -> Self {
+        Self { source: error.source(), ..Self::of_classified(error) }
+    }
+
+    pub fn classes(self) -> Classes {
+        self.summary().0
+    }
+
+    pub fn retry_after(self) -> Option<Duration> {
+        self.summary().1
+    }
+
+    /// The classes of all causes that count, and the outermost hint.
+    pub(crate) fn summary(self) -> (Classes, Option<Duration>) {
+        let (mut classes, mut hint) = (Classes::NONE, None);
+        for (_, link) in self.chain() {
+            classes |= link.classes;
+            hint = hint.or(link.hint);
+            if !link.inherits {
+                break;
+            }
+        }
+        (classes, hint)
+    }
+
+    /// This error, then each of its causes.
+    pub(crate) fn chain(self) -> impl Iterator<Item = (Self, Link<'a>)> {
+        let mut next = Some(self);
+        core::iter::from_fn(move || {
+            let cause = next?;
+            let classify = cause.classify.or_else(|| cause.error.and_then(registry::recognise));
+            let link = classify.map_or(Link::default().inheriting(None), Classify::__link);
+            next = link.inner.or_else(|| cause.source.map(Self::of_error));
+            Some((cause, link))
+        })
+        .take(MAX_DEPTH)
+    }
+}
+
+/// A `Box` or `Arc` of an error stands in for it in a chain, where `source()` skips the contents.
+macro_rules! downcast_through_pointers {
+    ($value:expr, $target:ty) => {{
+        let found = $value.downcast_ref::<$target>();
+        #[cfg(feature = "std")]
+        let found = found
+            .or_else(|| $value.downcast_ref::<std::boxed::Box<$target>>().map(|boxed| &**boxed))
+            .or_else(|| $value.downcast_ref::<std::sync::Arc<$target>>().map(|shared| &**shared));
+        found
+    }};
+}
+
+pub(crate) fn downcast_error<T: Error + 'static>(error: &DynError) -> Option<&T> {
+    #[cfg(feature = "std")]
+    if let Some(shared) = error.downcast_ref::<std::sync::Arc<dyn Error + Send + Sync>>() {
+        return downcast_error(&**shared);
+    }
+    downcast_through_pointers!(error, T)
+}
+
+pub(crate) fn downcast_any<T: 'static>(value: &dyn Any) -> Option<&T> {
+    downcast_through_pointers!(value, T)
+}

@@ -1,0 +1,137 @@
+//! What kind of failure an error is.
+
+#[doc(hidden)]
+pub(crate) mod cause;
+mod class;
+#[cfg(feature = "std")]
+mod io;
+#[doc(hidden)]
+pub(crate) mod registry;
+
+use core::error::Error;
+use core::time::Duration;
+
+use cause::{Cause, Link};
+pub(crate) use class::ClassFilter;
+pub use class::{Class, Classes};
+
+use crate::Aborted;
+
+/// An error that knows what kind of failure it is.
+///
+/// [Derive it](macro@crate::Classify), or write it when the class depends on a value:
+///
+/// ```
+/// use retry_core::{Class, Classes, Classify};
+///
+/// #[derive(Debug, thiserror::Error)]
+/// #[error("status {0}")]
+/// struct Status(u16);
+///
+/// impl Classify for Status {
+///     fn classes(&self) -> Classes {
+///         match self.0 {
+///             429 => Class::Throttled.into(),
+///             503 => Class::Unavailable.into(),
+///             _ => Classes::NONE,
+///         }
+///     }
+/// }
+///
+/// // So that it is also known inside anyhow, eyre or a box:
+/// retry_core::register!(Status);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no retry classes",
+    note = "add `#[derive(retry_core::Classify)]` to it, or implement `Classify`"
+)]
+pub trait Classify {
+    /// The error's classes.
+    fn classes(&self) -> Classes;
+
+    /// How long the server asked us to wait, if it did.
+    fn retry_after(&self) -> Option<Duration> {
+        None
+    }
+
+    /// This error's own part of the answers above, and the cause that gives the rest.
+    #[doc(hidden)]
+    fn __link(&self) -> Link<'_> {
+        Link::own(self.classes(), self.retry_after())
+    }
+}
+
+impl Classes {
+    /// The classes found among an error and its causes: for the errors that your own
+    /// [`Classify`](trait@Classify) wraps, and for `when` and `decide`.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// use retry_core::{Class, Classes};
+    /// use std::io;
+    ///
+    /// let error = anyhow::Error::from(io::Error::from(io::ErrorKind::TimedOut)).context("loading");
+    /// assert!(Classes::of(error.as_ref()).contains(Class::Timeout));
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn of(error: &(dyn Error + 'static)) -> Self {
+        Cause::of_error(error).classes()
+    }
+}
+
+/// Implements `Classify` for an error from a function that gives its `Link`.
+#[cfg(feature = "std")]
+macro_rules! classify_by_link {
+    ($error:ty, $link:expr) => {
+        impl $crate::Classify for $error {
+            fn classes(&self) -> $crate::Classes {
+                $crate::classify::cause::Cause::of_classified_error(self).classes()
+            }
+
+            fn retry_after(&self) -> Option<core::time::Duration> {
+                $crate::classify::cause::Cause::of_classified_error(self).retry_after()
+            }
+
+            fn __link(&self) -> $crate::classify::cause::Link<'_> {
+                $link(self)
+            }
+        }
+    };
+}
+#[cfg(feature = "std")]
+pub(crate) use classify_by_link;
+
+macro_rules! forward_through {
+    ($pointer:ty) => {
+        impl<T: Classify + ?Sized> Classify for $pointer {
+            fn classes(&self) -> Classes {
+                T::classes(self)
+            }
+
+            fn retry_after(&self) -> Option<Duration> {
+                T::retry_after(self)
+            }
+
+            fn __link(&self) -> Link<'_> {
+                T::__link(self)
+            }
+        }
+    };
+}
+
+forward_through!(&T);
+#[cfg(feature = "std")]
+forward_through!(std::boxed::Box<T>);
+#[cfg(feature = "std")]
+forward_through!(std::sync::Arc<T>);
+
+impl Classify for Aborted {
+    fn classes(&self) -> Classes {
+        match self {
+            Self::TimedOut => Class::Timeout.into(),
+            Self::CircuitOpen => Classes::NONE,
+            Self::Cancelled => Class::Cancelled.into(),
+        }
+    }
+}

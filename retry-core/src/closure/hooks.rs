@@ -1,0 +1,79 @@
+//! A list of closures as one value: `(((), When<_>), OnRetry<_>)`. Nothing is boxed.
+
+use crate::{Attempt, Decision, GiveUpEvent, RetryEvent};
+
+pub trait Hooks<T, E> {
+    fn accepts(&mut self, _: &T) -> bool {
+        true
+    }
+
+    fn retries(&mut self, _: &E) -> bool {
+        true
+    }
+
+    fn decide(&mut self, _: &E, _: Attempt) -> Decision {
+        Decision::Retry
+    }
+
+    fn before_retry(&mut self, _: &E) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn on_retry(&mut self, _: &RetryEvent<'_, E>) {}
+
+    fn on_give_up(&mut self, _: &GiveUpEvent<'_, E>) {}
+}
+
+impl<T, E> Hooks<T, E> for () {}
+
+/// Hooks run in the order they were added.
+impl<T, E, A: Hooks<T, E>, B: Hooks<T, E>> Hooks<T, E> for (A, B) {
+    fn accepts(&mut self, value: &T) -> bool {
+        self.0.accepts(value) && self.1.accepts(value)
+    }
+
+    fn retries(&mut self, error: &E) -> bool {
+        self.0.retries(error) && self.1.retries(error)
+    }
+
+    fn decide(&mut self, error: &E, attempt: Attempt) -> Decision {
+        match self.0.decide(error, attempt) {
+            Decision::Retry => self.1.decide(error, attempt),
+            decision => decision,
+        }
+    }
+
+    fn before_retry(&mut self, error: &E) -> Result<(), E> {
+        self.0.before_retry(error)?;
+        self.1.before_retry(error)
+    }
+
+    fn on_retry(&mut self, event: &RetryEvent<'_, E>) {
+        self.0.on_retry(event);
+        self.1.on_retry(event);
+    }
+
+    fn on_give_up(&mut self, event: &GiveUpEvent<'_, E>) {
+        self.0.on_give_up(event);
+        self.1.on_give_up(event);
+    }
+}
+
+macro_rules! hook {
+    ($name:ident: fn $method:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?) => {
+        pub struct $name<F>(pub(super) F);
+
+        impl<T, E, F: FnMut($($type),*) $(-> $output)?> Hooks<T, E> for $name<F> {
+            fn $method(&mut self, $($argument: $type),*) $(-> $output)? {
+                (self.0)($($argument),*)
+            }
+        }
+    };
+}
+
+hook!(Until: fn accepts(value: &T) -> bool);
+hook!(When: fn retries(error: &E) -> bool);
+hook!(Decide: fn decide(error: &E, attempt: Attempt) -> Decision);
+hook!(BeforeRetry: fn before_retry(error: &E) -> Result<(), E>);
+hook!(OnRetry: fn on_retry(event: &RetryEvent<'_, E>));
+hook!(OnGiveUp: fn on_give_up(event: &GiveUpEvent<'_, E>));

@@ -1,0 +1,125 @@
+//! The words of the decision step: what a caller may ask for, and why a call ends.
+
+use core::fmt;
+use core::time::Duration;
+
+/// What `decide` wants done about an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Decision {
+    /// Follow the policy.
+    Retry,
+    /// Return the error now.
+    Stop,
+    /// Wait this long instead of the back-off or a hint. The tries and the deadline still hold.
+    RetryAfter(Duration),
+    /// Make the next try, if there is one, the final one.
+    Last,
+    /// Add one try.
+    Extend,
+}
+
+/// Why retrying ended without success.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum StopReason {
+    /// No tries are left.
+    Exhausted,
+    /// The error did not pass `on`, `except` and `when`.
+    NotRetryable,
+    /// The next wait would have ended after the deadline.
+    Deadline,
+    /// The server asked for a longer wait than `max_retry_after`.
+    HintTooLong,
+    /// The budget is spent.
+    Budget,
+    /// The breaker is open.
+    CircuitOpen,
+    /// The token was cancelled, or the error is of class `Cancelled`.
+    Cancelled,
+    /// `decide` said to stop, or `before_retry` failed.
+    Stopped,
+}
+
+impl fmt::Display for StopReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Exhausted => "no tries left",
+            Self::NotRetryable => "not retryable",
+            Self::Deadline => "deadline reached",
+            Self::HintTooLong => "the server asked for too long a wait",
+            Self::Budget => "retry budget spent",
+            Self::CircuitOpen => "circuit open",
+            Self::Cancelled => "cancelled",
+            Self::Stopped => "stopped by a hook",
+        })
+    }
+}
+
+impl core::error::Error for StopReason {}
+
+/// A failure that came from `timeout`, `breaker` or `cancel`, not from the function's body.
+///
+/// It becomes the function's error through `From<Aborted>` or the `aborted` option. `io::Error`,
+/// `Box<dyn Error>`, anyhow and eyre take it as they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Aborted {
+    /// The attempt was cut. Of class `Timeout`.
+    TimedOut,
+    /// The breaker refused the attempt.
+    CircuitOpen,
+    /// The token was cancelled. Of class `Cancelled`.
+    Cancelled,
+}
+
+impl fmt::Display for Aborted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::TimedOut => "the attempt timed out",
+            Self::CircuitOpen => "the circuit breaker is open",
+            Self::Cancelled => "the call was cancelled",
+        })
+    }
+}
+
+impl core::error::Error for Aborted {}
+
+#[cfg(feature = "std")]
+impl From<Aborted> for std::io::Error {
+    fn from(aborted: Aborted) -> Self {
+        // Not `Interrupted` for a cancel: read loops repeat on that kind.
+        match aborted {
+            Aborted::TimedOut => Self::new(std::io::ErrorKind::TimedOut, aborted),
+            Aborted::CircuitOpen | Aborted::Cancelled => Self::other(aborted),
+        }
+    }
+}
+
+/// One try of a call, as the `attempt` and `decide` options see it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    pub(crate) number: u32,
+    pub(crate) is_last: bool,
+    pub(crate) remaining: Option<Duration>,
+}
+
+impl Attempt {
+    /// Which try this is, from 1.
+    #[must_use]
+    pub const fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// Whether this is the last of the tries. A deadline or a guard may end the call sooner.
+    #[must_use]
+    pub const fn is_last(&self) -> bool {
+        self.is_last
+    }
+
+    /// The time that was left until the deadline when this value was made, if there is one.
+    #[must_use]
+    pub const fn remaining(&self) -> Option<Duration> {
+        self.remaining
+    }
+}

@@ -1,0 +1,85 @@
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use crate::StopReason;
+use crate::step::{Failure, Verdict};
+
+/// Tokens are counted in thousandths.
+const TOKEN: u32 = 1000;
+
+/// A limit on retries that many calls share, so that an outage does not multiply the load.
+///
+/// It follows gRPC's throttling rule. The budget starts full; a retryable failure takes one token
+/// and a success adds `ratio`; no retry starts while half the tokens or fewer are left. First
+/// attempts always run. In the long run that allows about `ratio` retries per success.
+///
+/// ```
+/// # #[cfg(all(feature = "macros", feature = "std"))] {
+/// use retry_core::{Budget, retry};
+///
+/// static SEARCH: Budget = Budget::new(10, 0.1);
+///
+/// #[retry(tries = 100, backoff = "none", budget = SEARCH)]
+/// fn search(calls: &mut u32) -> Result<(), &'static str> {
+///     *calls += 1;
+///     Err("down")
+/// }
+///
+/// let mut calls = 0;
+/// assert!(search(&mut calls).is_err());
+/// assert_eq!(calls, 5);
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Budget {
+    tokens: AtomicU32,
+    max: u32,
+    refill: u32,
+}
+
+impl Budget {
+    /// A full budget of `max_tokens`, to which each success adds `ratio` of a token.
+    ///
+    /// # Panics
+    /// If `max_tokens` is not between 1 and 1,000,000, or `ratio` not between 0.001 and 1,000.
+    #[must_use]
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "the range is checked"
+    )]
+    pub const fn new(max_tokens: u32, ratio: f64) -> Self {
+        assert!(max_tokens >= 1 && max_tokens <= 1_000_000, "a budget holds 1 to 1,000,000 tokens");
+        assert!(ratio >= 0.001 && ratio <= 1000.0, "a budget's ratio must be 0.001 to 1,000");
+        let max = max_tokens * TOKEN;
+        Self { tokens: AtomicU32::new(max), max, refill: (ratio * TOKEN as f64 + 0.5) as u32 }
+    }
+
+    /// The tokens that are left, for metrics.
+    #[must_use]
+    pub fn tokens(&self) -> f64 {
+        f64::from(self.tokens.load(Relaxed)) / f64::from(TOKEN)
+    }
+}
+
+#[inline]
+#[doc(hidden)]
+pub fn deposit(budget: &Budget) {
+    // A full budget is only read, so healthy callers do not contend for it.
+    let refilled =
+        |tokens: u32| (tokens < budget.max).then(|| (tokens + budget.refill).min(budget.max));
+    let _already_full = budget.tokens.fetch_update(Relaxed, Relaxed, refilled);
+}
+
+#[cold]
+#[doc(hidden)]
+pub fn withdraw(budget: &Budget, failure: &Failure, verdict: Verdict) -> Verdict {
+    if !failure.is_retryable() {
+        return verdict;
+    }
+    let spend = |tokens: u32| tokens.saturating_sub(TOKEN);
+    let (Ok(before) | Err(before)) =
+        budget.tokens.fetch_update(Relaxed, Relaxed, |t| Some(spend(t)));
+    verdict.and_then(|wait| {
+        if spend(before) > budget.max / 2 { Ok(wait) } else { Err(StopReason::Budget) }
+    })
+}

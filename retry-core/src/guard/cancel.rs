@@ -1,0 +1,123 @@
+use core::fmt;
+use core::pin::Pin;
+use core::sync::atomic::{AtomicBool, Ordering};
+use core::task::{Context, Poll, Waker};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::lock;
+
+/// Tells sync and async calls to stop retrying. Clones share one state.
+///
+/// A call with `cancel = token` checks it before every attempt, ends a wait at once, and fails
+/// with [`Aborted::Cancelled`](crate::Aborted::Cancelled). A running attempt is not interrupted.
+///
+/// ```
+/// # #[cfg(feature = "macros")] {
+/// use retry_core::{CancelToken, retry};
+/// use std::{io, thread};
+///
+/// static SHUTDOWN: CancelToken = CancelToken::new();
+///
+/// #[retry(tries = forever, backoff = "fixed(1h)", cancel = SHUTDOWN)]
+/// fn connect() -> io::Result<()> {
+///     Err(io::ErrorKind::ConnectionRefused.into())
+/// }
+///
+/// let caller = thread::spawn(connect);
+/// SHUTDOWN.cancel();
+/// assert_eq!(caller.join().unwrap().unwrap_err().to_string(), "the call was cancelled");
+/// # }
+/// ```
+#[derive(Default)]
+pub struct CancelToken(
+    // Made on first use, so that `new` can be `const`.
+    OnceLock<Arc<Shared>>,
+);
+
+#[derive(Default)]
+struct Shared {
+    cancelled: AtomicBool,
+    waiters: Mutex<Waiters>,
+}
+
+#[derive(Default)]
+struct Waiters {
+    last_key: u64,
+    wakers: BTreeMap<u64, Waker>,
+}
+
+impl CancelToken {
+    /// A token that is not cancelled.
+    #[must_use]
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    /// Cancels this token and all its clones, for good.
+    pub fn cancel(&self) {
+        let shared = self.shared();
+        shared.cancelled.store(true, Ordering::Release);
+        let wakers = core::mem::take(&mut lock(&shared.waiters).wakers);
+        wakers.into_values().for_each(Waker::wake);
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    #[must_use]
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.0.get().is_some_and(|shared| shared.cancelled.load(Ordering::Acquire))
+    }
+
+    /// Waits until the token is cancelled.
+    pub async fn cancelled(&self) {
+        Waiter { shared: self.shared(), key: None }.await;
+    }
+
+    fn shared(&self) -> &Arc<Shared> {
+        self.0.get_or_init(Arc::default)
+    }
+}
+
+impl Clone for CancelToken {
+    fn clone(&self) -> Self {
+        Self(OnceLock::from(Arc::clone(self.shared())))
+    }
+}
+
+impl fmt::Debug for CancelToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CancelToken").field("is_cancelled", &self.is_cancelled()).finish()
+    }
+}
+
+struct Waiter<'a> {
+    shared: &'a Shared,
+    key: Option<u64>,
+}
+
+impl Future for Waiter<'_> {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let mut waiters = lock(&self.shared.waiters);
+        // Read under the lock: `cancel` sets the flag before it takes the wakers.
+        if self.shared.cancelled.load(Ordering::Acquire) {
+            return Poll::Ready(());
+        }
+        let key = *self.key.get_or_insert_with(|| {
+            waiters.last_key += 1;
+            waiters.last_key
+        });
+        waiters.wakers.insert(key, cx.waker().clone());
+        Poll::Pending
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        if let Some(key) = self.key {
+            lock(&self.shared.waiters).wakers.remove(&key);
+        }
+    }
+}

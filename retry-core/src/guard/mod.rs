@@ -1,0 +1,23 @@
+//! State that many calls share, and that can end any of them.
+
+#[cfg(feature = "std")]
+pub(crate) mod breaker;
+#[cfg(target_has_atomic = "32")]
+pub(crate) mod budget;
+#[cfg(feature = "std")]
+mod cancel;
+#[cfg(feature = "std")]
+mod window;
+
+#[cfg(feature = "std")]
+pub use breaker::{Breaker, BreakerState};
+#[cfg(target_has_atomic = "32")]
+pub use budget::Budget;
+#[cfg(feature = "std")]
+pub use cancel::CancelToken;
+
+/// No user code runs under these locks, so a poisoned one holds sound data.
+#[cfg(feature = "std")]
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

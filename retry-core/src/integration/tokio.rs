@@ -1,0 +1,7 @@
+use crate::{Class, Classes, Classify};
+
+impl Classify for tokio::time::error::Elapsed {
+    fn classes(&self) -> Classes {
+        Class::Timeout.into()
+    }
+}

@@ -1,0 +1,90 @@
+//! Retry a sync or async function with one attribute.
+//!
+//! ```
+//! # #[cfg(all(feature = "macros", feature = "tokio"))] mod example {
+//! use retry_core::retry;
+//! use std::{io, net::SocketAddr};
+//! # async fn request(_: SocketAddr) -> io::Result<String> { Ok(String::new()) }
+//!
+//! #[retry(tries = 3, backoff = "exp(1s)", on = [Timeout, Io])]
+//! async fn fetch(addr: SocketAddr) -> io::Result<String> {
+//!     request(addr).await
+//! }
+//! # }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Retry a function | [`macro@retry`], which lists every option |
+//! | Choose the waits | [`Backoff`] |
+//! | Choose the errors | [`Class`], [`trait@Classify`] and [its derive](macro@Classify) |
+//! | Configure at run time, retry a closure, or write your own loop | [`Policy`] |
+//! | Spare a service that is down | [`Budget`], [`Breaker`] |
+//! | Stop early | [`CancelToken`] |
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `std` | yes | The clock, blocking waits, `io::Error`'s classes, [`Breaker`], [`CancelToken`] |
+//! | `macros` | yes | `#[retry]` and `#[derive(Classify)]` |
+//! | `tokio` | yes | Async waits on tokio's timer, inside a tokio runtime |
+//! | `futures-timer` | yes | Async waits on any other executor |
+//! | `tracing` | yes | An event for each retry, recovery and give-up |
+//! | `registry` | yes | Your own classes are found inside `anyhow`, `eyre` and boxes |
+//! | `serde` | | [`Policy`] and [`Backoff`] in configuration files |
+//! | `test-util` | | The `test` module, which records waits instead of sleeping |
+
+#![no_std]
+
+#[cfg(feature = "std")]
+extern crate std;
+
+mod backoff;
+mod classify;
+mod closure;
+mod decision;
+mod event;
+mod guard;
+mod integration;
+mod parse_error;
+mod policy;
+mod random;
+mod retries;
+#[cfg(feature = "serde")]
+mod serde;
+#[doc(hidden)]
+mod step;
+#[cfg(feature = "test-util")]
+pub mod test;
+#[doc(hidden)]
+mod time;
+#[doc(hidden)]
+mod trace;
+mod waits;
+
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
+
+pub use backoff::{Backoff, Jitter};
+pub use classify::{Class, Classes, Classify};
+pub use closure::Retry;
+pub use decision::{Aborted, Attempt, Decision, StopReason};
+pub use event::{GiveUpEvent, RetryEvent};
+#[cfg(target_has_atomic = "32")]
+pub use guard::Budget;
+#[cfg(feature = "std")]
+pub use guard::{Breaker, BreakerState, CancelToken};
+pub use parse_error::ParseError;
+pub use policy::Policy;
+pub use random::seed_jitter;
+pub use retries::Retries;
+pub use waits::Delays;
+
+#[cfg(feature = "macros")]
+#[doc = include_str!("classify/derive.md")]
+pub use retry_macros::Classify;
+#[cfg(feature = "macros")]
+#[doc = include_str!("attribute.md")]
+pub use retry_macros::retry;

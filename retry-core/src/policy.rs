@@ -1,0 +1,118 @@
+use core::fmt;
+use core::str::FromStr;
+use core::time::Duration;
+
+use retry_grammar::{DurationText, Tries};
+
+use crate::time::nanos;
+use crate::{Backoff, ParseError};
+
+const DEFAULT_TRIES: u32 = 3;
+
+/// How often and how long to retry: tries, back-off and deadline.
+///
+/// Give one to the attribute as `policy = …`, run a closure with [`retry`](Self::retry) or
+/// [`retry_async`](Self::retry_async), or drive a loop of your own with [`start`](Self::start).
+///
+/// ```
+/// use retry_core::{Backoff, Policy};
+/// use std::time::Duration;
+///
+/// const PATIENT: Policy = Policy::new()
+///     .tries(5)
+///     .backoff(Backoff::exp(Duration::from_secs(1)))
+///     .deadline(Duration::from_secs(30));
+///
+/// // As an environment variable would hold it:
+/// assert_eq!("tries = 5, backoff = exp(1s), deadline = 30s".parse(), Ok(PATIENT));
+/// ```
+///
+/// With feature `serde` it is read from that text, or from a table with the optional fields
+/// `tries` (a number or `"forever"`), `backoff` and `deadline`. Other fields are refused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub struct Policy {
+    pub(crate) tries: Option<Tries>,
+    pub(crate) backoff: Backoff,
+    pub(crate) deadline: Option<u64>,
+}
+
+impl Policy {
+    /// Three tries, waiting `exp(100ms, max = 10s, jitter = full)`, with no deadline.
+    pub const fn new() -> Self {
+        Self { tries: None, backoff: Backoff::DEFAULT, deadline: None }
+    }
+
+    /// The number of calls, the first included. Zero still makes one call.
+    pub const fn tries(mut self, tries: u32) -> Self {
+        self.tries = Some(Tries::Count(tries));
+        self
+    }
+
+    /// No limit on the number of calls.
+    pub const fn forever(mut self) -> Self {
+        self.tries = Some(Tries::Forever);
+        self
+    }
+
+    /// The waits between calls.
+    pub const fn backoff(mut self, backoff: Backoff) -> Self {
+        self.backoff = backoff;
+        self
+    }
+
+    /// No wait begins that would end later than this after the start. A running attempt is not
+    /// cut. Unless [`tries`](Self::tries) is set too, the deadline is the only limit.
+    pub const fn deadline(mut self, deadline: Duration) -> Self {
+        self.deadline = Some(nanos(deadline));
+        self
+    }
+
+    /// The number of calls allowed, if it is limited.
+    #[inline]
+    pub(crate) const fn limit(&self) -> Option<u32> {
+        match (self.tries, self.deadline) {
+            (Some(Tries::Count(0)), _) => Some(1),
+            (Some(Tries::Count(count)), _) => Some(count),
+            (None, None) => Some(DEFAULT_TRIES),
+            (Some(Tries::Forever), _) | (None, Some(_)) => None,
+        }
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Reads `tries = 5, backoff = exp(1s), deadline = 30s`. Any of the fields may be left out, and
+/// values may be quoted.
+impl FromStr for Policy {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let fields = retry_grammar::parse_policy(text).map_err(ParseError)?;
+        let backoff = fields.backoff.map_or(Backoff::DEFAULT, Backoff);
+        Ok(Self { tries: fields.tries, backoff, deadline: fields.deadline })
+    }
+}
+
+/// Text that parses back to the same policy.
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.tries {
+            Some(Tries::Count(count)) => write!(f, "tries = {count}, ")?,
+            Some(Tries::Forever) => f.write_str("tries = forever, ")?,
+            None => {}
+        }
+        write!(f, "backoff = {}", self.backoff)?;
+        self.deadline.map_or(Ok(()), |nanos| write!(f, ", deadline = {}", DurationText(nanos)))
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Policy({self})")
+    }
+}

@@ -1,0 +1,174 @@
+//! The ways to look into an error, and the choice of the best for a type.
+
+use core::error::Error;
+use core::ops::Deref;
+
+use super::probe::Rank;
+use crate::Classify;
+use crate::classify::cause::{Cause, DynError};
+use crate::classify::registry::recognise_as;
+use crate::step::Failure;
+
+pub trait Lens<E>: Copy {
+    fn cause(error: &E) -> Cause<'_>;
+
+    /// As `cause`, but a pattern can also match the error itself.
+    fn static_cause(error: &E) -> Cause<'_>
+    where
+        E: 'static,
+    {
+        Cause { any: Some(error), ..Self::cause(error) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct ClassifiedError;
+#[derive(Clone, Copy)]
+pub struct Classified;
+/// `Box<dyn Error>`, anyhow, eyre.
+#[derive(Clone, Copy)]
+pub struct Opaque;
+#[derive(Clone, Copy)]
+pub struct PlainError;
+#[derive(Clone, Copy)]
+pub struct Blind;
+
+impl<E: Classify + Error> Lens<E> for ClassifiedError {
+    fn cause(error: &E) -> Cause<'_> {
+        Cause::of_classified_error(error)
+    }
+}
+
+impl<E: Classify> Lens<E> for Classified {
+    fn cause(error: &E) -> Cause<'_> {
+        Cause::of_classified(error)
+    }
+}
+
+impl<E: Deref<Target: AsDynError>> Lens<E> for Opaque {
+    fn cause(error: &E) -> Cause<'_> {
+        Cause::of_error(error.as_dyn_error())
+    }
+}
+
+impl<E: Error> Lens<E> for PlainError {
+    fn cause(error: &E) -> Cause<'_> {
+        Cause { source: error.source(), ..Cause::default() }
+    }
+
+    fn static_cause(error: &E) -> Cause<'_>
+    where
+        E: 'static,
+    {
+        Cause::of_error(error)
+    }
+}
+
+impl<E> Lens<E> for Blind {
+    fn cause(_: &E) -> Cause<'_> {
+        Cause::default()
+    }
+}
+
+pub trait AsDynError {
+    fn as_dyn_error(&self) -> &DynError;
+}
+
+macro_rules! as_dyn_error {
+    ($($object:ty),*) => {$(
+        impl AsDynError for $object {
+            fn as_dyn_error(&self) -> &DynError {
+                self
+            }
+        }
+    )*};
+}
+
+as_dyn_error!(dyn Error, dyn Error + Send, dyn Error + Send + Sync);
+
+macro_rules! lens_at_rank {
+    ($rank:literal, $lens:ident $(, $($bounds:tt)*)?) => {
+        impl<E $(: $($bounds)*)?> Rank<$rank, E> {
+            #[inline]
+            pub fn __lens(&self) -> $lens {
+                $lens
+            }
+        }
+    };
+}
+
+lens_at_rank!(0, ClassifiedError, Classify + Error);
+lens_at_rank!(1, Classified, Classify);
+lens_at_rank!(2, Opaque, Deref<Target: AsDynError>);
+lens_at_rank!(3, PlainError, Error);
+lens_at_rank!(4, Blind);
+
+#[cold]
+#[inline(never)]
+pub fn examine<E, L: Lens<E>>(_: L, error: &E) -> Failure {
+    let (classes, hint) = L::cause(error).summary();
+    Failure::new(classes, hint)
+}
+
+pub fn field_cause<E, L: Lens<E>>(_: L, field: &E) -> Cause<'_> {
+    L::cause(field)
+}
+
+pub fn static_field_cause<E: 'static, L: Lens<E>>(_: L, field: &E) -> Cause<'_> {
+    L::static_cause(field)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the error type `{E}` has no retry classes",
+    label = "a bare name is a class",
+    note = "add `#[derive(retry_core::Classify)]` to your error type",
+    note = "or name its variant in full, as in `on = [MyError::Timeout]`",
+    note = "or test the error yourself, with `when = |error| …`"
+)]
+pub trait SeesClasses<E> {}
+
+#[diagnostic::do_not_recommend]
+impl<E> SeesClasses<E> for ClassifiedError {}
+#[diagnostic::do_not_recommend]
+impl<E> SeesClasses<E> for Classified {}
+#[diagnostic::do_not_recommend]
+impl<E> SeesClasses<E> for Opaque {}
+
+#[inline]
+pub fn require_classes<E, L: SeesClasses<E>>(_: L, _: &E) {}
+
+/// The bound of the closure API's class filters. `L` is inferred; it keeps the two impls apart.
+#[diagnostic::on_unimplemented(
+    message = "the error type `{Self}` has no retry classes",
+    note = "add `#[derive(retry_core::Classify)]` to your error type, or test the error with `.when(…)`"
+)]
+pub trait Classifiable<L>: Sized {
+    fn examine(&self) -> Failure;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Classify> Classifiable<Classified> for E {
+    fn examine(&self) -> Failure {
+        examine(Classified, self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Deref<Target: AsDynError>> Classifiable<Opaque> for E {
+    fn examine(&self) -> Failure {
+        examine(Opaque, self)
+    }
+}
+
+impl<T: Classify + Error + 'static> Rank<0, T> {
+    pub fn __recognise<'a>(&self, error: &'a DynError) -> Option<&'a dyn Classify> {
+        recognise_as::<T>(error)
+    }
+}
+
+/// A type that is no `Error` cannot be behind a `dyn Error`.
+impl<T> Rank<1, T> {
+    pub fn __recognise<'a>(&self, _: &'a DynError) -> Option<&'a dyn Classify> {
+        None
+    }
+}

@@ -1,0 +1,73 @@
+//! What generated code needs. Not public API: it may change in any release.
+
+#![allow(
+    clippy::ref_option,
+    clippy::unnecessary_wraps,
+    clippy::unused_self,
+    reason = "a probe has one signature at every rank"
+)]
+
+mod lens;
+mod outcome;
+mod pattern;
+mod probe;
+mod spare;
+mod value;
+
+pub use core::future::Future;
+pub use core::marker::PhantomData;
+pub use core::option::Option::{self, None, Some};
+pub use core::pin::pin;
+pub use core::result::Result::{self, Err, Ok};
+pub use core::time::Duration;
+pub use core::{concat, error::Error, module_path};
+
+#[cfg(feature = "registry")]
+pub use inventory;
+pub use lens::{
+    Blind, Classifiable, Lens, examine, field_cause, require_classes, static_field_cause,
+};
+pub use outcome::{error_of, from_aborted, split, split_result, with_error};
+pub use pattern::{pattern_probe, pattern_type};
+pub use probe::{probe, probe_type};
+pub use retry_grammar::{Curve, Spread, Steps};
+pub use spare::{Cloned, keep, tie};
+pub use value::{
+    backoff_of, duration_of, hint_of, optional_duration_of, require_clock, schedule, tries_of,
+    with_deadline,
+};
+
+pub use crate::classify::cause::{Cause, Link};
+pub use crate::classify::registry::{Registration, recognise_as};
+#[cfg(feature = "std")]
+pub use crate::guard::breaker::{admit, record_failure, record_success};
+#[cfg(target_has_atomic = "32")]
+pub use crate::guard::budget::{deposit, withdraw};
+pub use crate::step::{Failure, Progress, Rules, Verdict};
+pub use crate::time::blocking::{block, block_unless, block_with};
+pub use crate::time::race::Race;
+pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};
+pub use crate::time::{Clock, Stopwatch};
+pub use crate::trace::Text;
+pub use crate::{
+    __submit_recogniser as submit_recogniser, Aborted, Class, Classes, Classify, Decision, Policy,
+    StopReason,
+};
+
+/// Calls a body. The bound makes it `FnOnce`, so that it may consume or return what it captures.
+#[inline(always)]
+#[expect(clippy::inline_always, reason = "a debug build should gain no frame")]
+pub fn once<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+/// Calls a user's closure in a way that gives its parameter a type.
+#[inline]
+pub fn apply<A, R>(a: A, hook: impl FnOnce(A) -> R) -> R {
+    hook(a)
+}
+
+#[inline]
+pub fn apply2<A, B, R>(a: A, b: B, hook: impl FnOnce(A, B) -> R) -> R {
+    hook(a, b)
+}

@@ -1,0 +1,133 @@
+//! Gives each attempt the arguments that the caller passed.
+//!
+//! After a failure, generated code runs
+//!
+//! ```text
+//! if spare.is_held() { spare.take() } else { keep(kind); argument }
+//! ```
+//!
+//! For a cloned argument `keep` returns `!`, so the borrow checker does not see the second branch
+//! use a value that the body may have consumed. `kind` is tied to the spare's type only afterwards,
+//! which hides that `!` from the `unreachable_code` lint without an `allow` that a user's `forbid`
+//! would reject.
+
+use core::marker::PhantomData;
+
+use super::probe::Rank;
+
+/// A copy to put back after a failure.
+pub struct Cloned<T>(Option<T>);
+
+/// The argument stays where it is: it cannot be cloned, or need not be.
+pub struct InPlace<T>(PhantomData<fn() -> T>);
+
+#[diagnostic::on_unimplemented(
+    message = "a retry would see this `mut` argument half used, because `{Self}` is not `Clone`",
+    label = "cannot be restored after a failed attempt",
+    note = "if its changes should carry over to the next attempt, list it in `keep = [...]`",
+    note = "otherwise make it `Clone`, or create it inside the function"
+)]
+pub trait Restorable: Sized {
+    fn spare(&self) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone> Restorable for T {
+    #[inline]
+    fn spare(&self) -> Self {
+        self.clone()
+    }
+}
+
+impl<T> Cloned<T> {
+    #[inline]
+    pub fn of(argument: &T, needed: bool) -> Self
+    where
+        T: Restorable,
+    {
+        Self(needed.then(|| argument.spare()))
+    }
+
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    pub fn take(&mut self) -> T {
+        self.0.take().expect("an argument is cloned whenever a retry can follow")
+    }
+}
+
+impl<T> InPlace<T> {
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        false
+    }
+
+    #[inline]
+    pub fn take(&mut self) -> T {
+        unreachable!("nothing is held")
+    }
+}
+
+pub trait Spare {
+    type Kept;
+
+    fn keep() -> Self::Kept;
+}
+
+/// Names `!`, which cannot yet be written as an associated type.
+pub trait Returns {
+    type Output;
+}
+
+impl<R> Returns for fn() -> R {
+    type Output = R;
+}
+
+impl<T> Spare for Cloned<T> {
+    type Kept = <fn() -> ! as Returns>::Output;
+
+    fn keep() -> Self::Kept {
+        unreachable!("a clone is held")
+    }
+}
+
+impl<T> Spare for InPlace<T> {
+    type Kept = ();
+
+    #[inline]
+    fn keep() {}
+}
+
+#[inline]
+pub fn keep<S: Spare>(_: PhantomData<S>) -> S::Kept {
+    S::keep()
+}
+
+#[inline]
+pub fn tie<S>(_: PhantomData<S>, _: &S) {}
+
+// These serve arguments that are not `mut`.
+
+impl<T: Copy> Rank<0, T> {
+    #[inline]
+    pub fn __spare(&self, _: &T, _: bool) -> InPlace<T> {
+        InPlace(PhantomData)
+    }
+}
+
+impl<T: Clone> Rank<1, T> {
+    #[inline]
+    pub fn __spare(&self, argument: &T, needed: bool) -> Cloned<T> {
+        Cloned::of(argument, needed)
+    }
+}
+
+impl<T> Rank<2, T> {
+    #[inline]
+    pub fn __spare(&self, _: &T, _: bool) -> InPlace<T> {
+        InPlace(PhantomData)
+    }
+}

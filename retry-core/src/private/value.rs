@@ -1,0 +1,115 @@
+//! The types that an option's run-time expression may have.
+
+use core::num::{NonZeroU32, NonZeroUsize};
+use core::time::Duration;
+
+use retry_grammar::{Curve, Schedule, Spread};
+
+use crate::{Backoff, Policy};
+
+/// Declares a trait, a function that asks for it, and the conversions that implement it.
+macro_rules! accepts {
+    (
+        $(#[$advice:meta])* $function:ident: $name:ident -> $output:ty,
+        $($($input:ty),+ => $convert:expr;)+
+    ) => {
+        $(#[$advice])*
+        pub trait $name {
+            fn get(&self) -> $output;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: $name> $name for &T {
+            fn get(&self) -> $output {
+                T::get(self)
+            }
+        }
+
+        $($(
+            #[diagnostic::do_not_recommend]
+            impl $name for $input {
+                #[inline]
+                fn get(&self) -> $output {
+                    super::apply(*self, $convert)
+                }
+            }
+        )+)+
+
+        #[inline]
+        pub fn $function<T: $name>(value: &T) -> $output {
+            value.get()
+        }
+    };
+}
+
+accepts! {
+    #[diagnostic::on_unimplemented(
+        message = "`tries` needs an integer or `forever`, not `{Self}`",
+        label = "the number of calls"
+    )]
+    tries_of: TriesValue -> u32,
+    u8, u16, u32, u64, usize, i8, i16, i32, i64, isize => saturate;
+    NonZeroU32, NonZeroUsize => |count| saturate(count.get());
+}
+
+fn saturate(count: impl TryInto<i64>) -> u32 {
+    count.try_into().ok().and_then(|count| u32::try_from(count.max(0)).ok()).unwrap_or(u32::MAX)
+}
+
+accepts! {
+    #[diagnostic::on_unimplemented(
+        message = "`backoff` needs a string literal or a `retry_core::Backoff`, not `{Self}`",
+        note = "parse text once, where it is read: `text.parse::<Backoff>()?`; for a `Duration`, use `Backoff::fixed(duration)`"
+    )]
+    backoff_of: BackoffValue -> Backoff,
+    Backoff => |backoff| backoff;
+}
+
+accepts! {
+    #[diagnostic::on_unimplemented(
+        message = "this option needs a string literal such as \"10s\" or a `Duration`, not `{Self}`"
+    )]
+    duration_of: DurationValue -> Duration,
+    Duration => |duration| duration;
+}
+
+accepts! {
+    #[diagnostic::on_unimplemented(
+        message = "this option needs a string literal such as \"10s\", a `Duration` or an `Option<Duration>`, not `{Self}`"
+    )]
+    optional_duration_of: OptionalDurationValue -> Option<Duration>,
+    Duration, Option<Duration> => Option::from;
+}
+
+accepts! {
+    #[diagnostic::on_unimplemented(
+        message = "a `retry_after` field must be a `Duration` or an `Option<Duration>`, not `{Self}`"
+    )]
+    hint_of: HintValue -> Option<Duration>,
+    Duration, Option<Duration> => Option::from;
+}
+
+/// `None` leaves the policy's own deadline.
+pub const fn with_deadline(policy: Policy, deadline: Option<Duration>) -> Policy {
+    match deadline {
+        Some(deadline) => policy.deadline(deadline),
+        None => policy,
+    }
+}
+
+/// A back-off that the macro has parsed.
+pub const fn schedule(curve: Curve, max: Option<u64>, spread: Spread) -> Backoff {
+    Backoff(Schedule { curve, max, spread })
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this option needs a clock, and retry-core was built without `std`",
+    label = "needs the feature `std`"
+)]
+pub trait HasClock {}
+
+#[cfg(feature = "std")]
+impl HasClock for () {}
+
+#[inline]
+pub fn require_clock(_: impl HasClock) {}

@@ -1,0 +1,180 @@
+//! Policies in configuration files. Written by hand so that every error names its field.
+
+use core::fmt;
+
+use retry_grammar::{DurationText, Tries};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use crate::{Backoff, Policy};
+
+const FIELDS: &[&str] = &["tries", "backoff", "deadline"];
+
+struct AsText<T>(T);
+
+impl<T: fmt::Display> Serialize for AsText<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl Serialize for Backoff {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Serialize for Policy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // Binary formats cannot tell a number from a string, or skip a field.
+        if !serializer.is_human_readable() {
+            return serializer.collect_str(self);
+        }
+        let len = 1 + usize::from(self.tries.is_some()) + usize::from(self.deadline.is_some());
+        let mut map = serializer.serialize_map(Some(len))?;
+        match self.tries {
+            Some(Tries::Count(count)) => map.serialize_entry("tries", &count)?,
+            Some(Tries::Forever) => map.serialize_entry("tries", "forever")?,
+            None => {}
+        }
+        map.serialize_entry("backoff", &self.backoff)?;
+        if let Some(deadline) = self.deadline {
+            map.serialize_entry("deadline", &AsText(DurationText(deadline)))?;
+        }
+        map.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for Backoff {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut policy = Policy::new();
+        deserializer.deserialize_str(Value { field: "backoff", policy: &mut policy })?;
+        Ok(policy.backoff)
+    }
+}
+
+impl<'de> Deserialize<'de> for Policy {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            deserializer.deserialize_any(WholePolicy)
+        } else {
+            deserializer.deserialize_str(WholePolicy)
+        }
+    }
+}
+
+struct WholePolicy;
+
+impl<'de> Visitor<'de> for WholePolicy {
+    type Value = Policy;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a retry policy with the fields `tries`, `backoff` and `deadline`")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Policy, E> {
+        text.parse().map_err(E::custom)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Policy, A::Error> {
+        let mut policy = Policy::new();
+        let mut given = [false; FIELDS.len()];
+        while let Some(index) = map.next_key_seed(FieldIndex)? {
+            let field = FIELDS[index];
+            if core::mem::replace(&mut given[index], true) {
+                return Err(de::Error::duplicate_field(field));
+            }
+            map.next_value_seed(Value { field, policy: &mut policy })?;
+        }
+        Ok(policy)
+    }
+}
+
+struct FieldIndex;
+
+impl<'de> DeserializeSeed<'de> for FieldIndex {
+    type Value = usize;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<usize, D::Error> {
+        deserializer.deserialize_identifier(self)
+    }
+}
+
+impl Visitor<'_> for FieldIndex {
+    type Value = usize;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("`tries`, `backoff` or `deadline`")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<usize, E> {
+        FIELDS.iter().position(|field| field.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let shown = name.escape_debug();
+            match retry_grammar::suggest(name, FIELDS, retry_grammar::OPTION_SYNONYMS) {
+                Some(field) => {
+                    E::custom(format_args!("unknown field `{shown}`; did you mean `{field}`?"))
+                }
+                None => E::custom(format_args!(
+                    "unknown field `{shown}`, expected `tries`, `backoff` or `deadline`"
+                )),
+            }
+        })
+    }
+}
+
+/// Reads one field's value into `policy`.
+struct Value<'a> {
+    field: &'static str,
+    policy: &'a mut Policy,
+}
+
+impl<'de> DeserializeSeed<'de> for Value<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl Visitor<'_> for Value<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.field {
+            "tries" => "`tries` to be a whole number of calls or \"forever\"",
+            "backoff" => "`backoff` to be text such as \"exp(1s, max = 1m)\"",
+            _ => "`deadline` to be text with a unit, such as \"30s\"",
+        })
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        let Self { field, policy } = self;
+        match field {
+            "tries" => retry_grammar::parse_tries(text).map(|tries| policy.tries = Some(tries)),
+            "backoff" => {
+                retry_grammar::parse_backoff(text).map(|parsed| policy.backoff = Backoff(parsed))
+            }
+            _ => retry_grammar::parse_duration(text).map(|nanos| policy.deadline = Some(nanos)),
+        }
+        .map_err(|error| E::custom(format_args!("invalid `{field}`: {error}")))
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<(), E> {
+        let count = u32::try_from(number).ok().filter(|_| self.field == "tries");
+        let count =
+            count.ok_or_else(|| E::invalid_value(de::Unexpected::Unsigned(number), &self))?;
+        self.policy.tries = Some(Tries::Count(count));
+        Ok(())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<(), E> {
+        let negative = |_| E::invalid_value(de::Unexpected::Signed(number), &self);
+        let number = u64::try_from(number).map_err(negative)?;
+        self.visit_u64(number)
+    }
+
+    // Null leaves the default.
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! Async waits.
+
+use core::pin::{Pin, pin};
+use core::task::{Context, Poll};
+use core::time::Duration;
+
+use super::needs_timer;
+use super::race::Race;
+
+/// One wait. The runtime's timer is boxed, so that a call that never fails does not carry it.
+#[must_use]
+pub enum Timer {
+    Yield,
+    Done,
+    #[cfg(feature = "tokio")]
+    Tokio(Pin<std::boxed::Box<tokio::time::Sleep>>),
+    #[cfg(feature = "futures-timer")]
+    Portable(futures_timer::Delay),
+}
+
+impl Future for Timer {
+    type Output = ();
+
+    #[inline(never)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        match self.get_mut() {
+            timer @ Self::Yield => {
+                *timer = Self::Done;
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
+            Self::Done => Poll::Ready(()),
+            #[cfg(feature = "tokio")]
+            Self::Tokio(sleep) => sleep.as_mut().poll(cx),
+            #[cfg(feature = "futures-timer")]
+            Self::Portable(delay) => Pin::new(delay).poll(cx),
+        }
+    }
+}
+
+/// Implemented for `Duration` when a timer is built in, to turn its absence into advice.
+#[diagnostic::on_unimplemented(
+    message = "retry-core was built without an async timer",
+    label = "this has to wait between attempts",
+    note = "enable its feature `tokio` or `futures-timer`, or give your own timer: `sleep = my_sleep`"
+)]
+pub trait AsyncWait: Copy + Into<Duration> {
+    fn timer(self) -> Timer;
+}
+
+#[cfg(any(feature = "tokio", feature = "futures-timer"))]
+impl AsyncWait for Duration {
+    fn timer(self) -> Timer {
+        #[cfg(feature = "futures-timer")]
+        let portable =
+            || Timer::Portable(futures_timer::Delay::new(Self::from_nanos(super::nanos(self))));
+        #[cfg(all(feature = "tokio", feature = "futures-timer"))]
+        if tokio::runtime::Handle::try_current().is_err() {
+            return portable();
+        }
+        #[cfg(feature = "tokio")]
+        return Timer::Tokio(std::boxed::Box::pin(tokio::time::sleep(self)));
+        #[cfg(not(feature = "tokio"))]
+        portable()
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub fn wait<W: AsyncWait>(wait: W) -> Timer {
+    if needs_timer(wait.into()) { wait.timer() } else { Timer::Yield }
+}
+
+pub async fn wait_with<S: Future<Output = ()>>(wait: Duration, sleep: impl FnOnce(Duration) -> S) {
+    if needs_timer(wait) { sleep(wait).await } else { Timer::Yield.await }
+}
+
+pub async fn wait_unless(wait: impl Future<Output = ()>, cancelled: impl Future<Output = ()>) {
+    Race { work: pin!(wait), interruption: pin!(cancelled) }.await;
+}
+
+/// Ends after `limit`. The timer starts at the first poll, so an attempt that is ready needs none.
+pub async fn expire<S: Future<Output = ()>>(
+    limit: Option<Duration>,
+    sleep: impl FnOnce(Duration) -> S,
+) {
+    match limit {
+        Some(limit) => sleep(limit).await,
+        None => core::future::pending().await,
+    }
+}

@@ -1,0 +1,92 @@
+//! Tracing events. Without the feature they are nothing.
+
+use core::fmt;
+
+use crate::step::{Progress, Rules, Verdict};
+
+/// An error's text, if it has any that may be shown.
+#[derive(Clone, Copy)]
+pub enum Text<'a> {
+    Display(&'a dyn fmt::Display),
+    Debug(&'a dyn fmt::Debug),
+    None,
+}
+
+impl Progress {
+    #[inline]
+    pub fn report_success(&self, rules: &Rules) {
+        if cfg!(feature = "tracing") && self.failures > 0 {
+            self.report_recovery(rules);
+        }
+    }
+}
+
+#[cfg(not(feature = "tracing"))]
+#[expect(clippy::unused_self)]
+impl Progress {
+    fn report_recovery(&self, _: &Rules) {}
+
+    #[inline]
+    pub fn report(&self, _: &Rules, _: &Verdict, _: Text<'_>) {}
+}
+
+#[cfg(feature = "tracing")]
+mod events {
+    use core::fmt::{self, Write};
+
+    use super::{Progress, Rules, Text, Verdict};
+    use crate::StopReason::{Cancelled, NotRetryable};
+
+    impl Progress {
+        #[cold]
+        #[inline(never)]
+        pub(super) fn report_recovery(&self, rules: &Rules) {
+            let attempt = self.failures.saturating_add(1);
+            tracing::info!(target: "retry_core", function = rules.function, attempt, "recovered");
+        }
+
+        #[cold]
+        #[inline(never)]
+        pub fn report(&self, rules: &Rules, verdict: &Verdict, text: Text<'_>) {
+            let (function, attempt) = (rules.function, self.failures);
+            let error = (!matches!(text, Text::None)).then(|| tracing::field::display(text));
+            match verdict {
+                Ok(wait) => {
+                    tracing::warn!(target: "retry_core", function, attempt, ?wait, error, "retrying");
+                }
+                Err(reason @ (NotRetryable | Cancelled)) => {
+                    tracing::debug!(target: "retry_core", function, attempt, ?reason, error, "not retrying");
+                }
+                Err(reason) => {
+                    tracing::error!(target: "retry_core", function, attempt, ?reason, error, "giving up");
+                }
+            }
+        }
+    }
+
+    impl fmt::Display for Text<'_> {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            match self {
+                // The alternate form of anyhow and eyre includes the causes.
+                Self::Display(error) => write!(Escaped(f), "{error:#}"),
+                Self::Debug(error) => write!(Escaped(f), "{error:?}"),
+                Self::None => Ok(()),
+            }
+        }
+    }
+
+    /// A server's words must not start a new log line or drive a terminal.
+    struct Escaped<W>(W);
+
+    impl<W: Write> Write for Escaped<W> {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            text.chars().try_for_each(|c| {
+                if c.is_control() {
+                    write!(self.0, "{}", c.escape_default())
+                } else {
+                    self.0.write_char(c)
+                }
+            })
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Writes the `Classify` implementation, and registers the type.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::{DeriveInput, Generics, Type, WherePredicate};
+
+use super::parse::{Case, Classified, Source};
+use crate::tokens::{code, contains_ident, has_short_lifetime, is_borrowed_dyn, named_type};
+
+/// ```text
+/// enum E { Timeout, Read(io::Error) }
+///
+/// impl Classify for E {
+///     fn __link(&self) -> Link<'_> {
+///         match self {
+///             Self::Timeout { .. } => Link::own(Classes::NONE.with(Class::Timeout), None),
+///             Self::Read { 0: source, .. } => Link::own(Classes::NONE, None).inheriting(…source…),
+///         }
+///     }
+///     // `classes` and `retry_after` walk from there.
+/// }
+/// ```
+pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenStream {
+    let name = &item.ident;
+    let krate = classified.krate.as_ref().map_or(code!(::retry_core), |path| quote!(#path));
+    let mut generics = item.generics.clone();
+    for source in classified.cases.iter().filter_map(|case| case.source.as_ref()) {
+        if needs_error_bound(source, &item.generics) {
+            let ty = unwrapped(source.ty).0;
+            generics
+                .make_where_clause()
+                .predicates
+                .push(syn::parse_quote!(#ty: __retry::Error + 'static));
+        }
+    }
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let arms = classified.cases.iter().map(|case| arm(case, &item.generics));
+    let scrutinee = if classified.cases.is_empty() { code!(*self) } else { code!(self) };
+    let register = item.generics.params.is_empty().then(|| {
+        code!(__retry::submit_recogniser!(|error| __retry::probe_type::<#name>().__recognise(error));)
+    });
+
+    code! {
+        const _: () = {
+            use #krate::__private as __retry;
+
+            #[automatically_derived]
+            impl #parameters __retry::Classify for #name #arguments #bounds {
+                fn classes(&self) -> __retry::Classes {
+                    __retry::Cause::of_classified(self).classes()
+                }
+
+                fn retry_after(&self) -> __retry::Option<__retry::Duration> {
+                    __retry::Cause::of_classified(self).retry_after()
+                }
+
+                fn __link(&self) -> __retry::Link<'_> {
+                    match #scrutinee { #(#arms)* }
+                }
+            }
+
+            #register
+        };
+    }
+}
+
+fn arm(case: &Case<'_>, generics: &Generics) -> TokenStream {
+    let Case { path, classes, .. } = case;
+    let hint_field = case.hint.as_ref().map(|(member, _)| code!(#member: hint,));
+    let hint = case
+        .hint
+        .as_ref()
+        .map_or(code!(__retry::None), |(_, ty)| code!(@ty.span()=> __retry::hint_of(hint)));
+    let source = case
+        .source
+        .as_ref()
+        .filter(|source| case.hint.as_ref().is_none_or(|(member, _)| *member != source.member));
+    let source_field = source.map(|Source { member, .. }| code!(#member: source,));
+    let next = source.map(|source| {
+        let inner = cause(source, generics);
+        if case.inherits { code!(.inheriting(#inner)) } else { code!(.showing(#inner)) }
+    });
+    code! {
+        #path { #hint_field #source_field .. } =>
+            __retry::Link::own(__retry::Classes::NONE #(.with(__retry::Class::#classes))*, #hint) #next,
+    }
+}
+
+/// An expression of type `Option<Cause>`, about the variable `source`.
+fn cause(source: &Source<'_>, generics: &Generics) -> TokenStream {
+    let (ty, is_optional) = unwrapped(source.ty);
+    let may_borrow = has_short_lifetime(ty.to_token_stream())
+        || contains_ident(ty.to_token_stream(), "Self") && !generics.params.is_empty()
+        || parameters_in(ty, generics).any(|parameter| !has_bound(parameter, "static", generics));
+    let lens = if is_borrowed_dyn(ty) {
+        code!(__retry::Blind)
+    } else {
+        code!(__retry::probe(source).__lens())
+    };
+    let cause = if may_borrow && !needs_error_bound(source, generics) {
+        code!(__retry::field_cause(#lens, source))
+    } else {
+        code!(__retry::static_field_cause(#lens, source))
+    };
+    if is_optional {
+        code!(source.as_ref().map(|source| #cause))
+    } else {
+        code!(__retry::Some(#cause))
+    }
+}
+
+/// The `T` of an `Option<T>`, and whether it was one.
+fn unwrapped(ty: &Type) -> (&Type, bool) {
+    match named_type(ty) {
+        Some((name, types)) if name == "Option" && types.len() == 1 => (types[0], true),
+        _ => (ty, false),
+    }
+}
+
+/// A generic source can be walked only if it is known to be an error, as thiserror requires too.
+fn needs_error_bound(source: &Source<'_>, generics: &Generics) -> bool {
+    source.is_declared
+        && !has_short_lifetime(source.ty.to_token_stream())
+        && parameters_in(source.ty, generics)
+            .any(|parameter| !has_bound(parameter, "Classify", generics))
+}
+
+fn parameters_in<'a>(ty: &'a Type, generics: &'a Generics) -> impl Iterator<Item = &'a Ident> {
+    let names = generics.type_params().map(|parameter| &parameter.ident);
+    names.filter(|name| contains_ident(ty.to_token_stream(), &name.to_string()))
+}
+
+fn has_bound(parameter: &Ident, bound: &str, generics: &Generics) -> bool {
+    let inline = generics.type_params().filter(|p| p.ident == *parameter).map(|p| &p.bounds);
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let in_where_clause = predicates.filter_map(|predicate| match predicate {
+        WherePredicate::Type(typed) if named_type(&typed.bounded_ty)?.0 == parameter => {
+            Some(&typed.bounds)
+        }
+        _ => None,
+    });
+    inline.chain(in_where_clause).any(|bounds| contains_ident(bounds.to_token_stream(), bound))
+}

@@ -1,0 +1,21 @@
+//! The macros behind `retry-core`, which re-exports and documents them. Depend on that crate.
+
+mod classify;
+mod function;
+mod options;
+mod retry;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+#[expect(missing_docs, reason = "rustdoc would append them to those of the re-export")]
+#[proc_macro_attribute]
+pub fn retry(options: TokenStream, item: TokenStream) -> TokenStream {
+    retry::rewrite(options.into(), &item.into()).into()
+}
+
+#[expect(missing_docs, reason = "rustdoc would append them to those of the re-export")]
+#[proc_macro_derive(Classify, attributes(classify, source, from))]
+pub fn derive_classify(item: TokenStream) -> TokenStream {
+    classify::derive(item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}

@@ -1,0 +1,127 @@
+//! Options that take a closure or a function, and the code that calls them.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::ToTokens;
+use syn::parse::ParseStream;
+use syn::spanned::Spanned;
+use syn::{Error, Expr, ExprClosure, Result, ReturnType};
+
+use super::{OptionValue, example};
+use crate::tokens::code;
+
+pub enum Hook {
+    Closure(ExprClosure),
+    /// Anything else that can be called.
+    Function(Expr),
+}
+
+impl OptionValue for Hook {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        let example = example(&key.to_string());
+        let mut closure = match Expr::parse_after(key, input)? {
+            Expr::Closure(closure) => closure,
+            other @ (Expr::Lit(_)
+            | Expr::Array(_)
+            | Expr::Binary(_)
+            | Expr::Unary(_)
+            | Expr::Async(_)) => {
+                return Err(Error::new_spanned(
+                    other,
+                    format!("expected a closure or a function, as in {example}"),
+                ));
+            }
+            function => return Ok(Self::Function(function)),
+        };
+        let parameters = if key == "decide" { 2 } else { 1 };
+        if closure.inputs.len() != parameters {
+            let (begin, inputs, end) = (closure.inputs_begin, &closure.inputs, closure.inputs_end);
+            let count = if parameters == 1 { "one parameter" } else { "two parameters" };
+            let message = format!("this closure takes {count}, as in {example}");
+            return Err(Error::new_spanned(quote::quote!(#begin #inputs #end), message));
+        }
+        if let (Expr::Async(block), true) = (&*closure.body, key != "sleep") {
+            let message =
+                "this future would never be awaited; write an async closure: `async |…| { … }`";
+            return Err(Error::new(block.async_token.span, message));
+        }
+        // It is called on the spot, again and again: it must not take the function's arguments.
+        closure.capture = None;
+        Ok(Self::Closure(closure))
+    }
+}
+
+impl ToTokens for Hook {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        match self {
+            Self::Closure(closure) => closure.to_tokens(tokens),
+            Self::Function(function) => function.to_tokens(tokens),
+        }
+    }
+}
+
+impl Hook {
+    pub fn async_keyword(&self) -> Option<Span> {
+        match self {
+            Self::Closure(closure) => closure.asyncness.map(|keyword| keyword.span),
+            Self::Function(_) => None,
+        }
+    }
+
+    /// An expression that calls the hook with the named variables, and has the type `output`.
+    ///
+    /// ```text
+    /// |error| body          apply::<_, Output>(error, |error| body)
+    /// async |error| body    { let error = error; async { body }.await }
+    /// function              identity::<Output>(function(error))
+    /// ```
+    ///
+    /// An async closure is taken apart because calling one through `AsyncFnOnce` can make the
+    /// compiler lose track of `Send`.
+    pub fn call(&self, variables: &[&str], output: &TokenStream) -> TokenStream {
+        let span = self.span();
+        let variables =
+            variables.iter().map(|name| Ident::new(name, crate::tokens::generated_at(span)));
+        match self {
+            Self::Function(function) => {
+                code!(@span=> ::core::convert::identity::<#output>((#function)(#(#variables),*)))
+            }
+            Self::Closure(closure) if closure.asyncness.is_some() => {
+                let patterns = closure.inputs.iter();
+                let declared = match &closure.output {
+                    ReturnType::Type(_, ty) => ty.to_token_stream(),
+                    ReturnType::Default => output.clone(),
+                };
+                let body = match &*closure.body {
+                    Expr::Block(block) if block.label.is_none() => block.to_token_stream(),
+                    expression => code!({ #expression }),
+                };
+                let future = typed_async(&declared, &body);
+                code!(@span=> ({ #(let #patterns = #variables;)* #future.await }))
+            }
+            Self::Closure(closure) if closure.inputs.len() == 2 => {
+                code!(@span=> __retry::apply2::<_, _, #output>(#(#variables,)* #closure))
+            }
+            Self::Closure(closure) => {
+                code!(@span=> __retry::apply::<_, #output>(#(#variables,)* #closure))
+            }
+        }
+    }
+
+    /// The hook as a plain value that takes a `Duration`, for `sleep`.
+    pub fn as_sleep(&self) -> TokenStream {
+        match self {
+            Self::Function(function) => code!(@function.span()=> |wait| (#function)(wait)),
+            Self::Closure(closure) => closure.to_token_stream(),
+        }
+    }
+}
+
+/// An async block whose `?`, `return` and tail all know the output type, which an async block has
+/// no syntax to state. `block` is in braces.
+pub fn typed_async(output: &TokenStream, block: &impl ToTokens) -> TokenStream {
+    code!(async {
+        if let __retry::Some(output) = __retry::None::<#output> { return output; }
+        // An arm keeps the user's braces from looking unnecessary.
+        match () { () => #block }
+    })
+}

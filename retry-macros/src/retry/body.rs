@@ -1,0 +1,192 @@
+//! Finds the block to retry: the function's body, or the async block that it returns.
+
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::parse::Parser;
+use syn::{Block, Error, Expr, ExprAsync, Pat, Result, Stmt};
+
+use crate::function::Function;
+use crate::tokens::{code, contains_ident, group, is_generated, is_ident, leaves, replace};
+
+/// Stands where the loop will go.
+const PLACEHOLDER: &str = "__retry_loop";
+
+pub struct Body {
+    /// One attempt, in the user's braces.
+    pub attempt: Group,
+    pub is_async: bool,
+    /// The function is not async itself, but returns an async block.
+    pub is_returned_future: bool,
+    /// What `let` binds before a returned block. The block sees these as it does arguments.
+    pub locals: Vec<syn::Local>,
+    /// `#[async_trait]` has moved the `mut` of `mut self` off the signature.
+    pub mut_of_self: Option<syn::Token![mut]>,
+    surroundings: TokenStream,
+}
+
+impl Body {
+    pub fn find(function: &Function) -> Result<Self> {
+        let statements = function.body.stream();
+        let is_async = function.signature.asyncness.is_some();
+        if !is_async && contains_ident(statements.clone(), "async") {
+            let is_async_trait =
+                function.signature.generics.lifetimes().any(|p| p.lifetime.ident == "async_trait");
+            let under_async_trait =
+                is_async_trait.then(|| Self::under_async_trait(statements.clone())).flatten();
+            if let Some(body) =
+                under_async_trait.map(Ok).or_else(|| Self::returned_block(statements))
+            {
+                return body;
+            }
+        }
+        Ok(Self {
+            attempt: borrowing_under_instrument(&function.body),
+            is_async,
+            is_returned_future: false,
+            locals: Vec::new(),
+            mut_of_self: None,
+            surroundings: placeholder(),
+        })
+    }
+
+    /// The function's statements, with `retry_loop` in place of the attempt.
+    pub fn around(&self, retry_loop: &TokenStream) -> TokenStream {
+        replace(self.surroundings.clone(), &mut |token| {
+            is_ident(token, PLACEHOLDER).then(|| retry_loop.clone())
+        })
+    }
+
+    fn in_future(attempt: &Group, before: &[Stmt], surroundings: TokenStream) -> Self {
+        let locals = before.iter().filter_map(|statement| match statement {
+            Stmt::Local(local) => Some(local.clone()),
+            _ => None,
+        });
+        Self {
+            attempt: borrowing_under_instrument(attempt),
+            is_async: true,
+            is_returned_future: true,
+            locals: locals.collect(),
+            mut_of_self: None,
+            surroundings,
+        }
+    }
+
+    /// ```text
+    /// let client = self.client.clone();
+    /// Box::pin(async move { attempt })
+    /// ```
+    fn returned_block(statements: TokenStream) -> Option<Result<Self>> {
+        let mut before = Block::parse_within.parse2(statements).ok()?;
+        let Stmt::Expr(mut tail, _) = before.pop()? else { return None };
+        let future = async_block(&mut tail)?;
+        let attempt = braces(&future.block);
+        let placeholder = placeholder();
+        future.block.stmts = vec![Stmt::Expr(Expr::Verbatim(placeholder), None)];
+        // It has to own the values of the options.
+        future.capture.get_or_insert_with(Default::default);
+
+        if let Some(early) =
+            leaves(quote!(#(#before)*)).iter().find(|token| is_ident(token, "return"))
+        {
+            let message = "what is returned here would not be retried; move this `return` into the async block";
+            return Some(Err(Error::new(early.span(), message)));
+        }
+        Some(Ok(Self::in_future(&attempt, &before, quote!(#(#before)* #tail))))
+    }
+
+    /// ```text
+    /// Box::pin(async move { let __self = self; let a = a; let __ret: R = { attempt }; __ret })
+    /// ```
+    ///
+    /// Those `let`s move the arguments, so they must stay outside the loop. `self` gets its name
+    /// back, because the options use it.
+    fn under_async_trait(statements: TokenStream) -> Option<Self> {
+        let mut found = None;
+        let surroundings = replace(statements, &mut |token| {
+            let TokenTree::Group(block) = token else { return None };
+            if found.is_some() || !block.stream().into_iter().any(|token| is_ident(&token, "__ret"))
+            {
+                return None;
+            }
+            let mut before = Block::parse_within.parse2(block.stream()).ok()?;
+            let result =
+                before.iter().position(|statement| binding(statement, "__ret").is_some())?;
+            let Stmt::Local(result) = before.drain(result..).next()? else { return None };
+            let Expr::Block(attempt) = *result.init?.expr else { return None };
+
+            let mut mut_of_self = None;
+            for statement in &mut before {
+                if let Some(alias) = binding(statement, "__self") {
+                    mut_of_self = alias.mutability;
+                    let receiver = Ident::new("self", alias.ident.span());
+                    *statement = Stmt::Expr(Expr::Verbatim(code!(let _ = &#receiver;)), None);
+                }
+            }
+            let aliased = braces(&attempt.block);
+            let attempt = replace(aliased.stream(), &mut |token| {
+                is_ident(token, "__self")
+                    .then(|| Ident::new("self", token.span()).into_token_stream())
+            });
+            let attempt = group(Delimiter::Brace, aliased.span(), attempt);
+            found = Some(Self {
+                mut_of_self,
+                ..Self::in_future(&attempt, &before, TokenStream::new())
+            });
+            let placeholder = placeholder();
+            Some(
+                group(block.delimiter(), block.span(), quote!(#(#before)* #placeholder))
+                    .into_token_stream(),
+            )
+        });
+        found.map(|body| Self { surroundings, ..body })
+    }
+}
+
+fn placeholder() -> TokenStream {
+    Ident::new(PLACEHOLDER, proc_macro2::Span::mixed_site()).into_token_stream()
+}
+
+fn braces(block: &Block) -> Group {
+    let statements = &block.stmts;
+    group(Delimiter::Brace, block.brace_token.span.join(), quote!(#(#statements)*))
+}
+
+/// The binding of `let name …`.
+fn binding<'a>(statement: &'a Stmt, name: &str) -> Option<&'a syn::PatIdent> {
+    let Stmt::Local(local) = statement else { return None };
+    let pattern = if let Pat::Type(typed) = &local.pat { &typed.pat } else { &local.pat };
+    match pattern {
+        Pat::Ident(binding) if binding.ident == name => Some(binding),
+        _ => None,
+    }
+}
+
+/// The async block that an expression hands on, with its output unchanged.
+fn async_block(expression: &mut Expr) -> Option<&mut ExprAsync> {
+    const ADAPTERS: &[&str] = &["boxed", "boxed_local", "fuse", "instrument", "in_current_span"];
+    match expression {
+        Expr::Async(block) => Some(block),
+        Expr::Group(inner) => async_block(&mut inner.expr),
+        Expr::Paren(inner) => async_block(&mut inner.expr),
+        Expr::Return(returned) => async_block(returned.expr.as_mut()?),
+        Expr::MethodCall(call) if ADAPTERS.iter().any(|name| call.method == name) => {
+            async_block(&mut call.receiver)
+        }
+        Expr::Call(call) if contains_ident(call.func.to_token_stream(), "Box") => {
+            async_block(call.args.first_mut()?)
+        }
+        _ => None,
+    }
+}
+
+/// `#[tracing::instrument]` above us has wrapped the body in `move` closures or blocks, which
+/// would take the arguments on the first attempt. They run on the spot, so they can borrow.
+fn borrowing_under_instrument(body: &Group) -> Group {
+    if !contains_ident(body.stream(), "__tracing_attr_span") {
+        return body.clone();
+    }
+    let borrowing = replace(body.stream(), &mut |token| {
+        (is_ident(token, "move") && is_generated(token.span(), "move")).then(TokenStream::new)
+    });
+    group(Delimiter::Brace, body.span(), borrowing)
+}

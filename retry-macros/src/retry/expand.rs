@@ -1,0 +1,271 @@
+//! The retry loop. An option that is not written adds no code to it.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+use super::arguments::Arguments;
+use super::body::Body;
+use super::output::Output;
+use crate::function::Function;
+use crate::options::hook::Hook;
+use crate::options::value::DurationValue;
+use crate::options::{Options, span_of, value_of};
+use crate::tokens::code;
+
+pub(super) struct Loop<'a> {
+    pub options: &'a Options,
+    pub body: &'a Body,
+    pub arguments: &'a Arguments,
+    pub output: Output,
+    /// An expression of type `&Rules`.
+    pub rules: TokenStream,
+}
+
+/// ```text
+/// use retry_core::__private as __retry;
+/// const __RETRY_RULES: &Rules = &Rules::new(…);
+/// let mut progress = Progress::START;
+/// loop {
+///     let wait = {
+///         let outcome = /* one attempt */;
+///         let error = /* return it, if it is a success */;
+///         match progress.step(rules, &/* judge the error */, elapsed) {
+///             Ok(wait) => wait,
+///             Err(reason) => return outcome,
+///         }
+///     };  // the failure is dropped here, so it need not be `Send`
+///     /* wait */
+/// }
+/// ```
+pub fn statements(
+    function: &Function,
+    body: &Body,
+    arguments: &Arguments,
+    options: &Options,
+) -> TokenStream {
+    let output = Output::of(&function.signature, body.is_returned_future);
+    let retry_loop = Loop { options, body, arguments, output, rules: rules_reference(options) };
+    let statements = body.around(&retry_loop.statements());
+
+    let krate = value_of(&options.krate).map_or(code!(::retry_core), |path| quote!(#path));
+    let name = format!("::{}", function.signature.ident.unraw());
+    let name = code!(__retry::concat!(__retry::module_path!(), #name));
+    let rules = options.rules(&name, code!(__retry::Policy::new()));
+    // A constant takes no room in a future.
+    let rules = if options.rules_are_constant() {
+        code!(const __RETRY_RULES: &__retry::Rules = &#rules;)
+    } else {
+        code!(let rules = #rules;)
+    };
+    let timeout = value_of(&options.timeout).map(DurationValue::optional).into_iter();
+    let require_clock = span_of(&options.timeout).or(span_of(&options.reset_after));
+    let require_clock = require_clock.map(|span| code!(@span=> __retry::require_clock(());));
+    code! {
+        use #krate::__private as __retry;
+        #require_clock
+        #rules
+        #(let timeout = #timeout;)*
+        #statements
+    }
+}
+
+pub fn rules_reference(options: &Options) -> TokenStream {
+    if options.rules_are_constant() { code!(__RETRY_RULES) } else { code!(&rules) }
+}
+
+impl Loop<'_> {
+    fn statements(&self) -> TokenStream {
+        let Arguments {
+            before_loop, before_attempt, before_retry, before_wait, after_wait, ..
+        } = self.arguments;
+        let (rules, clock, current) = (&self.rules, self.clock(), self.current_attempt());
+        let watch = self
+            .is_timed()
+            .then(|| code!(let mut watch = __retry::Stopwatch::start(#rules, #clock);));
+        let count_wait = self.is_timed().then(|| code!(watch.count_wait(wait);));
+        let bind_attempt = value_of(&self.options.attempt).map(|name| code!(let #name = #current;));
+        let (attempt, return_success, decide) =
+            (self.attempt(), self.return_success(), self.decide());
+        let (act, wait) = (self.act_on_verdict(), self.wait());
+        code! {
+            let mut progress = __retry::Progress::START;
+            #watch
+            #before_loop
+            loop {
+                let wait = {
+                    #before_attempt
+                    #bind_attempt
+                    #attempt
+                    let error = #return_success;
+                    #decide
+                    let wait = #act;
+                    #before_retry
+                    wait
+                };
+                #count_wait
+                #before_wait
+                #wait;
+                #after_wait
+            }
+        }
+    }
+
+    /// Returns from the function on success. Otherwise its value is the error, if there is one.
+    fn return_success(&self) -> TokenStream {
+        let (options, rules) = (self.options, &self.rules);
+        let budget = value_of(&options.budget)
+            .map(|budget| code!(@budget.span()=> __retry::deposit(&(#budget));));
+        let breaker = value_of(&options.breaker)
+            .map(|breaker| code!(@breaker.span()=> __retry::record_success(&(#breaker), ticket);));
+        let succeed = code!({
+            #budget
+            #breaker
+            progress.report_success(#rules);
+            return outcome;
+        });
+        let on_value = match value_of(&options.until) {
+            Some(until) => {
+                let is_good = until.call(&["value"], &code!(::core::primitive::bool));
+                code!(__retry::Ok(value) => if #is_good #succeed else { __retry::None })
+            }
+            None => code!(__retry::Ok(_) => #succeed),
+        };
+        let split = match (options.needing_result(), &options.until) {
+            (Some(span), _) => code!(@span=> __retry::split_result(&outcome)),
+            (None, Some(_)) => code!(__retry::probe(&outcome).__split(&outcome)),
+            (None, None) => code!(@self.output.span=> __retry::split(&outcome)),
+        };
+        code!(match #split { #on_value, __retry::Err(error) => error })
+    }
+
+    /// Statements that bind `verdict`.
+    fn decide(&self) -> TokenStream {
+        let (options, rules, elapsed) = (self.options, &self.rules, self.elapsed());
+        let reset = options
+            .reset_after
+            .as_ref()
+            .map(|_| code!(watch.reset_if_healthy(#rules, &mut progress);));
+        let lens = if self.output.has_borrowed_dyn_error {
+            code!(__retry::Blind)
+        } else {
+            code!(__retry::probe(error).__lens())
+        };
+        let aborted = options.aborting().map(|_| code!(aborted));
+        let judge = options.judge(&lens, aborted.as_ref(), &self.current_attempt());
+        let budget = value_of(&options.budget).map(|budget| {
+            code!(@budget.span()=> verdict = __retry::withdraw(&(#budget), &failure, verdict);)
+        });
+        let breaker = value_of(&options.breaker).map(|breaker| {
+            code!(@breaker.span()=> verdict = __retry::record_failure(&(#breaker), ticket, &failure, verdict);)
+        });
+        code! {
+            #reset
+            let mut verdict = {
+                let failure = match error {
+                    __retry::Some(error) => #judge,
+                    __retry::None => __retry::Failure::PLAIN,
+                };
+                let mut verdict = progress.step(#rules, &failure, #elapsed);
+                #budget
+                #breaker
+                verdict
+            };
+        }
+    }
+
+    /// Runs the hooks, and returns from the function if the verdict is to stop. Otherwise its
+    /// value is the wait.
+    fn act_on_verdict(&self) -> TokenStream {
+        let (options, rules) = (self.options, &self.rules);
+        let repair = self.repair();
+        let text = if options.redact.is_some() {
+            code!(__retry::Text::None)
+        } else {
+            code!(match error {
+                __retry::Some(error) => __retry::probe(error).__text(error),
+                __retry::None => __retry::Text::None,
+            })
+        };
+        let notify = |hook, event: TokenStream| {
+            let call = value_of::<Hook>(hook)?.call(&["event"], &code!(()));
+            Some(code!({ let event = &#event; let () = #call; }))
+        };
+        let on_retry = notify(&options.on_retry, code!(progress.retry_event(#rules, error, wait)));
+        let on_give_up = notify(&options.on_give_up, code!(progress.give_up_event(error, reason)));
+        let last = value_of(&options.fallback).map_or(code!(outcome), |fallback| {
+            let replacement = fallback.call(&["error"], &self.output.ty);
+            let error_of = code!(@self.result_span()=> __retry::error_of(outcome));
+            code!(match #error_of { __retry::Ok(error) => #replacement, __retry::Err(rejected) => rejected })
+        });
+
+        let act = code!({
+            #repair
+            progress.report(#rules, &verdict, #text);
+            match verdict {
+                __retry::Ok(wait) => { #on_retry wait }
+                __retry::Err(reason) => { #on_give_up return #last; }
+            }
+        });
+        // A retry that the token will refuse is neither prepared nor announced.
+        match self.is_cancelled() {
+            Some(is_cancelled) => {
+                code!(if verdict.is_ok() && #is_cancelled { __retry::Duration::ZERO } else #act)
+            }
+            None => act,
+        }
+    }
+
+    /// Runs `before_retry`, which may change `verdict`, `outcome` and so `error`.
+    fn repair(&self) -> Option<TokenStream> {
+        let hook = value_of(&self.options.before_retry)?;
+        let call = hook.call(&["error"], &code!(__retry::Result<(), _>));
+        let rules = &self.rules;
+        let recheck = self.is_timed().then(|| code!(verdict = watch.recheck(#rules, verdict);));
+        let new_error = code!(@hook.span()=> error);
+        let replace = code!(@self.result_span()=> outcome = __retry::with_error(#new_error););
+        let split = code!(@self.result_span()=> __retry::split_result(&outcome));
+        Some(code! {
+            if let (true, __retry::Some(error)) = (verdict.is_ok(), error) {
+                let repaired = #call;
+                match repaired {
+                    __retry::Ok(()) => { #recheck }
+                    __retry::Err(error) => {
+                        #replace
+                        verdict = __retry::Err(__retry::StopReason::Stopped);
+                    }
+                }
+            }
+            let error = #split.err().flatten();
+        })
+    }
+
+    /// Every check that the function returns a `Result` points here, so that they fail as one.
+    pub(super) fn result_span(&self) -> Span {
+        self.options.needing_result().unwrap_or(self.output.span)
+    }
+
+    /// Whether there is a `watch`.
+    pub(super) fn is_timed(&self) -> bool {
+        let Options { deadline, policy, reset_after, .. } = self.options;
+        deadline.is_some() || policy.is_some() || reset_after.is_some()
+    }
+
+    pub(super) fn clock(&self) -> TokenStream {
+        if self.body.is_async {
+            code!(__retry::Clock::Async)
+        } else {
+            code!(__retry::Clock::Blocking)
+        }
+    }
+
+    fn elapsed(&self) -> TokenStream {
+        if self.is_timed() { code!(watch.elapsed()) } else { code!(__retry::Duration::ZERO) }
+    }
+
+    fn current_attempt(&self) -> TokenStream {
+        let (rules, elapsed) = (&self.rules, self.elapsed());
+        code!(progress.attempt(#rules, #elapsed))
+    }
+}

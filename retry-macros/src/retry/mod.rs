@@ -1,0 +1,52 @@
+//! `#[retry]`: parse, validate, expand.
+
+mod arguments;
+mod attempt;
+mod body;
+mod expand;
+mod output;
+mod validate;
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::quote;
+use syn::Result;
+
+use crate::function::Function;
+use crate::options::Options;
+use crate::tokens::{is_ident, is_punct};
+
+pub fn rewrite(options: TokenStream, item: &TokenStream) -> TokenStream {
+    try_rewrite(options.clone(), item.clone())
+        .unwrap_or_else(|error| beside_error(options, item, &error))
+}
+
+fn try_rewrite(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
+    let mut function = Function::parse(item, "retry")?;
+    let options = Options::parse(options, Options::NAMES, |_, _| Ok(()))?;
+    let mut body = body::Body::find(&function)?;
+    validate::check(&function, &body, &options)?;
+    let arguments = arguments::Arguments::plan(&mut function.signature, &mut body, &options)?;
+    Ok(function.with_body(&expand::statements(&function, &body, &arguments, &options)))
+}
+
+/// The original item and the error, so that callers still resolve.
+pub fn beside_error(options: TokenStream, item: &TokenStream, error: &syn::Error) -> TokenStream {
+    let error = error.to_compile_error();
+    // The body may use the name that `attempt = name` would have bound.
+    let options: Vec<TokenTree> = options.into_iter().collect();
+    let attempt = options.windows(3).find_map(|option| match option {
+        [key, equals, TokenTree::Ident(name)]
+            if is_ident(key, "attempt") && is_punct(equals, '=') =>
+        {
+            syn::parse2::<syn::Ident>(quote!(#name)).ok()
+        }
+        _ => None,
+    });
+    match (attempt, Function::parse(item.clone(), "retry")) {
+        (Some(name), Ok(function)) => {
+            let statements = function.body.stream();
+            function.with_body(&quote!(let #name = #error; #statements))
+        }
+        _ => quote!(#error #item),
+    }
+}

@@ -1,0 +1,71 @@
+//! What cannot be retried. Once this and `Arguments::plan` have passed, expansion cannot fail.
+
+use quote::ToTokens;
+use syn::{Error, Result, Type};
+
+use super::body::Body;
+use super::output;
+use crate::function::Function;
+use crate::options::hook::Hook;
+use crate::options::{Options, span_of};
+use crate::tokens::{bare_type, is_ident, is_punct, leaves};
+
+pub fn check(function: &Function, body: &Body, options: &Options) -> Result<()> {
+    let signature = &function.signature;
+    if let Some(keyword) = signature.constness {
+        return Err(Error::new(keyword.span, "a `const fn` cannot wait or retry; remove `const`"));
+    }
+    if let Some(attribute) = function.attributes.iter().find(|a| a.path().is_ident("track_caller"))
+    {
+        let message = "`#[track_caller]` cannot reach into a retried body; keep it on a function that calls this one";
+        return Err(Error::new_spanned(attribute, message));
+    }
+    check_output(function, body, options)?;
+    if body.is_async {
+        return Ok(());
+    }
+    if let Some(span) = span_of(&options.timeout) {
+        let message = "`timeout` needs an async function, as a blocking call cannot be interrupted; set a timeout on the socket or client, or use `deadline`";
+        return Err(Error::new(span, message));
+    }
+    match options.hooks().find_map(Hook::async_keyword) {
+        Some(span) => Err(Error::new(
+            span,
+            "an async closure needs an async function; remove `async` here, or add it to the `fn`",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn check_output(function: &Function, body: &Body, options: &Options) -> Result<()> {
+    let signature = &function.signature;
+    let cannot_fail = "this function cannot fail, so there is nothing to retry; return a `Result`, an `Option` or a `bool` (a panic is never retried)";
+    let Some(output) = output::declared(signature) else {
+        return if options.until.is_some() {
+            Ok(())
+        } else {
+            Err(Error::new(signature.ident.span(), cannot_fail))
+        };
+    };
+    let is_unit = matches!(bare_type(output), Type::Tuple(tuple) if tuple.elems.is_empty());
+    if matches!(bare_type(output), Type::Never(_)) || (is_unit && options.until.is_none()) {
+        return Err(Error::new_spanned(output, cannot_fail));
+    }
+    if !body.is_async && output::is_future(output) {
+        let message = "`#[retry]` cannot see where this future is made; make this an `async fn`, or end the body with `async move { … }` or `Box::pin(async move { … })`";
+        return Err(Error::new_spanned(output, message));
+    }
+
+    // With no lifetime of its own, a returned `&mut` can only come from an argument.
+    let tokens = leaves(output.to_token_stream());
+    let takes_fn = tokens
+        .iter()
+        .any(|token| ["fn", "Fn", "FnMut", "FnOnce"].iter().any(|f| is_ident(token, f)));
+    match tokens.windows(2).find(|pair| is_punct(&pair[0], '&') && is_ident(&pair[1], "mut")) {
+        Some(borrow) if !takes_fn => Err(Error::new_spanned(
+            borrow.iter().cloned().collect::<proc_macro2::TokenStream>(),
+            "a retry loop cannot return a mutable borrow of an argument; retry a function that returns an index or an owned value, and borrow afterwards",
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,9 @@
+//! Every way to write a function. Each fails twice, and must make three calls.
+
+mod arguments;
+mod attributes;
+mod exits;
+mod futures;
+mod hygiene;
+mod receivers;
+mod returns;
