@@ -1,2 +1,13 @@
+mod backoff_text;
+mod backoff_waits;
+mod classification;
+mod closures;
+mod control;
+mod counting;
+mod diagnostics;
+mod executors;
+mod parity;
+mod policy;
+mod recorder;
 mod shapes;
 mod support;

@@ -27,7 +27,7 @@ impl Flaky {
     pub fn call(&self, value: impl Debug) -> io::Result<usize> {
         let mut seen = self.0.lock().unwrap();
         seen.push(format!("{value:?}"));
-        if seen.len() % 3 == 0 { Ok(seen.len()) } else { Err(timed_out()) }
+        if seen.len().is_multiple_of(3) { Ok(seen.len()) } else { Err(timed_out()) }
     }
 
     /// What the calls since the last look saw.
@@ -39,4 +39,40 @@ impl Flaky {
     pub fn assert_thrice(&self, value: impl Debug) {
         assert_eq!(self.seen(), vec![format!("{value:?}"); 3]);
     }
+}
+
+/// An error that is whatever a test needs it to be.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, retry_core::Classify)]
+pub enum Fault {
+    #[error("down")]
+    Unavailable,
+    #[error("slow down")]
+    Throttled(#[classify(retry_after)] Duration),
+    #[error("fatal")]
+    Fatal,
+    #[error(transparent)]
+    Aborted(#[from] retry_core::Aborted),
+}
+
+/// A seeded generator, so that a failure can be repeated.
+pub fn rng() -> fastrand::Rng {
+    fastrand::Rng::with_seed(0x5eed)
+}
+
+pub fn any_backoff(rng: &mut fastrand::Rng) -> retry_core::Backoff {
+    use retry_core::{Backoff, Jitter};
+    let duration = |rng: &mut fastrand::Rng| Duration::from_nanos(rng.u64(..).checked_shr(rng.u32(..=64)).unwrap_or(0));
+    let first = duration(rng);
+    let backoff = match rng.u8(..7) {
+        0 => Backoff::none(),
+        1 => Backoff::fixed(first),
+        2 => Backoff::linear_with_step(first, duration(rng)),
+        3 => Backoff::exp_with_factor(first, 1.0 + rng.f64() * 9.0),
+        4 => Backoff::fib(first),
+        5 => Backoff::decorrelated(first, duration(rng)),
+        _ => Backoff::steps(&(0..rng.usize(1..=16)).map(|_| duration(rng)).collect::<Vec<_>>()),
+    };
+    let jitters = [Jitter::None, Jitter::Full, Jitter::Equal, Jitter::Percent(rng.f64() * 100.0)];
+    let backoff = backoff.jitter(jitters[rng.usize(..4)]);
+    if rng.bool() { backoff.max(duration(rng)) } else { backoff }
 }

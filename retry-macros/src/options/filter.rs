@@ -194,7 +194,8 @@ fn pattern_test(pattern: &Pat, guard: Option<&Expr>) -> TokenStream {
 /// Lets a bare path cover a unit, tuple or struct variant.
 fn any_fields(pattern: &Pat) -> TokenStream {
     match pattern {
-        Pat::Path(path) if !is_constant(&path.path) => code!(@path.span()=> #path { .. }),
+        Pat::Path(path) if is_constant(&path.path) => code!(@path.span()=> &#path),
+        Pat::Path(path) => code!(@path.span()=> #path { .. }),
         Pat::Ident(syn::PatIdent { ident, subpat: Some((at, inner)), .. }) => {
             let inner = any_fields(inner);
             quote!(#ident #at #inner)

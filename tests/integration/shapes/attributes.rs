@@ -97,7 +97,7 @@ fn inner_and_outer_attributes_still_apply() {
     /// Documented.
     #[inline]
     #[cfg_attr(test, retry(backoff = "none"))]
-    #[expect(non_snake_case)]
+    #[expect(non_snake_case, clippy::mixed_attributes_style)]
     pub(crate) fn Send(flaky: &Flaky) -> io::Result<usize> {
         #![expect(unused_variables)]
         //! Documented within.

@@ -28,7 +28,6 @@ async fn a_future_with_a_reference_and_an_error_that_is_not_send_can_be_spawned(
 #[tokio::test]
 async fn a_returned_async_block_is_retried() {
     #[retry(backoff = "none", on = [Timeout])]
-    #[expect(clippy::manual_async_fn)]
     fn opaque(flaky: &Flaky, text: String) -> impl Future<Output = io::Result<usize>> + Send {
         async move { flaky.call(text) }
     }

@@ -1,0 +1,56 @@
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use retry_core::{Budget, StopReason, retry};
+
+use crate::support::Fault;
+
+#[retry(
+    tries = forever,
+    backoff = "none",
+    on = [Unavailable],
+    budget = budget,
+    on_give_up = |event| assert_eq!(event.reason() == StopReason::Budget, event.error() == Some(&Fault::Unavailable)),
+)]
+fn call(budget: &Budget, calls: &AtomicU32, result: Result<(), Fault>) -> Result<(), Fault> {
+    calls.fetch_add(1, Relaxed);
+    result
+}
+
+fn calls_of_a_failure(budget: &Budget) -> u32 {
+    let calls = AtomicU32::new(0);
+    assert_eq!(call(budget, &calls, Err(Fault::Unavailable)), Err(Fault::Unavailable));
+    calls.into_inner()
+}
+
+#[test]
+fn retries_stop_at_half_and_first_attempts_always_run() {
+    let budget = Budget::new(10, 0.5);
+    assert_eq!((calls_of_a_failure(&budget), budget.tokens()), (5, 5.0));
+    assert_eq!([(); 7].map(|()| calls_of_a_failure(&budget)), [1; 7]);
+    assert_eq!(budget.tokens(), 0.0);
+}
+
+#[test]
+fn successes_refill_it_up_to_the_brim_and_fatal_errors_cost_nothing() {
+    let (budget, calls) = (Budget::new(10, 0.3), AtomicU32::new(0));
+    calls_of_a_failure(&budget);
+    call(&budget, &calls, Err(Fault::Fatal)).unwrap_err();
+    (0..4).for_each(|_| call(&budget, &calls, Ok(())).unwrap());
+    assert_eq!(budget.tokens(), 6.2);
+    assert_eq!(calls_of_a_failure(&budget), 2);
+    (0..100).for_each(|_| call(&budget, &calls, Ok(())).unwrap());
+    assert_eq!(budget.tokens(), 10.0);
+}
+
+#[test]
+fn many_threads_neither_lose_nor_share_a_token() {
+    let (budget, calls) = (Budget::new(200_000, 1.0), AtomicU32::new(0));
+    let in_threads = |work: &(dyn Fn() + Sync)| {
+        std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(work))));
+    };
+    in_threads(&|| assert!(call(&budget, &calls, Err(Fault::Unavailable)).is_err()));
+    // 99,999 retries fit above half, and each thread makes one first attempt.
+    assert_eq!(calls.load(Relaxed), 99_999 + 8);
+    in_threads(&|| (0..10_000).for_each(|_| call(&budget, &calls, Ok(())).unwrap()));
+    assert_eq!(budget.tokens(), 200_000.0 - 100_007.0 + 80_000.0);
+}

@@ -1,0 +1,7 @@
+mod breaker;
+mod budget;
+mod cancel;
+mod hints;
+mod hooks;
+mod pairs;
+mod timing;

@@ -1,0 +1,28 @@
+use retry_core::Classify;
+use std::time::Duration;
+
+#[derive(Classify)]
+enum Misspelt {
+    #[classify(Throtled)] //~
+    Slow,
+}
+
+#[derive(Classify)]
+enum HintOnAVariant {
+    #[classify(retry_after)] //~
+    Slow(Duration),
+}
+
+#[derive(Classify)]
+struct ClassOnAField(#[classify(Timeout)] u8); //~
+
+#[derive(Classify)]
+struct HintInSeconds(#[classify(retry_after)] u64); //~
+
+#[derive(Classify)]
+struct TwoHints(#[classify(retry_after)] Duration, #[classify(retry_after)] Duration); //~
+
+#[derive(Classify)]
+union Bits { byte: u8 } //~
+
+fn main() {}
