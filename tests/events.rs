@@ -23,7 +23,10 @@ fn events<T>(call: impl FnOnce() -> T) -> Vec<String> {
     let _turn = ONE_AT_A_TIME.lock();
     let output = Output::default();
     let writer = output.clone();
-    let subscriber = tracing_subscriber::fmt().without_time().with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone());
+    let subscriber = tracing_subscriber::fmt()
+        .without_time()
+        .with_max_level(tracing::Level::TRACE)
+        .with_writer(move || writer.clone());
     tracing::subscriber::with_default(subscriber.finish(), || test::record(call));
     let text = String::from_utf8(output.0.lock().unwrap().clone()).unwrap();
     text.lines().map(|line| line.trim().to_owned()).collect()
@@ -36,7 +39,8 @@ fn send(password: &str, errors: &mut Vec<&str>) -> Result<usize, String> {
 
 #[test]
 fn each_turn_of_a_call_has_its_event_and_arguments_are_never_in_it() {
-    let retrying = r#"WARN retry_core: retrying function="events::send" attempt=1 wait=1s error=down"#;
+    let retrying =
+        r#"WARN retry_core: retrying function="events::send" attempt=1 wait=1s error=down"#;
     assert!(events(|| send("secret", &mut vec![])).is_empty());
     assert_eq!(
         events(|| send("secret", &mut vec!["down"])),
@@ -44,11 +48,16 @@ fn each_turn_of_a_call_has_its_event_and_arguments_are_never_in_it() {
     );
     assert_eq!(
         events(|| send("secret", &mut vec!["down", "down"])),
-        [retrying, r#"ERROR retry_core: giving up function="events::send" attempt=2 reason=Exhausted error=down"#]
+        [
+            retrying,
+            r#"ERROR retry_core: giving up function="events::send" attempt=2 reason=Exhausted error=down"#
+        ]
     );
     assert_eq!(
         events(|| send("secret", &mut vec!["fatal"])),
-        [r#"DEBUG retry_core: not retrying function="events::send" attempt=1 reason=NotRetryable error=fatal"#]
+        [
+            r#"DEBUG retry_core: not retrying function="events::send" attempt=1 reason=NotRetryable error=fatal"#
+        ]
     );
 }
 
@@ -70,7 +79,10 @@ fn the_error_is_shown_as_well_as_its_type_allows_unless_redacted() {
         }};
     }
     struct Unprintable;
-    assert_eq!(last_field!(anyhow::Error = anyhow::anyhow!("inner").context("outer")), " error=outer: inner");
+    assert_eq!(
+        last_field!(anyhow::Error = anyhow::anyhow!("inner").context("outer")),
+        " error=outer: inner"
+    );
     assert_eq!(last_field!(Option<u8> = Some(1)), " error=Some(1)");
     assert_eq!(last_field!(Unprintable = Unprintable), "");
     assert_eq!(last_field!(&'static str = "token=1", redact), "");

@@ -45,7 +45,12 @@ waits! {
 #[test]
 fn late_failures_saturate_at_the_cap() {
     for failure in [32, 65, 1025, u32::MAX] {
-        for text in ["exp(1s, max = 10ms)", "fib(1s, max = 10ms)", "linear(500w, max = 10ms)", "exp(1s, factor = 1.9, max = 10ms)"] {
+        for text in [
+            "exp(1s, max = 10ms)",
+            "fib(1s, max = 10ms)",
+            "linear(500w, max = 10ms)",
+            "exp(1s, factor = 1.9, max = 10ms)",
+        ] {
             assert_eq!(at_failure(text, failure), ms(10), "{text} at {failure}");
         }
     }
@@ -56,16 +61,28 @@ fn late_failures_saturate_at_the_cap() {
 
 #[test]
 fn a_zero_base_stays_zero() {
-    for text in ["exp(0s, max = 60s)", "exp(0s, factor = 2.5)", "fib(0s)", "linear(0s)", "exp(0s, jitter = 50%)"] {
+    for text in [
+        "exp(0s, max = 60s)",
+        "exp(0s, factor = 2.5)",
+        "fib(0s)",
+        "linear(0s)",
+        "exp(0s, jitter = 50%)",
+    ] {
         assert_eq!(at_failure(text, 1025), Duration::ZERO, "{text}");
     }
 }
 
 #[test]
 fn jitter_at_the_cap_stays_under_it_and_spread_over_its_range() {
-    let ranges = [("exp(1s, max = 10s, jitter = full)", 0), ("exp(1s, max = 10s, jitter = equal)", 5000), ("exp(1s, max = 10s, jitter = 25%)", 7500), ("decorrelated(1s, max = 10s)", 1000)];
+    let ranges = [
+        ("exp(1s, max = 10s, jitter = full)", 0),
+        ("exp(1s, max = 10s, jitter = equal)", 5000),
+        ("exp(1s, max = 10s, jitter = 25%)", 7500),
+        ("decorrelated(1s, max = 10s)", 1000),
+    ];
     for (text, least) in ranges {
-        let (waits, _) = test::record(|| (0..1000).map(|_| at_failure(text, 20)).collect::<HashSet<_>>());
+        let (waits, _) =
+            test::record(|| (0..1000).map(|_| at_failure(text, 20)).collect::<HashSet<_>>());
         let (low, high) = (*waits.iter().min().unwrap(), *waits.iter().max().unwrap());
         assert!((ms(least)..ms(least + 200)).contains(&low), "{text}: {low:?}");
         assert!((ms(9800)..=secs(10)).contains(&high), "{text}: {high:?}");
@@ -75,14 +92,16 @@ fn jitter_at_the_cap_stays_under_it_and_spread_over_its_range() {
 
 #[test]
 fn a_percentage_spreads_both_ways_below_the_cap() {
-    let (waits, _) = test::record(|| parse("fixed(1s, jitter = 25%)").delays().take(1000).collect::<Vec<_>>());
+    let (waits, _) =
+        test::record(|| parse("fixed(1s, jitter = 25%)").delays().take(1000).collect::<Vec<_>>());
     assert!(waits.iter().all(|wait| (ms(750)..=ms(1250)).contains(wait)));
     assert!(waits.iter().any(|&wait| wait < ms(760)) && waits.iter().any(|&wait| wait > ms(1240)));
 }
 
 #[test]
 fn a_decorrelated_wait_is_at_most_three_times_the_previous() {
-    let (waits, _) = test::record(|| parse("decorrelated(1s, max = 1h)").delays().take(500).collect::<Vec<_>>());
+    let (waits, _) =
+        test::record(|| parse("decorrelated(1s, max = 1h)").delays().take(500).collect::<Vec<_>>());
     assert!(waits[0] <= secs(3));
     assert!(waits.windows(2).all(|pair| (secs(1)..=3 * pair[0]).contains(&pair[1])));
     assert!(waits.iter().any(|&wait| wait > secs(60)));
@@ -108,7 +127,8 @@ fn no_wait_is_ever_above_max() {
 
 #[test]
 fn constructors_agree_with_the_text() {
-    const STEPS: Backoff = Backoff::steps(&[Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(2)]);
+    const STEPS: Backoff =
+        Backoff::steps(&[Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(2)]);
     assert_eq!(STEPS, parse("steps(1s, 2s x2)"));
     assert_eq!(Backoff::linear(secs(1)).jitter(Jitter::Equal), parse("linear(1s, jitter = equal)"));
     assert_eq!(Backoff::default(), parse("exp(100ms, max = 10s, jitter = full)"));

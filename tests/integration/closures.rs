@@ -16,7 +16,10 @@ fn hints_are_read_once_the_error_is_known_to_have_them() {
     let throttled = || each_second().retry(|| Err::<(), _>(Fault::Throttled(secs(90))));
     assert_eq!(test::record(|| throttled().run()).1.waits(), [secs(1); 2]);
     assert_eq!(test::record(|| throttled().classified().run()).1.waits(), []);
-    assert_eq!(test::record(|| throttled().classified().max_retry_after(secs(90)).run()).1.waits(), [secs(90); 2]);
+    assert_eq!(
+        test::record(|| throttled().classified().max_retry_after(secs(90)).run()).1.waits(),
+        [secs(90); 2]
+    );
 }
 
 #[test]
@@ -35,7 +38,13 @@ async fn an_async_closure_can_time_out_be_cancelled_and_be_spawned() {
     let (token, start) = (CancelToken::new(), Instant::now());
     let held = token.clone();
     let call = tokio::spawn(async move {
-        each_second().forever().retry_async(std::future::pending::<Result<(), Fault>>).timeout(secs(2)).cancel(&held).run().await
+        each_second()
+            .forever()
+            .retry_async(std::future::pending::<Result<(), Fault>>)
+            .timeout(secs(2))
+            .cancel(&held)
+            .run()
+            .await
     });
     sleep(secs(4)).await;
     token.cancel();
@@ -59,7 +68,8 @@ async fn a_long_attempt_of_a_closure_resets_the_count() {
 #[test]
 fn a_closure_may_bring_its_own_sleep() {
     let (flaky, mut slept) = (Flaky::new(), Vec::new());
-    let result: io::Result<_> = each_second().retry(|| flaky.call(())).sleep(|wait| slept.push(wait)).run();
+    let result: io::Result<_> =
+        each_second().retry(|| flaky.call(())).sleep(|wait| slept.push(wait)).run();
     assert_eq!((result.unwrap(), slept), (3, vec![secs(1); 2]));
 }
 
@@ -70,9 +80,15 @@ async fn the_step_is_owned_follows_the_clock_and_can_be_reset() {
         assert_eq!(retries.next(None), Ok(secs(1)));
         assert_eq!(retries.next(Some(secs(9))), Ok(secs(5)));
         advance(secs(100)).await;
-        assert_eq!((retries.attempt().number(), retries.next(None)), (3, Err(StopReason::Deadline)));
+        assert_eq!(
+            (retries.attempt().number(), retries.next(None)),
+            (3, Err(StopReason::Deadline))
+        );
         retries.reset();
-        assert_eq!((retries.attempt().remaining(), retries.next(None)), (Some(secs(100)), Ok(secs(1))));
+        assert_eq!(
+            (retries.attempt().remaining(), retries.next(None)),
+            (Some(secs(100)), Ok(secs(1)))
+        );
     });
     task.await.unwrap();
 }

@@ -29,7 +29,9 @@ fn the_default_is_three_tries_with_jittered_waits() {
         None
     }
     let (_, log) = test::record(fail);
-    assert!(matches!(log.waits(), &[first, second] if first < ms(100) && second < ms(200) && second != 2 * first));
+    assert!(
+        matches!(log.waits(), &[first, second] if first < ms(100) && second < ms(200) && second != 2 * first)
+    );
 }
 
 #[test]

@@ -16,11 +16,19 @@ fn each_line_marked_as_a_mistake_has_exactly_one_error_and_no_other_line_has_any
     assert!(!sources.is_empty());
     for path in sources {
         let source = fs::read_to_string(&path).unwrap();
-        let marked: Vec<usize> = (1..).zip(source.lines()).filter(|(_, line)| line.ends_with("//~")).map(|(number, _)| number).collect();
+        let marked: Vec<usize> = (1..)
+            .zip(source.lines())
+            .filter(|(_, line)| line.ends_with("//~"))
+            .map(|(number, _)| number)
+            .collect();
 
         let snapshot = fs::read_to_string(path.with_extension("stderr")).unwrap();
-        let diagnostics = snapshot.split("\n\n").filter(|text| text.starts_with("error") || text.starts_with("warning"));
-        let line_of = |text: &str| text.split_once(".rs:").unwrap().1.split(':').next().unwrap().parse().unwrap();
+        let diagnostics = snapshot
+            .split("\n\n")
+            .filter(|text| text.starts_with("error") || text.starts_with("warning"));
+        let line_of = |text: &str| {
+            text.split_once(".rs:").unwrap().1.split(':').next().unwrap().parse().unwrap()
+        };
         let mut reported: Vec<usize> = diagnostics.map(line_of).collect();
         reported.sort_unstable();
         assert_eq!(reported, marked, "{}", path.display());

@@ -33,7 +33,8 @@ fn a_timeout_needs_no_tokio() {
 fn a_zero_wait_yields_once_and_touches_no_timer() {
     let without_time = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let _inside = without_time.enter();
-    let (mut call, mut context) = (pin!(second_time(Duration::ZERO)), Context::from_waker(Waker::noop()));
+    let (mut call, mut context) =
+        (pin!(second_time(Duration::ZERO)), Context::from_waker(Waker::noop()));
     assert_eq!(call.as_mut().poll(&mut context), Poll::Pending);
     assert_eq!(call.as_mut().poll(&mut context), Poll::Ready(true));
 }

@@ -6,7 +6,10 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use futures::executor::block_on;
-use retry_core::{Aborted, Breaker, Budget, CancelToken, Class, Decision, GiveUpEvent, Policy, RetryEvent, retry, test};
+use retry_core::{
+    Aborted, Breaker, Budget, CancelToken, Class, Decision, GiveUpEvent, Policy, RetryEvent, retry,
+    test,
+};
 
 use crate::support::{Fault, any_backoff, rng, secs};
 
@@ -27,11 +30,18 @@ impl Script {
         let policy = if rng.u8(..4) == 0 { policy.forever() } else { policy.tries(rng.u32(..8)) };
         // Whole hours against a deadline between two, so that real time cannot tip a verdict.
         let hourly = retry_core::Backoff::linear(secs(3600));
-        let policy = if rng.u8(..4) == 0 { policy.backoff(hourly).deadline(secs(5 * 3600 + 1800)) } else { policy };
+        let policy = if rng.u8(..4) == 0 {
+            policy.backoff(hourly).deadline(secs(5 * 3600 + 1800))
+        } else {
+            policy
+        };
         Self {
             policy,
             budget: Budget::new(rng.u32(4..20), 0.5),
-            breaker: Breaker::new().min_calls(rng.u32(3..12)).window(secs(1 << 30)).open_for(secs(1 << 30)),
+            breaker: Breaker::new()
+                .min_calls(rng.u32(3..12))
+                .window(secs(1 << 30))
+                .open_for(secs(1 << 30)),
             token: CancelToken::new(),
             log: RefCell::default(),
             rng: rng.into(),
@@ -50,7 +60,14 @@ impl Script {
             self.token.cancel();
         }
         let throttled = |seconds| Err(Fault::Throttled(secs(seconds)));
-        let others = [Ok(0), Ok(1), Err(Fault::Fatal), throttled(30), throttled(90), Err(Aborted::Cancelled.into())];
+        let others = [
+            Ok(0),
+            Ok(1),
+            Err(Fault::Fatal),
+            throttled(30),
+            throttled(90),
+            Err(Aborted::Cancelled.into()),
+        ];
         self.answer("attempt", Err(Fault::Unavailable), &others)
     }
 
@@ -59,7 +76,12 @@ impl Script {
     }
 
     fn decide(&self, number: u32) -> Decision {
-        let others = [Decision::Stop, Decision::Last, Decision::Extend, Decision::RetryAfter(Duration::ZERO)];
+        let others = [
+            Decision::Stop,
+            Decision::Last,
+            Decision::Extend,
+            Decision::RetryAfter(Duration::ZERO),
+        ];
         self.answer(&format!("decide {number}"), Decision::Retry, &others)
     }
 
@@ -72,7 +94,9 @@ impl Script {
     }
 
     fn giving_up(&self, event: &GiveUpEvent<'_, Fault>) {
-        self.log.borrow_mut().extend([format!("{event:?}"), format!("reason {:?}", event.reason())]);
+        self.log
+            .borrow_mut()
+            .extend([format!("{event:?}"), format!("reason {:?}", event.reason())]);
     }
 }
 
@@ -123,7 +147,12 @@ fn all_four_loops_make_the_same_calls_and_waits() {
         blocking,
         |script| block_on(awaited(script)),
         |script| with_closure!(script, script.policy.retry(|| script.attempt())),
-        |script| block_on(with_closure!(script, script.policy.retry_async(|| async { script.attempt() }))),
+        |script| {
+            block_on(with_closure!(
+                script,
+                script.policy.retry_async(|| async { script.attempt() })
+            ))
+        },
     ];
     let (mut seeds, mut reasons) = (rng(), HashSet::new());
     for _ in 0..1500 {

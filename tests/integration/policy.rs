@@ -12,7 +12,9 @@ struct Config {
 }
 
 fn from_toml(text: &str) -> Result<Policy, String> {
-    toml::from_str::<Config>(text).map(|config| config.retry).map_err(|error| error.message().to_owned())
+    toml::from_str::<Config>(text)
+        .map(|config| config.retry)
+        .map_err(|error| error.message().to_owned())
 }
 
 fn from_json(text: &str) -> Result<Policy, String> {
@@ -21,9 +23,20 @@ fn from_json(text: &str) -> Result<Policy, String> {
 
 #[test]
 fn toml_and_json_are_read_as_people_type_them() {
-    assert_eq!(from_toml("[retry]\r\ntries = 5\r\nbackoff = 'exp(1s, max = 1m)'\r\ndeadline = '1m30s'"), Ok(expected()));
-    assert_eq!(from_toml("retry = 'tries = 5, backoff = exp(1s, max = 1m), deadline = 90s'"), Ok(expected()));
-    assert_eq!(from_json(r#"{"Tries": " 5 ", "backoff": "EXP(1 sec, max=1 min)", "deadline": "90 seconds"}"#), Ok(expected()));
+    assert_eq!(
+        from_toml("[retry]\r\ntries = 5\r\nbackoff = 'exp(1s, max = 1m)'\r\ndeadline = '1m30s'"),
+        Ok(expected())
+    );
+    assert_eq!(
+        from_toml("retry = 'tries = 5, backoff = exp(1s, max = 1m), deadline = 90s'"),
+        Ok(expected())
+    );
+    assert_eq!(
+        from_json(
+            r#"{"Tries": " 5 ", "backoff": "EXP(1 sec, max=1 min)", "deadline": "90 seconds"}"#
+        ),
+        Ok(expected())
+    );
     assert_eq!(from_json(r#"{"tries": "Forever", "deadline": null}"#), Ok(Policy::new().forever()));
     assert_eq!(from_toml("[retry]"), Ok(Policy::new()));
 }
@@ -45,22 +58,50 @@ fn a_mistake_names_its_field_and_its_cause() {
     let in_toml = [
         ("max_retries = 3", "unknown field `max_retries`; did you mean `tries`?"),
         ("colour = 3", "unknown field `colour`, expected `tries`, `backoff` or `deadline`"),
-        ("tries = -1", "invalid value: integer `-1`, expected `tries` to be a whole number of calls or \"forever\""),
-        ("tries = 2.5", "invalid type: floating point `2.5`, expected `tries` to be a whole number of calls or \"forever\""),
-        ("tries = 'lots'", "invalid `tries`: expected a whole number of calls or `forever` at column 1, found `lots`"),
-        ("deadline = 30", "invalid value: integer `30`, expected `deadline` to be text with a unit, such as \"30s\""),
-        ("deadline = '30'", "invalid `deadline`: `30` at column 1 has no unit; write `30s` or `30ms`"),
-        ("backoff = 'expo(1s)'", "invalid `backoff`: unknown strategy `expo` at column 1; did you mean `exp`?"),
+        (
+            "tries = -1",
+            "invalid value: integer `-1`, expected `tries` to be a whole number of calls or \"forever\"",
+        ),
+        (
+            "tries = 2.5",
+            "invalid type: floating point `2.5`, expected `tries` to be a whole number of calls or \"forever\"",
+        ),
+        (
+            "tries = 'lots'",
+            "invalid `tries`: expected a whole number of calls or `forever` at column 1, found `lots`",
+        ),
+        (
+            "deadline = 30",
+            "invalid value: integer `30`, expected `deadline` to be text with a unit, such as \"30s\"",
+        ),
+        (
+            "deadline = '30'",
+            "invalid `deadline`: `30` at column 1 has no unit; write `30s` or `30ms`",
+        ),
+        (
+            "backoff = 'expo(1s)'",
+            "invalid `backoff`: unknown strategy `expo` at column 1; did you mean `exp`?",
+        ),
     ];
     for (line, message) in in_toml {
         assert_eq!(from_toml(&format!("[retry]\n{line}")), Err(message.to_owned()));
     }
-    assert!(from_json(r#"{"tries": 1, "tries": 2}"#).unwrap_err().starts_with("duplicate field `tries`"));
+    assert!(
+        from_json(r#"{"tries": 1, "tries": 2}"#)
+            .unwrap_err()
+            .starts_with("duplicate field `tries`")
+    );
 
     let in_text = [
-        ("", "expected a field (`tries`, `backoff`, `deadline`) at column 1, found the end of the text"),
+        (
+            "",
+            "expected a field (`tries`, `backoff`, `deadline`) at column 1, found the end of the text",
+        ),
         ("attempts=3", "unknown field `attempts` at column 1; did you mean `tries`?"),
-        ("tries=3, deadline=30", "invalid `deadline`: `30` at column 19 has no unit; write `30s` or `30ms`"),
+        (
+            "tries=3, deadline=30",
+            "invalid `deadline`: `30` at column 19 has no unit; write `30s` or `30ms`",
+        ),
         ("tries=3 tries=4", "`tries` is given again at column 9; remove one"),
     ];
     for (text, message) in in_text {
@@ -81,6 +122,9 @@ fn what_is_written_reads_back() {
         let policy = if rng.bool() { policy.deadline(secs(rng.u64(..))) } else { policy };
         assert_eq!(policy.to_string().parse(), Ok(policy));
         assert_eq!(from_toml(&toml::to_string(&Config { retry: policy }).unwrap()), Ok(policy));
-        assert_eq!(serde_json::from_value::<Backoff>(serde_json::to_value(backoff).unwrap()).unwrap(), backoff);
+        assert_eq!(
+            serde_json::from_value::<Backoff>(serde_json::to_value(backoff).unwrap()).unwrap(),
+            backoff
+        );
     }
 }

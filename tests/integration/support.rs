@@ -61,7 +61,9 @@ pub fn rng() -> fastrand::Rng {
 
 pub fn any_backoff(rng: &mut fastrand::Rng) -> retry_core::Backoff {
     use retry_core::{Backoff, Jitter};
-    let duration = |rng: &mut fastrand::Rng| Duration::from_nanos(rng.u64(..).checked_shr(rng.u32(..=64)).unwrap_or(0));
+    let duration = |rng: &mut fastrand::Rng| {
+        Duration::from_nanos(rng.u64(..).checked_shr(rng.u32(..=64)).unwrap_or(0))
+    };
     let first = duration(rng);
     let backoff = match rng.u8(..7) {
         0 => Backoff::none(),

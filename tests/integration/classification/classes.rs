@@ -29,7 +29,10 @@ fn io_kinds_have_their_classes() {
     for (kind, class) in expected {
         assert_eq!(io::Error::from(kind).classes(), class | Class::Io | Class::Transient, "{kind}");
     }
-    assert_eq!(io::Error::from(ErrorKind::NotFound).classes().iter().collect::<Vec<_>>(), [Class::Io]);
+    assert_eq!(
+        io::Error::from(ErrorKind::NotFound).classes().iter().collect::<Vec<_>>(),
+        [Class::Io]
+    );
 }
 
 #[test]
@@ -69,13 +72,17 @@ fn on_except_and_when_must_all_agree() {
 #[test]
 fn an_io_errors_payload_counts() {
     assert!(retries!(io::Error::other(timed_out()) => io::Error, on = [Timeout]));
-    assert!(retries!(io::Error::other(Wrapper(Fault::Unavailable)) => io::Error, on = [Unavailable]));
+    assert!(
+        retries!(io::Error::other(Wrapper(Fault::Unavailable)) => io::Error, on = [Unavailable])
+    );
     assert!(!retries!(io::Error::other("timed out") => io::Error, on = [Timeout]));
 }
 
 #[test]
 fn opaque_errors_have_their_causes_walked() {
-    assert!(retries!(anyhow::Error::new(Wrapper(timed_out())).context("a").context("b") => anyhow::Error, on = [Timeout]));
+    assert!(
+        retries!(anyhow::Error::new(Wrapper(timed_out())).context("a").context("b") => anyhow::Error, on = [Timeout])
+    );
     assert!(retries!(eyre::Report::new(timed_out()).wrap_err("a") => eyre::Report, on = [Timeout]));
     assert!(retries!(timed_out().into() => Box<dyn Error>, on = [Timeout]));
     assert!(retries!(Box::new(timed_out()) => Box<dyn Error + Send>, on = [Timeout]));
@@ -89,7 +96,9 @@ fn boxes_and_arcs_hide_nothing() {
     assert!(retries!(Box::new(timed_out()) => Box<io::Error>, on = [Timeout]));
     assert!(retries!(Arc::new(Fault::Unavailable) => Arc<Fault>, on = [Unavailable]));
     assert!(retries!(Wrapper(Box::new(timed_out())).into() => anyhow::Error, on = [Timeout]));
-    assert!(retries!(Wrapper(Arc::new(Fault::Unavailable)).into() => anyhow::Error, on = [Unavailable]));
+    assert!(
+        retries!(Wrapper(Arc::new(Fault::Unavailable)).into() => anyhow::Error, on = [Unavailable])
+    );
     let shared: Arc<dyn Error + Send + Sync> = Arc::new(timed_out());
     assert!(Classes::of(&Wrapper(shared)).contains(Class::Timeout));
 }

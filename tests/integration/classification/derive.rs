@@ -85,7 +85,9 @@ fn the_outermost_hint_wins() {
 #[test]
 fn a_source_is_shown_to_patterns_even_when_transparent_or_declassified() {
     assert!(retries!(Api::Transparent(timed_out()) => Api, on = [ErrorKind::TimedOut]));
-    assert!(retries!(Api::Transparent(timed_out()).into() => anyhow::Error, on = [io::Error { .. }]));
+    assert!(
+        retries!(Api::Transparent(timed_out()).into() => anyhow::Error, on = [io::Error { .. }])
+    );
     assert!(retries!(Api::Io(timed_out()) => Api, on = [ErrorKind::TimedOut]));
     assert!(retries!(Api::Nested(Box::new(Fault::Fatal)) => Api, on = [Fault::Fatal]));
     assert!(!retries!(Api::Nested(Box::new(Fault::Unavailable)) => Api, on = [Fault::Fatal]));

@@ -35,18 +35,28 @@ fn a_path_covers_any_kind_of_variant() {
 fn fields_and_guards_narrow_a_pattern() {
     assert!(retries!(Fetch::Status(503) => Fetch, on = [Fetch::Status(429 | 500..)]));
     assert!(!retries!(Fetch::Status(404) => Fetch, on = [Fetch::Status(429 | 500..)]));
-    assert!(retries!(Fetch::Api { code: 7 } => Fetch, on = [Fetch::Api { code, .. } if *code == 7]));
-    assert!(!retries!(Fetch::Api { code: 8 } => Fetch, on = [Fetch::Api { code, .. } if *code == 7]));
+    assert!(
+        retries!(Fetch::Api { code: 7 } => Fetch, on = [Fetch::Api { code, .. } if *code == 7])
+    );
+    assert!(
+        !retries!(Fetch::Api { code: 8 } => Fetch, on = [Fetch::Api { code, .. } if *code == 7])
+    );
     assert!(retries!(Fetch::Busy => Fetch, on = [error if error.to_string() == "busy"]));
-    assert!(retries!(Fetch::Busy.into() => anyhow::Error, on = [error @ Fetch::Busy if error.source().is_none()]));
+    assert!(
+        retries!(Fetch::Busy.into() => anyhow::Error, on = [error @ Fetch::Busy if error.source().is_none()])
+    );
 }
 
 #[test]
 fn a_pattern_of_another_type_is_matched_against_each_cause() {
-    assert!(retries!(anyhow::Error::new(not_a_number()).context("a") => anyhow::Error, on = [ParseIntError { .. }]));
+    assert!(
+        retries!(anyhow::Error::new(not_a_number()).context("a") => anyhow::Error, on = [ParseIntError { .. }])
+    );
     assert!(retries!(Fetch::Busy.into() => Box<dyn Error>, on = [Fetch::Busy]));
     assert!(retries!(Box::new(Fetch::Busy) => Box<Fetch>, on = [Fetch::Busy]));
-    assert!(retries!(Fetch::Read(io::Error::other(not_a_number())) => Fetch, on = [ParseIntError { .. }]));
+    assert!(
+        retries!(Fetch::Read(io::Error::other(not_a_number())) => Fetch, on = [ParseIntError { .. }])
+    );
     assert!(!retries!(Fetch::Busy => Fetch, on = [ParseIntError { .. }]));
     assert!(!retries!(Fetch::Busy.into() => anyhow::Error, except = [Fetch::Busy]));
 }

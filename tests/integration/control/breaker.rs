@@ -12,7 +12,11 @@ const OPEN: Result<(), Fault> = Err(Fault::Aborted(Aborted::CircuitOpen));
 const DOWN: Result<(), Fault> = Err(Fault::Unavailable);
 
 #[retry(tries = 1, on = [Unavailable], breaker = breaker)]
-async fn after(breaker: &Breaker, run: Duration, result: fn() -> Result<(), Fault>) -> Result<(), Fault> {
+async fn after(
+    breaker: &Breaker,
+    run: Duration,
+    result: fn() -> Result<(), Fault>,
+) -> Result<(), Fault> {
     sleep(run).await;
     result()
 }
@@ -60,7 +64,10 @@ async fn only_recent_retryable_failures_count() {
 #[tokio::test(start_paused = true)]
 async fn one_probe_runs_at_a_time_and_decides_the_state() {
     let breaker = half_open().await;
-    assert_eq!(tokio::join!(after(&breaker, secs(1), || Ok(())), call(&breaker, || Ok(()))), (Ok(()), OPEN));
+    assert_eq!(
+        tokio::join!(after(&breaker, secs(1), || Ok(())), call(&breaker, || Ok(()))),
+        (Ok(()), OPEN)
+    );
     assert_eq!(breaker.state(), BreakerState::Closed);
 
     let breaker = half_open().await;
@@ -72,8 +79,14 @@ async fn one_probe_runs_at_a_time_and_decides_the_state() {
 async fn a_probe_that_is_dropped_panics_or_is_cancelled_frees_its_place() {
     let breaker = half_open().await;
     timeout(secs(1), after(&breaker, secs(2), || Ok(()))).await.unwrap_err();
-    std::panic::AssertUnwindSafe(call(&breaker, || panic!("probe"))).catch_unwind().await.unwrap_err();
-    assert_eq!(call(&breaker, || Err(Aborted::Cancelled.into())).await, Err(Aborted::Cancelled.into()));
+    std::panic::AssertUnwindSafe(call(&breaker, || panic!("probe")))
+        .catch_unwind()
+        .await
+        .unwrap_err();
+    assert_eq!(
+        call(&breaker, || Err(Aborted::Cancelled.into())).await,
+        Err(Aborted::Cancelled.into())
+    );
     assert_eq!(breaker.state(), BreakerState::HalfOpen);
     assert_eq!(call(&breaker, || Ok(())).await, Ok(()));
 }

@@ -13,7 +13,11 @@ fn decided(decisions: &[Decision]) -> (Vec<u64>, StopReason) {
         decide = |_, attempt| decisions.get(attempt.number() as usize - 1).copied().unwrap_or(Decision::Retry),
         on_give_up = |event| *reason = Some(event.reason()),
     )]
-    fn fail(decisions: &[Decision], reason: &mut Option<StopReason>, text: String) -> Result<(), String> {
+    fn fail(
+        decisions: &[Decision],
+        reason: &mut Option<StopReason>,
+        text: String,
+    ) -> Result<(), String> {
         Err(text)
     }
     let mut reason = None;
@@ -88,7 +92,10 @@ async fn async_hooks_run_in_order_on_a_spawned_method() {
         tokio::spawn(run(2)).await.unwrap(),
         "get; login; Some(Unavailable) Some(2) 1s; get; login; Some(Unavailable) Some(1) 1s; get; Some(Unavailable) 3 no tries left; down"
     );
-    assert_eq!(tokio::spawn(run(0)).await.unwrap(), "get; login; Some(Fatal) 1 stopped by a hook; fatal");
+    assert_eq!(
+        tokio::spawn(run(0)).await.unwrap(),
+        "get; login; Some(Fatal) 1 stopped by a hook; fatal"
+    );
 }
 
 #[test]

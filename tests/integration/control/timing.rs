@@ -56,7 +56,8 @@ async fn a_slow_repair_counts_against_the_deadline() {
 
 #[test]
 fn written_options_override_the_policy() {
-    const POLICY: Policy = Policy::new().tries(4).backoff(Backoff::fixed(Duration::from_secs(3600)));
+    const POLICY: Policy =
+        Policy::new().tries(4).backoff(Backoff::fixed(Duration::from_secs(3600)));
     #[retry(policy = POLICY)]
     fn plain() -> bool {
         false
@@ -112,7 +113,10 @@ async fn a_timeout_cuts_at_the_deadline_if_that_is_sooner() {
         Ok(())
     }
     let start = Instant::now();
-    assert_eq!((slow(Some(secs(3))).await, start.elapsed()), (Err(Aborted::TimedOut.into()), secs(5)));
+    assert_eq!(
+        (slow(Some(secs(3))).await, start.elapsed()),
+        (Err(Aborted::TimedOut.into()), secs(5))
+    );
     assert_eq!(slow(None).await, Ok(()));
 }
 
@@ -125,7 +129,11 @@ async fn a_long_attempt_resets_the_count_the_backoff_and_the_deadline() {
         reset_after = "2m",
         on_retry = |event| waits.push((event.attempt(), event.wait())),
     )]
-    async fn session(lengths: &mut Vec<Duration>, waits: &mut Vec<(u32, Duration)>, name: String) -> Result<(), String> {
+    async fn session(
+        lengths: &mut Vec<Duration>,
+        waits: &mut Vec<(u32, Duration)>,
+        name: String,
+    ) -> Result<(), String> {
         sleep(lengths.remove(0)).await;
         Err(name)
     }

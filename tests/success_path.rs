@@ -1,0 +1,67 @@
+//! A binary of its own, for its allocator.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::io;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use retry_core::{Breaker, Budget, CancelToken, Policy, retry};
+
+thread_local!(static ALLOCATIONS: Cell<u32> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every call is passed to `System` unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn allocations<T>(run: impl FnOnce() -> io::Result<T>) -> u32 {
+    let before = ALLOCATIONS.get();
+    run().unwrap();
+    ALLOCATIONS.get() - before
+}
+
+fn now<T>(future: impl Future<Output = T>) -> T {
+    match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(value) => value,
+        Poll::Pending => panic!("a success must not wait"),
+    }
+}
+
+#[test]
+fn success_allocates_only_to_clone_an_owned_argument() {
+    static BUDGET: Budget = Budget::new(10, 0.1);
+    static BREAKER: Breaker = Breaker::new();
+    static TOKEN: CancelToken = CancelToken::new();
+
+    #[retry(tries = 3, backoff = "exp(1s)", on = [Timeout, Io])]
+    fn blocking(text: &str) -> io::Result<usize> {
+        Ok(text.len())
+    }
+    #[retry(deadline = "1m", timeout = "1s", budget = BUDGET, breaker = BREAKER, cancel = TOKEN)]
+    async fn guarded(text: &str) -> io::Result<usize> {
+        Ok(text.len())
+    }
+    #[retry]
+    fn owning(text: String) -> io::Result<String> {
+        Ok(text)
+    }
+
+    let text = String::from("text");
+    assert_eq!(allocations(|| blocking(&text)), 0);
+    assert_eq!(allocations(|| now(guarded(&text))), 0);
+    assert_eq!(allocations(|| Policy::new().retry(|| Ok(())).on_retry(|_| ()).run()), 0);
+    assert_eq!(allocations(|| owning(text)), 1);
+}
