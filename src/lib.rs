@@ -4,3 +4,24 @@
 
 #[doc = include_str!("../README.md")]
 mod readme {}
+
+#[doc = include_str!("../docs/options.md")]
+mod options {}
+
+#[doc = include_str!("../docs/backoff.md")]
+mod backoff {}
+
+#[doc = include_str!("../docs/classification.md")]
+mod classification {}
+
+#[doc = include_str!("../docs/functions.md")]
+mod functions {}
+
+#[doc = include_str!("../docs/production.md")]
+mod production {}
+
+#[doc = include_str!("../docs/testing.md")]
+mod testing {}
+
+#[doc = include_str!("../docs/migrating.md")]
+mod migrating {}

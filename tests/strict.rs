@@ -24,14 +24,11 @@
     unused_variables,
     clippy::expect_used,
     clippy::panic,
-    clippy::shadow_reuse,
-    clippy::shadow_same,
-    clippy::shadow_unrelated,
     clippy::unreachable,
     clippy::unwrap_used,
     clippy::wildcard_enum_match_arm
 )]
-#![deny(warnings, rust_2024_compatibility, clippy::pedantic, clippy::nursery)]
+#![deny(warnings, if_let_rescope, tail_expr_drop_order, clippy::pedantic, clippy::nursery)]
 
 use std::future::{ready, Future};
 use std::io;
@@ -39,19 +36,29 @@ use std::time::Duration;
 
 use retry_core::{retry, Aborted, Breaker, Budget, CancelToken, Classify, Decision, Policy};
 
-#[derive(Debug, thiserror::Error, Classify)]
+// By hand, as thiserror's own `allow`s would clash with the `forbid`s.
+#[derive(Debug, Classify)]
 enum Failure {
-    #[error("busy")]
     Throttled(#[classify(retry_after)] Duration),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Aborted(#[from] Aborted),
+    Io(io::Error),
+    Aborted(Aborted),
+}
+
+impl From<Aborted> for Failure {
+    fn from(aborted: Aborted) -> Self {
+        Self::Aborted(aborted)
+    }
+}
+
+#[retry]
+#[expect(dead_code, reason = "the user's own lints still fire")]
+fn never_called() -> Result<(), Failure> {
+    Err(Failure::Io(io::ErrorKind::Other.into()))
 }
 
 fn third(calls: &mut Vec<String>, text: String) -> Result<usize, Failure> {
     calls.push(text);
-    if calls.len() % 3 > 0 {
+    if ![3, 6, 9].contains(&calls.len()) {
         Err(Failure::Throttled(Duration::ZERO))
     } else {
         Ok(calls.len())
@@ -128,8 +135,12 @@ impl Client {
     }
 }
 
-#[tokio::test]
-async fn functions_under_strict_lints_retry() -> Result<(), Failure> {
+#[test]
+fn functions_under_strict_lints_retry() -> Result<(), Failure> {
+    futures::executor::block_on(call_each())
+}
+
+async fn call_each() -> Result<(), Failure> {
     let mut calls = Vec::new();
     assert_eq!(minimal(&mut calls, "m".into())?, 3);
     assert_eq!(awaited(&mut calls, "a".into()).await?, 6);

@@ -139,3 +139,19 @@ fn constructors_agree_with_the_text() {
 fn a_shrinking_factor_is_refused() {
     let _ = Backoff::exp_with_factor(secs(1), 0.5);
 }
+
+#[test]
+fn the_table_in_the_docs_is_true() {
+    let rows = include_str!("../../docs/backoff.md")
+        .lines()
+        .map(|line| line.split('|').map(str::trim).collect::<Vec<_>>());
+    let rows: Vec<_> = rows
+        .filter(|cells| cells.len() == 5 && cells[1].starts_with('`') && !cells[3].is_empty())
+        .collect();
+    assert_eq!(rows.len(), 9);
+    for cells in rows {
+        let count = cells[3].split(',').count();
+        let waits = |text: &str| parse(text).delays().take(count).collect::<Vec<_>>();
+        assert_eq!(waits(cells[1].trim_matches('`')), waits(&format!("steps({})", cells[3])));
+    }
+}

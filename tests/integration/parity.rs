@@ -143,7 +143,8 @@ macro_rules! with_closure {
 
 #[test]
 fn all_four_loops_make_the_same_calls_and_waits() {
-    let loops: [fn(&Script) -> Result<u8, Fault>; 4] = [
+    type Loop = fn(&Script) -> Result<u8, Fault>;
+    let loops: [Loop; 4] = [
         blocking,
         |script| block_on(awaited(script)),
         |script| with_closure!(script, script.policy.retry(|| script.attempt())),

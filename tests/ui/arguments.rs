@@ -9,14 +9,14 @@ fn half_used(mut reader: impl Read) -> io::Result<usize> { reader.read(&mut [0])
 fn by_ref(ref mut list: Vec<u8>) -> Option<u8> { list.pop() } //~
 
 #[retry]
-fn consumed(file: File) -> bool {
-    drop(file); //~
+fn consumed(file: File) -> bool { //~
+    drop(file);
     false
 }
 
 #[retry(keep = [text])]
-fn kept_but_consumed(text: String) -> bool {
-    drop(text); //~
+fn kept_but_consumed(text: String) -> bool { //~
+    drop(text);
     false
 }
 
@@ -33,8 +33,8 @@ impl Connection {
     fn finish(mut self) -> io::Result<usize> { self.0.read(&mut [0]) } //~
 
     #[retry]
-    fn close(self) -> bool {
-        drop(self); //~
+    fn close(self) -> bool { //~
+        drop(self);
         false
     }
 }

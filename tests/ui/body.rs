@@ -16,8 +16,8 @@ fn missing_mut(list: Vec<u8>) -> Option<u8> {
 }
 
 #[retry]
-async fn missing_mut_async(mut_less: std::vec::IntoIter<u8>) -> Option<u8> {
-    mut_less.next() //~
+async fn missing_mut_async(bytes: std::vec::IntoIter<u8>) -> Option<u8> {
+    bytes.next() //~
 }
 
 fn main() {}

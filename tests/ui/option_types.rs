@@ -3,6 +3,8 @@ use std::io;
 
 static TEXT: &str = "";
 
+fn sleep_millis(_: u64) {}
+
 #[retry(tries = 2.0 * 1.5)] //~
 fn tries() -> io::Result<()> { Ok(()) }
 
@@ -24,7 +26,7 @@ fn breaker() -> io::Result<()> { Ok(()) }
 #[retry(cancel = TEXT)] //~
 fn cancel() -> io::Result<()> { Ok(()) }
 
-#[retry(sleep = String::from)] //~
+#[retry(sleep = sleep_millis)] //~
 fn sleep() -> io::Result<()> { Ok(()) }
 
 fn main() {

@@ -15,9 +15,6 @@ async fn needless_mut(mut text: String) -> bool { text.is_empty() } //~
 #[retry(attempt = attempt)] //~
 fn unused_attempt() -> bool { true }
 
-#[retry]
-fn never_called() -> bool { true } //~
-
 fn main() {
     let _ = (unused_argument(String::new(), &Job { id: 0 }), needless_mut(String::new()), unused_attempt());
 }

@@ -74,8 +74,7 @@ fn unit(cursor: &mut Cursor<'_>) -> Result<u64, ParseError> {
             return Ok(nanos);
         }
     }
-    let long_names =
-        ["sec", "seconds", "min", "minutes", "hours", "days", "weeks", "millis", "milliseconds"];
+    let long_names = ["seconds", "minutes", "hours", "days", "weeks", "milliseconds"];
     Err(cursor.error(Problem::Unknown {
         what: "unit",
         names: &["ns", "us", "ms", "s", "m", "h", "d", "w"],

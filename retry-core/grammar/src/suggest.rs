@@ -55,7 +55,7 @@ pub fn suggest<'n>(word: &str, names: &[&'n str], synonyms: &[(&str, &'n str)]) 
     let foreign = synonyms.iter().copied().filter(|(_, name)| names.contains(name));
     own.chain(foreign)
         .filter_map(|(spelling, name)| Some((distance(word, spelling)?, name)))
-        .filter(|&(distance, _)| distance <= word.len().max(3) / 3)
+        .filter(|&(distance, _)| distance <= word.len().div_ceil(3).min(3))
         .min_by_key(|&(distance, _)| distance)
         .map(|(_, name)| name)
 }

@@ -135,7 +135,7 @@ impl<E> SeesClasses<E> for Classified {}
 impl<E> SeesClasses<E> for Opaque {}
 
 #[inline]
-pub fn require_classes<E, L: SeesClasses<E>>(_: L, _: &E) {}
+pub fn require_classes<E, L: SeesClasses<E>>(_: &E, _: L) {}
 
 /// The bound of the closure API's class filters. `L` is inferred; it keeps the two impls apart.
 #[diagnostic::on_unimplemented(

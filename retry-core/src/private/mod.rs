@@ -7,6 +7,7 @@
     reason = "a probe has one signature at every rank"
 )]
 
+mod call;
 mod lens;
 mod outcome;
 mod pattern;
@@ -22,6 +23,7 @@ pub use core::result::Result::{self, Err, Ok};
 pub use core::time::Duration;
 pub use core::{concat, error::Error, module_path};
 
+pub use call::{apply, apply2, notify, once, repaired};
 #[cfg(feature = "registry")]
 pub use inventory;
 pub use lens::{
@@ -31,11 +33,8 @@ pub use outcome::{error_of, from_aborted, split, split_result, with_error};
 pub use pattern::{pattern_probe, pattern_type};
 pub use probe::{probe, probe_type};
 pub use retry_grammar::{Curve, Spread, Steps};
-pub use spare::{Cloned, keep, tie};
-pub use value::{
-    backoff_of, duration_of, hint_of, optional_duration_of, require_clock, schedule, tries_of,
-    with_deadline,
-};
+pub use spare::{keep, tie};
+pub use value::*;
 
 pub use crate::classify::cause::{Cause, Link};
 pub use crate::classify::registry::{Registration, recognise_as};
@@ -53,21 +52,3 @@ pub use crate::{
     __submit_recogniser as submit_recogniser, Aborted, Class, Classes, Classify, Decision, Policy,
     StopReason,
 };
-
-/// Calls a body. The bound makes it `FnOnce`, so that it may consume or return what it captures.
-#[inline(always)]
-#[expect(clippy::inline_always, reason = "a debug build should gain no frame")]
-pub fn once<R>(body: impl FnOnce() -> R) -> R {
-    body()
-}
-
-/// Calls a user's closure in a way that gives its parameter a type.
-#[inline]
-pub fn apply<A, R>(a: A, hook: impl FnOnce(A) -> R) -> R {
-    hook(a)
-}
-
-#[inline]
-pub fn apply2<A, B, R>(a: A, b: B, hook: impl FnOnce(A, B) -> R) -> R {
-    hook(a, b)
-}

@@ -22,32 +22,14 @@ pub struct Cloned<T>(Option<T>);
 pub struct InPlace<T>(PhantomData<fn() -> T>);
 
 #[diagnostic::on_unimplemented(
-    message = "a retry would see this `mut` argument half used, because `{Self}` is not `Clone`",
+    message = "a retry would see this `mut` argument half used, because `{T}` is not `Clone`",
     label = "cannot be restored after a failed attempt",
     note = "if its changes should carry over to the next attempt, list it in `keep = [...]`",
     note = "otherwise make it `Clone`, or create it inside the function"
 )]
-pub trait Restorable: Sized {
-    fn spare(&self) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Clone> Restorable for T {
-    #[inline]
-    fn spare(&self) -> Self {
-        self.clone()
-    }
-}
+pub trait Restorable<T> {}
 
 impl<T> Cloned<T> {
-    #[inline]
-    pub fn of(argument: &T, needed: bool) -> Self
-    where
-        T: Restorable,
-    {
-        Self(needed.then(|| argument.spare()))
-    }
-
     #[inline]
     pub fn is_held(&self) -> bool {
         true
@@ -109,6 +91,23 @@ pub fn keep<S: Spare>(_: PhantomData<S>) -> S::Kept {
 #[inline]
 pub fn tie<S>(_: PhantomData<S>, _: &S) {}
 
+impl<T: Clone> Rank<0, T> {
+    #[inline]
+    pub fn __mut_spare(&self, argument: &T, needed: bool) -> Cloned<T> {
+        Cloned(needed.then(|| argument.clone()))
+    }
+}
+
+impl<T> Rank<1, T> {
+    /// No type meets this bound; the method exists for its error message.
+    pub fn __mut_spare(&self, _: &T, _: bool) -> Cloned<T>
+    where
+        (): Restorable<T>,
+    {
+        Cloned(None)
+    }
+}
+
 // These serve arguments that are not `mut`.
 
 impl<T: Copy> Rank<0, T> {
@@ -121,7 +120,7 @@ impl<T: Copy> Rank<0, T> {
 impl<T: Clone> Rank<1, T> {
     #[inline]
     pub fn __spare(&self, argument: &T, needed: bool) -> Cloned<T> {
-        Cloned::of(argument, needed)
+        Cloned(needed.then(|| argument.clone()))
     }
 }
 

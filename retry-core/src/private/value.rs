@@ -113,3 +113,22 @@ impl HasClock for () {}
 
 #[inline]
 pub fn require_clock(_: impl HasClock) {}
+
+// Each use of a place goes through one of these, so that a wrong type is reported once.
+
+#[inline]
+pub fn policy(policy: &Policy) -> Policy {
+    *policy
+}
+
+#[cfg(target_has_atomic = "32")]
+#[inline]
+pub fn budget(budget: &crate::Budget) -> &crate::Budget {
+    budget
+}
+
+#[cfg(feature = "std")]
+#[inline]
+pub fn breaker(breaker: &crate::Breaker) -> &crate::Breaker {
+    breaker
+}

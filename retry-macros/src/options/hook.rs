@@ -72,7 +72,7 @@ impl Hook {
     /// ```text
     /// |error| body          apply::<_, Output>(error, |error| body)
     /// async |error| body    { let error = error; async { body }.await }
-    /// function              identity::<Output>(function(error))
+    /// function              { let output: Output = function(error); output }
     /// ```
     ///
     /// An async closure is taken apart because calling one through `AsyncFnOnce` can make the
@@ -83,7 +83,7 @@ impl Hook {
             variables.iter().map(|name| Ident::new(name, crate::tokens::generated_at(span)));
         match self {
             Self::Function(function) => {
-                code!(@span=> ::core::convert::identity::<#output>((#function)(#(#variables),*)))
+                code!(@span=> ({ let output: #output = (#function)(#(#variables),*); output }))
             }
             Self::Closure(closure) if closure.asyncness.is_some() => {
                 let patterns = closure.inputs.iter();
@@ -95,7 +95,7 @@ impl Hook {
                     Expr::Block(block) if block.label.is_none() => block.to_token_stream(),
                     expression => code!({ #expression }),
                 };
-                let future = typed_async(&declared, &body);
+                let future = typed_async(&declared, &body, closure.body.span());
                 code!(@span=> ({ #(let #patterns = #variables;)* #future.await }))
             }
             Self::Closure(closure) if closure.inputs.len() == 2 => {
@@ -104,6 +104,20 @@ impl Hook {
             Self::Closure(closure) => {
                 code!(@span=> __retry::apply::<_, #output>(#(#variables,)* #closure))
             }
+        }
+    }
+
+    /// An expression that calls the hook with the variable `event`, and has the type `()`.
+    pub fn notify(&self) -> TokenStream {
+        let span = self.span();
+        match self {
+            Self::Function(function) => {
+                code!(@span=> __retry::notify(event, |event| (#function)(event)))
+            }
+            Self::Closure(closure) if closure.asyncness.is_some() => {
+                self.call(&["event"], &code!(()))
+            }
+            Self::Closure(closure) => code!(@span=> __retry::notify(event, #closure)),
         }
     }
 
@@ -118,10 +132,11 @@ impl Hook {
 
 /// An async block whose `?`, `return` and tail all know the output type, which an async block has
 /// no syntax to state. `block` is in braces.
-pub fn typed_async(output: &TokenStream, block: &impl ToTokens) -> TokenStream {
-    code!(async {
+pub fn typed_async(output: &TokenStream, block: &impl ToTokens, span: Span) -> TokenStream {
+    let statements = code! {
         if let __retry::Some(output) = __retry::None::<#output> { return output; }
         // An arm keeps the user's braces from looking unnecessary.
         match () { () => #block }
-    })
+    };
+    quote::quote_spanned!(span=> async { #statements })
 }

@@ -21,7 +21,7 @@ impl Options {
         let (on, except) = (value_of(&self.on), value_of(&self.except));
         let first_class = on.into_iter().chain(except).flat_map(Filter::classes).next();
         let require_classes =
-            first_class.map(|class| code!(@class.span()=> __retry::require_classes(lens, error);));
+            first_class.map(|class| code!(@class.span()=> __retry::require_classes(error, lens);));
         let made_from = aborted.map(|aborted| code!(failure.made_from(#aborted);));
 
         let conditions: Vec<TokenStream> = [

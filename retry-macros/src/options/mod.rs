@@ -140,7 +140,7 @@ impl Options {
     pub fn needing_result(&self) -> Option<Span> {
         let filters = [&self.on, &self.except].map(span_of);
         let hooks = [&self.when, &self.decide, &self.before_retry, &self.fallback].map(span_of);
-        filters.into_iter().chain(hooks).flatten().next().or(self.aborting())
+        self.aborting().or(filters.into_iter().chain(hooks).flatten().next())
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = &Hook> {

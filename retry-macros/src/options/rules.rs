@@ -28,10 +28,8 @@ impl Options {
     /// Rules::new(name, defaults.tries(tries_of(&n))).max_retry_after(Duration::from_nanos(…))
     /// ```
     pub fn rules(&self, name: &TokenStream, defaults: TokenStream) -> TokenStream {
-        let mut policy = value_of(&self.policy).map_or(defaults, |given| {
-            code!(@given.span()=> *::core::convert::identity::<&__retry::Policy>(&(#given)))
-        });
-        policy = code!((#policy));
+        let mut policy = value_of(&self.policy)
+            .map_or(defaults, |given| code!(@given.span()=> __retry::policy(&(#given))));
         policy.extend(value_of(&self.tries).map(|tries| match tries {
             TriesValue::Count(count) => code!(.tries(#count)),
             TriesValue::Forever => code!(.forever()),

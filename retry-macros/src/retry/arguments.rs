@@ -115,11 +115,10 @@ impl Arguments {
             is_used_by_options || options.decide.is_some() || options.reset_after.is_some();
         let rules = super::expand::rules_reference(options);
         let needed = if is_always_needed { code!(true) } else { code!(!progress.is_last(#rules)) };
-        let make_spare = statement(if is_mut {
-            code!(@span=> let mut #spare = __retry::Cloned::of(&#name, #needed);)
-        } else {
-            code!(@span=> let mut #spare = __retry::probe(&#name).__spare(&#name, #needed);)
-        });
+        let method = if is_mut { code!(@span=> __mut_spare) } else { code!(@span=> __spare) };
+        let make_spare = statement(
+            code!(@span=> let mut #spare = __retry::probe(&#name).#method(&#name, #needed);),
+        );
         let restore = |if_held: TokenStream, otherwise: TokenStream| {
             if is_mut {
                 return if_held;

@@ -20,12 +20,11 @@ impl Loop<'_> {
         let (reborrows, after_attempt) = (&arguments.reborrows, &arguments.after_attempt);
         let (output, block) = (&self.output.ty, &self.body.attempt);
         let begin = options.reset_after.as_ref().map(|_| code!(watch.begin_attempt(#rules);));
-        let future = typed_async(output, block);
-        let run = if self.body.is_async {
-            code!(#future.await)
-        } else {
-            code!(__retry::once(|| -> #output #block))
-        };
+        let future = typed_async(output, block, block.span());
+        // With the body's span, rustc's errors name the variables that it captures.
+        let closure = quote::quote_spanned!(block.span_open()=> || -> #output #block);
+        let run =
+            if self.body.is_async { code!(#future.await) } else { code!(__retry::once(#closure)) };
         let Some(span) = options.aborting() else {
             return code!(let mut outcome = { #begin #reborrows #run }; #after_attempt);
         };
@@ -51,7 +50,8 @@ impl Loop<'_> {
         let ticket = options.breaker.as_ref().map(|_| code!(let mut ticket = __retry::None;));
         if let Some(breaker) = value_of(&options.breaker) {
             let clock = self.clock();
-            let admit = code!(@breaker.span()=> __retry::admit(&(#breaker), #clock));
+            let admit =
+                code!(@breaker.span()=> __retry::admit(__retry::breaker(&(#breaker)), #clock));
             ran = code!({
                 let admitted = #admit;
                 match admitted {
@@ -68,7 +68,7 @@ impl Loop<'_> {
             .map_or(code!(@span=> __retry::from_aborted(aborted)), |hook| {
                 hook.call(&["aborted"], &code!(_))
             });
-        let failed = code!(@self.result_span()=> __retry::with_error::<#output>(#error));
+        let failed = code!(@self.result_span()=> { let outcome: #output = __retry::with_error(#error); outcome });
         code! {
             #ticket
             let ran = #ran;

@@ -116,9 +116,9 @@ impl Loop<'_> {
     fn return_success(&self) -> TokenStream {
         let (options, rules) = (self.options, &self.rules);
         let budget = value_of(&options.budget)
-            .map(|budget| code!(@budget.span()=> __retry::deposit(&(#budget));));
+            .map(|budget| code!(@budget.span()=> __retry::deposit(__retry::budget(&(#budget)));));
         let breaker = value_of(&options.breaker)
-            .map(|breaker| code!(@breaker.span()=> __retry::record_success(&(#breaker), ticket);));
+            .map(|breaker| code!(@breaker.span()=> __retry::record_success(__retry::breaker(&(#breaker)), ticket);));
         let succeed = code!({
             #budget
             #breaker
@@ -155,10 +155,10 @@ impl Loop<'_> {
         let aborted = options.aborting().map(|_| code!(aborted));
         let judge = options.judge(&lens, aborted.as_ref(), &self.current_attempt());
         let budget = value_of(&options.budget).map(|budget| {
-            code!(@budget.span()=> verdict = __retry::withdraw(&(#budget), &failure, verdict);)
+            code!(@budget.span()=> verdict = __retry::withdraw(__retry::budget(&(#budget)), &failure, verdict);)
         });
         let breaker = value_of(&options.breaker).map(|breaker| {
-            code!(@breaker.span()=> verdict = __retry::record_failure(&(#breaker), ticket, &failure, verdict);)
+            code!(@breaker.span()=> verdict = __retry::record_failure(__retry::breaker(&(#breaker)), ticket, &failure, verdict);)
         });
         code! {
             #reset
@@ -189,8 +189,8 @@ impl Loop<'_> {
             })
         };
         let notify = |hook, event: TokenStream| {
-            let call = value_of::<Hook>(hook)?.call(&["event"], &code!(()));
-            Some(code!({ let event = &#event; let () = #call; }))
+            let call = value_of::<Hook>(hook)?.notify();
+            Some(code!({ let event = &#event; #call; }))
         };
         let on_retry = notify(&options.on_retry, code!(progress.retry_event(#rules, error, wait)));
         let on_give_up = notify(&options.on_give_up, code!(progress.give_up_event(error, reason)));
@@ -223,12 +223,11 @@ impl Loop<'_> {
         let call = hook.call(&["error"], &code!(__retry::Result<(), _>));
         let rules = &self.rules;
         let recheck = self.is_timed().then(|| code!(verdict = watch.recheck(#rules, verdict);));
-        let new_error = code!(@hook.span()=> error);
-        let replace = code!(@self.result_span()=> outcome = __retry::with_error(#new_error););
+        let replace = code!(@self.result_span()=> outcome = __retry::with_error(error););
         let split = code!(@self.result_span()=> __retry::split_result(&outcome));
         Some(code! {
             if let (true, __retry::Some(error)) = (verdict.is_ok(), error) {
-                let repaired = #call;
+                let repaired = __retry::repaired(__retry::probe(error), #call);
                 match repaired {
                     __retry::Ok(()) => { #recheck }
                     __retry::Err(error) => {

@@ -1,0 +1,45 @@
+//! Calls the user's body and hooks, in ways that give them their types.
+
+use super::probe::Rank;
+use super::spare::Returns;
+
+/// Calls a body. The bound makes it `FnOnce`, so that it may consume or return what it captures.
+#[inline(always)]
+#[expect(clippy::inline_always, reason = "a debug build should gain no frame")]
+pub fn once<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+/// Calls a user's closure in a way that gives its parameter a type.
+#[inline]
+pub fn apply<A, R>(a: A, hook: impl FnOnce(A) -> R) -> R {
+    hook(a)
+}
+
+#[inline]
+pub fn apply2<A, B, R>(a: A, b: B, hook: impl FnOnce(A, B) -> R) -> R {
+    hook(a, b)
+}
+
+/// Expects `before_retry` to fail with the function's own error type.
+pub fn repaired<E>(_: Rank<0, E>, result: Result<(), E>) -> Result<(), E> {
+    result
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this hook must return `()`, not `{Self}`",
+    label = "this value would be thrown away",
+    note = "to await in a hook, write an async closure: `async |event| notify(event).await`"
+)]
+pub trait Nothing {}
+
+#[diagnostic::do_not_recommend]
+impl Nothing for () {}
+#[diagnostic::do_not_recommend]
+impl Nothing for <fn() -> ! as Returns>::Output {}
+
+/// A plain mismatch with `()` would have rustc suggest a `;`, which drops a future unawaited.
+#[inline]
+pub fn notify<A, R: Nothing>(event: A, hook: impl FnOnce(A) -> R) {
+    hook(event);
+}
