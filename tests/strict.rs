@@ -58,10 +58,10 @@ fn never_called() -> Result<(), Failure> {
 
 fn third(calls: &mut Vec<String>, text: String) -> Result<usize, Failure> {
     calls.push(text);
-    if ![3, 6, 9].contains(&calls.len()) {
-        Err(Failure::Throttled(Duration::ZERO))
-    } else {
+    if [3, 6, 9].contains(&calls.len()) {
         Ok(calls.len())
+    } else {
+        Err(Failure::Throttled(Duration::ZERO))
     }
 }
 
