@@ -34,6 +34,15 @@
 //! | `registry` | yes | Your own classes are found inside `anyhow`, `eyre` and boxes |
 //! | `serde` | | [`Policy`] and [`Backoff`] in configuration files |
 //! | `test-util` | | The `test` module, which records waits instead of sleeping |
+//! | `http` | | The `http` module, which turns a status and `Retry-After` into a classified error |
+//! | `reqwest-013` | | Classes for reqwest 0.13's errors; turns on `http`, `hyper` and `tower-05` |
+//! | `hyper` | | Classes for hyper 1's errors; turns on `http` |
+//! | `hyper-util-01` | | Classes for the errors of hyper-util 0.1's client; turns on `hyper` |
+//! | `tower-05` | | Classes for tower 0.5's `Elapsed` and `Overloaded` |
+//! | `tonic-014` | | Classes and hints for tonic 0.14's errors; turns on `hyper` and `tower-05` |
+//! | `sqlx-09` | | Classes for sqlx 0.9's errors |
+//! | `tokio-postgres-07` | | Classes for tokio-postgres 0.7's errors |
+//! | `rusqlite` | | Classes for the errors of rusqlite 0.32 to 0.44 |
 
 #![no_std]
 
@@ -46,6 +55,9 @@ mod closure;
 mod decision;
 mod event;
 mod guard;
+#[cfg(feature = "http")]
+#[path = "integration/http.rs"]
+pub mod http;
 mod integration;
 mod parse_error;
 mod policy;

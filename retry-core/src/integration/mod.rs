@@ -1,12 +1,66 @@
 //! Classes and hints for other crates' errors, one module to a crate.
+//!
+//! `http.rs` is public, so the crate's root declares it.
 
+#[cfg(feature = "hyper")]
+mod h2;
+#[cfg(feature = "hyper")]
+mod hyper;
+#[cfg(feature = "hyper-util-01")]
+mod hyper_util;
+#[cfg(feature = "reqwest-013")]
+mod reqwest;
+#[cfg(feature = "rusqlite")]
+mod rusqlite;
+#[cfg(any(feature = "sqlx-09", feature = "tokio-postgres-07"))]
+mod sqlstate;
+#[cfg(feature = "sqlx-09")]
+mod sqlx;
 #[cfg(feature = "tokio")]
 mod tokio;
+#[cfg(feature = "tokio-postgres-07")]
+mod tokio_postgres;
+#[cfg(feature = "tonic-014")]
+mod tonic;
+#[cfg(feature = "tower-05")]
+mod tower;
 
-use crate::classify::registry::Recogniser;
+use crate::classify::registry;
 
 /// The types that the cause walk knows besides the standard library's.
-pub(crate) const RECOGNISERS: &[Recogniser] = &[
+///
+/// A client's inner errors are here too: `#[error(transparent)]` takes the outer one off the chain.
+pub(crate) const RECOGNISERS: &[registry::Recogniser] = &[
+    #[cfg(feature = "http")]
+    registry::recognise_as::<crate::http::StatusError>,
+    #[cfg(feature = "hyper")]
+    registry::recognise_as::<::hyper::Error>,
+    #[cfg(feature = "hyper-util-01")]
+    registry::recognise_as::<::hyper_util::client::legacy::Error>,
+    #[cfg(feature = "reqwest-013")]
+    registry::recognise_as::<::reqwest::Error>,
+    #[cfg(feature = "rusqlite")]
+    registry::recognise_as::<::rusqlite::Error>,
+    #[cfg(feature = "rusqlite")]
+    registry::recognise_as::<::rusqlite::ffi::Error>,
+    #[cfg(feature = "sqlx-09")]
+    registry::recognise_as::<sqlx_core::Error>,
+    #[cfg(feature = "sqlx-09")]
+    registry::recognise_as::<std::boxed::Box<dyn sqlx_core::error::DatabaseError>>,
     #[cfg(feature = "tokio")]
-    crate::classify::registry::recognise_as::<::tokio::time::error::Elapsed>,
+    registry::recognise_as::<::tokio::time::error::Elapsed>,
+    #[cfg(feature = "tokio-postgres-07")]
+    registry::recognise_as::<::tokio_postgres::Error>,
+    #[cfg(feature = "tokio-postgres-07")]
+    registry::recognise_as::<::tokio_postgres::error::DbError>,
+    #[cfg(feature = "tonic-014")]
+    registry::recognise_as::<::tonic::Status>,
+    #[cfg(feature = "tonic-014")]
+    registry::recognise_as::<::tonic::ConnectError>,
+    #[cfg(feature = "tonic-014")]
+    registry::recognise_as::<::tonic::TimeoutExpired>,
+    #[cfg(feature = "tower-05")]
+    registry::recognise_as::<::tower::timeout::error::Elapsed>,
+    #[cfg(feature = "tower-05")]
+    registry::recognise_as::<::tower::load_shed::error::Overloaded>,
 ];

@@ -1,0 +1,21 @@
+//! HTTP/2 failures, which hyper carries as a cause. h2's types stay out of our API.
+
+use h2::Reason;
+
+use crate::{Class, Classes, Classify};
+
+pub(super) fn classes(error: &h2::Error) -> Classes {
+    // h2 has no `source()`.
+    if let Some(io) = error.get_io() {
+        return super::hyper::once_connected(io.classes());
+    }
+    match error.reason().filter(|_| error.is_remote()) {
+        // The protocol promises that a refused stream was not processed.
+        Some(Reason::REFUSED_STREAM) if error.is_reset() => Class::Connect.into(),
+        Some(Reason::ENHANCE_YOUR_CALM) => Class::Throttled | Class::Disconnected,
+        Some(Reason::NO_ERROR | Reason::CANCEL | Reason::INTERNAL_ERROR) => {
+            Class::Disconnected.into()
+        }
+        _ => Classes::NONE,
+    }
+}

@@ -1,0 +1,33 @@
+use core::error::Error;
+
+use super::h2;
+use crate::classify::cause::Link;
+use crate::classify::classify_by_link;
+use crate::{Class, Classes};
+
+classify_by_link!(hyper::Error, link);
+
+fn link(error: &hyper::Error) -> Link<'_> {
+    let mut classes =
+        error.source().and_then(|cause| cause.downcast_ref()).map_or(Classes::NONE, h2::classes);
+    if error.is_timeout() {
+        classes |= Class::Timeout;
+    }
+    // None of these has an io cause. "Canceled" is hyper's word for a connection that went away
+    // under a waiting request; nobody asked to stop.
+    if error.is_incomplete_message() || error.is_closed() || error.is_canceled() {
+        classes |= Class::Disconnected;
+    }
+    let beneath = error.source().map_or(Classes::NONE, Classes::of);
+    if beneath.contains(Class::Connect) {
+        return Link::own(classes | once_connected(beneath), None);
+    }
+    Link::own(classes, None).inheriting(None)
+}
+
+/// A host can become unreachable after the request has left, when `Connect` would be a false
+/// promise that it is safe to repeat.
+pub(super) fn once_connected(classes: Classes) -> Classes {
+    let demote = |class| if class == Class::Connect { Class::Disconnected } else { class };
+    classes.iter().map(demote).collect()
+}

@@ -1,0 +1,33 @@
+use std::string::ToString;
+
+use tokio_postgres::error::{DbError, Error};
+
+use super::sqlstate;
+use crate::classify::cause::Link;
+use crate::classify::classify_by_link;
+use crate::{Class, Classes, Classify};
+
+classify_by_link!(Error, link);
+
+fn link(error: &Error) -> Link<'_> {
+    if error.is_closed() {
+        return Link::own(Class::Disconnected.into(), None);
+    }
+    // The other kinds are private, and show only in the text.
+    let text = error.to_string();
+    if text.starts_with("error connecting") {
+        // The cause alone would not say so of a failed lookup or a missing Unix socket.
+        Link::own(Class::Connect.into(), None).inheriting(None)
+    } else if text.starts_with("error deserializing") || text.starts_with("error serializing") {
+        // A value that ends early is an io `UnexpectedEof`, but no connection was lost.
+        Link::own(Classes::NONE, None)
+    } else {
+        Link::own(Classes::NONE, None).inheriting(None)
+    }
+}
+
+impl Classify for DbError {
+    fn classes(&self) -> Classes {
+        sqlstate::classes(self.code().code(), self.message())
+    }
+}

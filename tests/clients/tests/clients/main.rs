@@ -1,0 +1,12 @@
+//! The classes and hints of errors that real clients got from real servers, a module to a client.
+
+mod http;
+mod hyper;
+mod reqwest;
+mod rusqlite;
+mod servers;
+mod sqlx;
+mod support;
+mod tokio_postgres;
+mod tonic;
+mod tower;
