@@ -99,9 +99,10 @@ impl Failure {
         self.classes
     }
 
+    /// Whether the error can have come from a service that is well.
     #[cfg(feature = "std")]
-    pub(crate) const fn is_cancelled(&self) -> bool {
-        matches!(self.ruling, Err(StopReason::Cancelled))
+    pub(crate) const fn is_an_answer(&self) -> bool {
+        !self.has(Class::Transient) && !self.has(Class::Cancelled)
     }
 
     /// The filters said no.
@@ -131,6 +132,12 @@ pub struct Progress {
 
 impl Progress {
     pub const START: Self = Self { failures: 0, changed_limit: None, previous_wait: 0 };
+
+    /// All the state there is, without `decide` or `decorrelated`.
+    #[inline]
+    pub const fn after(failures: u32) -> Self {
+        Self { failures, ..Self::START }
+    }
 
     #[inline]
     pub(crate) fn limit(&self, rules: &Rules) -> Option<u32> {

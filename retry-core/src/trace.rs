@@ -16,7 +16,7 @@ impl Progress {
     #[inline]
     pub fn report_success(&self, rules: &Rules) {
         if cfg!(feature = "tracing") && self.failures > 0 {
-            self.report_recovery(rules);
+            Self::report_recovery(self.failures, rules);
         }
     }
 }
@@ -24,7 +24,7 @@ impl Progress {
 #[cfg(not(feature = "tracing"))]
 #[expect(clippy::unused_self)]
 impl Progress {
-    fn report_recovery(&self, _: &Rules) {}
+    fn report_recovery(_: u32, _: &Rules) {}
 
     #[inline]
     pub fn report(&self, _: &Rules, _: &Verdict, _: Text<'_>) {}
@@ -40,8 +40,8 @@ mod events {
     impl Progress {
         #[cold]
         #[inline(never)]
-        pub(super) fn report_recovery(&self, rules: &Rules) {
-            let attempt = self.failures.saturating_add(1);
+        pub(super) fn report_recovery(failures: u32, rules: &Rules) {
+            let attempt = failures.saturating_add(1);
             tracing::info!(target: "retry_core", function = rules.function, attempt, "recovered");
         }
 

@@ -20,11 +20,6 @@ pub fn generated_at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
 }
 
-/// Whether another macro made this keyword, giving it a span that shows other text.
-pub fn is_generated(span: Span, keyword: &str) -> bool {
-    span.source_text().is_some_and(|text| text != keyword)
-}
-
 pub fn group(delimiter: Delimiter, span: Span, contents: TokenStream) -> Group {
     let mut group = Group::new(delimiter, contents);
     group.set_span(span);
@@ -126,4 +121,17 @@ pub fn named_type(ty: &syn::Type) -> Option<(&Ident, Vec<&syn::Type>)> {
 pub fn is_borrowed_dyn(ty: &syn::Type) -> bool {
     let tokens = quote::ToTokens::to_token_stream(ty);
     contains_ident(tokens.clone(), "dyn") && has_short_lifetime(tokens)
+}
+
+/// All that is said of a type parameter, beside it and in the `where` clause.
+pub fn bounds_of(parameter: &Ident, generics: &syn::Generics) -> TokenStream {
+    let inline = generics.type_params().filter(|p| p.ident == *parameter).map(|p| &p.bounds);
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let in_where_clause = predicates.filter_map(|predicate| match predicate {
+        syn::WherePredicate::Type(typed) if named_type(&typed.bounded_ty)?.0 == parameter => {
+            Some(&typed.bounds)
+        }
+        _ => None,
+    });
+    inline.chain(in_where_clause).map(quote::ToTokens::to_token_stream).collect()
 }

@@ -25,6 +25,9 @@ fn future_from_function() -> io::Result<()> { Ok(()) }
 #[retry(on_retry = async |_| log().await)] //~
 fn async_in_blocking() -> io::Result<()> { Ok(()) }
 
+#[retry(before_retry = |error| repair(error).await)] //~
+async fn await_in_plain_closure() -> io::Result<()> { Ok(()) }
+
 #[retry(when = |error| error.kind())] //~
 fn not_a_bool() -> io::Result<()> { Ok(()) }
 

@@ -49,6 +49,9 @@ fn ambiguous_unit() -> io::Result<()> { Ok(()) }
 #[retry(deadline = "0s")] //~
 fn zero_deadline() -> io::Result<()> { Ok(()) }
 
+#[retry(policy = "tries = 3")] //~
+fn policy_as_text() -> io::Result<()> { Ok(()) }
+
 #[retry(timeout = "1s")] //~
 fn blocking_timeout() -> io::Result<()> { Ok(()) }
 

@@ -10,7 +10,7 @@ struct Job {
 fn unused_argument(id: String, job: &Job) -> bool { job.id > 0 } //~
 
 #[retry]
-async fn needless_mut(mut text: String) -> bool { text.is_empty() } //~
+fn needless_mut(mut text: String) -> bool { text.is_empty() } //~
 
 #[retry(attempt = attempt)] //~
 fn unused_attempt() -> bool { true }

@@ -56,7 +56,7 @@ impl<'a> Cause<'a> {
         Self { error: Some(error), source: error.source(), ..Self::default() }
     }
 
-    pub fn of_classified(error: &'a dyn Classify) -> Self {
+    pub(crate) fn of_classified(error: &'a dyn Classify) -> Self {
         Self { classify: Some(error), ..Self::default() }
     }
 

@@ -140,7 +140,7 @@ impl<'a, T, E, Op, H, S> Retry<'a, T, E, Op, H, S> {
         self
     }
 
-    /// Retries only errors of one of these classes.
+    /// Retries only errors of one of these classes. `Cancelled` is never retried.
     pub fn on<L>(mut self, classes: impl IntoIterator<Item = Class>) -> Self
     where
         E: Classifiable<L>,

@@ -15,7 +15,8 @@ use crate::{Aborted, StopReason};
 /// it again. A probe that is dropped or panics frees its place.
 ///
 /// Only retryable failures count against the service: an error that the filters reject, such as a
-/// 404, shows that it answers. A refused attempt fails with [`Aborted::CircuitOpen`].
+/// 404, shows that it answers, unless it is `Transient` or `Cancelled`, and then it is not counted at
+/// all. A refused attempt fails with [`Aborted::CircuitOpen`].
 ///
 /// ```
 /// # #[cfg(feature = "macros")] {
@@ -191,8 +192,7 @@ pub fn record_failure(
     failure: &Failure,
     verdict: Verdict,
 ) -> Verdict {
-    // A cancelled attempt says nothing of the service.
-    let ticket = ticket.filter(|_| !failure.is_cancelled());
+    let ticket = ticket.filter(|_| failure.is_retryable() || failure.is_an_answer());
     let is_open = ticket.is_some_and(|ticket| breaker.record(ticket, failure.is_retryable()));
     verdict.and_then(|wait| if is_open { Err(StopReason::CircuitOpen) } else { Ok(wait) })
 }

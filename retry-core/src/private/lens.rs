@@ -47,7 +47,7 @@ impl<E: Classify> Lens<E> for Classified {
 
 impl<E: Deref<Target: AsDynError>> Lens<E> for Opaque {
     fn cause(error: &E) -> Cause<'_> {
-        Cause::of_error(error.as_dyn_error())
+        Cause::of_error(E::Target::as_dyn_error(error))
     }
 }
 
@@ -85,6 +85,13 @@ macro_rules! as_dyn_error {
 }
 
 as_dyn_error!(dyn Error, dyn Error + Send, dyn Error + Send + Sync);
+
+/// For `Arc<anyhow::Error>`.
+impl<T: Deref<Target: AsDynError>> AsDynError for T {
+    fn as_dyn_error(&self) -> &DynError {
+        T::Target::as_dyn_error(self)
+    }
+}
 
 macro_rules! lens_at_rank {
     ($rank:literal, $lens:ident $(, $($bounds:tt)*)?) => {
@@ -149,7 +156,7 @@ pub trait Classifiable<L>: Sized {
 #[diagnostic::do_not_recommend]
 impl<E: Classify> Classifiable<Classified> for E {
     fn examine(&self) -> Failure {
-        examine(Classified, self)
+        Failure::new(self.classes(), self.retry_after())
     }
 }
 

@@ -3,10 +3,12 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Generics, Type, WherePredicate};
+use syn::{DeriveInput, Generics, Type};
 
 use super::parse::{Case, Classified, Source};
-use crate::tokens::{code, contains_ident, has_short_lifetime, is_borrowed_dyn, named_type};
+use crate::tokens::{
+    bounds_of, code, contains_ident, has_short_lifetime, is_borrowed_dyn, named_type,
+};
 
 /// ```text
 /// enum E { Timeout, Read(io::Error) }
@@ -48,11 +50,11 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
             #[automatically_derived]
             impl #parameters __retry::Classify for #name #arguments #bounds {
                 fn classes(&self) -> __retry::Classes {
-                    __retry::Cause::of_classified(self).classes()
+                    __retry::field_cause(__retry::probe(self).__lens(), self).classes()
                 }
 
                 fn retry_after(&self) -> __retry::Option<__retry::Duration> {
-                    __retry::Cause::of_classified(self).retry_after()
+                    __retry::field_cause(__retry::probe(self).__lens(), self).retry_after()
                 }
 
                 fn __link(&self) -> __retry::Link<'_> {
@@ -77,10 +79,9 @@ fn arm(case: &Case<'_>, generics: &Generics) -> TokenStream {
         .as_ref()
         .filter(|source| case.hint.as_ref().is_none_or(|(member, _)| *member != source.member));
     let source_field = source.map(|Source { member, .. }| code!(#member: source,));
-    let next = source.map(|source| {
-        let inner = cause(source, generics);
-        if case.inherits { code!(.inheriting(#inner)) } else { code!(.showing(#inner)) }
-    });
+    // With no such field, a hand-written `source()` leads on.
+    let inner = source.map_or(code!(__retry::None), |source| cause(source, generics));
+    let next = if case.inherits { code!(.inheriting(#inner)) } else { code!(.showing(#inner)) };
     code! {
         #path { #hint_field #source_field .. } =>
             __retry::Link::own(__retry::Classes::NONE #(.with(__retry::Class::#classes))*, #hint) #next,
@@ -120,10 +121,11 @@ fn unwrapped(ty: &Type) -> (&Type, bool) {
 
 /// A generic source can be walked only if it is known to be an error, as thiserror requires too.
 fn needs_error_bound(source: &Source<'_>, generics: &Generics) -> bool {
-    source.is_declared
-        && !has_short_lifetime(source.ty.to_token_stream())
-        && parameters_in(source.ty, generics)
-            .any(|parameter| !has_bound(parameter, "Classify", generics))
+    !has_short_lifetime(source.ty.to_token_stream())
+        && parameters_in(source.ty, generics).any(|parameter| {
+            let is_error = source.is_declared || has_bound(parameter, "Error", generics);
+            is_error && !has_bound(parameter, "Classify", generics)
+        })
 }
 
 fn parameters_in<'a>(ty: &'a Type, generics: &'a Generics) -> impl Iterator<Item = &'a Ident> {
@@ -132,13 +134,5 @@ fn parameters_in<'a>(ty: &'a Type, generics: &'a Generics) -> impl Iterator<Item
 }
 
 fn has_bound(parameter: &Ident, bound: &str, generics: &Generics) -> bool {
-    let inline = generics.type_params().filter(|p| p.ident == *parameter).map(|p| &p.bounds);
-    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    let in_where_clause = predicates.filter_map(|predicate| match predicate {
-        WherePredicate::Type(typed) if named_type(&typed.bounded_ty)?.0 == parameter => {
-            Some(&typed.bounds)
-        }
-        _ => None,
-    });
-    inline.chain(in_where_clause).any(|bounds| contains_ident(bounds.to_token_stream(), bound))
+    contains_ident(bounds_of(parameter, generics), bound)
 }

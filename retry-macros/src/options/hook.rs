@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprClosure, Result, ReturnType};
 
 use super::{OptionValue, example};
-use crate::tokens::code;
+use crate::tokens::{code, is_ident, leaves};
 
 pub enum Hook {
     Closure(ExprClosure),
@@ -43,6 +43,12 @@ impl OptionValue for Hook {
             let message =
                 "this future would never be awaited; write an async closure: `async |…| { … }`";
             return Err(Error::new(block.async_token.span, message));
+        }
+        let body = leaves(closure.body.to_token_stream());
+        let has = |word| body.iter().any(|token| is_ident(token, word));
+        if closure.asyncness.is_none() && has("await") && !has("async") {
+            let message = "to await here, make this an async closure: `async |…| …`";
+            return Err(Error::new(closure.inputs_begin.span, message));
         }
         // It is called on the spot, again and again: it must not take the function's arguments.
         closure.capture = None;
@@ -95,7 +101,8 @@ impl Hook {
                     Expr::Block(block) if block.label.is_none() => block.to_token_stream(),
                     expression => code!({ #expression }),
                 };
-                let future = typed_async(&declared, &body, closure.body.span());
+                let future =
+                    typed_async(&declared, &TokenStream::new(), &body, closure.body.span());
                 code!(@span=> ({ #(let #patterns = #variables;)* #future.await }))
             }
             Self::Closure(closure) if closure.inputs.len() == 2 => {
@@ -132,9 +139,15 @@ impl Hook {
 
 /// An async block whose `?`, `return` and tail all know the output type, which an async block has
 /// no syntax to state. `block` is in braces.
-pub fn typed_async(output: &TokenStream, block: &impl ToTokens, span: Span) -> TokenStream {
+pub fn typed_async(
+    output: &TokenStream,
+    prologue: &TokenStream,
+    block: &impl ToTokens,
+    span: Span,
+) -> TokenStream {
     let statements = code! {
         if let __retry::Some(output) = __retry::None::<#output> { return output; }
+        #prologue
         // An arm keeps the user's braces from looking unnecessary.
         match () { () => #block }
     };

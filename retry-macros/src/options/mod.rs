@@ -128,6 +128,10 @@ impl Options {
             let message = "`aborted` would never be called; it builds the error for `timeout`, `breaker` or `cancel`";
             return Err(Error::new(aborted.key.span(), message));
         }
+        if let Some(syn::Expr::Lit(text)) = value_of(&self.policy) {
+            let message = "`policy` takes a `Policy`; write its fields as options instead: `tries = 3, backoff = \"exp(1s)\"`";
+            return Err(Error::new_spanned(text, message));
+        }
         filter::check_overlap(value_of(&self.on), value_of(&self.except))
     }
 

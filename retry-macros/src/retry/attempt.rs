@@ -20,13 +20,16 @@ impl Loop<'_> {
         let (reborrows, after_attempt) = (&arguments.reborrows, &arguments.after_attempt);
         let (output, block) = (&self.output.ty, &self.body.attempt);
         let begin = options.reset_after.as_ref().map(|_| code!(watch.begin_attempt(#rules);));
-        let future = typed_async(output, block, block.span());
+        let future = typed_async(output, reborrows, block, block.span());
         // With the body's span, rustc's errors name the variables that it captures.
         let closure = quote::quote_spanned!(block.span_open()=> || -> #output #block);
-        let run =
-            if self.body.is_async { code!(#future.await) } else { code!(__retry::once(#closure)) };
+        let run = if self.body.is_async {
+            code!(#future.await)
+        } else {
+            code!({ #reborrows __retry::once(#closure) })
+        };
         let Some(span) = options.aborting() else {
-            return code!(let mut outcome = { #begin #reborrows #run }; #after_attempt);
+            return code!(let mut outcome = { #begin #run }; #after_attempt);
         };
 
         let mut ran = if options.timeout.is_some() {
@@ -40,12 +43,11 @@ impl Loop<'_> {
             code!({
                 #begin
                 let interruption = __retry::pin!(__retry::expire(#limit, #sleep));
-                #reborrows
                 let work = __retry::pin!(#future);
                 __retry::Race { work, interruption }.await.ok_or(__retry::Aborted::TimedOut)
             })
         } else {
-            code!({ #begin #reborrows __retry::Ok(#run) })
+            code!({ #begin __retry::Ok(#run) })
         };
         let ticket = options.breaker.as_ref().map(|_| code!(let mut ticket = __retry::None;));
         if let Some(breaker) = value_of(&options.breaker) {

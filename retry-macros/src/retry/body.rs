@@ -6,7 +6,7 @@ use syn::parse::Parser;
 use syn::{Block, Error, Expr, ExprAsync, Pat, Result, Stmt};
 
 use crate::function::Function;
-use crate::tokens::{code, contains_ident, group, is_generated, is_ident, leaves, replace};
+use crate::tokens::{code, contains_ident, group, is_ident, is_punct, replace};
 
 /// Stands where the loop will go.
 const PLACEHOLDER: &str = "__retry_loop";
@@ -85,9 +85,7 @@ impl Body {
         // It has to own the values of the options.
         future.capture.get_or_insert_with(Default::default);
 
-        if let Some(early) =
-            leaves(quote!(#(#before)*)).iter().find(|token| is_ident(token, "return"))
-        {
+        if let Some(early) = early_return(quote!(#(#before)*)) {
             let message = "what is returned here would not be retried; move this `return` into the async block";
             return Some(Err(Error::new(early.span(), message)));
         }
@@ -172,11 +170,36 @@ fn async_block(expression: &mut Expr) -> Option<&mut ExprAsync> {
         Expr::MethodCall(call) if ADAPTERS.iter().any(|name| call.method == name) => {
             async_block(&mut call.receiver)
         }
-        Expr::Call(call) if contains_ident(call.func.to_token_stream(), "Box") => {
-            async_block(call.args.first_mut()?)
-        }
+        Expr::Call(call) if is_box_constructor(&call.func) => async_block(call.args.first_mut()?),
         _ => None,
     }
+}
+
+fn is_box_constructor(function: &Expr) -> bool {
+    matches!(function, Expr::Path(path) if path.path.segments.iter().rev().nth(1).is_some_and(|ty| ty.ident == "Box"))
+}
+
+/// A `return` that leaves the function, and not a closure, an async block or a nested function.
+fn early_return(statements: TokenStream) -> Option<TokenTree> {
+    let (mut is_nested, mut expects_value) = (false, true);
+    let mut is_in_parameters = false;
+    statements.into_iter().find_map(|token| {
+        let ends_item = is_punct(&token, ';') || is_punct(&token, ',') && !is_in_parameters;
+        let is_block =
+            matches!(&token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
+        if is_punct(&token, '|') {
+            is_in_parameters = expects_value && !is_in_parameters;
+        }
+        is_nested |= is_in_parameters || is_ident(&token, "async") || is_ident(&token, "fn");
+        expects_value = ends_item || is_punct(&token, '=') || is_ident(&token, "move");
+        let found = match token {
+            _ if is_nested => None,
+            TokenTree::Group(group) => early_return(group.stream()),
+            token => is_ident(&token, "return").then_some(token),
+        };
+        is_nested &= !(ends_item || is_block);
+        found
+    })
 }
 
 /// `#[tracing::instrument]` above us has wrapped the body in `move` closures or blocks, which
@@ -186,7 +209,9 @@ fn borrowing_under_instrument(body: &Group) -> Group {
         return body.clone();
     }
     let borrowing = replace(body.stream(), &mut |token| {
-        (is_ident(token, "move") && is_generated(token.span(), "move")).then(TokenStream::new)
+        // Its own `move`s carry the span of the whole body.
+        let is_the_users = || token.span().source_text().is_none_or(|text| text == "move");
+        (is_ident(token, "move") && !is_the_users()).then(TokenStream::new)
     });
     group(Delimiter::Brace, body.span(), borrowing)
 }

@@ -2,6 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
+use retry_grammar::Curve;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
@@ -10,7 +11,7 @@ use super::body::Body;
 use super::output::Output;
 use crate::function::Function;
 use crate::options::hook::Hook;
-use crate::options::value::DurationValue;
+use crate::options::value::{BackoffValue, DurationValue};
 use crate::options::{Options, span_of, value_of};
 use crate::tokens::code;
 
@@ -75,12 +76,41 @@ pub fn rules_reference(options: &Options) -> TokenStream {
     if options.rules_are_constant() { code!(__RETRY_RULES) } else { code!(&rules) }
 }
 
+/// Whether a count is all that the call has to remember. It keeps a future 12 bytes smaller.
+fn counts_only(options: &Options) -> bool {
+    let is_stateless = match value_of(&options.backoff) {
+        Some(BackoffValue::Text(_, schedule)) => !matches!(schedule.curve, Curve::Decorrelated(_)),
+        Some(BackoffValue::Expression(_)) => false,
+        None => options.policy.is_none(),
+    };
+    is_stateless && options.decide.is_none()
+}
+
+/// The `Progress`, up to the point where an attempt is known to have failed.
+pub fn progress(options: &Options) -> TokenStream {
+    if counts_only(options) { code!(__retry::Progress::after(failures)) } else { code!(progress) }
+}
+
 impl Loop<'_> {
     fn statements(&self) -> TokenStream {
         let Arguments {
             before_loop, before_attempt, before_retry, before_wait, after_wait, ..
         } = self.arguments;
-        let (rules, clock, current) = (&self.rules, self.clock(), self.current_attempt());
+        let (rules, clock, current) =
+            (&self.rules, self.clock(), self.attempt_of(&progress(self.options)));
+        let [start, unpack, pack] = if counts_only(self.options) {
+            [
+                code!(let mut failures = 0;),
+                code!(let mut progress = __retry::Progress::after(failures);),
+                code!(failures = progress.failures;),
+            ]
+        } else {
+            [
+                code!(let mut progress = __retry::Progress::START;),
+                TokenStream::new(),
+                TokenStream::new(),
+            ]
+        };
         let watch = self
             .is_timed()
             .then(|| code!(let mut watch = __retry::Stopwatch::start(#rules, #clock);));
@@ -90,7 +120,7 @@ impl Loop<'_> {
             (self.attempt(), self.return_success(), self.decide());
         let (act, wait) = (self.act_on_verdict(), self.wait());
         code! {
-            let mut progress = __retry::Progress::START;
+            #start
             #watch
             #before_loop
             loop {
@@ -99,8 +129,10 @@ impl Loop<'_> {
                     #bind_attempt
                     #attempt
                     let error = #return_success;
+                    #unpack
                     #decide
                     let wait = #act;
+                    #pack
                     #before_retry
                     wait
                 };
@@ -119,10 +151,11 @@ impl Loop<'_> {
             .map(|budget| code!(@budget.span()=> __retry::deposit(__retry::budget(&(#budget)));));
         let breaker = value_of(&options.breaker)
             .map(|breaker| code!(@breaker.span()=> __retry::record_success(__retry::breaker(&(#breaker)), ticket);));
+        let progress = progress(options);
         let succeed = code!({
             #budget
             #breaker
-            progress.report_success(#rules);
+            #progress.report_success(#rules);
             return outcome;
         });
         let on_value = match value_of(&options.until) {
@@ -153,7 +186,7 @@ impl Loop<'_> {
             code!(__retry::probe(error).__lens())
         };
         let aborted = options.aborting().map(|_| code!(aborted));
-        let judge = options.judge(&lens, aborted.as_ref(), &self.current_attempt());
+        let judge = options.judge(&lens, aborted.as_ref(), &self.attempt_of(&code!(progress)));
         let budget = value_of(&options.budget).map(|budget| {
             code!(@budget.span()=> verdict = __retry::withdraw(__retry::budget(&(#budget)), &failure, verdict);)
         });
@@ -263,8 +296,8 @@ impl Loop<'_> {
         if self.is_timed() { code!(watch.elapsed()) } else { code!(__retry::Duration::ZERO) }
     }
 
-    fn current_attempt(&self) -> TokenStream {
+    fn attempt_of(&self, progress: &TokenStream) -> TokenStream {
         let (rules, elapsed) = (&self.rules, self.elapsed());
-        code!(progress.attempt(#rules, #elapsed))
+        code!(#progress.attempt(#rules, #elapsed))
     }
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod attempt;
+mod bindings;
 mod body;
 mod expand;
 mod output;

@@ -141,3 +141,32 @@ fn generic_and_borrowing_types_derive_it() {
     assert!(Borrowing::<&str>::Read(&error).classes().contains(Class::Io));
     assert!(Borrowing::Rejected(text.as_str()).classes().is_empty());
 }
+
+#[test]
+fn a_hand_written_source_a_generic_only_field_and_a_shared_anyhow_pass_their_classes_on() {
+    #[derive(Debug, Classify)]
+    struct Read {
+        path: u8,
+        cause: io::Error,
+    }
+    impl std::fmt::Display for Read {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            self.path.fmt(f)
+        }
+    }
+    impl Error for Read {
+        fn source(&self) -> Option<&(dyn Error + 'static)> {
+            Some(&self.cause)
+        }
+    }
+    #[derive(Classify)]
+    struct Only<T: Error>(T);
+    #[derive(Classify)]
+    struct Shared(std::sync::Arc<anyhow::Error>);
+
+    let read = || Read { path: 0, cause: timed_out() };
+    assert!(read().classes().contains(Class::Timeout));
+    assert!(retries!(Read { path: 0, cause: timed_out() }.into() => anyhow::Error, on = [Timeout]));
+    assert!(Only(timed_out()).classes().contains(Class::Timeout));
+    assert!(Shared(anyhow::Error::new(read()).into()).classes().contains(Class::Timeout));
+}

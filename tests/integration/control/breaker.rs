@@ -92,6 +92,15 @@ async fn a_probe_that_is_dropped_panics_or_is_cancelled_frees_its_place() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_timeout_that_the_filters_reject_does_not_pass_for_an_answer() {
+    let breaker = half_open().await;
+    call(&breaker, || Err(Aborted::TimedOut.into())).await.unwrap_err();
+    assert_eq!(breaker.state(), BreakerState::HalfOpen);
+    call(&breaker, || Err(Fault::Fatal)).await.unwrap_err();
+    assert_eq!(breaker.state(), BreakerState::Closed);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_attempt_from_before_it_opened_does_not_count_afterwards() {
     let breaker = Breaker::new().min_calls(1).open_for(secs(1));
     let outage = async {

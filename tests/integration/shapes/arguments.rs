@@ -316,3 +316,16 @@ fn conditional_arguments_work() {
     send(&flaky, "a".into()).unwrap();
     flaky.assert_thrice("a");
 }
+
+#[test]
+#[expect(non_snake_case)]
+fn a_mut_argument_with_a_capital_is_restored() {
+    #[retry(backoff = "none")]
+    fn send(flaky: &Flaky, mut X: Vec<u8>) -> io::Result<usize> {
+        X.push(1);
+        flaky.call(&X)
+    }
+    let flaky = Flaky::new();
+    send(&flaky, Vec::new()).unwrap();
+    flaky.assert_thrice([1]);
+}

@@ -109,6 +109,7 @@ fn inner_and_outer_attributes_still_apply() {
 
 #[test]
 fn two_attributes_nest() {
+    #[derive(Clone)]
     struct Sender(u8);
     impl Sender {
         #[retry(tries = 2, backoff = "none")]

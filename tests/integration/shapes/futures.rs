@@ -179,3 +179,72 @@ async fn a_recursive_async_function_retries_at_each_level() {
     descend(&flaky, 1).await.unwrap();
     assert_eq!(flaky.seen(), ["1", "1", "1", "0", "0", "0"]);
 }
+
+#[tokio::test]
+async fn arguments_that_are_send_but_not_sync_leave_the_future_send() {
+    use std::cell::Cell;
+    #[derive(Clone, Default)]
+    struct Unshared(Cell<u8>);
+    async fn call(flaky: &Flaky, value: u8) -> io::Result<usize> {
+        tokio::task::yield_now().await;
+        flaky.call(value)
+    }
+    impl Unshared {
+        #[retry(backoff = "none", keep = [kept], timeout = "1h")]
+        async fn borrowed<T>(
+            &mut self,
+            flaky: &Flaky,
+            other: &mut Self,
+            kept: Self,
+            boxed: Box<dyn Fn() -> u8 + Send>,
+            generic: T,
+        ) -> io::Result<usize>
+        where
+            T: ToString + Send,
+        {
+            let sum = self.0.get()
+                + other.0.get()
+                + kept.0.get()
+                + boxed()
+                + generic.to_string().parse::<u8>().unwrap();
+            call(flaky, sum).await
+        }
+
+        #[retry(backoff = "none")]
+        async fn owned(self, flaky: &Flaky, cell: Cell<u8>) -> io::Result<usize> {
+            let sum = self.0.get() + cell.get();
+            call(flaky, sum).await
+        }
+    }
+    let task = tokio::spawn(async {
+        let (flaky, [mut this, mut other, kept]) = (Flaky::new(), <[Unshared; 3]>::default());
+        this.borrowed(&flaky, &mut other, kept, Box::new(|| 1), 2).await.unwrap();
+        flaky.assert_thrice(3);
+        this.owned(&flaky, Cell::new(4)).await.unwrap();
+        flaky.assert_thrice(4);
+    });
+    task.await.unwrap();
+}
+
+#[tokio::test]
+async fn a_return_that_stays_inside_a_closure_may_precede_the_async_block() {
+    #[retry(backoff = "none")]
+    fn send(flaky: &Flaky) -> BoxFuture<'_, io::Result<usize>> {
+        let sum = [1, 2].iter().fold(0, |sum, n| {
+            if *n == 1 {
+                return sum;
+            }
+            sum + n
+        });
+        Box::pin(async move { flaky.call(sum) })
+    }
+    #[retry(backoff = "none")]
+    fn prepare(flaky: &Flaky) -> Result<impl Future<Output = usize>, Box<dyn Error>> {
+        let count = flaky.call(())?;
+        Ok::<_, Box<dyn Error>>(async move { count })
+    }
+    let flaky = Flaky::new();
+    send(&flaky).await.unwrap();
+    flaky.assert_thrice(2);
+    assert_eq!(prepare(&flaky).unwrap().await, 3);
+}
