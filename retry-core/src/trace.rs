@@ -12,12 +12,10 @@ pub enum Text<'a> {
     None,
 }
 
-impl Progress {
-    #[inline]
-    pub fn report_success(&self, rules: &Rules) {
-        if cfg!(feature = "tracing") && self.failures > 0 {
-            Self::report_recovery(self.failures, rules);
-        }
+#[inline]
+pub fn report_success(failures: u32, rules: &Rules) {
+    if cfg!(feature = "tracing") && failures > 0 {
+        Progress::report_recovery(failures, rules);
     }
 }
 

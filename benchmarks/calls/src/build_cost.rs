@@ -27,7 +27,7 @@ impl std::error::Error for Error {}
 fn work(key: &str, n: u64) -> Result<u64, Error> { black_box(key); black_box(Ok(n)) }
 fn is_busy(error: &Error) -> bool { matches!(error, Error::Busy) }
 fn backoff() -> backon::ExponentialBuilder { backon::ExponentialBuilder::new().with_max_times(2) }
-fn keep<F: Future + 'static>(future: F) { black_box::<Pin<Box<dyn Future<Output = F::Output>>>>(Box::pin(future)); }
+fn keep<F: Future + 'static>(future: F) { _ = black_box::<Pin<Box<dyn Future<Output = F::Output>>>>(Box::pin(future)); }
 "#;
 
 pub fn report() -> Result<()> {

@@ -18,15 +18,17 @@ const CALLS: u64 = 10_000;
 type Call = fn(&Cell<u64>) -> Outcome;
 
 /// The first of each kind is the baseline.
-const BLOCKING: [(&str, Call); 5] = [
+const BLOCKING: [(&str, Call); 6] = [
     ("sync bare", blocking::bare),
+    ("sync loop written by hand", blocking::by_hand),
     ("sync retry-core", blocking::ours),
     ("sync retry-core, with a deadline", blocking::ours_with_deadline),
     ("sync retry", blocking::retry),
     ("sync backon", blocking::backon),
 ];
-const AWAITED: [(&str, Call); 5] = [
+const AWAITED: [(&str, Call); 6] = [
     ("async bare", |failures| poll_once(awaited::bare(failures))),
+    ("async loop written by hand", |failures| poll_once(awaited::by_hand(failures))),
     ("async retry-core", |failures| poll_once(awaited::ours(failures))),
     ("async tokio-retry", |failures| poll_once(awaited::tokio_retry(failures))),
     ("async tryhard", |failures| poll_once(awaited::tryhard(failures))),

@@ -54,6 +54,21 @@ pub mod blocking {
         work(failures)
     }
 
+    /// About the least that any loop can cost: no classes, hints or events.
+    #[inline(never)]
+    pub fn by_hand(failures: &Cell<u64>) -> Outcome {
+        let mut failed = 0;
+        loop {
+            match work(failures) {
+                Err(Error::Busy) if failed < 2 => {
+                    std::thread::sleep(Duration::from_secs(1 << failed))
+                }
+                outcome => return outcome,
+            }
+            failed += 1;
+        }
+    }
+
     /// The control of the clock count: this one has to read it.
     #[inline(never)]
     #[retry(tries = 3, backoff = "exp(1s)", on = [Error::Busy], deadline = "1m")]
@@ -95,6 +110,18 @@ macro_rules! awaited {
 
             pub async fn bare(failures: &Cell<u64>) -> Outcome {
                 work(failures)
+            }
+
+            pub async fn by_hand(failures: &Cell<u64>) -> Outcome {
+                let mut failed = 0;
+                loop {
+                    match work(failures) {
+                        Err(Error::Busy) if failed < 2 => {}
+                        outcome => return outcome,
+                    }
+                    Box::pin(tokio::time::sleep(Duration::from_millis($millis << failed))).await;
+                    failed += 1;
+                }
             }
 
             #[retry(tries = 3, backoff = $backoff, on = [Error::Busy])]

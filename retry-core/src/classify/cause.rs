@@ -85,17 +85,27 @@ impl<'a> Cause<'a> {
         (classes, hint)
     }
 
-    /// This error, then each of its causes.
-    pub(crate) fn chain(self) -> impl Iterator<Item = (Self, Link<'a>)> {
-        let mut next = Some(self);
-        core::iter::from_fn(move || {
-            let cause = next?;
-            let classify = cause.classify.or_else(|| cause.error.and_then(registry::recognise));
-            let link = classify.map_or(Link::default().inheriting(None), Classify::__link);
-            next = link.inner.or_else(|| cause.source.map(Self::of_error));
-            Some((cause, link))
-        })
-        .take(MAX_DEPTH)
+    pub(crate) fn chain(self) -> Chain<'a> {
+        Chain { next: Some(self), depth_left: MAX_DEPTH }
+    }
+}
+
+/// An error, then each of its causes.
+pub(crate) struct Chain<'a> {
+    next: Option<Cause<'a>>,
+    depth_left: usize,
+}
+
+impl<'a> Iterator for Chain<'a> {
+    type Item = (Cause<'a>, Link<'a>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.depth_left = self.depth_left.checked_sub(1)?;
+        let cause = self.next?;
+        let classify = cause.classify.or_else(|| cause.error.and_then(registry::recognise));
+        let link = classify.map_or(Link::default().inheriting(None), Classify::__link);
+        self.next = link.inner.or_else(|| cause.source.map(Cause::of_error));
+        Some((cause, link))
     }
 }
 

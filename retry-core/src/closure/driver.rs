@@ -12,7 +12,7 @@ use crate::guard::breaker;
 use crate::guard::budget;
 use crate::step::{Failure, Progress, Verdict};
 use crate::time::{Clock, Stopwatch};
-use crate::trace::Text;
+use crate::trace::{Text, report_success};
 use crate::{Aborted, StopReason};
 
 pub(super) struct Driver<'s, 'a, T, E, H> {
@@ -129,7 +129,7 @@ impl<'s, 'a, T, E, H: Hooks<T, E>> Driver<'s, 'a, T, E, H> {
         if let Some(breaker) = self.settings.breaker {
             breaker::record_success(breaker, self.ticket.take());
         }
-        self.progress.report_success(&self.settings.rules);
+        report_success(self.progress.failures, &self.settings.rules);
     }
 
     #[cold]

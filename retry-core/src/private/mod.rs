@@ -11,6 +11,7 @@ mod call;
 mod lens;
 mod outcome;
 mod pattern;
+mod plain;
 mod probe;
 mod spare;
 mod value;
@@ -30,8 +31,9 @@ pub use lens::{
     Blind, Classifiable, Lens, examine, field_cause, require_classes, static_field_cause,
 };
 pub use outcome::{error_of, from_aborted, split, split_result, with_error};
-pub use pattern::{pattern_probe, pattern_type};
-pub use probe::{probe, probe_type};
+pub use pattern::{no_cause, pattern_probe};
+pub use plain::{any_error, count_failure, wait_after};
+pub use probe::{probe, probe_error, probe_type, redacted};
 pub use retry_grammar::{Curve, Spread, Steps};
 pub use spare::{keep, tie};
 pub use value::*;
@@ -47,7 +49,7 @@ pub use crate::time::blocking::{block, block_unless, block_with};
 pub use crate::time::race::Race;
 pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};
 pub use crate::time::{Clock, Stopwatch};
-pub use crate::trace::Text;
+pub use crate::trace::{Text, report_success};
 pub use crate::{
     __submit_recogniser as submit_recogniser, Aborted, Class, Classes, Classify, Decision, Policy,
     StopReason,

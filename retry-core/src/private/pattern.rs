@@ -7,16 +7,16 @@ use core::ops::Deref;
 use super::lens::{Classified, ClassifiedError, Lens, Opaque, PlainError};
 use super::probe::Rank;
 use crate::Classify;
-use crate::classify::cause::{Cause, downcast_any, downcast_error};
+use crate::classify::cause::{Cause, Chain, downcast_any, downcast_error};
 
-/// Names the type that a closure's `match` is written for.
+/// A value whose type a pattern then settles.
 #[inline]
-pub fn pattern_type<P>(_: impl FnOnce(&P)) -> PhantomData<P> {
-    PhantomData
+pub fn no_cause<'a, P>() -> Option<&'a P> {
+    None
 }
 
 #[inline]
-pub fn pattern_probe<E, P>(_: &E, _: PhantomData<P>) -> Rank<0, E, P> {
+pub fn pattern_probe<E, P>(_: &E, _: Option<&P>) -> Rank<0, E, P> {
     Rank(PhantomData)
 }
 
@@ -44,64 +44,86 @@ macro_rules! reaches {
 // A generic `E: Error` may itself be the pattern's type, which only a downcast can tell.
 reaches!(ClassifiedError: cause, Classified: cause, Opaque: cause, PlainError: static_cause if 'static);
 
+/// The one value that a pattern can match.
+pub struct Itself<'a, P>(Option<&'a P>);
+
+impl<P> Itself<'_, P> {
+    #[inline]
+    pub fn next(&mut self) -> Option<&P> {
+        self.0.take()
+    }
+}
+
+/// The causes of type `P`.
+pub struct Causes<'a, P> {
+    chain: Chain<'a>,
+    downcast: fn(Cause<'a>) -> Option<&'a P>,
+}
+
+impl<P> Causes<'_, P> {
+    pub fn next(&mut self) -> Option<&P> {
+        self.chain.find_map(|(cause, _)| (self.downcast)(cause))
+    }
+}
+
+/// The kind of each `io::Error` among the causes.
+#[cfg(feature = "std")]
+pub struct Kinds<'a> {
+    chain: Chain<'a>,
+    current: Option<std::io::ErrorKind>,
+}
+
+#[cfg(feature = "std")]
+impl Kinds<'_> {
+    pub fn next(&mut self) -> Option<&std::io::ErrorKind> {
+        self.current = self.chain.find_map(|(_, link)| link.io_kind);
+        self.current.as_ref()
+    }
+}
+
 impl<E> Rank<0, E, E> {
     #[inline]
-    pub fn __matches<L>(&self, _: L, error: &E, test: impl FnOnce(&E) -> bool) -> bool {
-        test(error)
+    pub fn __causes<'a, L>(&self, _: L, error: &'a E) -> Itself<'a, E> {
+        Itself(Some(error))
     }
 }
 
 impl<E: Deref<Target = P>, P> Rank<1, E, P> {
-    pub fn __matches<L>(&self, _: L, error: &E, test: impl FnOnce(&P) -> bool) -> bool {
-        test(error)
+    pub fn __causes<'a, L>(&self, _: L, error: &'a E) -> Itself<'a, P> {
+        Itself(Some(error))
     }
 }
 
 #[cfg(feature = "std")]
 impl<E> Rank<2, E, std::io::ErrorKind> {
-    pub fn __matches<L: Reaches<E, std::io::ErrorKind>>(
-        &self,
-        _: L,
-        error: &E,
-        mut test: impl FnMut(&std::io::ErrorKind) -> bool,
-    ) -> bool {
-        L::root(error).chain().filter_map(|(_, link)| link.io_kind).any(|kind| test(&kind))
+    pub fn __causes<'a, L: Reaches<E, std::io::ErrorKind>>(&self, _: L, error: &'a E) -> Kinds<'a> {
+        Kinds { chain: L::root(error).chain(), current: None }
     }
 }
 
 impl<E, P: Error + 'static> Rank<3, E, P> {
-    pub fn __matches<L: Reaches<E, P>>(
-        &self,
-        _: L,
-        error: &E,
-        test: impl FnMut(&P) -> bool,
-    ) -> bool {
-        let causes = L::root(error).chain().map(|(cause, _)| cause);
-        causes
-            .filter_map(|cause| {
+    pub fn __causes<'a, L: Reaches<E, P>>(&self, _: L, error: &'a E) -> Causes<'a, P> {
+        Causes {
+            chain: L::root(error).chain(),
+            downcast: |cause| {
                 cause.any.and_then(downcast_any).or_else(|| downcast_error(cause.error?))
-            })
-            .any(test)
+            },
+        }
     }
 }
 
 impl<E, P: Classify + 'static> Rank<4, E, P> {
-    pub fn __matches<L: Reaches<E, P>>(
-        &self,
-        _: L,
-        error: &E,
-        test: impl FnMut(&P) -> bool,
-    ) -> bool {
-        L::root(error).chain().filter_map(|(cause, _)| downcast_any(cause.any?)).any(test)
+    pub fn __causes<'a, L: Reaches<E, P>>(&self, _: L, error: &'a E) -> Causes<'a, P> {
+        Causes { chain: L::root(error).chain(), downcast: |cause| downcast_any(cause.any?) }
     }
 }
 
 impl<E, P> Rank<5, E, P> {
     /// No type meets this bound; the method exists for its error message.
-    pub fn __matches<L>(&self, _: L, _: &E, _: impl FnOnce(&P) -> bool) -> bool
+    pub fn __causes<'a, L>(&self, _: L, _: &'a E) -> Itself<'a, P>
     where
         E: Reaches<E, P>,
     {
-        false
+        Itself(None)
     }
 }

@@ -37,23 +37,34 @@ pub fn probe_type<T>() -> Rank<0, T> {
     Rank(PhantomData)
 }
 
+#[inline]
+pub fn probe_error<E>(_: Option<&E>) -> Rank<0, E> {
+    probe_type()
+}
+
+pub type Printer<E> = fn(&E) -> Text<'_>;
+
+pub fn redacted<E>(_: &E) -> Text<'_> {
+    Text::None
+}
+
 impl<E: fmt::Display> Rank<0, E> {
     #[inline]
-    pub fn __text<'a>(&self, error: &'a E) -> Text<'a> {
-        Text::Display(error)
+    pub fn __printer(&self) -> Printer<E> {
+        |error| Text::Display(error)
     }
 }
 
 impl<E: fmt::Debug> Rank<1, E> {
     #[inline]
-    pub fn __text<'a>(&self, error: &'a E) -> Text<'a> {
-        Text::Debug(error)
+    pub fn __printer(&self) -> Printer<E> {
+        |error| Text::Debug(error)
     }
 }
 
 impl<E> Rank<2, E> {
     #[inline]
-    pub fn __text<'a>(&self, _: &'a E) -> Text<'a> {
-        Text::None
+    pub fn __printer(&self) -> Printer<E> {
+        redacted
     }
 }

@@ -171,24 +171,34 @@ impl Entry {
 /// ```text
 /// Api::Status(code) if *code > 499
 ///
-/// pattern_probe(error, pattern_type(|cause| match cause { Api::Status { .. } => (), _ => () }))
-///     .__matches(lens, error, |cause| match cause { Api::Status(code) if *code > 499 => true, _ => false })
+/// let witness = no_cause();
+/// if let Some(Api::Status(..)) = witness {}
+/// let mut causes = pattern_probe(error, witness).__causes(lens, error);
+/// loop { match causes.next() { Some(Api::Status(code)) if *code > 499 => break true, … } }
 /// ```
 ///
 /// The type is found first, from a pattern with no bindings, so that the guard can rely on it.
+/// Closures would be shorter, but each one costs build time.
 fn pattern_test(pattern: &Pat, guard: Option<&Expr>) -> TokenStream {
     let span = pattern.span();
     let (full, guard) = (any_fields(pattern), guard.into_iter());
-    let arms = code!(@span=> { #full #(if #guard)* => true, _ => false });
-    match (type_witness(pattern), pattern) {
-        (Some(witness), _) => code! {@span=>
-            __retry::pattern_probe(error, __retry::pattern_type(|cause| match cause { #witness => (), _ => () }))
-                .__matches(lens, error, |cause| match cause #arms)
-        },
-        // These do not look through a reference on their own.
-        (None, Pat::Lit(_) | Pat::Reference(_)) => code!(@span=> (match *error #arms)),
-        (None, _) => code!(@span=> (match error #arms)),
-    }
+    let Some(witness) = type_witness(pattern) else {
+        // A literal does not look through a reference on its own.
+        let deref = matches!(pattern, Pat::Lit(_) | Pat::Reference(_)).then(|| code!(*));
+        return code!(@span=> (match #deref error { #full #(if #guard)* => true, _ => false }));
+    };
+    code!(@span=> ({
+        let witness = __retry::no_cause();
+        if let __retry::Some(#witness) = witness {}
+        let mut causes = __retry::pattern_probe(error, witness).__causes(lens, error);
+        loop {
+            match causes.next() {
+                __retry::Some(#full) #(if #guard)* => break true,
+                __retry::None => break false,
+                _ => {}
+            }
+        }
+    }))
 }
 
 /// Lets a bare path cover a unit, tuple or struct variant.

@@ -10,7 +10,6 @@ use super::arguments::Arguments;
 use super::body::Body;
 use super::output::Output;
 use crate::function::Function;
-use crate::options::hook::Hook;
 use crate::options::value::{BackoffValue, DurationValue};
 use crate::options::{Options, span_of, value_of};
 use crate::tokens::code;
@@ -77,7 +76,7 @@ pub fn rules_reference(options: &Options) -> TokenStream {
 }
 
 /// Whether a count is all that the call has to remember. It keeps a future 12 bytes smaller.
-fn counts_only(options: &Options) -> bool {
+pub(super) fn counts_only(options: &Options) -> bool {
     let is_stateless = match value_of(&options.backoff) {
         Some(BackoffValue::Text(_, schedule)) => !matches!(schedule.curve, Curve::Decorrelated(_)),
         Some(BackoffValue::Expression(_)) => false,
@@ -98,27 +97,18 @@ impl Loop<'_> {
         } = self.arguments;
         let (rules, clock, current) =
             (&self.rules, self.clock(), self.attempt_of(&progress(self.options)));
-        let [start, unpack, pack] = if counts_only(self.options) {
-            [
-                code!(let mut failures = 0;),
-                code!(let mut progress = __retry::Progress::after(failures);),
-                code!(failures = progress.failures;),
-            ]
+        let start = if counts_only(self.options) {
+            code!(let mut failures = 0u32;)
         } else {
-            [
-                code!(let mut progress = __retry::Progress::START;),
-                TokenStream::new(),
-                TokenStream::new(),
-            ]
+            code!(let mut progress = __retry::Progress::START;)
         };
         let watch = self
             .is_timed()
             .then(|| code!(let mut watch = __retry::Stopwatch::start(#rules, #clock);));
         let count_wait = self.is_timed().then(|| code!(watch.count_wait(wait);));
         let bind_attempt = value_of(&self.options.attempt).map(|name| code!(let #name = #current;));
-        let (attempt, return_success, decide) =
-            (self.attempt(), self.return_success(), self.decide());
-        let (act, wait) = (self.act_on_verdict(), self.wait());
+        let (attempt, return_success) = (self.attempt(), self.return_success());
+        let (after_failure, wait) = (self.after_failure(), self.wait());
         code! {
             #start
             #watch
@@ -129,10 +119,7 @@ impl Loop<'_> {
                     #bind_attempt
                     #attempt
                     let error = #return_success;
-                    #unpack
-                    #decide
-                    let wait = #act;
-                    #pack
+                    let wait = #after_failure;
                     #before_retry
                     wait
                 };
@@ -151,11 +138,12 @@ impl Loop<'_> {
             .map(|budget| code!(@budget.span()=> __retry::deposit(__retry::budget(&(#budget)));));
         let breaker = value_of(&options.breaker)
             .map(|breaker| code!(@breaker.span()=> __retry::record_success(__retry::breaker(&(#breaker)), ticket);));
-        let progress = progress(options);
+        let failures =
+            if counts_only(options) { code!(failures) } else { code!(progress.failures) };
         let succeed = code!({
             #budget
             #breaker
-            #progress.report_success(#rules);
+            __retry::report_success(#failures, #rules);
             return outcome;
         });
         let on_value = match value_of(&options.until) {
@@ -165,112 +153,21 @@ impl Loop<'_> {
             }
             None => code!(__retry::Ok(_) => #succeed),
         };
-        let split = match (options.needing_result(), &options.until) {
-            (Some(span), _) => code!(@span=> __retry::split_result(&outcome)),
-            (None, Some(_)) => code!(__retry::probe(&outcome).__split(&outcome)),
-            (None, None) => code!(@self.output.span=> __retry::split(&outcome)),
+        let split = if options.until.is_some() && options.needing_result().is_none() {
+            code!(__retry::probe(&outcome).__split(&outcome))
+        } else {
+            let split = self.split();
+            code!(@self.result_span()=> #split(&outcome))
         };
         code!(match #split { #on_value, __retry::Err(error) => error })
     }
 
-    /// Statements that bind `verdict`.
-    fn decide(&self) -> TokenStream {
-        let (options, rules, elapsed) = (self.options, &self.rules, self.elapsed());
-        let reset = options
-            .reset_after
-            .as_ref()
-            .map(|_| code!(watch.reset_if_healthy(#rules, &mut progress);));
-        let lens = if self.output.has_borrowed_dyn_error {
-            code!(__retry::Blind)
-        } else {
-            code!(__retry::probe(error).__lens())
-        };
-        let aborted = options.aborting().map(|_| code!(aborted));
-        let judge = options.judge(&lens, aborted.as_ref(), &self.attempt_of(&code!(progress)));
-        let budget = value_of(&options.budget).map(|budget| {
-            code!(@budget.span()=> verdict = __retry::withdraw(__retry::budget(&(#budget)), &failure, verdict);)
-        });
-        let breaker = value_of(&options.breaker).map(|breaker| {
-            code!(@breaker.span()=> verdict = __retry::record_failure(__retry::breaker(&(#breaker)), ticket, &failure, verdict);)
-        });
-        code! {
-            #reset
-            let mut verdict = {
-                let failure = match error {
-                    __retry::Some(error) => #judge,
-                    __retry::None => __retry::Failure::PLAIN,
-                };
-                let mut verdict = progress.step(#rules, &failure, #elapsed);
-                #budget
-                #breaker
-                verdict
-            };
+    /// The function that tells success from failure, and checks the return type.
+    pub(super) fn split(&self) -> TokenStream {
+        match self.options.needing_result() {
+            Some(span) => code!(@span=> __retry::split_result),
+            None => code!(@self.output.span=> __retry::split),
         }
-    }
-
-    /// Runs the hooks, and returns from the function if the verdict is to stop. Otherwise its
-    /// value is the wait.
-    fn act_on_verdict(&self) -> TokenStream {
-        let (options, rules) = (self.options, &self.rules);
-        let repair = self.repair();
-        let text = if options.redact.is_some() {
-            code!(__retry::Text::None)
-        } else {
-            code!(match error {
-                __retry::Some(error) => __retry::probe(error).__text(error),
-                __retry::None => __retry::Text::None,
-            })
-        };
-        let notify = |hook, event: TokenStream| {
-            let call = value_of::<Hook>(hook)?.notify();
-            Some(code!({ let event = &#event; #call; }))
-        };
-        let on_retry = notify(&options.on_retry, code!(progress.retry_event(#rules, error, wait)));
-        let on_give_up = notify(&options.on_give_up, code!(progress.give_up_event(error, reason)));
-        let last = value_of(&options.fallback).map_or(code!(outcome), |fallback| {
-            let replacement = fallback.call(&["error"], &self.output.ty);
-            let error_of = code!(@self.result_span()=> __retry::error_of(outcome));
-            code!(match #error_of { __retry::Ok(error) => #replacement, __retry::Err(rejected) => rejected })
-        });
-
-        let act = code!({
-            #repair
-            progress.report(#rules, &verdict, #text);
-            match verdict {
-                __retry::Ok(wait) => { #on_retry wait }
-                __retry::Err(reason) => { #on_give_up return #last; }
-            }
-        });
-        // A retry that the token will refuse is neither prepared nor announced.
-        match self.is_cancelled() {
-            Some(is_cancelled) => {
-                code!(if verdict.is_ok() && #is_cancelled { __retry::Duration::ZERO } else #act)
-            }
-            None => act,
-        }
-    }
-
-    /// Runs `before_retry`, which may change `verdict`, `outcome` and so `error`.
-    fn repair(&self) -> Option<TokenStream> {
-        let hook = value_of(&self.options.before_retry)?;
-        let call = hook.call(&["error"], &code!(__retry::Result<(), _>));
-        let rules = &self.rules;
-        let recheck = self.is_timed().then(|| code!(verdict = watch.recheck(#rules, verdict);));
-        let replace = code!(@self.result_span()=> outcome = __retry::with_error(error););
-        let split = code!(@self.result_span()=> __retry::split_result(&outcome));
-        Some(code! {
-            if let (true, __retry::Some(error)) = (verdict.is_ok(), error) {
-                let repaired = __retry::repaired(__retry::probe(error), #call);
-                match repaired {
-                    __retry::Ok(()) => { #recheck }
-                    __retry::Err(error) => {
-                        #replace
-                        verdict = __retry::Err(__retry::StopReason::Stopped);
-                    }
-                }
-            }
-            let error = #split.err().flatten();
-        })
     }
 
     /// Every check that the function returns a `Result` points here, so that they fail as one.
@@ -292,11 +189,11 @@ impl Loop<'_> {
         }
     }
 
-    fn elapsed(&self) -> TokenStream {
+    pub(super) fn elapsed(&self) -> TokenStream {
         if self.is_timed() { code!(watch.elapsed()) } else { code!(__retry::Duration::ZERO) }
     }
 
-    fn attempt_of(&self, progress: &TokenStream) -> TokenStream {
+    pub(super) fn attempt_of(&self, progress: &TokenStream) -> TokenStream {
         let (rules, elapsed) = (&self.rules, self.elapsed());
         code!(#progress.attempt(#rules, #elapsed))
     }

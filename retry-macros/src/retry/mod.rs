@@ -5,6 +5,7 @@ mod attempt;
 mod bindings;
 mod body;
 mod expand;
+mod failure;
 mod output;
 mod validate;
 
