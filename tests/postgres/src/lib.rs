@@ -5,7 +5,8 @@
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::OnceLock;
 
 use tempfile::TempDir;
 
@@ -25,14 +26,7 @@ impl Server {
     /// With the `CI` environment variable set, a missing PostgreSQL is a panic.
     #[must_use]
     pub fn start() -> Option<Self> {
-        let Some(programs) = find_programs() else {
-            assert!(std::env::var_os("CI").is_none(), "PostgreSQL is not installed");
-            let thread = std::thread::current();
-            let test = thread.name().unwrap_or("a test");
-            // Not `eprintln!`, which the test harness would capture and hide.
-            let _ = writeln!(std::io::stderr(), "skipped {test}: PostgreSQL is not installed");
-            return None;
-        };
+        let programs = find_programs().or_else(skip)?;
         let home = tempfile::Builder::new().prefix("test-postgres").tempdir().unwrap();
         let mut server = Self { programs, home, port: 0 };
         give_to_server(server.home.path());
@@ -47,6 +41,27 @@ impl Server {
             server.try_start()
         });
         assert!(started, "PostgreSQL did not start:\n{}", server.log());
+        Some(server)
+    }
+
+    /// One server for all the tests of this process, which must not stop it. It goes when the
+    /// process ends. Without PostgreSQL this does as [`Self::start`] does.
+    #[must_use]
+    pub fn shared() -> Option<&'static Self> {
+        static SHARED: OnceLock<(Server, Child)> = OnceLock::new();
+        find_programs().or_else(skip)?;
+        let (server, _) = SHARED.get_or_init(|| {
+            let server = Self::start().unwrap();
+            // A static is never dropped, but the pipe to this shell closes however we end.
+            let script = r#"trap '' INT; read _; "$0" stop -w -m immediate; rm -rf "$1""#;
+            let mut janitor = server.command(Path::new("sh"));
+            janitor
+                .args(["-c", script])
+                .arg(server.programs.join("pg_ctl"))
+                .arg(server.home.path());
+            janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            (server, janitor.spawn().unwrap())
+        });
         Some(server)
     }
 
@@ -112,14 +127,17 @@ impl Server {
     }
 
     fn run(&self, program: &str, arguments: &[&str]) -> Output {
-        let program = self.programs.join(program);
+        self.command(&self.programs.join(program)).args(arguments).output().unwrap()
+    }
+
+    fn command(&self, program: &Path) -> Command {
         // PostgreSQL refuses to run as root.
-        let mut command = Command::new(if is_root() { Path::new("runuser") } else { &program });
+        let mut command = Command::new(if is_root() { Path::new("runuser") } else { program });
         if is_root() {
-            command.args(["-u", "postgres", "--"]).arg(&program);
+            command.args(["-u", "postgres", "--"]).arg(program);
         }
-        command.args(arguments).env("PGDATA", self.data()).current_dir(self.home.path());
-        command.output().unwrap()
+        command.env("PGDATA", self.data()).current_dir(self.home.path());
+        command
     }
 }
 
@@ -128,6 +146,15 @@ impl Drop for Server {
         // Fails harmlessly when the test left the server stopped.
         self.run("pg_ctl", &["stop", "-w", "-m", "immediate"]);
     }
+}
+
+fn skip<T>() -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "PostgreSQL is not installed");
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or("a test");
+    // Not `eprintln!`, which the test harness would capture and hide.
+    let _ = writeln!(std::io::stderr(), "skipped {test}: PostgreSQL is not installed");
+    None
 }
 
 fn find_programs() -> Option<PathBuf> {
