@@ -25,3 +25,9 @@ mod testing {}
 
 #[doc = include_str!("../docs/migrating.md")]
 mod migrating {}
+
+#[doc = include_str!("../docs/queue.md")]
+mod queue {}
+
+#[doc = include_str!("../docs/postgres.md")]
+mod postgres {}

@@ -2,6 +2,8 @@
 
 mod classify;
 mod function;
+#[cfg(feature = "job")]
+mod job;
 mod options;
 mod retry;
 mod tokens;
@@ -18,4 +20,11 @@ pub fn retry(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Classify, attributes(classify, source, from))]
 pub fn derive_classify(item: TokenStream) -> TokenStream {
     classify::derive(item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+#[cfg(feature = "job")]
+#[expect(missing_docs, reason = "rustdoc would append them to those of the re-export")]
+#[proc_macro_attribute]
+pub fn job(options: TokenStream, item: TokenStream) -> TokenStream {
+    job::rewrite(&options.into(), &item.into()).into()
 }

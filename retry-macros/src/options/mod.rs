@@ -3,7 +3,7 @@
 pub mod filter;
 pub mod hook;
 mod judge;
-mod rules;
+pub mod rules;
 pub mod value;
 
 use proc_macro2::{Ident, Span, TokenStream};

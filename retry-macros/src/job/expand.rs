@@ -1,0 +1,249 @@
+//! Writes a job's type, and its implementation of `retry_queue::Job`.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
+use syn::Signature;
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+use super::parse::{Argument, JobOptions};
+use crate::function::Function;
+use crate::options::rules::backoff_call;
+use crate::options::value::DurationValue;
+use crate::options::value_of;
+use crate::tokens::{code, mentions};
+
+const DEFAULT_TRIES: u32 = 100;
+const DEFAULT_BACKOFF: &str = "exp(1s, max = 1h, jitter = equal)";
+
+/// The function as it was, but for `let attempt = …;` if that option is given.
+pub fn function(function: &Function, options: &JobOptions) -> TokenStream {
+    let (krate, kind) = (krate(options), kind(function, options));
+    let attempt = value_of(&options.shared.attempt)
+        .map(|name| quote!(let #name = #krate::__private::current_attempt(#kind);));
+    let statements = function.body.stream();
+    let item = function.with_body(&quote!(#attempt #statements));
+    // A job has no choice but to own its arguments. Clippy spares async functions anyway.
+    let is_sync = function.signature.asyncness.is_none();
+    let allow = is_sync.then(|| code!(#[allow(clippy::needless_pass_by_value)]));
+    quote!(#allow #item)
+}
+
+/// ```text
+/// fn send_mail(to: String, #[context] mailer: &Mailer)
+///
+/// struct SendMailJob { to: String }
+/// impl SendMailJob { fn new(to: String) -> Self }
+/// impl Job for SendMailJob { … }
+/// ```
+pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) -> TokenStream {
+    let Function { visibility, signature, attributes, .. } = function;
+    let (krate, kind, job) = (krate(options), kind(function, options), type_name(&signature.ident));
+    let stored: Vec<_> = arguments.iter().filter(|argument| !argument.is_context).collect();
+    let names: Vec<_> = stored.iter().map(|argument| &argument.name).collect();
+    let types = stored.iter().map(|argument| &argument.ty);
+    let fields = stored.iter().map(|Argument { name, ty, serde_attributes, .. }| {
+        let doc = format!("The argument `{}`.", name.unraw());
+        quote!(#[doc = #doc] #(#serde_attributes)* #visibility #name: #ty)
+    });
+    let contexts = arguments.iter().filter(|argument| argument.is_context).map(|context| {
+        let ty = &context.ty;
+        code!(@ty.span()=> .or(contexts.missing::<#ty>()))
+    });
+
+    let label = |value: &syn::Expr| code!(@value.span()=> __queue::label(&(#value)));
+    let key = value_of(&options.key).map(label);
+    let key = key.map_or(code!(__retry::None), |key| code!(__retry::Some(#key)));
+    let tags = value_of(&options.tags).into_iter().flat_map(|tags| &tags.0).map(label);
+
+    let conditions: Vec<_> = attributes.iter().filter(|a| a.path().is_ident("cfg")).collect();
+    let doc = format!("A call to `{}`, to push to a queue.", signature.ident.unraw());
+    let serde = format!("{}::__private::serde", krate.to_string().replace(' ', ""));
+    let is_blocking = signature.asyncness.is_none();
+    let unpack = code!(let Self { #(#names),* });
+    let run = run(signature, arguments, options, &unpack);
+    code! {
+        #(#conditions)*
+        #[doc = #doc]
+        #[derive(#krate::__private::serde::Serialize, #krate::__private::serde::Deserialize)]
+        #[serde(crate = #serde)]
+        #visibility struct #job { #(#fields),* }
+
+        #(#conditions)*
+        const _: () = {
+            use #krate::__private::{self as __queue, retry_core::__private as __retry};
+
+            impl #job {
+                /// Takes the function's arguments, less any `#[context]`.
+                #[must_use]
+                #visibility const fn new(#(#names: #types),*) -> Self {
+                    Self { #(#names),* }
+                }
+            }
+
+            #[automatically_derived]
+            impl #krate::Job for #job {
+                const NAME: &'static ::core::primitive::str = #kind;
+                const __BLOCKING: ::core::primitive::bool = #is_blocking;
+
+                fn __labels(self) -> __queue::Labels {
+                    #unpack = self;
+                    let _ = (#(&#names,)*);
+                    __queue::Labels::new(#key, [#(#tags),*])
+                }
+
+                fn __missing_context(
+                    contexts: &__queue::Contexts,
+                ) -> __retry::Option<&'static ::core::primitive::str> {
+                    let _ = contexts;
+                    __retry::None #(#contexts)*
+                }
+
+                async fn __run(
+                    self,
+                    this: &mut __queue::Try<'_>,
+                    contexts: &__queue::Contexts,
+                ) -> __queue::Ending {
+                    let _ = contexts;
+                    #run
+                }
+            }
+        };
+    }
+}
+
+/// ```text
+/// let Self { to } = self;
+/// let mailer = contexts.get::<Mailer>();
+/// if let Some(lapse) = this.begin(rules) { return lapse; }
+/// let outcome = send_mail(to, mailer).await;
+/// match split(&outcome) { Ok(value) => …, Err(Some(error)) => …, Err(None) => … }
+/// ```
+fn run(
+    signature: &Signature,
+    arguments: &[Argument],
+    options: &JobOptions,
+    unpack: &TokenStream,
+) -> TokenStream {
+    let contexts = arguments.iter().filter(|argument| argument.is_context);
+    let contexts =
+        contexts.map(|Argument { name, ty, .. }| code!(let #name = contexts.get::<#ty>();));
+    let schedule = retry_grammar::parse_backoff(DEFAULT_BACKOFF).expect("the default is valid");
+    let backoff = backoff_call(&schedule);
+    let defaults = code!(__retry::Policy::new().tries(#DEFAULT_TRIES) #backoff);
+    let rules = options.shared.rules(&code!(""), defaults);
+    let outcome = outcome(signature, arguments, options);
+    let ending = ending(signature, arguments, options);
+    // An argument may have the function's name, so the function is found first.
+    let function = &signature.ident;
+    code! {
+        let function = #function;
+        #unpack = self;
+        #(#contexts)*
+        if let __retry::Some(lapse) = this.begin(#rules) {
+            return lapse;
+        }
+        #outcome
+        #ending
+    }
+}
+
+/// Statements that call the function and bind `outcome`, and `aborted` if a cut becomes an error.
+fn outcome(signature: &Signature, arguments: &[Argument], options: &JobOptions) -> TokenStream {
+    let names = arguments.iter().map(|argument| &argument.name);
+    let mut call = code!(@signature.ident.span()=> function(#(#names),*));
+    let is_async = signature.asyncness.is_some();
+    if options.shared.attempt.is_some() {
+        let future = if is_async { call } else { code!(async { #call }) };
+        call = code!(this.scope::<Self, _>(#future));
+    } else if !is_async {
+        return code!(let outcome = #call;);
+    }
+    let Some(given) = &options.shared.timeout else { return code!(let outcome = #call.await;) };
+
+    let timeout = DurationValue::optional(&given.value);
+    let finished =
+        code!(let timeout = #timeout; let finished = __queue::within(timeout, #call).await;);
+    if !options.has_filters() {
+        return code! {
+            #finished
+            let __retry::Some(outcome) = finished else { return __queue::Ending::timed_out() };
+        };
+    }
+    let error = value_of(&options.shared.aborted)
+        .map_or(code!(@given.key.span()=> __retry::from_aborted(aborted)), |hook| {
+            hook.call(&["aborted"], &code!(_))
+        });
+    let restore = restore(arguments, &value_of(&options.shared.aborted).to_token_stream());
+    code! {
+        #finished
+        let (outcome, aborted) = match finished {
+            __retry::Some(outcome) => (outcome, __retry::None),
+            __retry::None => {
+                let aborted = __queue::retry_core::Aborted::TimedOut;
+                #restore
+                (__retry::Err(#error), __retry::Some(aborted))
+            }
+        };
+    }
+}
+
+/// Decodes again those stored arguments that `code` names: the call has consumed them.
+fn restore(arguments: &[Argument], code: &TokenStream) -> Option<TokenStream> {
+    let stored = arguments.iter().filter(|argument| !argument.is_context);
+    let names = stored.map(|argument| &argument.name);
+    let names: Vec<_> = names.filter(|name| mentions(code.clone(), name)).collect();
+    (!names.is_empty())
+        .then(|| code!(let Self { #(#names,)* .. } = this.arguments(); let _ = (#(&#names,)*);))
+}
+
+/// The `Ending` for `outcome`.
+fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -> TokenStream {
+    let output = signature.output.span();
+    let split = match options.shared.needing_result().filter(|_| options.has_filters()) {
+        Some(option) => code!(@option=> __retry::split_result(&outcome)),
+        None => code!(@output=> __queue::Inspect(&outcome).split(&outcome)),
+    };
+    let aborted =
+        (options.shared.timeout.is_some() && options.has_filters()).then(|| code!(aborted));
+    let lens = code!(__retry::probe(error).__lens());
+    let ruling = options.shared.judge(&lens, aborted.as_ref(), &code!(this.attempt()));
+    let restore = restore(arguments, &options.shared.code_between_attempts());
+    let succeeded = code!(@output=> __queue::Ending::succeeded(value));
+    code! {
+        match #split {
+            __retry::Ok(value) => #succeeded,
+            __retry::Err(__retry::None) => __queue::Ending::rejected(),
+            __retry::Err(__retry::Some(error)) => {
+                #restore
+                let ruling = #ruling;
+                __queue::Ending::failed(
+                    ruling,
+                    &__retry::probe(error).__text(error),
+                    __queue::Inspect(error).debug(),
+                    __retry::field_cause(#lens, error).source(),
+                )
+            }
+        }
+    }
+}
+
+fn krate(options: &JobOptions) -> TokenStream {
+    value_of(&options.shared.krate).map_or(quote!(::retry_queue), ToTokens::to_token_stream)
+}
+
+fn kind(function: &Function, options: &JobOptions) -> String {
+    let default = || function.signature.ident.unraw().to_string();
+    value_of(&options.name).map_or_else(default, |name| name.0.clone())
+}
+
+/// `send_mail` gives `SendMailJob`.
+fn type_name(function: &Ident) -> Ident {
+    let capitalise = |word: &str| {
+        let mut letters = word.chars();
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>()
+    };
+    let words: String = function.unraw().to_string().split('_').map(capitalise).collect();
+    let underscore = if words.starts_with(char::is_numeric) { "_" } else { "" };
+    Ident::new(&format!("{underscore}{words}Job"), function.span())
+}

@@ -1,0 +1,40 @@
+//! `#[job]`: parse, validate, expand.
+
+mod expand;
+mod parse;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use crate::function::Function;
+use crate::retry::beside_error;
+use parse::{Argument, JobOptions};
+
+pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
+    let mut function = match Function::parse(item.clone(), "job") {
+        Ok(function) => function,
+        Err(error) => return beside_error(options.clone(), item, &error),
+    };
+    let arguments = Argument::take_from(&mut function.signature);
+    let fail = |error| {
+        let plain = function.with_body(&function.body.stream());
+        beside_error(options.clone(), &plain, &error)
+    };
+    let arguments = match arguments {
+        Ok(arguments) => arguments,
+        Err(error) => return fail(error),
+    };
+    match JobOptions::parse(options.clone(), &function.signature, &arguments) {
+        Ok(options) => {
+            let function_item = expand::function(&function, &options);
+            let job = expand::job(&function, &arguments, &options);
+            quote!(#function_item #job)
+        }
+        // The type too, so that its users still resolve.
+        Err(error) => {
+            let function_item = fail(error);
+            let job = expand::job(&function, &arguments, &JobOptions::default());
+            quote!(#function_item #job)
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! A job's arguments and options. Once both are read, expansion cannot fail.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::ToTokens;
+use syn::parse::{Parse, ParseStream};
+use syn::{Attribute, Error, Expr, FnArg, Lit, Pat, Result, ReturnType, Safety, Signature, Type};
+
+use crate::options::hook::Hook;
+use crate::options::value::list;
+use crate::options::{Given, OptionValue, Options, set_once, span_of, value_of};
+use crate::tokens::{bare_type, contains_ident, mentions};
+
+const NAMES: &[&str] = &[
+    "tries", "backoff", "on", "except", "when", "decide", "timeout", "aborted", "attempt", "name",
+    "key", "tags", "crate",
+];
+
+pub struct Argument {
+    pub name: Ident,
+    /// For a context, the type behind the reference.
+    pub ty: Type,
+    pub is_context: bool,
+    pub serde_attributes: Vec<Attribute>,
+}
+
+impl Argument {
+    /// Removes `#[context]` and `#[serde]` from the signature, even if it is no job's.
+    pub fn take_from(signature: &mut Signature) -> Result<Vec<Self>> {
+        let arguments: Vec<_> = signature.inputs.iter_mut().map(Self::take).collect();
+        check_signature(signature)?;
+        arguments.into_iter().collect()
+    }
+
+    fn take(input: &mut FnArg) -> Result<Self> {
+        let FnArg::Typed(input) = input else {
+            let message = "a job is a free function, as `self` cannot be stored; pass shared state as `#[context] state: &State`";
+            return Err(Error::new_spanned(input, message));
+        };
+        let mut take = |name| -> Vec<Attribute> {
+            let (taken, others) = input.attrs.drain(..).partition(|a| a.path().is_ident(name));
+            input.attrs = others;
+            taken
+        };
+        let (is_context, serde_attributes) = (!take("context").is_empty(), take("serde"));
+        if let Some(cfg) = input.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
+            let message = "a job's arguments are its stored format, which must be the same in every build; remove `#[cfg]`";
+            return Err(Error::new_spanned(cfg, message));
+        }
+        let Pat::Ident(pattern) = &*input.pat else {
+            let message = "a job's arguments are stored by name; give this one a name, and take it apart in the body";
+            return Err(Error::new_spanned(&input.pat, message));
+        };
+        let refuse = |message| Err(Error::new_spanned(&input.ty, message));
+        let ty = match (bare_type(&input.ty), is_context) {
+            _ if contains_ident(input.ty.to_token_stream(), "impl") => {
+                return refuse("a job's argument needs one concrete type, to be read back as");
+            }
+            (Type::Reference(shared), true) if shared.mutability.is_none() => &shared.elem,
+            (_, true) => {
+                return refuse(
+                    "jobs share their context, so it must be a `&` reference; to change it, put a `Mutex` inside",
+                );
+            }
+            (Type::Reference(_), false) => {
+                return refuse(
+                    "a stored argument must be owned, such as `String` or `Vec<T>`; for a value that the worker holds, add `#[context]`",
+                );
+            }
+            (_, false) => &input.ty,
+        };
+        Ok(Self { name: pattern.ident.clone(), ty: (**ty).clone(), is_context, serde_attributes })
+    }
+}
+
+fn check_signature(signature: &Signature) -> Result<()> {
+    let generics = &signature.generics;
+    if generics.params.len() > generics.lifetimes().count() {
+        let message = "a job cannot be generic, as a worker must know what to decode; write one job for each type";
+        return Err(Error::new_spanned(&generics.params, message));
+    }
+    match &signature.safety {
+        Safety::Unsafe(keyword) => {
+            Err(Error::new(keyword.span, "a worker cannot uphold an `unsafe fn`'s conditions"))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[derive(Default)]
+pub struct JobOptions {
+    pub shared: Options,
+    pub name: Option<Given<Name>>,
+    pub key: Option<Given<Expr>>,
+    pub tags: Option<Given<Tags>>,
+}
+
+pub struct Name(pub String);
+
+pub struct Tags(pub Vec<Expr>);
+
+impl OptionValue for Name {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        let expression = Expr::parse_after(key, input)?;
+        if let Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) = &expression {
+            let name = text.value();
+            if (1..=200).contains(&name.len()) && !name.contains(char::is_control) {
+                return Ok(Self(name));
+            }
+        }
+        let message = "expected text of 1 to 200 bytes with no control characters, as in `name = \"mail.send\"`";
+        Err(Error::new_spanned(expression, message))
+    }
+}
+
+impl OptionValue for Tags {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        list(key, input, Expr::parse).map(Self)
+    }
+}
+
+impl JobOptions {
+    pub fn parse(
+        tokens: TokenStream,
+        signature: &Signature,
+        arguments: &[Argument],
+    ) -> Result<Self> {
+        let (mut name, mut key, mut tags) = (None, None, None);
+        let shared = Options::parse(tokens, NAMES, |option, input| match option {
+            _ if option == "name" => set_once(&mut name, option, input),
+            _ if option == "key" => set_once(&mut key, option, input),
+            _ => set_once(&mut tags, option, input),
+        })?;
+        let options = Self { shared, name, key, tags };
+        options.check_labels(arguments)?;
+        if signature.asyncness.is_none() {
+            options.check_sync()?;
+        }
+        let returns_nothing = matches!(signature.output, ReturnType::Default);
+        match options.shared.needing_result().filter(|_| options.has_filters()) {
+            Some(span) if returns_nothing => {
+                Err(Error::new(span, "this option needs an error; return a `Result`"))
+            }
+            _ => Ok(options),
+        }
+    }
+
+    /// Whether any option looks at the error.
+    pub fn has_filters(&self) -> bool {
+        let Options { on, except, .. } = &self.shared;
+        on.is_some() || except.is_some() || self.shared.hooks().next().is_some()
+    }
+
+    fn check_labels(&self, arguments: &[Argument]) -> Result<()> {
+        let tags = value_of(&self.tags).into_iter().flat_map(|tags| &tags.0);
+        for label in tags.chain(value_of(&self.key)) {
+            let mut contexts = arguments.iter().filter(|argument| argument.is_context);
+            if contexts.any(|context| mentions(label.to_token_stream(), &context.name)) {
+                let message = "`key` and `tags` are worked out at the push, where there is no context; use the stored arguments";
+                return Err(Error::new_spanned(label, message));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_sync(&self) -> Result<()> {
+        if let Some(span) = span_of(&self.shared.timeout) {
+            let message = "`timeout` needs an async function, as a blocking call cannot be interrupted; set a timeout on the socket or client";
+            return Err(Error::new(span, message));
+        }
+        match self.shared.hooks().find_map(Hook::async_keyword) {
+            Some(span) => Err(Error::new(span, "an async closure needs an async function")),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use retry_queue::{Filter, JobId, State};
+
+const AFTER_HELP: &str = "\
+Examples:
+  retryctl --db jobs.db list --state dead
+  retryctl --db jobs.db show 17
+  retryctl --db jobs.db relaunch --kind index --tag order:17
+  retryctl --db jobs.db export 17 | retryctl --db debug.db import --create -
+  retryctl explain 'exp(1s, max = 1h)'
+
+Exit status:
+  0  done, even if a filter matched nothing
+  1  the store, a file or a record could not be used
+  2  the command line is wrong
+  3  a job that was named by its id does not exist; nothing was changed";
+
+/// Inspect a retry-queue store, and relaunch what failed.
+#[derive(Parser)]
+#[command(name = "retryctl", version, after_help = AFTER_HELP)]
+pub struct Arguments {
+    /// The store: a SQLite file, or a postgres:// URL
+    #[arg(
+        long,
+        global = true,
+        value_name = "PATH_OR_URL",
+        env = "RETRYCTL_DB",
+        hide_env_values = true
+    )]
+    pub db: Option<OsString>,
+
+    /// Print JSON instead of tables
+    #[arg(long, global = true)]
+    pub json: bool,
+
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Store(StoreCommand),
+
+    /// Print the waits of a back-off
+    Explain {
+        /// Back-off text, such as 'steps(20m, 2h, 8h, 24h x3, 7d)'
+        #[arg(required = true)]
+        text: Vec<String>,
+
+        /// How many waits to print
+        #[arg(long, short = 'n', default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=10_000))]
+        waits: u16,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum StoreCommand {
+    /// Count the jobs of each kind in each state
+    Stats,
+
+    /// List jobs, newest first
+    List {
+        #[command(flatten)]
+        selection: Selection,
+
+        /// The most jobs to list
+        #[arg(long, short = 'n', default_value_t = 50)]
+        limit: u32,
+
+        /// List only jobs with a lower id: the next page
+        #[arg(long, value_name = "ID")]
+        before: Option<JobId>,
+    },
+
+    /// Show a job's arguments, times and failures
+    Show {
+        /// The job's id
+        id: JobId,
+    },
+
+    /// Queue jobs again with the same id and arguments, and their tries reset
+    ///
+    /// Jobs named by id are relaunched if they are dead, cancelled or retrying. A filter without
+    /// --state takes dead jobs only. A succeeded job needs --state succeeded. A queued or running
+    /// job is never touched, so to relaunch twice runs a job once.
+    Relaunch(Guarded),
+
+    /// Cancel queued, retrying and running jobs
+    ///
+    /// A running job stops when its worker next renews the lease.
+    Cancel(Guarded),
+
+    /// Delete succeeded, dead and cancelled jobs
+    Purge(Guarded),
+
+    /// Write jobs to standard output as JSON Lines, oldest first
+    Export(Selection),
+
+    /// Read jobs that `export` wrote: all of them, or none
+    Import {
+        /// The file, of up to 1 GiB, or - for standard input
+        #[arg(default_value = "-")]
+        file: PathBuf,
+
+        /// Create the store if there is none
+        #[arg(long)]
+        create: bool,
+
+        /// Give the jobs new ids, instead of refusing ids that are in use
+        #[arg(long)]
+        new_ids: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Guarded {
+    #[command(flatten)]
+    pub selection: Selection,
+
+    /// Allow the command without an id or a filter
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// Only these jobs
+    #[arg(value_name = "ID", value_delimiter = ',')]
+    pub ids: Vec<JobId>,
+
+    /// Only jobs in one of these states
+    #[arg(long, short, value_delimiter = ',', ignore_case = true, value_parser = state())]
+    pub state: Vec<State>,
+
+    /// Only jobs of this kind; repeat it for any of several
+    #[arg(long, short)]
+    kind: Vec<String>,
+
+    /// Only jobs with this tag; repeat it for all of several
+    #[arg(long, short)]
+    tag: Vec<String>,
+
+    /// Only jobs that finished, or if unfinished were pushed, at least this long ago: 90m, '7 days'
+    #[arg(long, value_name = "AGE", value_parser = duration)]
+    older_than: Option<Duration>,
+}
+
+impl Selection {
+    pub fn filter(&self) -> Filter {
+        let filter = self.ids.iter().copied().fold(Filter::all(), Filter::id);
+        let filter = self.state.iter().copied().fold(filter, Filter::state);
+        let filter = self.kind.iter().fold(filter, Filter::kind);
+        let filter = self.tag.iter().fold(filter, Filter::tag);
+        self.older_than.into_iter().fold(filter, Filter::older_than)
+    }
+}
+
+fn state() -> impl TypedValueParser<Value = State> {
+    PossibleValuesParser::new(State::ALL.iter().map(|state| state.as_str())).try_map(|name| {
+        let mut states = State::ALL.iter().copied();
+        states.find(|state| name.eq_ignore_ascii_case(state.as_str())).ok_or("no such state")
+    })
+}
+
+fn duration(text: &str) -> Result<Duration, retry_grammar::ParseError> {
+    retry_grammar::parse_duration(text).map(Duration::from_nanos)
+}

@@ -1,0 +1,94 @@
+//! `retryctl import`: reads every record before it stores any.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use retry_queue::{ErrorKind, ImportIds, JobId, JobRecord, Queue};
+
+const MAX_BYTES: u64 = 1 << 30;
+const TOO_LARGE: &str = "it is over the limit of 1 GiB; split it, or export in parts";
+
+/// A record and the line on which it starts.
+pub type Numbered = (usize, JobRecord);
+
+pub fn read(path: &Path) -> Result<Vec<Numbered>> {
+    let is_stdin = path == Path::new("-");
+    if is_stdin && io::stdin().is_terminal() {
+        return crate::usage("name the file to import, or pipe it in");
+    }
+    let name = if is_stdin { "standard input".into() } else { path.to_string_lossy() };
+    let read = || {
+        let text = if is_stdin { decode(io::stdin())? } else { decode(open(path)?)? };
+        let style = ProgressStyle::with_template("Reading {wide_bar} {percent}%")?;
+        let bar = ProgressBar::new(text.len() as u64).with_style(style);
+        let bar = bar.with_finish(ProgressFinish::AndClear);
+        parse(&text, |offset| bar.set_position(offset as u64))
+    };
+    read().with_context(|| format!("nothing was imported from {name}"))
+}
+
+fn open(path: &Path) -> Result<File> {
+    let file = File::open(path)?;
+    ensure!(file.metadata()?.len() <= MAX_BYTES, TOO_LARGE);
+    Ok(file)
+}
+
+/// Follows a byte order mark. Other bytes pass as they are, so that bad UTF-8 is an error later.
+fn decode(input: impl Read) -> Result<Vec<u8>> {
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut text = Vec::new();
+    decoder.take(MAX_BYTES + 1).read_to_end(&mut text)?;
+    ensure!(text.len() as u64 <= MAX_BYTES, TOO_LARGE);
+    Ok(text)
+}
+
+/// A record may span lines, as after `jq .`.
+fn parse(text: &[u8], progress: impl Fn(usize)) -> Result<Vec<Numbered>> {
+    let mut stream = serde_json::Deserializer::from_slice(text).into_iter::<JobRecord>();
+    let mut records = Vec::new();
+    let (mut line, mut counted) = (1, 0);
+    loop {
+        let start = text.len() - text[stream.byte_offset()..].trim_ascii_start().len();
+        line += text[counted..start].split(|byte| *byte == b'\n').count() - 1;
+        counted = start;
+        if text.get(start) == Some(&b'[') {
+            bail!(
+                "line {line}: expected one job to a line, not an array; `jq -c '.[]'` converts it"
+            );
+        }
+        let Some(record) = stream.next() else { return Ok(records) };
+        let record = record.with_context(|| format!("line {line}"))?;
+        ensure!(record.args.as_str().starts_with('{'), "line {line}: `args` must be an object");
+        records.push((line, record));
+        progress(start);
+    }
+}
+
+pub async fn store(queue: &Queue, records: Vec<Numbered>, ids: ImportIds) -> Result<Vec<JobId>> {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    spinner.set_message(format!("Storing {}", crate::views::jobs(records.len() as u64)));
+    spinner.enable_steady_tick(Duration::from_millis(100));
+
+    let lines: Vec<_> = records.iter().map(|(line, record)| (*line, record.id)).collect();
+    // The queue checks each record as it takes it, and stops at a bad one.
+    let latest_line = Cell::new(0);
+    let records = records.into_iter().map(|(line, record)| {
+        latest_line.set(line);
+        record
+    });
+    let stored = queue.import(records, ids).await.map_err(|error| match error.kind() {
+        ErrorKind::InvalidJob => anyhow!("line {}: {error}", latest_line.get()),
+        ErrorKind::IdTaken(id) => {
+            let line = lines.iter().rfind(|(_, other)| *other == id).map_or(0, |(line, _)| *line);
+            anyhow!("line {line}: {error}; add --new-ids to import the jobs under new ids")
+        }
+        _ => error.into(),
+    });
+    stored.context("nothing was imported")
+}

@@ -1,0 +1,77 @@
+//! The way to the terminal. Stored text cannot move the cursor, change colours or reorder a line.
+
+use std::fmt::Write as _;
+use std::io::{self, BufWriter, Stdout, Write};
+
+use anyhow::Result;
+use comfy_table::{Table, presets};
+use serde::Serialize;
+
+pub struct Output {
+    json: bool,
+    stdout: BufWriter<Stdout>,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, stdout: BufWriter::new(io::stdout()) }
+    }
+
+    /// Prints `value` under `--json`, and otherwise `text`, whose newlines are kept.
+    pub fn print(&mut self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        if self.json {
+            return self.json_line(value);
+        }
+        for line in text().lines() {
+            writeln!(self.stdout, "{}", printable(line))?;
+        }
+        Ok(())
+    }
+
+    pub fn json_line(&mut self, value: &impl Serialize) -> Result<()> {
+        // JSON itself escapes only the first 32. The others can occur only inside its strings.
+        let line = escape(&serde_json::to_string(value)?, |line, unsafe_character| {
+            let _ = write!(line, "\\u{:04x}", u32::from(unsafe_character));
+        });
+        Ok(writeln!(self.stdout, "{line}")?)
+    }
+
+    /// A remark that is no part of the result.
+    pub fn note(&mut self, note: &str) -> Result<()> {
+        self.flush()?;
+        Ok(writeln!(io::stderr(), "{note}")?)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        Ok(self.stdout.flush()?)
+    }
+}
+
+/// The text on one line, with escapes for what a terminal would obey.
+pub fn printable(text: &str) -> String {
+    escape(text, |line, unsafe_character| line.extend(unsafe_character.escape_default()))
+}
+
+fn escape(text: &str, write_escape: impl Fn(&mut String, char)) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        let changes_layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || changes_layout {
+            write_escape(&mut line, character);
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}
+
+/// Columns without borders, one line to a row, so that `grep` and `awk` work.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}

@@ -1,0 +1,81 @@
+use std::fmt;
+
+use retry_core::{Classes, Classify};
+
+use crate::JobId;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation on a [`Queue`](crate::Queue) or a [`Worker`](crate::Worker) failed.
+///
+/// The message names the cause, and never holds a password. The error implements [`Classify`], so
+/// `#[retry(on = [Transient])]` retries a busy or restarting database and nothing else.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    classes: Classes,
+}
+
+/// The sort of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The path or URL is malformed, or of a sort that this build cannot open.
+    InvalidLocation,
+    /// There is no queue at the location, and none could or should be created.
+    NotAQueue,
+    /// The store was written by a later version of this crate. It was left untouched.
+    NewerFormat,
+    /// A job cannot be stored as it is, or its stored JSON does not fit the type asked for.
+    InvalidJob,
+    /// No job has this id.
+    NotFound(JobId),
+    /// An imported job has an id that the store already uses.
+    IdTaken(JobId),
+    /// A worker was set up wrongly: no kinds, two with one name, or a missing context.
+    InvalidWorker,
+    /// The database refused, failed, or could not be reached.
+    Storage,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), classes: Classes::NONE }
+    }
+
+    pub(crate) fn storage(message: impl Into<String>, classes: Classes) -> Self {
+        Self { kind: ErrorKind::Storage, message: message.into(), classes }
+    }
+
+    pub(crate) fn context(mut self, what: impl fmt::Display) -> Self {
+        self.message = format!("{what}: {}", self.message);
+        self
+    }
+
+    /// The sort of error this is.
+    #[must_use]
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.kind, self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Classify for Error {
+    fn classes(&self) -> Classes {
+        self.classes
+    }
+}

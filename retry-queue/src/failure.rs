@@ -1,0 +1,95 @@
+//! The record of a failed try, kept small and storable whatever the error held.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::time;
+
+const MAX_FAILURES: usize = 10;
+const MAX_CAUSES: usize = 16;
+const MAX_MESSAGE_BYTES: usize = 2 << 10;
+const MAX_BACKTRACE_BYTES: usize = 16 << 10;
+
+/// One failed try of a job.
+///
+/// Messages are cut at 2 KiB and backtraces at 16 KiB, and control characters other than newline
+/// and tab are written as escapes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Which try failed, from 1.
+    pub attempt: u32,
+    /// When the failure was recorded.
+    #[serde(with = "time::required")]
+    pub at: SystemTime,
+    /// The worker that ran the try.
+    #[serde(default)]
+    pub worker: String,
+    /// The error's own message.
+    pub error: String,
+    /// The messages of up to 16 causes, outermost first.
+    #[serde(default)]
+    pub causes: Vec<String>,
+    /// The error's backtrace, if its `Debug` output shows one, as anyhow's does.
+    pub backtrace: Option<String>,
+}
+
+impl Failure {
+    /// The try, the worker and the time are filled in on the way to the store.
+    pub(crate) fn new(error: &str) -> Self {
+        Self {
+            attempt: 0,
+            at: UNIX_EPOCH,
+            worker: String::new(),
+            error: storable(error, MAX_MESSAGE_BYTES),
+            causes: Vec::new(),
+            backtrace: None,
+        }
+    }
+
+    pub(crate) fn with_causes(mut self, causes: impl IntoIterator<Item = String>) -> Self {
+        let causes = causes.into_iter().take(MAX_CAUSES);
+        self.causes = causes.map(|cause| storable(&cause, MAX_MESSAGE_BYTES)).collect();
+        self
+    }
+
+    /// Stable Rust cannot ask an error for its backtrace, but anyhow, eyre and a derived `Debug`
+    /// over a `Backtrace` field all print it.
+    pub(crate) fn with_backtrace_in(mut self, debug: &str) -> Self {
+        let printed = debug.rsplit_once("Stack backtrace:\n").map(|(_, frames)| frames.to_owned());
+        let derived = || {
+            let (frames, _) = debug.split_once("Backtrace [{ ")?.1.split_once(" }]")?;
+            Some(frames.replace(" }, { ", "\n"))
+        };
+        self.backtrace =
+            printed.or_else(derived).map(|frames| storable(&frames, MAX_BACKTRACE_BYTES));
+        self
+    }
+}
+
+/// Reads a stored history. One that was damaged from outside must not block the job.
+pub(crate) fn read_history(stored: Option<&str>) -> Vec<Failure> {
+    stored.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
+/// The latest failures as they are stored, or `None` if there are none.
+pub(crate) fn write_history(failures: &[Failure]) -> Option<String> {
+    let latest = &failures[failures.len().saturating_sub(MAX_FAILURES)..];
+    serde_json::to_string(latest).ok().filter(|_| !latest.is_empty())
+}
+
+fn storable(text: &str, max_bytes: usize) -> String {
+    let mut kept = String::new();
+    for character in text.chars() {
+        if kept.len() >= max_bytes {
+            return format!("{kept}… (cut from {} bytes)", text.len());
+        }
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            kept.extend(character.escape_debug());
+        } else {
+            kept.push(character);
+        }
+    }
+    kept
+}

@@ -1,0 +1,30 @@
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::__private::{Contexts, Ending, Labels, Try};
+
+/// The stored arguments of a call to a [`#[job]`](macro@crate::job) function.
+///
+/// The attribute implements this trait. It cannot be implemented by hand.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a job",
+    note = "put `#[retry_queue::job]` on a function: `fn send_mail` gains the type `SendMailJob`"
+)]
+pub trait Job: Serialize + DeserializeOwned + Send + 'static {
+    /// The kind under which these jobs are stored.
+    const NAME: &'static str;
+
+    #[doc(hidden)]
+    const __BLOCKING: bool;
+
+    #[doc(hidden)]
+    fn __labels(self) -> Labels;
+
+    /// The name of a type that the job needs and `contexts` lacks.
+    #[doc(hidden)]
+    fn __missing_context(contexts: &Contexts) -> Option<&'static str>;
+
+    /// Never suspends if the job is blocking.
+    #[doc(hidden)]
+    fn __run(self, this: &mut Try<'_>, contexts: &Contexts) -> impl Future<Output = Ending> + Send;
+}

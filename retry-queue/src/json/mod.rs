@@ -1,0 +1,105 @@
+//! Arguments and results as JSON text, which keeps every digit and character.
+
+mod finite;
+
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// A job's arguments or result, as the JSON text that was stored.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Json(pub(crate) String);
+
+impl Json {
+    /// The text.
+    #[must_use]
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Reads the text as a `T`: the job's type for arguments, or the success type for a result.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidJob`] if the text does not fit `T`.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        serde_json::from_str(&self.0).map_err(invalid)
+    }
+
+    pub(crate) fn encode(value: &impl Serialize) -> Result<Self> {
+        let text = serde_json::to_string(value).map_err(invalid)?;
+        // serde_json writes NaN and the infinities as `null` without complaint.
+        if text.contains("null") {
+            value.serialize(finite::Check).map_err(invalid)?;
+        }
+        Ok(Self(text))
+    }
+
+    pub(crate) fn check_size(&self, limit: usize) -> Result<()> {
+        let bytes = self.0.len();
+        if bytes <= limit {
+            return Ok(());
+        }
+        let message = format!("its JSON takes {bytes} bytes, and the limit is {limit}");
+        Err(Error::new(ErrorKind::InvalidJob, message))
+    }
+
+    /// Stores keep `null` as SQL's NULL.
+    pub(crate) fn into_stored(self) -> Option<String> {
+        Some(self.0).filter(|text| text != "null")
+    }
+}
+
+#[allow(clippy::needless_pass_by_value, reason = "passed to `map_err`")]
+fn invalid(error: serde_json::Error) -> Error {
+    Error::new(ErrorKind::InvalidJob, error.to_string())
+}
+
+/// Drops the spaces between tokens, so that a value is one line however it was written.
+fn compact(json: &str) -> String {
+    let (mut in_string, mut escaped) = (false, false);
+    let significant = |character: &char| {
+        in_string ^= *character == '"' && !escaped;
+        escaped = *character == '\\' && !escaped;
+        in_string || !character.is_ascii_whitespace()
+    };
+    json.chars().filter(significant).collect()
+}
+
+impl Default for Json {
+    /// `null`
+    fn default() -> Self {
+        Self("null".to_owned())
+    }
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match RawValue::from_string(compact(&self.0)) {
+            Ok(value) => value.serialize(to),
+            // A row that was damaged from outside can still be shown and exported.
+            Err(_) => self.0.serialize(to),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(from).map(|value| Self(compact(value.get())))
+    }
+}

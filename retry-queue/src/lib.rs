@@ -1,0 +1,70 @@
+//! Retries that outlive the process: a durable job queue on SQLite or PostgreSQL.
+//!
+//! ```
+//! use retry_queue::{Queue, State, Worker, job};
+//!
+//! #[job(tries = forever, backoff = "steps(20m, 2h, 8h, 24h x3, 7d)", tags = [doc])]
+//! async fn index(doc: String) -> std::io::Result<usize> {
+//!     Ok(doc.len())
+//! }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), retry_queue::Error> {
+//! # let directory = tempfile::tempdir().unwrap();
+//! # let path = directory.path().join("jobs.db");
+//! let queue = Queue::open(path).await?; // or "postgres://…"
+//! let id = queue.push(IndexJob::new("a.xml".into())).await?;
+//!
+//! Worker::new(&queue).register::<IndexJob>().drain().await?;
+//!
+//! let job = queue.wait(id).await?;
+//! assert_eq!((job.state, job.result.decode()?), (State::Succeeded, 5));
+//! # Ok(()) }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Define a job | [`macro@job`], which lists every option |
+//! | Push, inspect, relaunch, cancel | [`Queue`] |
+//! | Run jobs | [`Worker`] |
+//! | Push inside your own transaction | [`PushStatement`] |
+//!
+//! Delivery is at least once: a job whose worker dies runs again, so make it safe to repeat.
+//! Everything here needs a tokio runtime.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `postgres` | `postgres://` URLs, with TLS through rustls |
+//! | `cli` | The `retryctl` program |
+
+mod error;
+mod failure;
+mod filter;
+mod job;
+mod json;
+mod options;
+mod progress;
+mod push_statement;
+mod queue;
+mod record;
+mod store;
+mod time;
+mod worker;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+pub use error::{Error, ErrorKind};
+pub use failure::Failure;
+pub use filter::Filter;
+pub use job::Job;
+pub use json::Json;
+pub use options::OpenOptions;
+pub use push_statement::PushStatement;
+pub use queue::{ImportIds, Queue};
+pub use record::{JobId, JobRecord, KindStats, State};
+#[doc = include_str!("job.md")]
+pub use retry_macros::job;
+pub use worker::Worker;

@@ -1,0 +1,77 @@
+use std::ffi::OsStr;
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::time::Clock;
+use crate::{Error, Queue};
+
+/// Settings for opening a [`Queue`], from [`Queue::options`].
+///
+/// ```no_run
+/// # async fn example() -> Result<(), retry_queue::Error> {
+/// let queue = retry_queue::Queue::options().create(false).open("jobs.db").await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct OpenOptions {
+    pub(crate) create: bool,
+    pub(crate) max_json_bytes: usize,
+    pub(crate) max_connections: usize,
+    pub(crate) clock: Option<Clock>,
+}
+
+impl OpenOptions {
+    pub(crate) fn new() -> Self {
+        Self { create: true, max_json_bytes: 1 << 20, max_connections: 8, clock: None }
+    }
+
+    /// Whether to create the file and the tables if they are missing. On by default.
+    pub fn create(mut self, create: bool) -> Self {
+        self.create = create;
+        self
+    }
+
+    /// The most JSON that a job's arguments, or its result, may take. 1 MiB by default.
+    ///
+    /// Larger arguments are refused at the push. A job with a larger result still succeeds, with
+    /// the result `null` and a note among its failures.
+    pub fn max_json_bytes(mut self, bytes: usize) -> Self {
+        self.max_json_bytes = bytes;
+        self
+    }
+
+    /// The size of the PostgreSQL connection pool: 8 by default, and at least 2. A queue that has
+    /// had a worker holds one more connection, to listen for pushes. SQLite ignores this.
+    pub fn max_connections(mut self, connections: usize) -> Self {
+        self.max_connections = connections.max(2);
+        self
+    }
+
+    /// Replaces the store's clock, so that a test can pass a week in an instant.
+    ///
+    /// The clock decides what is due and which leases have lapsed. Move it while no job runs.
+    pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        self.clock = Some(Arc::new(now));
+        self
+    }
+
+    /// Opens the queue, as [`Queue::open`] does.
+    ///
+    /// # Errors
+    /// Those of [`Queue::open`].
+    pub async fn open(self, location: impl AsRef<OsStr>) -> Result<Queue, Error> {
+        Queue::open_with(location.as_ref(), &self).await
+    }
+}
+
+impl fmt::Debug for OpenOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OpenOptions")
+            .field("create", &self.create)
+            .field("max_json_bytes", &self.max_json_bytes)
+            .field("max_connections", &self.max_connections)
+            .finish_non_exhaustive()
+    }
+}

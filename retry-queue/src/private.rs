@@ -1,0 +1,199 @@
+//! What `#[job]`'s code needs. Not public API: it may change in any release.
+
+#![allow(missing_docs, clippy::missing_errors_doc, clippy::missing_panics_doc)]
+
+use std::any::{Any, TypeId, type_name};
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::error::Error;
+use std::fmt::{Debug, Display};
+use std::time::Duration;
+
+use retry_core::__private::{self as core, Progress, Rules};
+use retry_core::{Aborted, Attempt, Policy};
+pub use {retry_core, serde};
+
+use crate::store::exchange::Claim;
+use crate::{Failure, Job, Json};
+
+pub struct Labels {
+    pub(crate) key: Option<String>,
+    pub(crate) tags: Vec<String>,
+}
+
+impl Labels {
+    pub fn new<const N: usize>(key: Option<String>, tags: [String; N]) -> Self {
+        Self { key, tags: tags.into() }
+    }
+}
+
+pub fn label(value: &(impl Display + ?Sized)) -> String {
+    value.to_string()
+}
+
+/// The values of `Worker::context`, by type.
+#[derive(Default)]
+pub struct Contexts(HashMap<TypeId, Box<dyn Any + Send + Sync>>);
+
+impl Contexts {
+    pub(crate) fn insert<T: Any + Send + Sync>(&mut self, value: T) {
+        self.0.insert(TypeId::of::<T>(), Box::new(value));
+    }
+
+    pub fn missing<T: Any + Send + Sync>(&self) -> Option<&'static str> {
+        (!self.0.contains_key(&TypeId::of::<T>())).then(type_name::<T>)
+    }
+
+    pub fn get<T: Any + Send + Sync>(&self) -> &T {
+        let value = self.0.get(&TypeId::of::<T>()).and_then(|value| value.downcast_ref());
+        value.expect("a worker checks its contexts before it starts")
+    }
+}
+
+/// One claim, as the job's code sees it.
+pub struct Try<'a> {
+    pub(crate) claim: &'a Claim,
+    pub(crate) progress: Progress,
+    /// Kept here so that they outlive a panic. They may depend on the arguments.
+    pub(crate) rules: Option<Rules>,
+}
+
+tokio::task_local! {
+    static ATTEMPT: (&'static str, Attempt);
+}
+
+impl Try<'_> {
+    /// Takes the job's policy, and returns an ending if the function is not to be called.
+    pub fn begin(&mut self, rules: Rules) -> Option<Ending> {
+        // A hint postpones a job by up to a day, and never ends it.
+        let max_retry_after = Duration::from_secs(86_400);
+        self.rules = Some(Rules { max_retry_after, cut_long_hints: true, ..rules });
+        self.claim.lapsed_worker.is_some().then_some(Ending(Outcome::Lapsed))
+    }
+
+    pub fn attempt(&self) -> Attempt {
+        self.progress.attempt(&self.rules.expect("`begin` comes first"), Duration::ZERO)
+    }
+
+    /// Lets the body find its attempt without a change to the function's signature.
+    pub fn scope<J: Job, F: Future>(&self, call: F) -> impl Future<Output = F::Output> + use<J, F> {
+        ATTEMPT.scope((J::NAME, self.attempt()), call)
+    }
+
+    /// The arguments again, for filters that name one after the call has consumed it.
+    pub fn arguments<J: Job>(&self) -> J {
+        serde_json::from_str(&self.claim.args).expect("the arguments decoded before the call")
+    }
+}
+
+pub fn current_attempt(name: &'static str) -> Attempt {
+    let direct_call = Rules::new(name, Policy::new().tries(1));
+    match ATTEMPT.try_with(|current| *current) {
+        Ok((job, attempt)) if job == name => attempt,
+        _ => Progress::START.attempt(&direct_call, Duration::ZERO),
+    }
+}
+
+/// `None` if the call was cut.
+pub async fn within<F: Future>(timeout: Option<Duration>, call: F) -> Option<F::Output> {
+    match timeout {
+        Some(timeout) => tokio::time::timeout(timeout, call).await.ok(),
+        None => Some(call.await),
+    }
+}
+
+/// How a try ended.
+pub struct Ending(pub(crate) Outcome);
+
+pub(crate) enum Outcome {
+    Succeeded(Result<Json, crate::Error>),
+    Failed(core::Failure, Box<Failure>),
+    Lapsed,
+}
+
+impl Ending {
+    pub fn succeeded(value: &impl serde::Serialize) -> Self {
+        Self(Outcome::Succeeded(Json::encode(value)))
+    }
+
+    pub fn failed(
+        ruling: core::Failure,
+        text: &core::Text<'_>,
+        debug: Option<&dyn Debug>,
+        source: Option<&(dyn Error + 'static)>,
+    ) -> Self {
+        let message = match text {
+            core::Text::Display(error) => error.to_string(),
+            core::Text::Debug(error) => format!("{error:?}"),
+            core::Text::None => "an error that implements neither Display nor Debug".to_owned(),
+        };
+        let causes = std::iter::successors(source, |cause| (*cause).source());
+        let report = Failure::new(&message)
+            .with_causes(causes.map(ToString::to_string))
+            .with_backtrace_in(&debug.map(|error| format!("{error:?}")).unwrap_or_default());
+        Self(Outcome::Failed(ruling, Box::new(report)))
+    }
+
+    /// A failure that has no error for the filters to see.
+    pub(crate) fn plain(message: &str) -> Self {
+        Self(Outcome::Failed(core::Failure::PLAIN, Box::new(Failure::new(message))))
+    }
+
+    pub fn rejected() -> Self {
+        Self::plain("the job returned `None` or `false`")
+    }
+
+    pub fn timed_out() -> Self {
+        Self::plain(&Aborted::TimedOut.to_string())
+    }
+}
+
+/// Method lookup finds this type's methods where they fit the value, and otherwise `AnyValue`'s.
+pub struct Inspect<'a, E>(pub &'a E);
+
+pub struct AnyValue;
+
+impl<'a, E: Debug> Inspect<'a, E> {
+    pub fn debug(&self) -> Option<&'a dyn Debug> {
+        Some(self.0)
+    }
+}
+
+/// The successful value, or the failure's error if it has one.
+type Split<'a, T, E> = Result<&'a T, Option<&'a E>>;
+
+impl<T, E> Inspect<'_, Result<T, E>> {
+    pub fn split<'a>(&self, outcome: &'a Result<T, E>) -> Split<'a, T, E> {
+        core::split(outcome)
+    }
+}
+
+impl<T> Inspect<'_, Option<T>> {
+    pub fn split<'a>(&self, outcome: &'a Option<T>) -> Split<'a, T, Infallible> {
+        core::split(outcome)
+    }
+}
+
+impl Inspect<'_, bool> {
+    pub fn split<'a>(&self, outcome: &'a bool) -> Split<'a, bool, Infallible> {
+        core::split(outcome)
+    }
+}
+
+impl<E> std::ops::Deref for Inspect<'_, E> {
+    type Target = AnyValue;
+
+    fn deref(&self) -> &AnyValue {
+        &AnyValue
+    }
+}
+
+impl AnyValue {
+    pub fn debug(&self) -> Option<&'static dyn Debug> {
+        None
+    }
+
+    pub fn split<'a, T>(&self, outcome: &'a T) -> Split<'a, T, Infallible> {
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,38 @@
+//! What a job remembers between tries, besides their number.
+
+use std::num::NonZeroU32;
+
+use retry_core::__private::Progress;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct JobProgress {
+    /// The number of tries, once `Last` or `Extend` has changed it.
+    pub(crate) limit: Option<NonZeroU32>,
+    /// What `decorrelated` builds on.
+    pub(crate) previous_wait_ns: u64,
+    /// How many of the latest tries in a row ended in a lapsed lease.
+    pub(crate) lapses: u32,
+    /// Whether the next try must have a worker to itself.
+    pub(crate) alone: bool,
+}
+
+impl JobProgress {
+    /// The decision step's state during try number `tries`.
+    pub(crate) fn during_try(self, tries: u32) -> Progress {
+        Progress {
+            failures: tries.saturating_sub(1),
+            changed_limit: self.limit,
+            previous_wait: self.previous_wait_ns,
+        }
+    }
+
+    pub(crate) fn from_stored(text: Option<String>) -> Option<Self> {
+        serde_json::from_str(&text?).ok()
+    }
+
+    pub(crate) fn to_stored(self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}

@@ -1,0 +1,61 @@
+//! Tells a file from a URL, without ever repeating a URL: it may hold a password.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use crate::error::{Error, ErrorKind, Result};
+
+pub(super) enum Location {
+    File(PathBuf),
+    #[cfg(feature = "postgres")]
+    Postgres(String),
+}
+
+impl Location {
+    pub(super) fn parse(location: &OsStr) -> Result<Self> {
+        let Some(text) = location.to_str() else { return Ok(Self::File(location.into())) };
+        // `docker --env-file` and the like leave the quotes on.
+        let url = text.trim().trim_matches(['"', '\'']);
+        let (scheme, rest) = url.split_once(':').unwrap_or_default();
+        let path = match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
+            ("postgres" | "postgresql", Some(rest)) => return Self::postgres(rest),
+            ("sqlite", path) => path.unwrap_or(rest).split('?').next().unwrap_or_default(),
+            _ if looks_like_a_server(url) => {
+                return invalid("a queue is at a file's path or a URL that starts `postgres://`");
+            }
+            _ => text,
+        };
+        match path.trim() {
+            "" => invalid("the queue's path is empty"),
+            ":memory:" => invalid("a queue in memory would not be durable: give it a file"),
+            _ => Ok(Self::File(path.into())),
+        }
+    }
+
+    #[cfg(feature = "postgres")]
+    #[allow(clippy::unnecessary_wraps, reason = "it fails without the feature")]
+    fn postgres(rest: &str) -> Result<Self> {
+        Ok(Self::Postgres(format!("postgres://{rest}")))
+    }
+
+    #[cfg(not(feature = "postgres"))]
+    fn postgres(_: &str) -> Result<Self> {
+        invalid("a PostgreSQL URL needs the `postgres` feature of retry-queue")
+    }
+}
+
+/// A mistyped URL or a libpq `key=value` string must not become the name of a new file.
+fn looks_like_a_server(text: &str) -> bool {
+    let has_credentials = text.rsplit_once('@').is_some_and(|(before, _)| {
+        // A colon in second place follows a Windows drive.
+        before.match_indices(':').any(|(position, _)| position > 1) && !text.starts_with(r"\\")
+    });
+    let is_setting = |word: &str| {
+        ["host=", "dbname=", "user=", "password="].iter().any(|name| word.starts_with(name))
+    };
+    text.contains("://") || has_credentials || text.split_whitespace().any(is_setting)
+}
+
+fn invalid<T>(message: &str) -> Result<T> {
+    Err(Error::new(ErrorKind::InvalidLocation, message))
+}

@@ -1,0 +1,130 @@
+//! Opens a connection. Nothing is written until the file is known to be one we may write.
+
+use std::path::Path;
+use std::time::Duration;
+
+use retry_core::retry;
+use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+
+use super::OrStorageError;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::Found;
+
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+
+// Switching to WAL reports a lock at once, without the busy timeout.
+#[retry(deadline = "30s", backoff = "exp(2ms, max = 100ms, jitter = full)", on = [Contention])]
+pub(super) fn connect(path: &Path, create: bool) -> Result<Connection> {
+    check_path(path, create)?;
+    let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
+    // With `./` before it, no relative path is taken for a `file:` URI.
+    let mut connection =
+        Connection::open_with_flags(Path::new(".").join(path), flags).or_storage_error()?;
+    connection.busy_timeout(LOCK_TIMEOUT).or_storage_error()?;
+    connection.set_prepared_statement_cache_capacity(32);
+
+    let missing = inspect(&connection).or_storage_error()?.missing(MIGRATIONS, create)?;
+    set(&connection, "journal_mode", "wal")?;
+    set(&connection, "synchronous", "2")?; // FULL
+    set(&connection, "fullfsync", "1")?; // On macOS a plain fsync stops at the drive's cache.
+    set(&connection, "journal_size_limit", "67108864")?;
+    if !missing.is_empty() {
+        migrate(&mut connection, create)?;
+    }
+    warn_of_wal_reset_fault();
+    Ok(connection)
+}
+
+/// SQLite says "unable to open database file" for all of these.
+fn check_path(path: &Path, create: bool) -> Result<()> {
+    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let problem = match path.metadata() {
+        Ok(metadata) if metadata.is_dir() => "it is a directory".to_owned(),
+        Ok(metadata) if !metadata.is_file() => "it is not a regular file".to_owned(),
+        // SQLite would take it for an empty database, and overwrite it.
+        Ok(metadata) if metadata.len() == 1 => "the file is not a SQLite database".to_owned(),
+        Ok(_) => return Ok(()),
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => error.to_string(),
+        Err(_) if !create => "there is no such file".to_owned(),
+        Err(_) if directory.is_none_or(Path::is_dir) => return Ok(()),
+        Err(_) => "its directory does not exist".to_owned(),
+    };
+    Err(Error::new(ErrorKind::NotAQueue, problem))
+}
+
+fn inspect(connection: &Connection) -> rusqlite::Result<Found> {
+    let sql = "SELECT count(*) FILTER (WHERE name = 'retry_format'),
+                      count(*) FILTER (WHERE name = 'retry_jobs') FROM sqlite_schema";
+    Ok(match connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))? {
+        (false, false) => Found::Nothing,
+        (false, true) => Found::ForeignTable,
+        (true, _) => {
+            let sql = "SELECT coalesce(max(version), 0) FROM retry_format";
+            Found::Format(connection.query_row(sql, [], |row| row.get(0))?)
+        }
+    })
+}
+
+fn migrate(connection: &mut Connection, create: bool) -> Result<()> {
+    let tx =
+        connection.transaction_with_behavior(TransactionBehavior::Immediate).or_storage_error()?;
+    // Another process may have got there first.
+    for migration in inspect(&tx).or_storage_error()?.missing(MIGRATIONS, create)? {
+        tx.execute_batch(migration).or_storage_error()?;
+    }
+    tx.commit().or_storage_error()
+}
+
+/// SQLite ignores a pragma that it cannot honour, so each is read back.
+fn set(connection: &Connection, pragma: &str, wanted: &str) -> Result<()> {
+    use rusqlite::types::Value;
+
+    connection.pragma_update(None, pragma, wanted).or_storage_error()?;
+    let read = connection.pragma_query_value(None, pragma, |row| row.get(0));
+    match read.or_storage_error()? {
+        Value::Text(found) if found == wanted => Ok(()),
+        Value::Integer(found) if found.to_string() == wanted => Ok(()),
+        found => Err(Error::new(
+            ErrorKind::Storage,
+            format!("`PRAGMA {pragma} = {wanted}` had no effect: it is {found:?}"),
+        )),
+    }
+}
+
+/// Another crate can hold the build to an old `libsqlite3-sys`.
+fn warn_of_wal_reset_fault() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    if rusqlite::version_number() < 3_051_003 {
+        ONCE.call_once(|| {
+            tracing::warn!(
+                version = rusqlite::version(),
+                "SQLite before 3.51.3 can, rarely, corrupt a file that two connections write at \
+                 once; update libsqlite3-sys",
+            );
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_connection_syncs_its_commits() {
+        let directory = tempfile::tempdir().unwrap();
+        for _ in 0..2 {
+            let connection = connect(&directory.path().join("jobs.db"), true).unwrap();
+            let sql = "SELECT * FROM pragma_journal_mode, pragma_synchronous";
+            let found = connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)));
+            assert_eq!(found, Ok(("wal".to_owned(), 2)));
+        }
+    }
+
+    #[test]
+    fn a_pragma_that_is_ignored_is_an_error() {
+        let error = set(&Connection::open_in_memory().unwrap(), "journal_mode", "wal").unwrap_err();
+        assert!(error.to_string().contains("had no effect"), "{error}");
+    }
+}

@@ -1,0 +1,216 @@
+//! Runs jobs. This file is the builder; `dispatch` is the loop.
+
+mod dispatch;
+mod handler;
+mod lane;
+mod running;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::dispatch::{Dispatcher, Until};
+use self::handler::Handler;
+use crate::__private::Contexts;
+use crate::error::{Error, ErrorKind, Result};
+use crate::{Job, Queue};
+
+const MIN_LEASE: Duration = Duration::from_millis(100);
+/// As good as for ever, and safe to add to an `Instant`.
+const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
+
+/// Claims jobs from one or more queues and runs them.
+///
+/// Any number of workers, in any number of processes, can serve one queue. A worker claims only
+/// the kinds that were registered with it, and a failing database never ends it.
+///
+/// ```no_run
+/// use retry_queue::{Queue, Worker, job};
+///
+/// struct Settings {
+///     root: std::path::PathBuf,
+/// }
+///
+/// #[job]
+/// fn remove(file: String, #[context] settings: &Settings) -> std::io::Result<()> {
+///     std::fs::remove_file(settings.root.join(file))
+/// }
+///
+/// # async fn example() -> Result<(), retry_queue::Error> {
+/// let queue = Queue::open("jobs.db").await?;
+/// Worker::new(&queue)
+///     .register::<RemoveJob>()
+///     .context(Settings { root: "uploads".into() })
+///     .concurrency(8)
+///     .run_until(tokio::signal::ctrl_c())
+///     .await
+/// # }
+/// ```
+#[must_use = "a worker does nothing until `run_until` or `drain` is awaited"]
+pub struct Worker {
+    queues: Vec<Queue>,
+    handlers: Vec<Handler>,
+    contexts: Contexts,
+    settings: Settings,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Settings {
+    concurrency: usize,
+    lease: Duration,
+    grace: Duration,
+    retention: Duration,
+    retry_share: f64,
+    rotate_after: usize,
+}
+
+impl Worker {
+    /// A worker for this queue that knows no kinds yet.
+    pub fn new(queue: &Queue) -> Self {
+        let settings = Settings {
+            concurrency: 16,
+            lease: Duration::from_secs(15),
+            grace: Duration::from_secs(10),
+            retention: Duration::from_secs(7 * 86_400),
+            retry_share: 0.1,
+            rotate_after: 1000,
+        };
+        let contexts = Contexts::default();
+        Self { queues: vec![queue.clone()], handlers: Vec::new(), contexts, settings }
+    }
+
+    /// Runs jobs of this kind.
+    pub fn register<J: Job>(mut self) -> Self {
+        self.handlers.push(Handler::of::<J>());
+        self
+    }
+
+    /// Lends this value to each `#[context]` argument of type `&T`, in place of any earlier `T`.
+    pub fn context<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.contexts.insert(value);
+        self
+    }
+
+    /// Serves this queue too. The worker stays with one queue until nothing in it is due or
+    /// [`rotate_after`](Self::rotate_after) claims have passed. A job's retries stay in its queue.
+    pub fn queue(mut self, queue: &Queue) -> Self {
+        self.queues.push(queue.clone());
+        self
+    }
+
+    /// How many claims one queue gets before the next has its turn. 1,000 by default.
+    pub fn rotate_after(mut self, claims: usize) -> Self {
+        self.settings.rotate_after = claims;
+        self
+    }
+
+    /// How many jobs run at once. 16 by default. The worker holds no jobs beyond these.
+    pub fn concurrency(mut self, jobs: usize) -> Self {
+        self.settings.concurrency = jobs;
+        self
+    }
+
+    /// How long this worker may be silent before others take its jobs. 15 s by default, and at
+    /// least 100 ms.
+    ///
+    /// The lease is renewed while a job runs, so it does not limit the job's length. If it cannot
+    /// be renewed, async jobs are dropped before it ends.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.settings.lease = lease.min(LONGEST);
+        self
+    }
+
+    /// How long [`run_until`](Self::run_until) lets running jobs finish. 10 s by default.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.settings.grace = grace.min(LONGEST);
+        self
+    }
+
+    /// How long succeeded jobs of this worker's kinds are kept. 7 days by default;
+    /// `Duration::MAX` keeps them for ever. Dead and cancelled jobs stay until they are purged.
+    pub fn retention(mut self, retention: Duration) -> Self {
+        self.settings.retention = retention;
+        self
+    }
+
+    /// The share of claims, from 0 to 1, that retries get while fresh jobs are due too. 0.1 by
+    /// default. When one side has nothing due, the other gets all.
+    pub fn retry_share(mut self, share: f64) -> Self {
+        self.settings.retry_share = share;
+        self
+    }
+
+    /// Runs jobs until `shutdown` completes.
+    ///
+    /// It then stops claiming, waits up to the [`grace`](Self::grace) period, and hands unfinished
+    /// jobs back without charging them a try. Async jobs are dropped. A sync job cannot be
+    /// stopped, so its thread runs on; if it has a key, the worker waits for it instead.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidWorker`], before any job is claimed, if no kind is registered, two have
+    /// one name, a context is missing, or a setting is out of range.
+    pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
+        self.dispatcher(Until::Shutdown)?.run(shutdown).await;
+        Ok(())
+    }
+
+    /// Runs jobs until none of this worker's kinds is due or running, here or on another worker.
+    /// Retries that are due later stay in the queue.
+    ///
+    /// # Errors
+    /// Those of [`run_until`](Self::run_until).
+    pub async fn drain(self) -> Result<(), Error> {
+        self.dispatcher(Until::Drained)?.run(std::future::pending::<()>()).await;
+        Ok(())
+    }
+
+    fn dispatcher(self, until: Until) -> Result<Dispatcher> {
+        if let Some(problem) = self.problem() {
+            return Err(Error::new(ErrorKind::InvalidWorker, problem));
+        }
+        let host = gethostname::gethostname();
+        let crew = handler::Crew {
+            worker: format!("{}:{}", host.display(), std::process::id()).into(),
+            kinds: self.handlers.iter().map(|handler| handler.name).collect(),
+            handlers: self.handlers,
+            contexts: self.contexts,
+        };
+        Ok(Dispatcher::new(self.queues, Arc::new(crew), self.settings, until))
+    }
+
+    fn problem(&self) -> Option<String> {
+        for (position, Handler { name, missing_context, .. }) in self.handlers.iter().enumerate() {
+            if self.handlers[..position].iter().any(|earlier| earlier.name == *name) {
+                return Some(format!(
+                    "two registered jobs are named `{name}`: give one another with \
+                     `#[job(name = \"…\")]`"
+                ));
+            }
+            if let Some(context) = missing_context(&self.contexts) {
+                return Some(format!(
+                    "the job `{name}` needs a `{context}`: pass one to `Worker::context`"
+                ));
+            }
+        }
+        let Settings { concurrency, lease, retry_share, rotate_after, .. } = self.settings;
+        let checks = [
+            (self.handlers.is_empty(), "the worker knows no jobs: call `Worker::register`"),
+            (concurrency == 0, "`concurrency` must be at least 1"),
+            (rotate_after == 0, "`rotate_after` must be at least 1"),
+            (lease < MIN_LEASE, "`lease` must be at least 100 ms"),
+            (!(0.0..=1.0).contains(&retry_share), "`retry_share` must be from 0 to 1"),
+        ];
+        checks.into_iter().find(|(failed, _)| *failed).map(|(_, problem)| problem.to_owned())
+    }
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kinds: Vec<_> = self.handlers.iter().map(|handler| handler.name).collect();
+        f.debug_struct("Worker")
+            .field("queues", &self.queues)
+            .field("kinds", &kinds)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}

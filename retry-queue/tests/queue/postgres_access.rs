@@ -1,0 +1,131 @@
+//! Getting in: URLs, passwords, privileges and TLS.
+
+use std::fs;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use retry_core::{Class, Classify};
+use retry_queue::{ErrorKind, Filter, Queue, Worker};
+use test_postgres::Server;
+
+use crate::process::{Process, WorkJob, until_log_has};
+use crate::support::{MINUTE, Place, assert_has};
+
+const PASSWORD: &str = "hunter2";
+
+async fn refusal(url: &str) -> String {
+    let error = Queue::open(url).await.unwrap_err();
+    let text = format!("{error} {error:?}");
+    assert!(!text.contains("hunter"), "{text}");
+    text
+}
+
+#[tokio::test]
+async fn a_malformed_url_is_explained_without_its_password() {
+    for (rest, problem) in [
+        ("ada:hunter2@127.0.0.1:port/jobs", "invalid value for option `port`"),
+        ("ada:hunter2@127.0.0.1:1/jobs?sslmode=sure", "`sslmode` must be"),
+        ("ada:hunter2@127.0.0.1:1/jobs?colour=red", "unknown option `colour`"),
+        ("ada:hunter2@127.0.0.1:1/jobs?sslrootcert=missing.pem", "cannot read missing.pem"),
+        ("ada:x@hunter2@127.0.0.1:1/jobs", "%40"),
+        ("127.0.0.1:1/jobs?password=x@hunter2", "%40"),
+        ("127.0.0.1:1/jobs?password=x&hunter2=y", "a parameter is invalid"),
+        ("ada:hunter2@/jobs", "names no host"),
+    ] {
+        let error = refusal(&format!("postgres://{rest}")).await;
+        assert_has(&error, "InvalidLocation");
+        assert_has(&error, problem);
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_password_database_or_privilege_is_named() {
+    let Some(server) = Server::start() else { return };
+    server.psql(&format!("CREATE ROLE ada LOGIN PASSWORD '{PASSWORD}'"));
+    server.psql("REVOKE CREATE ON SCHEMA public FROM PUBLIC");
+    let address = format!("127.0.0.1:{}", server.port());
+    let url = |password: &str, database: &str| {
+        format!("postgresql://ada:{password}@{address}/{database}")
+    };
+    let good = url(PASSWORD, "postgres");
+
+    assert_has(refusal(&url("hunter3", "postgres")).await, "password authentication failed");
+    assert_has(refusal(&url(PASSWORD, "jbos")).await, "database \"jbos\" does not exist");
+    assert_has(refusal(&good).await, "permission denied for schema public");
+    let missing = Queue::options().create(false).open(&good).await.unwrap_err();
+    assert_eq!(missing.kind(), ErrorKind::NotAQueue);
+    Queue::open(server.url()).await.unwrap();
+    assert_has(refusal(&good).await, "permission denied for table retry_format");
+
+    // The grants that docs/postgres.md lists are enough to push and to work.
+    server.psql(
+        "GRANT SELECT ON retry_format TO ada;
+         GRANT SELECT, INSERT, UPDATE, DELETE ON retry_jobs TO ada;
+         GRANT USAGE, UPDATE ON retry_jobs_id_seq TO ada",
+    );
+    let queue = Queue::open(format!(" \"{good}\"\n")).await.unwrap();
+    let shown = format!("{queue:?} {:?}", Worker::new(&queue));
+    assert_has(&shown, &format!("postgres://ada@{address}/postgres"));
+    let place = Place::at(good.clone());
+    let _worker = Process::start(&place, MINUTE).await;
+    queue.wait(queue.push(WorkJob::new("a".into(), 0)).await.unwrap()).await.unwrap();
+
+    server.stop();
+    assert_has(refusal(&good).await, "refused");
+    assert!(queue.list(Filter::all()).await.unwrap_err().classes().contains(Class::Transient));
+    until_log_has(&place, "the queue's store failed").await;
+    assert!(!(shown + &fs::read_to_string(place.file("log")).unwrap()).contains(PASSWORD));
+}
+
+fn authority() -> CertifiedIssuer<'static, KeyPair> {
+    let mut parameters = CertificateParams::default();
+    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    parameters.distinguished_name.push(rcgen::DnType::CommonName, "an authority");
+    CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn tls_follows_sslmode() {
+    let Some(server) = Server::start() else { return };
+    let place = Place::at(server.url());
+    // The certificate is for `db.test`; `hostaddr` leads any name to loopback.
+    let url = |host: &str, mode: &str| {
+        format!(
+            "postgres://postgres@{host}:{}/postgres?hostaddr=127.0.0.1&sslmode={mode}",
+            server.port()
+        )
+    };
+    Queue::open(url("db.test", "prefer")).await.unwrap();
+    assert_has(refusal(&url("db.test", "require")).await, "server does not support TLS");
+
+    let (ours, key) = (authority(), KeyPair::generate().unwrap());
+    let certificate =
+        CertificateParams::new(["db.test".to_owned()]).unwrap().signed_by(&key, &ours);
+    fs::write(place.file("ours.pem"), ours.pem()).unwrap();
+    fs::write(place.file("theirs.pem"), authority().pem()).unwrap();
+    server.write_file("server.crt", &certificate.unwrap().pem());
+    server.write_file("server.key", &key.serialize_pem());
+    server.psql("ALTER SYSTEM SET ssl = on");
+    server.write_file("pg_hba.conf", "hostssl all all 127.0.0.1/32 trust\n");
+    server.stop();
+    server.restart();
+
+    let rooted = |mode: &str, root: &str| format!("{mode}&sslrootcert={}", place.file(root));
+    for (host, mode) in [
+        ("other.test", "prefer".to_owned()),
+        ("other.test", "require".to_owned()),
+        ("other.test", rooted("verify-ca", "ours.pem")),
+        ("db.test", rooted("verify-full", "ours.pem")),
+    ] {
+        Queue::open(url(host, &mode)).await.unwrap().stats().await.unwrap();
+    }
+    for (host, mode, problem) in [
+        ("db.test", "disable".to_owned(), "no encryption"),
+        ("other.test", rooted("verify-full", "ours.pem"), "not valid for name"),
+        ("db.test", rooted("verify-full", "theirs.pem"), "invalid peer certificate"),
+        ("db.test", rooted("verify-ca", "theirs.pem"), "invalid peer certificate"),
+        ("db.test", rooted("require", "theirs.pem"), "invalid peer certificate"),
+        ("db.test", "verify-full".to_owned(), "certificate"),
+    ] {
+        assert_has(refusal(&url(host, &mode)).await, problem);
+    }
+}

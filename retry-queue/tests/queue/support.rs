@@ -1,0 +1,168 @@
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use retry_queue::{JobId, JobRecord, Queue, State};
+use tempfile::TempDir;
+
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const HOUR: Duration = Duration::from_secs(3600);
+pub const DAY: Duration = Duration::from_secs(86_400);
+
+/// Makes each `async fn name(place)` the tests `name::sqlite` and `name::postgres`.
+macro_rules! on_each_store {
+    ($(async fn $name:ident($place:ident) $body:block)*) => {$(
+        async fn $name($place: $crate::support::Place) $body
+
+        mod $name {
+            use $crate::support::{Place, in_time};
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn sqlite() {
+                in_time(super::$name(Place::sqlite())).await;
+            }
+
+            #[cfg(feature = "postgres")]
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn postgres() {
+                let Some(place) = Place::postgres() else { return };
+                in_time(super::$name(place)).await;
+            }
+        }
+    )*};
+}
+
+/// Somewhere to keep a store, and a directory for the test's other files.
+pub struct Place {
+    pub location: String,
+    pub directory: TempDir,
+    pub clock: Clock,
+}
+
+impl Place {
+    pub fn sqlite() -> Self {
+        let mut place = Self::at(String::new());
+        place.location = place.file("jobs.db");
+        place
+    }
+
+    #[cfg(feature = "postgres")]
+    pub fn postgres() -> Option<Self> {
+        let name = format!("test_{}", fastrand::u64(..));
+        Some(Self::at(test_postgres::Server::shared()?.create_database(&name)))
+    }
+
+    pub fn at(location: String) -> Self {
+        Self { location, directory: tempfile::tempdir().unwrap(), clock: Clock::default() }
+    }
+
+    /// Another place in the same sort of database.
+    pub fn another(&self) -> Self {
+        #[cfg(feature = "postgres")]
+        if self.is_postgres() {
+            return Self::postgres().unwrap();
+        }
+        Self::sqlite()
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        self.location.starts_with("postgres://")
+    }
+
+    pub fn file(&self, name: &str) -> String {
+        self.directory.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    pub async fn open(&self) -> Queue {
+        Queue::open(&self.location).await.unwrap()
+    }
+
+    /// Opens the queue on `self.clock`, which stands still until it is moved.
+    pub async fn open_frozen(&self) -> Queue {
+        let clock = self.clock.clone();
+        Queue::options().clock(move || clock.now()).open(&self.location).await.unwrap()
+    }
+
+    /// Runs SQL behind the queue's back.
+    pub async fn sql(&self, script: &str) {
+        #[cfg(feature = "postgres")]
+        if self.is_postgres() {
+            return connect(&self.location).await.batch_execute(script).await.unwrap();
+        }
+        std::future::ready(()).await;
+        rusqlite::Connection::open(&self.location).unwrap().execute_batch(script).unwrap();
+    }
+}
+
+#[cfg(feature = "postgres")]
+pub async fn connect(url: &str) -> tokio_postgres::Client {
+    let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client
+}
+
+#[derive(Clone, Default)]
+pub struct Clock(Arc<Mutex<Duration>>);
+
+impl Clock {
+    pub fn now(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_secs(1_700_000_000) + *self.0.lock().unwrap()
+    }
+
+    pub fn advance(&self, by: Duration) {
+        *self.0.lock().unwrap() += by;
+    }
+}
+
+/// What jobs have done, in order. They get it as their context.
+#[derive(Clone, Default)]
+pub struct Log(Arc<Mutex<Vec<String>>>);
+
+impl Log {
+    pub fn add(&self, entry: impl std::fmt::Display) {
+        self.0.lock().unwrap().push(entry.to_string());
+    }
+
+    pub fn entries(&self) -> Vec<String> {
+        self.0.lock().unwrap().clone()
+    }
+
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+
+    pub async fn until(&self, entry: &str) {
+        eventually(entry, async || self.entries().iter().any(|found| found == entry)).await;
+    }
+}
+
+/// Turns a hang into a failure. It measures nothing.
+pub async fn in_time<T>(test: impl Future<Output = T>) -> T {
+    tokio::time::timeout(2 * MINUTE, test).await.expect("the test hung")
+}
+
+pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
+    let start = Instant::now();
+    while !check().await {
+        assert!(start.elapsed() < MINUTE, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+pub async fn record(queue: &Queue, id: JobId) -> JobRecord {
+    queue.get(id).await.unwrap().unwrap()
+}
+
+pub async fn state_and_tries(queue: &Queue, id: JobId) -> (State, u32) {
+    let job = record(queue, id).await;
+    (job.state, job.tries)
+}
+
+pub async fn count(queue: &Queue, state: State) -> usize {
+    queue.list(state).await.unwrap().len()
+}
+
+#[track_caller]
+pub fn assert_has(text: impl std::fmt::Display, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
