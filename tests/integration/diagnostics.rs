@@ -4,7 +4,10 @@ use std::fs;
 
 #[test]
 fn each_mistake_gets_its_message() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+    let cases = trybuild::TestCases::new();
+    cases.compile_fail("tests/ui/*.rs");
+    // Run from here so that trybuild compiles one set of dependencies, not two.
+    cases.compile_fail("retry-queue/tests/ui/*.rs");
 }
 
 /// Holds the snapshots to the marks in the sources, so that a follow-on error cannot slip in when

@@ -1,0 +1,43 @@
+use retry_queue::job;
+
+#[job]
+fn borrowed(doc: &str) {
+    let _ = doc;
+}
+
+#[job]
+fn owned_context(#[context] pool: String) {
+    let _ = pool;
+}
+
+#[job]
+fn pattern((a, b): (u8, u8)) {
+    let _ = a + b;
+}
+
+#[job]
+fn generic<T>(value: T) {
+    let _ = value;
+}
+
+#[job]
+fn opaque(value: impl ToString) {
+    let _ = value;
+}
+
+struct Mailer;
+
+impl Mailer {
+    #[job]
+    fn send(&self) {}
+}
+
+#[job]
+struct NoFunction;
+
+fn main() {
+    // Each function is still there to call.
+    borrowed("a");
+    owned_context(String::new());
+    Mailer.send();
+}
