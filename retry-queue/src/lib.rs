@@ -41,6 +41,7 @@
 mod error;
 mod failure;
 mod filter;
+mod inspect;
 mod job;
 mod json;
 mod options;

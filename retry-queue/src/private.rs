@@ -1,18 +1,18 @@
 //! What `#[job]`'s code needs. Not public API: it may change in any release.
 
-#![allow(missing_docs, clippy::missing_errors_doc, clippy::missing_panics_doc)]
+#![allow(missing_docs, clippy::missing_panics_doc)]
 
 use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::error::Error;
-use std::fmt::{Debug, Display};
+use std::fmt::Display;
 use std::time::Duration;
 
 use retry_core::__private::{self as core, Progress, Rules};
 use retry_core::{Aborted, Attempt, Policy};
 pub use {retry_core, serde};
 
+pub use crate::inspect::inspect;
 use crate::store::exchange::Claim;
 use crate::{Failure, Job, Json};
 
@@ -118,19 +118,16 @@ impl Ending {
 
     pub fn failed(
         ruling: core::Failure,
-        text: &core::Text<'_>,
-        debug: Option<&dyn Debug>,
+        message: Option<&str>,
+        debug: Option<&str>,
         source: Option<&(dyn Error + 'static)>,
     ) -> Self {
-        let message = match text {
-            core::Text::Display(error) => error.to_string(),
-            core::Text::Debug(error) => format!("{error:?}"),
-            core::Text::None => "an error that implements neither Display nor Debug".to_owned(),
-        };
+        let message =
+            message.or(debug).unwrap_or("an error that implements neither Display nor Debug");
         let causes = std::iter::successors(source, |cause| (*cause).source());
-        let report = Failure::new(&message)
+        let report = Failure::new(message)
             .with_causes(causes.map(ToString::to_string))
-            .with_backtrace_in(&debug.map(|error| format!("{error:?}")).unwrap_or_default());
+            .with_backtrace_in(debug.unwrap_or_default());
         Self(Outcome::Failed(ruling, Box::new(report)))
     }
 
@@ -145,55 +142,5 @@ impl Ending {
 
     pub fn timed_out() -> Self {
         Self::plain(&Aborted::TimedOut.to_string())
-    }
-}
-
-/// Method lookup finds this type's methods where they fit the value, and otherwise `AnyValue`'s.
-pub struct Inspect<'a, E>(pub &'a E);
-
-pub struct AnyValue;
-
-impl<'a, E: Debug> Inspect<'a, E> {
-    pub fn debug(&self) -> Option<&'a dyn Debug> {
-        Some(self.0)
-    }
-}
-
-/// The successful value, or the failure's error if it has one.
-type Split<'a, T, E> = Result<&'a T, Option<&'a E>>;
-
-impl<T, E> Inspect<'_, Result<T, E>> {
-    pub fn split<'a>(&self, outcome: &'a Result<T, E>) -> Split<'a, T, E> {
-        core::split(outcome)
-    }
-}
-
-impl<T> Inspect<'_, Option<T>> {
-    pub fn split<'a>(&self, outcome: &'a Option<T>) -> Split<'a, T, Infallible> {
-        core::split(outcome)
-    }
-}
-
-impl Inspect<'_, bool> {
-    pub fn split<'a>(&self, outcome: &'a bool) -> Split<'a, bool, Infallible> {
-        core::split(outcome)
-    }
-}
-
-impl<E> std::ops::Deref for Inspect<'_, E> {
-    type Target = AnyValue;
-
-    fn deref(&self) -> &AnyValue {
-        &AnyValue
-    }
-}
-
-impl AnyValue {
-    pub fn debug(&self) -> Option<&'static dyn Debug> {
-        None
-    }
-
-    pub fn split<'a, T>(&self, outcome: &'a T) -> Split<'a, T, Infallible> {
-        Ok(outcome)
     }
 }

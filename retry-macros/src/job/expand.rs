@@ -202,7 +202,7 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
     let output = signature.output.span();
     let split = match options.shared.needing_result().filter(|_| options.has_filters()) {
         Some(option) => code!(@option=> __retry::split_result(&outcome)),
-        None => code!(@output=> __queue::Inspect(&outcome).split(&outcome)),
+        None => code!(@output=> __queue::inspect(&outcome).split(&outcome)),
     };
     let aborted =
         (options.shared.timeout.is_some() && options.has_filters()).then(|| code!(aborted));
@@ -219,9 +219,9 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
                 let ruling = #ruling;
                 __queue::Ending::failed(
                     ruling,
-                    &__retry::probe(error).__text(error),
-                    __queue::Inspect(error).debug(),
-                    __retry::field_cause(#lens, error).source(),
+                    __queue::inspect(error).message(error).as_deref(),
+                    __queue::inspect(error).debug(error).as_deref(),
+                    __queue::inspect(error).source(error),
                 )
             }
         }
