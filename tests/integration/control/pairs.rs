@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use retry_core::{Backoff, Breaker, Budget, CancelToken, Decision, Policy, retry, test};
+use tokio::time::sleep;
 
 use crate::support::{Fault, secs};
 
@@ -56,13 +57,21 @@ macro_rules! pairs {
 
 macro_rules! pair {
     ($self:ident, $request:ident, $name:ident, $with:ident, $hooks:expr, [$($first:tt)*] [$($second:tt)*]) => {{
-        trait Pair {
+        trait Blocking {
             fn blocking(&mut self, request: String) -> Result<usize, Fault>;
+        }
+        trait Awaited {
             fn awaited(&mut self, request: String) -> impl Future<Output = Result<usize, Fault>> + Send;
         }
-        impl Pair for Client {
-            blocking_method!($self, $request, $name, $with, $($first)*, $($second)*);
+        const _: () = {
+            #[allow(unused_imports, reason = "only the pairs with `sleep` need it")]
+            use std::thread::sleep;
 
+            impl Blocking for Client {
+                blocking_method!($self, $request, $name, $with, $($first)*, $($second)*);
+            }
+        };
+        impl Awaited for Client {
             #[retry($($first)*, $($second)*)]
             async fn awaited(&mut $self, $request: String) -> Result<usize, Fault> {
                 $self.send($request)
@@ -110,6 +119,7 @@ pairs! { self, request;
     before_retry: 2 [before_retry = |_| self.hook(&request, Ok(()))]
     on_give_up: 0 [on_give_up = |_| self.hook(&request, ())]
     fallback: 0 [fallback = |error| self.hook(&request, Err(error))]
+    own_timer: 0 [sleep = sleep, attempt = _attempt]
     budget: 0 [budget = self.budget]
     breaker: 0 [breaker = self.breaker]
     cancel: 0 [cancel = self.token, aborted = |_| self.hook(&request, Fault::Fatal)]
