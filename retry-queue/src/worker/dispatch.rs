@@ -12,14 +12,15 @@ use tokio::task::{self, JoinSet};
 use super::Settings;
 use super::handler::Crew;
 use super::lane::{Lane, ask};
-use super::running::{CHECK_EVERY, Joined, Running};
+use super::running::{Admitted, CHECK_EVERY, Joined, Running};
 use crate::error::Result;
 use crate::store::exchange::{Demand, Exchange, Exchanged, Remainder, Settlement, Supply};
 use crate::store::lease::{Look, Outlook, Prune, Renew, Renewed};
 use crate::{JobId, Queue};
 
-/// Bounds the time for which one exchange holds the store's locks.
-const MAX_CLAIMS_AT_ONCE: usize = 4096;
+/// An exchange claims for half of a large worker, which keeps both it and the store busy. The
+/// upper bound limits how long the store's locks are held.
+const CLAIMS_AT_ONCE: (usize, usize) = (256, 4096);
 /// The pause before asking again for jobs that are due but could not be had.
 const BACK_OFF: Duration = Duration::from_millis(20);
 const DRAIN_POLL: Duration = Duration::from_millis(50);
@@ -113,6 +114,8 @@ impl Dispatcher {
             }
             self.check_leases(now);
             self.send_requests(now);
+            // After the requests, so that the store works on one batch while another starts.
+            self.running.start_admitted();
             let pause = self.next_deadline(now).saturating_duration_since(now);
             tokio::select! {
                 biased;
@@ -255,7 +258,9 @@ impl Dispatcher {
         let demand = Demand {
             worker: self.crew.worker.clone(),
             kinds: self.crew.kinds.clone(),
-            limit: room.min(left_of_turn).min(MAX_CLAIMS_AT_ONCE),
+            limit: room
+                .min(left_of_turn)
+                .min((concurrency / 2).clamp(CLAIMS_AT_ONCE.0, CLAIMS_AT_ONCE.1)),
             lease,
             share: self.lanes[lane].share,
             worker_is_idle,
@@ -293,7 +298,7 @@ impl Dispatcher {
                     tracing::warn!(id = id.0, "job's outcome was refused: its claim had ended");
                 }
                 if let Some(supply) = supply {
-                    self.start_jobs(index, supply, at, !asked.settlements.is_empty());
+                    self.admit_jobs(index, supply, at, !asked.settlements.is_empty());
                 }
             }
             Reply::Renewed { asked, at, answer } => {
@@ -310,7 +315,7 @@ impl Dispatcher {
         }
     }
 
-    fn start_jobs(&mut self, index: usize, supply: Supply, asked_at: Instant, settled_some: bool) {
+    fn admit_jobs(&mut self, index: usize, supply: Supply, asked_at: Instant, settled_some: bool) {
         let now = Instant::now();
         let lane = &mut self.lanes[index];
         lane.share = supply.share;
@@ -327,7 +332,8 @@ impl Dispatcher {
         for claim in supply.claims.into_iter().map(Arc::new) {
             if usable || claim.lapsed_worker.is_some() {
                 let leased_at = if usable { asked_at } else { now };
-                self.running.start(index, claim, leased_at, lane.queue.max_json_bytes());
+                let max_result_bytes = lane.queue.max_json_bytes();
+                self.running.admit(Admitted { lane: index, claim, leased_at, max_result_bytes });
             } else {
                 lane.unsettled.push(Settlement::hand_back(claim));
                 lane.promising = true;

@@ -22,9 +22,17 @@ pub(super) type Joined = Result<(task::Id, Settlement), JoinError>;
 pub(super) struct Running {
     crew: Arc<Crew>,
     lease: Duration,
+    admitted: Vec<Admitted>,
     tasks: JoinSet<Settlement>,
     jobs: HashMap<task::Id, Job>,
     has_loner: bool,
+}
+
+pub(super) struct Admitted {
+    pub(super) lane: usize,
+    pub(super) claim: Arc<Claim>,
+    pub(super) leased_at: Instant,
+    pub(super) max_result_bytes: usize,
 }
 
 struct Job {
@@ -54,35 +62,38 @@ impl Job {
 
 impl Running {
     pub(super) fn new(crew: Arc<Crew>, lease: Duration) -> Self {
-        Self { crew, lease, tasks: JoinSet::new(), jobs: HashMap::new(), has_loner: false }
+        let (tasks, jobs) = (JoinSet::new(), HashMap::new());
+        Self { crew, lease, admitted: Vec::new(), tasks, jobs, has_loner: false }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.jobs.is_empty()
+        self.jobs.is_empty() && self.admitted.is_empty()
     }
 
     pub(super) fn room(&self, concurrency: usize) -> usize {
-        if self.has_loner { 0 } else { concurrency.saturating_sub(self.jobs.len()) }
+        let taken = self.jobs.len() + self.admitted.len();
+        if self.has_loner { 0 } else { concurrency.saturating_sub(taken) }
     }
 
-    pub(super) fn start(
-        &mut self,
-        lane: usize,
-        claim: Arc<Claim>,
-        leased_at: Instant,
-        max_result_bytes: usize,
-    ) {
-        let calls_the_function = claim.lapsed_worker.is_none();
-        let blocking = calls_the_function && self.crew.handlers[claim.kind].blocking;
-        self.has_loner |= calls_the_function && claim.progress.is_some_and(|job| job.alone);
-        let run = self.crew.clone().run(claim.clone(), max_result_bytes);
-        let task = if blocking {
-            self.tasks.spawn_blocking(|| run.now_or_never().expect("a sync job never suspends"))
-        } else {
-            self.tasks.spawn(run)
-        };
-        let job = Job { lane, claim, task, blocking, leased_at, lease_lost: false };
-        self.jobs.insert(job.task.id(), job);
+    /// Gives a job its place. It starts at the next [`Self::start_admitted`].
+    pub(super) fn admit(&mut self, job: Admitted) {
+        let Claim { lapsed_worker, progress, .. } = &*job.claim;
+        self.has_loner |= lapsed_worker.is_none() && progress.is_some_and(|job| job.alone);
+        self.admitted.push(job);
+    }
+
+    pub(super) fn start_admitted(&mut self) {
+        for Admitted { lane, claim, leased_at, max_result_bytes } in self.admitted.drain(..) {
+            let blocking = claim.lapsed_worker.is_none() && self.crew.handlers[claim.kind].blocking;
+            let run = self.crew.clone().run(claim.clone(), max_result_bytes);
+            let task = if blocking {
+                self.tasks.spawn_blocking(|| run.now_or_never().expect("a sync job never suspends"))
+            } else {
+                self.tasks.spawn(run)
+            };
+            let job = Job { lane, claim, task, blocking, leased_at, lease_lost: false };
+            self.jobs.insert(job.task.id(), job);
+        }
     }
 
     pub(super) async fn next(&mut self) -> Option<Joined> {
@@ -97,7 +108,7 @@ impl Running {
     pub(super) fn finish(&mut self, joined: Joined) -> Option<(usize, Settlement)> {
         let task = joined.as_ref().map_or_else(JoinError::id, |(task, _)| *task);
         let job = self.jobs.remove(&task)?;
-        self.has_loner &= !self.jobs.is_empty();
+        self.has_loner &= !self.is_empty();
         match joined {
             Ok((_, settlement)) => Some((job.lane, settlement)),
             Err(stopped) if stopped.is_cancelled() && !job.lease_lost => {

@@ -126,6 +126,20 @@ on_each_store! {
         assert_eq!(state_and_tries(&queue, ids[1]).await, (State::Succeeded, 1));
     }
 
+    async fn a_success_is_refused_once_its_claim_has_ended(place) {
+        let (queue, log) = (place.open().await, Log::default());
+        let barrier = Arc::new(Barrier::new(2));
+        let id = queue.push(BlockedJob::new()).await.unwrap();
+        let reclaim = async {
+            log.until("began").await;
+            place.sql("UPDATE retry_jobs SET claim = claim + 1, state = 'dead'").await;
+            barrier.wait();
+        };
+        let worker = Worker::new(&queue).register::<BlockedJob>().context(log.clone());
+        worker.context(barrier.clone()).run_until(reclaim).await.unwrap();
+        assert_eq!(state_and_tries(&queue, id).await, (State::Dead, 1));
+    }
+
     async fn a_job_longer_than_its_lease_runs_once(place) {
         let (queue, log) = (place.open().await, Log::default());
         let id = queue.push(NapJob::new(3000)).await.unwrap();

@@ -30,6 +30,7 @@ pub(super) fn connect(path: &Path, create: bool) -> Result<Connection> {
     set(&connection, "synchronous", "2")?; // FULL
     set(&connection, "fullfsync", "1")?; // On macOS a plain fsync stops at the drive's cache.
     set(&connection, "journal_size_limit", "67108864")?;
+    set(&connection, "temp_store", "2")?; // MEMORY, or each large batch would make a file.
     if !missing.is_empty() {
         migrate(&mut connection, create)?;
     }

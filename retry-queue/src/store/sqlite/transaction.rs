@@ -4,7 +4,6 @@ use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, params, params_from_iter};
 
 use super::OrStorageError;
-use crate::JobId;
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::Transaction;
@@ -12,6 +11,7 @@ use crate::store::exchange::Settlement;
 use crate::store::insert::NewJob;
 use crate::store::sql::{Cell, Dialect, Parameter, Parameters, Row};
 use crate::time::Micros;
+use crate::{JobId, State};
 
 const INSERT: &str = "
     INSERT INTO retry_jobs (id, kind, state, state_time, parked, key, alone, tries, created_at,
@@ -25,6 +25,16 @@ const SETTLE: &str = "
         claim = claim + 1, cancelling = 0, tries = ?5, alone = ?6, progress = ?7, result = ?8,
         failures = coalesce(?9, failures)
     WHERE id = ?1 AND claim = ?2";
+
+/// `SETTLE` for many first claims that succeeded with no result, in one pass over the table.
+const SUCCEED_FIRST_CLAIMS: &str = "
+    UPDATE retry_jobs SET state = 'succeeded', state_time = ?2, claim = 2, cancelling = 0
+    WHERE id IN (SELECT value FROM json_each(?1)) AND claim = 1";
+
+const NOT_JUST_SUCCEEDED: &str = "
+    SELECT value FROM json_each(?1) WHERE NOT EXISTS (
+        SELECT 1 FROM retry_jobs
+        WHERE id = value AND claim = 2 AND state = 'succeeded' AND state_time = ?2)";
 
 const DUE: &str = "
     SELECT id, state, ?1, state_time, key, alone FROM retry_jobs INDEXED BY retry_jobs_by_time
@@ -61,6 +71,17 @@ impl<'a> SqliteTransaction<'a> {
         statement.query_map(parameters, read)?.collect()
     }
 
+    /// Returns the ids of those that were refused.
+    fn succeed_first_claims(&self, ends: &[&Settlement]) -> rusqlite::Result<Vec<JobId>> {
+        let ids: Vec<i64> = ends.iter().map(|end| end.claim.id.0).collect();
+        let parameters = params![value(&Parameter::Ints(ids)), self.now];
+        if self.connection.prepare_cached(SUCCEED_FIRST_CLAIMS)?.execute(parameters)? == ends.len()
+        {
+            return Ok(Vec::new());
+        }
+        Ok(self.rows(NOT_JUST_SUCCEEDED, parameters)?.iter_mut().map(Row::id).collect())
+    }
+
     fn unpark_key(&self, key: &str) -> rusqlite::Result<()> {
         if self.connection.prepare_cached(KEY_IS_HELD)?.exists([key])? {
             return Ok(());
@@ -91,8 +112,8 @@ fn value(parameter: &Parameter) -> Value {
     match parameter {
         Parameter::Int(number) => Value::Integer(*number),
         Parameter::Text(text) => Value::Text(text.clone()),
-        Parameter::Ints(list) => Value::Text(serde_json::json!(list).to_string()),
-        Parameter::Texts(list) => Value::Text(serde_json::json!(list).to_string()),
+        Parameter::Ints(list) => Value::Text(serde_json::to_string(list).unwrap_or_default()),
+        Parameter::Texts(list) => Value::Text(serde_json::to_string(list).unwrap_or_default()),
     }
 }
 
@@ -134,9 +155,14 @@ impl Transaction for SqliteTransaction<'_> {
     }
 
     async fn settle(&mut self, ends: &[Settlement]) -> Result<Vec<JobId>> {
+        let (plain, others): (Vec<_>, Vec<_>) = ends.iter().partition(|end| {
+            let Settlement { claim, state, result, failure, .. } = end;
+            let is_first = claim.fence == 1 && claim.progress.is_none();
+            is_first && *state == State::Succeeded && result.is_none() && failure.is_none()
+        });
+        let mut refused = self.succeed_first_claims(&plain).or_storage_error()?;
         let mut statement = self.connection.prepare_cached(SETTLE).or_storage_error()?;
-        let mut refused = Vec::new();
-        for end in ends {
+        for end in others {
             let changed = statement.execute(params![
                 end.claim.id.0,
                 end.claim.fence,

@@ -1,0 +1,106 @@
+//! `cargo run --release --manifest-path benchmarks/queue/Cargo.toml [sqlite] [footprint] [postgres]`
+//!
+//! docs/queue-performance.md has the method and the figures.
+
+mod bare;
+mod footprint;
+mod ours;
+mod peer;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use ours::Burden;
+
+const JOBS: usize = 100_000;
+const CONCURRENCY: usize = 1000;
+const PUSHERS: usize = 64;
+const PUSHES_EACH: usize = 100;
+const ROUNDS: usize = 3;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if let [mode, location] = &arguments[..]
+        && mode == footprint::CHILD
+    {
+        return footprint::drain_and_report_memory(location).await;
+    }
+    let wanted = |part: &str| arguments.is_empty() || arguments.iter().any(|name| name == part);
+    // Beside the program: the system's temporary directory may be in memory.
+    let beside = std::env::current_exe()?.with_file_name("");
+    let directory = tempfile::tempdir_in(beside)?;
+    let file = || format!("{}/{}.db", directory.path().display(), unique());
+
+    if wanted("sqlite") {
+        println!("SQLite, no-op jobs a second");
+        drains("apalis-sqlite", peer::drain, file).await?;
+
+        println!("SQLite, single pushes a second from {PUSHERS} tasks");
+        let (mut ours, mut peer) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            ours.push(ours::push(&file()).await?);
+            peer.push(peer::push(&file()).await?);
+        }
+        report(PUSHERS * PUSHES_EACH, [("retry-queue", ours), ("apalis-sqlite", peer)]);
+    }
+    if wanted("footprint") {
+        println!("SQLite, one worker");
+        footprint::memory(file).await?;
+        footprint::idle(&file()).await?;
+    }
+    if wanted("postgres") {
+        let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
+        let database = || server.create_database(&format!("bench_{}", unique()));
+        println!("PostgreSQL {}, no-op jobs a second", server.psql("SHOW server_version"));
+        drains("bare SQL", bare::drain, database).await?;
+        println!("PostgreSQL, one worker");
+        footprint::idle(&database()).await?;
+    }
+    Ok(())
+}
+
+/// The rows take turns, so that a slow spell of the machine falls on all of them.
+async fn drains(
+    rival: &str,
+    rival_drain: impl AsyncFn(&str) -> Result<Duration>,
+    location: impl Fn() -> String,
+) -> Result<()> {
+    let names =
+        ["retry-queue", rival, "with 1,000,000 finished rows", "with 100,000 behind a busy key"];
+    let mut rows = names.map(|name| (name, Vec::new()));
+    for _ in 0..ROUNDS {
+        rows[0].1.push(ours::drain(&location(), Burden::None).await?);
+        rows[1].1.push(rival_drain(&location()).await?);
+        rows[2].1.push(ours::drain(&location(), Burden::Finished(1_000_000)).await?);
+        rows[3].1.push(ours::drain(&location(), Burden::BehindBusyKey(100_000)).await?);
+    }
+    report(JOBS, rows);
+    Ok(())
+}
+
+/// Prints each row's median, slowest and fastest rate, and its median time against the first's.
+fn report(jobs: usize, rows: impl IntoIterator<Item = (impl Display, Vec<Duration>)>) {
+    let mut first = None;
+    for (name, mut times) in rows {
+        times.sort();
+        let [median, slowest, fastest] =
+            [ROUNDS / 2, ROUNDS - 1, 0].map(|round| jobs as f64 / times[round].as_secs_f64());
+        let ratio = *first.get_or_insert(median) / median;
+        println!("  {name:32}{median:7.0}  ({slowest:.0} to {fastest:.0})  time x{ratio:.2}");
+    }
+}
+
+fn unique() -> usize {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+async fn connect(url: &str) -> Result<tokio_postgres::Client> {
+    let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
