@@ -89,6 +89,10 @@ impl Script {
         self.answer("repair", Ok(()), &[Err(Fault::Fatal), Ok(()), Ok(())])
     }
 
+    fn fallback(&self, error: Fault) -> Result<u8, Fault> {
+        self.answer("fallback", Err(error), &[Ok(9)])
+    }
+
     fn retrying(&self, event: &RetryEvent<'_, Fault>) {
         self.log.borrow_mut().push(format!("{event:?}"));
     }
@@ -111,6 +115,7 @@ macro_rules! with_attribute {
             before_retry = |_| script.repair(),
             on_retry = |event| script.retrying(event),
             on_give_up = |event| script.giving_up(event),
+            fallback = |error| script.fallback(error),
             budget = script.budget,
             breaker = script.breaker,
             cancel = script.token,
@@ -134,6 +139,7 @@ macro_rules! with_closure {
             .before_retry(|_| $script.repair())
             .on_retry(|event| $script.retrying(event))
             .on_give_up(|event| $script.giving_up(event))
+            .fallback(|error| $script.fallback(error))
             .budget(&$script.budget)
             .breaker(&$script.breaker)
             .cancel(&$script.token)

@@ -115,7 +115,7 @@ impl<'s, 'a, T, E, H: Hooks<T, E>> Driver<'s, 'a, T, E, H> {
             }
             Err(reason) => {
                 self.hooks.on_give_up(&self.progress.give_up_event(error, reason));
-                Ok(outcome)
+                Ok(outcome.or_else(|error| self.hooks.fallback(error)))
             }
         }
     }

@@ -22,6 +22,10 @@ pub trait Hooks<T, E> {
     fn on_retry(&mut self, _: &RetryEvent<'_, E>) {}
 
     fn on_give_up(&mut self, _: &GiveUpEvent<'_, E>) {}
+
+    fn fallback(&mut self, error: E) -> Result<T, E> {
+        Err(error)
+    }
 }
 
 impl<T, E> Hooks<T, E> for () {}
@@ -57,6 +61,10 @@ impl<T, E, A: Hooks<T, E>, B: Hooks<T, E>> Hooks<T, E> for (A, B) {
         self.0.on_give_up(event);
         self.1.on_give_up(event);
     }
+
+    fn fallback(&mut self, error: E) -> Result<T, E> {
+        self.0.fallback(error).or_else(|error| self.1.fallback(error))
+    }
 }
 
 macro_rules! hook {
@@ -77,3 +85,4 @@ hook!(Decide: fn decide(error: &E, attempt: Attempt) -> Decision);
 hook!(BeforeRetry: fn before_retry(error: &E) -> Result<(), E>);
 hook!(OnRetry: fn on_retry(event: &RetryEvent<'_, E>));
 hook!(OnGiveUp: fn on_give_up(event: &GiveUpEvent<'_, E>));
+hook!(Fallback: fn fallback(error: E) -> Result<T, E>);

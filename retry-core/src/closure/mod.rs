@@ -7,7 +7,7 @@ mod operation;
 use core::fmt;
 use core::time::Duration;
 
-use hooks::{BeforeRetry, Decide, OnGiveUp, OnRetry, Until, When};
+use hooks::{BeforeRetry, Decide, Fallback, OnGiveUp, OnRetry, Until, When};
 use operation::{Awaited, Blocking, BuiltInTimer, OwnTimer};
 
 use crate::__private::Classifiable;
@@ -198,6 +198,14 @@ impl<'a, T, E, Op, H, S> Retry<'a, T, E, Op, H, S> {
         F: FnMut(&GiveUpEvent<'_, E>),
     {
         self.hook(OnGiveUp(hook))
+    }
+
+    /// Turns the final error into the call's result.
+    pub fn fallback<F>(self, fallback: F) -> Retry<'a, T, E, Op, (H, Fallback<F>), S>
+    where
+        F: FnMut(E) -> Result<T, E>,
+    {
+        self.hook(Fallback(fallback))
     }
 
     /// The longest hint that is obeyed; 60 s by default.
