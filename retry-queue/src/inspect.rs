@@ -1,7 +1,7 @@
 //! Lets `#[job]`'s code use what a return value or an error happens to offer. Method lookup tries
 //! `First`, and dereferences to `Second` and `Last` while the bounds do not hold.
 
-#![allow(clippy::unused_self, clippy::unnecessary_wraps)]
+#![allow(clippy::ref_option, clippy::unnecessary_wraps, clippy::unused_self)]
 
 use std::convert::Infallible;
 use std::error::Error;
