@@ -15,7 +15,7 @@ use crate::{JobId, State};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Filter {
-    pub(crate) ids: Vec<JobId>,
+    pub(crate) ids: Option<Vec<JobId>>,
     pub(crate) states: Vec<State>,
     pub(crate) kinds: Vec<String>,
     pub(crate) tags: Vec<String>,
@@ -29,7 +29,7 @@ impl Filter {
     /// Every job, in the order of their ids.
     pub fn all() -> Self {
         Self {
-            ids: Vec::new(),
+            ids: None,
             states: Vec::new(),
             kinds: Vec::new(),
             tags: Vec::new(),
@@ -41,8 +41,13 @@ impl Filter {
     }
 
     /// The job with this id.
-    pub fn id(mut self, id: JobId) -> Self {
-        self.ids.push(id);
+    pub fn id(self, id: JobId) -> Self {
+        self.ids([id])
+    }
+
+    /// The jobs with these ids. An empty list selects none.
+    pub fn ids(mut self, ids: impl IntoIterator<Item = JobId>) -> Self {
+        self.ids.get_or_insert_default().extend(ids);
         self
     }
 

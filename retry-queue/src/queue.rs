@@ -146,6 +146,9 @@ impl Queue {
     /// It notices within about 100 ms, and outlasts a database that is busy or restarting. Wrap it
     /// in `tokio::time::timeout` to give up.
     ///
+    /// A job should not wait for another: it keeps its place meanwhile, and its worker may have no
+    /// other, as when the job runs alone after crashes. Push a follow-up job instead.
+    ///
     /// # Errors
     /// [`ErrorKind::NotFound`] if there is no such job, or if it was deleted meanwhile.
     pub async fn wait(&self, id: JobId) -> Result<JobRecord, Error> {

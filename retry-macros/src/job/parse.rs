@@ -8,7 +8,9 @@ use syn::{Attribute, Error, Expr, FnArg, Lit, Pat, Result, ReturnType, Safety, S
 use crate::options::hook::Hook;
 use crate::options::value::list;
 use crate::options::{Given, OptionValue, Options, set_once, span_of, value_of};
-use crate::tokens::{bare_type, contains_ident, mentions};
+use crate::tokens::{
+    bare_type, contains_ident, has_short_lifetime, is_punct, leaves, mentions, named_type,
+};
 
 const NAMES: &[&str] = &[
     "tries", "backoff", "on", "except", "when", "decide", "timeout", "aborted", "attempt", "name",
@@ -55,13 +57,18 @@ impl Argument {
             _ if contains_ident(input.ty.to_token_stream(), "impl") => {
                 return refuse("a job's argument needs one concrete type, to be read back as");
             }
+            (Type::Reference(shared), true) if is_unsized(&shared.elem) => {
+                return refuse(
+                    "a context is found by the type that `Worker::context` was given, which has a size; write `&Arc<dyn Trait>`, `&String` or `&Vec<T>`",
+                );
+            }
             (Type::Reference(shared), true) if shared.mutability.is_none() => &shared.elem,
             (_, true) => {
                 return refuse(
                     "jobs share their context, so it must be a `&` reference; to change it, put a `Mutex` inside",
                 );
             }
-            (Type::Reference(_), false) => {
+            (_, false) if borrows(&input.ty) => {
                 return refuse(
                     "a stored argument must be owned, such as `String` or `Vec<T>`; for a value that the worker holds, add `#[context]`",
                 );
@@ -70,6 +77,16 @@ impl Argument {
         };
         Ok(Self { name: pattern.ident.clone(), ty: (**ty).clone(), is_context, serde_attributes })
     }
+}
+
+fn is_unsized(ty: &Type) -> bool {
+    matches!(bare_type(ty), Type::TraitObject(_) | Type::Slice(_))
+        || named_type(ty).is_some_and(|(name, _)| name == "str")
+}
+
+fn borrows(ty: &Type) -> bool {
+    let tokens = ty.to_token_stream();
+    has_short_lifetime(tokens.clone()) || leaves(tokens).iter().any(|token| is_punct(token, '&'))
 }
 
 fn check_signature(signature: &Signature) -> Result<()> {
@@ -153,6 +170,12 @@ impl JobOptions {
     fn check_labels(&self, arguments: &[Argument]) -> Result<()> {
         let tags = value_of(&self.tags).into_iter().flat_map(|tags| &tags.0);
         for label in tags.chain(value_of(&self.key)) {
+            let is_template =
+                |argument: &Argument| mentions(label.to_token_stream(), &argument.name);
+            if matches!(label, Expr::Lit(_)) && arguments.iter().any(is_template) {
+                let message = "this text would be stored as it stands; to fill in the argument, wrap it in `format!(…)`";
+                return Err(Error::new_spanned(label, message));
+            }
             let mut contexts = arguments.iter().filter(|argument| argument.is_context);
             if contexts.any(|context| mentions(label.to_token_stream(), &context.name)) {
                 let message = "`key` and `tags` are worked out at the push, where there is no context; use the stored arguments";

@@ -51,6 +51,7 @@ macro_rules! options {
         pub fn example(name: &str) -> String {
             match name {
                 $($name => concat!("`", $name, $example, "`").to_owned(),)*
+                "tags" => "`tags = [order_id]`".to_owned(),
                 _ => format!("`{name} = …`"),
             }
         }

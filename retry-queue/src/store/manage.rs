@@ -14,8 +14,8 @@ const FINISHED: &str = "state IN ('succeeded', 'dead', 'cancelled')";
 /// The `WHERE`, `ORDER BY` and `LIMIT` that select the filter's jobs among those meeting `base`.
 fn selection(filter: &Filter, base: &str, now: Micros, values: &mut Parameters) -> String {
     let mut conditions = vec![base.to_owned()];
-    if !filter.ids.is_empty() {
-        conditions.push(values.id_among(filter.ids.iter().copied()));
+    if let Some(ids) = &filter.ids {
+        conditions.push(values.id_among(ids.iter().copied()));
     }
     if !filter.states.is_empty() {
         conditions.push(state_among(&filter.states));
@@ -128,8 +128,8 @@ impl Change {
         let Self(action, filter) = self;
         match action {
             Action::Relaunch => {
-                let states: &[State] = match (&filter.states[..], &filter.ids[..]) {
-                    ([], []) => &[State::Dead],
+                let states: &[State] = match (&filter.states[..], &filter.ids) {
+                    ([], None) => &[State::Dead],
                     ([], _) => &[State::Dead, State::Cancelled, State::Retrying],
                     _ => &[State::Dead, State::Cancelled, State::Retrying, State::Succeeded],
                 };

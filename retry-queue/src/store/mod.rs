@@ -157,7 +157,7 @@ impl Store {
         match self {
             Self::Sqlite(store) => (sqlite::PUSH, Some(store.now())),
             #[cfg(feature = "postgres")]
-            Self::Postgres(store) => (postgres::PUSH, store.injected_now()),
+            Self::Postgres(store) => (store.push_sql, store.injected_now()),
         }
     }
 }

@@ -121,6 +121,13 @@ on_each_store! {
         }
     }
 
+    async fn an_empty_list_of_ids_selects_no_job(place) {
+        let queue = place.open().await;
+        let pushed = queue.push_all(["a", "b", "c"].map(|text| ReportJob::new(text.into()))).await.unwrap();
+        assert_eq!(queue.cancel(Filter::all().ids([])).await.unwrap(), 0);
+        assert_eq!(queue.cancel(Filter::all().ids([pushed[0], pushed[2]])).await.unwrap(), 2);
+    }
+
     async fn stats_count_each_kind_and_state(place) {
         let queue = place.open_frozen().await;
         fill(&queue, &Log::default()).await;

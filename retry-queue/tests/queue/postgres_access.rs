@@ -4,11 +4,11 @@ use std::fs;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use retry_core::{Class, Classify};
-use retry_queue::{ErrorKind, Filter, Queue, Worker};
+use retry_queue::{ErrorKind, Filter, Queue, State, Worker};
 use test_postgres::Server;
 
 use crate::process::{Process, WorkJob, until_log_has};
-use crate::support::{MINUTE, Place, assert_has};
+use crate::support::{MINUTE, Place, assert_has, connect, count};
 
 const PASSWORD: &str = "hunter2";
 
@@ -30,11 +30,37 @@ async fn a_malformed_url_is_explained_without_its_password() {
         ("127.0.0.1:1/jobs?password=x@hunter2", "%40"),
         ("127.0.0.1:1/jobs?password=x&hunter2=y", "a parameter is invalid"),
         ("ada:hunter2@/jobs", "names no host"),
+        ("127.0.0.1:1/jobs&password=hunter2", "`&` between them"),
+        ("127.0.0.1:1/jobs?user=ada;Password=hunter2", "`&` between them"),
+        ("127.0.0.1:1/jobs?user=ada?password=hunter2", "`&` between them"),
+        ("ada%3Ahunter2@127.0.0.1:1/jobs", "must not be encoded"),
     ] {
         let error = refusal(&format!("postgres://{rest}")).await;
         assert_has(&error, "InvalidLocation");
         assert_has(&error, problem);
     }
+}
+
+#[tokio::test]
+async fn a_database_that_cannot_hold_all_text_is_refused() {
+    let Some(server) = Server::shared() else { return };
+    server.psql("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+    let url = server.url();
+    let (server_url, _) = url.rsplit_once('/').unwrap();
+    assert_has(refusal(&format!("{server_url}/latin")).await, "encoding is LATIN1");
+}
+
+#[tokio::test]
+async fn a_push_statement_reaches_its_own_schema_from_any_connection() {
+    let Some(place) = Place::postgres() else { return };
+    place.sql(r#"CREATE SCHEMA "Other""#).await;
+    let public = place.open().await;
+    let url = format!("{}?options=-csearch_path%3D%22Other%22", place.location);
+    let other = Queue::open(url).await.unwrap();
+
+    let push = other.push_statement(WorkJob::new("a".into(), 0)).unwrap();
+    connect(&place.location).await.query_one(push.sql(), &[&push.parameter()]).await.unwrap();
+    assert_eq!((count(&public, State::Queued).await, count(&other, State::Queued).await), (0, 1));
 }
 
 #[tokio::test]

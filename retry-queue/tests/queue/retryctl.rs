@@ -87,10 +87,11 @@ fn explain_prints_the_waits_without_a_store() {
 #[tokio::test]
 async fn a_mistyped_path_is_an_error_and_creates_nothing() {
     let place = Place::sqlite();
-    for command in ["stats", "list", "show 1", "purge --yes", "export", "import"] {
+    fs::write(place.file("none.jsonl"), "").unwrap();
+    for command in ["stats", "list", "show 1", "purge --yes", "export", "import none.jsonl"] {
         retryctl(&place, command).fails(1, "there is no such file");
     }
-    assert_eq!(fs::read_dir(place.directory.path()).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(place.directory.path()).unwrap().count(), 1);
 
     place.sql("CREATE TABLE theirs (x)").await;
     let before = fs::read(&place.location).unwrap();
@@ -110,6 +111,11 @@ async fn the_store_comes_from_the_option_or_the_environment_and_its_password_is_
     let misplaced = run(program().args(["stats", url]));
     misplaced.fails(2, "--db");
     assert!(!help.contains("hunter2") && !misplaced.stderr.contains("hunter2"));
+    for arguments in [["import", url], ["stats", "host=db Password=hunter2"]] {
+        let misplaced = run(program().args(["--db", &place.location]).args(arguments));
+        misplaced.fails(2, "--db");
+        assert!(!misplaced.stderr.contains("hunter2"));
+    }
 }
 
 #[tokio::test]

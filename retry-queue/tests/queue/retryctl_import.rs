@@ -70,6 +70,11 @@ fn a_bad_record_is_named_by_its_line_and_nothing_is_stored() {
 }
 
 #[test]
+fn an_empty_pipe_is_an_error() {
+    retryctl(&Place::sqlite(), "import --create").fails(1, "it is empty");
+}
+
+#[test]
 fn a_file_over_the_limit_is_refused_unread() {
     let place = Place::sqlite();
     File::create(place.file("huge")).unwrap().set_len((1 << 30) + 1).unwrap();

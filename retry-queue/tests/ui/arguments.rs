@@ -25,6 +25,21 @@ fn opaque(value: impl ToString) {
     let _ = value;
 }
 
+#[job]
+fn borrowed_inside(doc: Option<&str>) {
+    let _ = doc;
+}
+
+#[job]
+fn unsized_context(#[context] log: &dyn ToString) {
+    let _ = log;
+}
+
+#[job(key = "{host}")]
+fn template(host: String) {
+    let _ = host;
+}
+
 struct Mailer;
 
 impl Mailer {

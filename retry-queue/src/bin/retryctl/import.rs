@@ -23,8 +23,13 @@ pub fn read(path: &Path) -> Result<Vec<Numbered>> {
         return crate::usage("name the file to import, or pipe it in");
     }
     let name = if is_stdin { "standard input".into() } else { path.to_string_lossy() };
+    if crate::may_hold_a_password(&name) {
+        return crate::usage("`import` reads a file; name the store with --db");
+    }
     let read = || {
         let text = if is_stdin { decode(io::stdin())? } else { decode(open(path)?)? };
+        // A pipe hides the exit status of an `export` that failed.
+        ensure!(!is_stdin || !text.trim_ascii().is_empty(), "it is empty");
         let style = ProgressStyle::with_template("Reading {wide_bar} {percent}%")?;
         let bar = ProgressBar::new(text.len() as u64).with_style(style);
         let bar = bar.with_finish(ProgressFinish::AndClear);

@@ -38,9 +38,7 @@ async fn main() -> ExitCode {
     let Arguments { db, json, command } = Arguments::try_parse().unwrap_or_else(|error| {
         // clap would repeat a URL that was given without `--db`, password and all.
         let message = error.to_string();
-        if error.use_stderr()
-            && message.split('\'').any(|word| word.contains("://") && word.contains(['@', '=']))
-        {
+        if error.use_stderr() && message.split('\'').any(may_hold_a_password) {
             eprintln!("error: a URL is not expected there; name the store with --db");
             std::process::exit(2);
         }
@@ -70,6 +68,10 @@ async fn main() -> ExitCode {
         Some(Refusal::Usage(_)) => 2,
         Some(Refusal::NoSuchJob(_)) => 3,
     })
+}
+
+fn may_hold_a_password(word: &str) -> bool {
+    (word.contains("://") && word.contains(['@', '='])) || word.to_lowercase().contains("password=")
 }
 
 fn usage<T>(advice: impl Into<String>) -> Result<T> {

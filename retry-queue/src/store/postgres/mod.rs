@@ -7,7 +7,8 @@ mod target;
 mod tls;
 mod transaction;
 
-use std::sync::OnceLock;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use deadpool_postgres::{Manager, Pool, Runtime};
@@ -29,7 +30,7 @@ const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
 /// The first half of our advisory locks' keys: "rtry" in ASCII.
 const LOCK_SPACE: i32 = 0x7274_7279;
 
-pub(super) const PUSH: &str = "\
+const PUSH: &str = "\
     WITH pushed AS ( \
         INSERT INTO retry_jobs (kind, key, tags, args, created_at, state_time) \
         SELECT kind, key, tags, args, time, time + delay \
@@ -43,6 +44,8 @@ pub(crate) struct Postgres {
     target: Target,
     pool: Pool,
     clock: Option<Clock>,
+    /// Names the schema, as the user's connection may search another one first.
+    pub(super) push_sql: &'static str,
     arrivals: watch::Sender<()>,
     /// Started for the first worker, and stopped on drop.
     listener: OnceLock<JoinSet<()>>,
@@ -58,8 +61,11 @@ impl Postgres {
             .build()
             .map_err(|error| Error::new(ErrorKind::Storage, error.to_string()))?;
         let (clock, arrivals) = (options.clock.clone(), watch::Sender::new(()));
-        let store = Self { target, pool, clock, arrivals, listener: OnceLock::new() };
-        store.migrate(options.create).await?;
+        let mut store =
+            Self { target, pool, clock, push_sql: PUSH, arrivals, listener: OnceLock::new() };
+        let schema = store.migrate(options.create).await?;
+        store.push_sql =
+            intern(PUSH.replace("INTO retry_jobs", &format!("INTO {schema}.retry_jobs")));
         Ok(store)
     }
 
@@ -116,15 +122,34 @@ impl Postgres {
         }
     }
 
-    async fn migrate(&self, create: bool) -> Result<()> {
+    /// Returns the quoted name of the schema that holds the queue.
+    async fn migrate(&self, create: bool) -> Result<String> {
         let mut tx = self.begin(Begin::default()).await?;
+        // One character that the server cannot store would fail a worker's whole batch, for ever.
+        let encoding = tx.execute("SHOW server_encoding").await?.unwrap_or_default();
+        if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+            let message = format!("the database's encoding is {encoding}, and a queue needs UTF8");
+            return Err(Error::new(ErrorKind::Storage, message));
+        }
         // Workers that start together take turns, and all but the first find nothing to do.
         tx.execute(&format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, 0)")).await?;
         for migration in inspect(&mut tx).await?.missing(MIGRATIONS, create)? {
             tx.execute(migration).await?;
         }
-        tx.commit().await
+        let sql =
+            "SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'retry_jobs'::regclass";
+        let schema = tx.execute(sql).await?.unwrap_or_default();
+        tx.commit().await.map(|()| schema)
     }
+}
+
+/// sqlx takes only static SQL without a promise from the user. This keeps one copy for each schema.
+fn intern(sql: String) -> &'static str {
+    static KNOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let sql = known.get(sql.as_str()).copied().unwrap_or_else(|| sql.leak());
+    known.insert(sql);
+    sql
 }
 
 async fn inspect(tx: &mut PostgresTransaction) -> Result<Found> {

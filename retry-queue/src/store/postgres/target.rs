@@ -28,6 +28,16 @@ impl Target {
         if url.matches('@').count() > 1 || at_in_query {
             return Err(invalid("write `@` as %40 and `?` as %3F in a user name or password"));
         }
+        // After a wrong separator, `password=…` would be the tail of a name that is printed.
+        let lowercase = url.to_ascii_lowercase();
+        let in_query = |at: usize| {
+            lowercase.find('?').is_some_and(|query| {
+                at == query + 1 || (at > query && lowercase[..at].ends_with('&'))
+            })
+        };
+        if lowercase.match_indices("password=").any(|(at, _)| at > host_start && !in_query(at)) {
+            return Err(invalid("parameters follow one `?`, with `&` between them"));
+        }
         let query_start = url[host_start..].find('?').map_or(url.len(), |at| host_start + at);
         let (address, query) = url.split_at(query_start);
 
@@ -43,7 +53,7 @@ impl Target {
         }
         let parsed = format!("{address}?{}", others.join("&")).parse::<Config>();
         let mut config = parsed.map_err(|error| match describe(&error) {
-            _ if query.contains("password=") => invalid("a port or a parameter is invalid"),
+            _ if lowercase.contains("password=") => invalid("a port or a parameter is invalid"),
             message => invalid(message.trim_start_matches("invalid connection string: ")),
         })?;
         let (mode, verify) = security(mode.as_deref(), root.as_deref())?;
@@ -77,6 +87,9 @@ fn security(mode: Option<&str>, root: Option<&str>) -> Result<(SslMode, Verify)>
 fn fill_in_defaults(config: &mut Config) -> Result<()> {
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
         return Err(invalid("it names no host"));
+    }
+    if config.get_user().is_some_and(|user| user.contains(':')) {
+        return Err(invalid("the `:` between the user and the password must not be encoded"));
     }
     if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
         config.password(password);
