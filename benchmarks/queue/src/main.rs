@@ -52,7 +52,11 @@ async fn main() -> Result<()> {
     }
     if wanted("postgres") {
         let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
-        let database = || server.create_database(&format!("bench_{}", unique()));
+        let database = || {
+            // Or the vacuum of one run would slow the next.
+            server.psql("DROP DATABASE IF EXISTS bench WITH (FORCE)");
+            server.create_database("bench")
+        };
         println!("PostgreSQL {}, no-op jobs a second", server.psql("SHOW server_version"));
         drains("bare SQL", bare::drain, database).await?;
         println!("PostgreSQL, one worker");

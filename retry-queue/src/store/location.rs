@@ -48,12 +48,14 @@ impl Location {
 fn looks_like_a_server(text: &str) -> bool {
     let has_credentials = text.rsplit_once('@').is_some_and(|(before, _)| {
         // A colon in second place follows a Windows drive.
-        before.match_indices(':').any(|(position, _)| position > 1) && !text.starts_with(r"\\")
+        before.match_indices(':').any(|(position, _)| position > 1)
     });
     let is_setting = |word: &str| {
         ["host=", "dbname=", "user=", "password="].iter().any(|name| word.starts_with(name))
     };
-    text.contains("://") || has_credentials || text.split_whitespace().any(is_setting)
+    let is_plainly_a_path = text.starts_with(['/', '.', '\\']);
+    let is_suspect = has_credentials || text.split_whitespace().any(is_setting);
+    text.contains("://") || (is_suspect && !is_plainly_a_path)
 }
 
 fn invalid<T>(message: &str) -> Result<T> {

@@ -143,6 +143,10 @@ impl Store {
         }
     }
 
+    pub(crate) fn writes_in_parallel(&self) -> bool {
+        !matches!(self, Self::Sqlite(_))
+    }
+
     pub(crate) fn poll_interval(&self) -> Duration {
         match self {
             Self::Sqlite(_) => Duration::from_millis(100),

@@ -207,16 +207,12 @@ impl Dispatcher {
                 continue;
             }
             let demand = offer.take_if(|(chosen, _)| *chosen == index).map(|(_, demand)| demand);
-            if !lane.exchanging && (demand.is_some() || !lane.unsettled.is_empty()) {
+            if lane.exchanges_in_flight == 0 && (demand.is_some() || !lane.unsettled.is_empty()) {
                 self.claiming |= demand.is_some();
-                // Cleared first, so that an arrival during the exchange is not forgotten.
-                lane.promising &= demand.is_none();
-                lane.exchanging = true;
-                lane.quiet_since = None;
-                let exchange =
-                    Exchange { settlements: std::mem::take(&mut lane.unsettled), demand };
-                let reply = move |asked, answer| Reply::Exchanged { asked, at: now, answer };
-                self.replies.spawn(request(index, lane, exchange, reply));
+                for exchange in lane.begin_exchanges(demand) {
+                    let reply = move |asked, answer| Reply::Exchanged { asked, at: now, answer };
+                    self.replies.spawn(request(index, lane, exchange, reply));
+                }
             }
             if self.phase != Phase::Working {
                 continue;
@@ -288,7 +284,7 @@ impl Dispatcher {
                 lane.look_at = Instant::now() + outlook.next.map_or(poll, |next| next.min(poll));
             }
             Reply::Exchanged { asked, at, answer } => {
-                lane.exchanging = false;
+                lane.exchanges_in_flight -= 1;
                 self.claiming &= asked.demand.is_none();
                 let Some(Exchanged { refused, supply }) = lane.or_rest(answer) else {
                     lane.unsettled.extend(asked.settlements.iter().cloned());

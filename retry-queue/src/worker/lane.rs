@@ -7,11 +7,14 @@ use retry_core::retry;
 
 use crate::Queue;
 use crate::error::Result;
-use crate::store::exchange::Settlement;
+use crate::store::exchange::{Demand, Exchange, Settlement};
 use crate::store::{Operation, RetryShare};
 
 /// The pause after a store has failed several times in a row.
 const REST: Duration = Duration::from_millis(500);
+
+/// From this many settlements, a second connection saves more than its commit costs.
+const WORTH_SPLITTING: usize = 128;
 
 #[allow(clippy::struct_excessive_bools, reason = "each is a request that may be in flight")]
 pub(super) struct Lane {
@@ -26,7 +29,7 @@ pub(super) struct Lane {
     pub(super) look_at: Instant,
     pub(super) prune_at: Instant,
     pub(super) rest_until: Instant,
-    pub(super) exchanging: bool,
+    pub(super) exchanges_in_flight: usize,
     pub(super) looking: bool,
     pub(super) renewing: bool,
     pub(super) pruning: bool,
@@ -43,7 +46,7 @@ impl Lane {
             look_at: now,
             prune_at: now,
             rest_until: now,
-            exchanging: false,
+            exchanges_in_flight: 0,
             looking: false,
             renewing: false,
             pruning: false,
@@ -51,12 +54,35 @@ impl Lane {
     }
 
     pub(super) fn is_settled(&self) -> bool {
-        self.unsettled.is_empty() && !self.exchanging
+        self.unsettled.is_empty() && self.exchanges_in_flight == 0
     }
 
     /// Whether only a look can tell that there is work.
     pub(super) fn is_dormant(&self) -> bool {
         self.is_settled() && !self.promising && !self.looking
+    }
+
+    /// Hands in what has ended and asks for `demand`: in one exchange, or in two side by side.
+    pub(super) fn begin_exchanges(&mut self, demand: Option<Demand>) -> Vec<Exchange> {
+        // Cleared first, so that an arrival during the exchange is not forgotten.
+        self.promising &= demand.is_none();
+        self.quiet_since = None;
+        let settlements = std::mem::take(&mut self.unsettled);
+        // A freed key should pass to its next job in the same transaction.
+        let split = self.queue.store().writes_in_parallel()
+            && settlements.len() >= WORTH_SPLITTING
+            && settlements.iter().all(|end| end.claim.key.is_none());
+        let exchanges = match demand {
+            Some(demand) if split => {
+                // A job that runs alone could take the unrecorded outcomes down with it.
+                let demand = Some(Demand { worker_is_idle: false, ..demand });
+                let claims = Exchange { settlements: Vec::new(), demand };
+                vec![claims, Exchange { settlements, demand: None }]
+            }
+            demand => vec![Exchange { settlements, demand }],
+        };
+        self.exchanges_in_flight = exchanges.len();
+        exchanges
     }
 
     /// Passes a success on. After a failure, the other queues get the worker for a while.

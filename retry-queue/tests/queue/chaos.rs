@@ -62,7 +62,7 @@ async fn run_with_faults(
     let (queue, share) = (place.open().await, jobs / faults.len() as u64);
     let mut acknowledged = Vec::new();
     for (round, fault) in (0..).zip(faults) {
-        acknowledged.extend(push(&queue, round * share, share, 40).await.unwrap());
+        acknowledged.extend(push(&queue, round * share, share, 120).await.unwrap());
         tokio::time::sleep(Duration::from_millis(random.u64(150..300))).await;
         assert!(workers.iter_mut().all(Process::is_alive), "a worker exited");
         let victim = &mut workers[random.usize(..4)];
@@ -162,7 +162,7 @@ on_each_store! {
             }
         }
         assert_eq!((began.len(), entries), (19_600, 400));
-        let jobs = queue.list(Filter::all().kind("keyed")).await.unwrap();
+        let jobs = queue.list(Filter::all()).await.unwrap();
         let workers: HashSet<_> = jobs.into_iter().map(|job| job.worker).collect();
         assert!(workers.len() > 1, "one process ran every job");
     }

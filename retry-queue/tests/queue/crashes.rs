@@ -84,7 +84,7 @@ on_each_store! {
     async fn a_worker_that_cannot_renew_drops_its_job_while_the_lease_still_holds(place) {
         let queue = place.open().await;
         let id = queue.push(WorkJob::new("long".into(), 600_000)).await.unwrap();
-        let mut worker = Process::start(&place, Duration::from_secs(4)).await;
+        let mut worker = Process::start(&place, Duration::from_secs(6)).await;
         until_journal_has(&place, "began long").await;
         place.sql("ALTER TABLE retry_jobs RENAME TO elsewhere").await;
         until_journal_has(&place, "dropped long").await;

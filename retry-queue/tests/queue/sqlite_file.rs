@@ -132,6 +132,8 @@ async fn a_location_that_is_no_file_is_explained_without_its_password() {
     assert_eq!(missing.kind(), ErrorKind::NotAQueue);
     Queue::open(format!("sqlite://{}?mode=rwc", place.location)).await.unwrap();
     assert!(fs::exists(&place.location).unwrap());
+    #[cfg(unix)]
+    Queue::open(place.file("12:30 ada@home.db")).await.unwrap();
 }
 
 /// A limit on the size of files fails writes as a full disk does, and needs no privileges.

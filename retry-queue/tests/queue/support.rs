@@ -56,6 +56,7 @@ impl Place {
     }
 
     /// Another place in the same sort of database.
+    #[cfg_attr(not(feature = "postgres"), expect(clippy::unused_self))]
     pub fn another(&self) -> Self {
         #[cfg(feature = "postgres")]
         if self.is_postgres() {

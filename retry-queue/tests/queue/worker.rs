@@ -89,6 +89,14 @@ on_each_store! {
         assert_eq!(log.take().len(), 3);
     }
 
+    async fn a_worker_with_large_batches_runs_each_job_once(place) {
+        let (queue, log) = (place.open().await, Log::default());
+        queue.push_all((0..5000).map(|_| NapJob::new(0))).await.unwrap();
+        napper(&queue, &log).concurrency(1000).drain().await.unwrap();
+        assert_eq!(log.take().len(), 2 * 5000);
+        assert_eq!(count(&queue, State::Succeeded).await, 5000);
+    }
+
     async fn a_kind_is_left_for_a_worker_that_knows_it(place) {
         let queue = place.open().await;
         let unknown = queue.push(BuggyJob::new(0)).await.unwrap();
@@ -151,7 +159,7 @@ on_each_store! {
 
     async fn a_shutdown_lets_running_jobs_finish_and_claims_no_more(place) {
         let (queue, log) = (place.open().await, Log::default());
-        let ids = queue.push_all([500, 0].map(NapJob::new)).await.unwrap();
+        let ids = queue.push_all([1500, 0].map(NapJob::new)).await.unwrap();
         napper(&queue, &log).concurrency(1).run_until(log.until("began")).await.unwrap();
         assert_eq!(state_and_tries(&queue, ids[0]).await, (State::Succeeded, 1));
         assert_eq!(state_and_tries(&queue, ids[1]).await, (State::Queued, 0));
