@@ -1,6 +1,6 @@
 //! `cargo run --release --manifest-path benchmarks/queue/Cargo.toml [sqlite] [footprint] [postgres]`
 //!
-//! docs/queue-performance.md has the method and the figures.
+//! docs/benchmarks.md has the method and the figures.
 
 mod bare;
 mod footprint;

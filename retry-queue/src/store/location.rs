@@ -51,10 +51,11 @@ fn looks_like_a_server(text: &str) -> bool {
         before.match_indices(':').any(|(position, _)| position > 1)
     });
     let is_setting = |word: &str| {
+        let word = word.to_ascii_lowercase();
         ["host=", "dbname=", "user=", "password="].iter().any(|name| word.starts_with(name))
     };
     let is_plainly_a_path = text.starts_with(['/', '.', '\\']);
-    let is_suspect = has_credentials || text.split_whitespace().any(is_setting);
+    let is_suspect = has_credentials || text.split([' ', '\t', '\n', ';']).any(is_setting);
     text.contains("://") || (is_suspect && !is_plainly_a_path)
 }
 

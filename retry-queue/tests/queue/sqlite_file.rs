@@ -123,6 +123,7 @@ async fn a_location_that_is_no_file_is_explained_without_its_password() {
         ("mysql://ada:hunter2@127.0.0.1/jobs", "`postgres://`"),
         ("postgres:/ada:hunter2@127.0.0.1/jobs", "`postgres://`"),
         ("host=127.0.0.1 password=hunter2", "`postgres://`"),
+        ("Server=127.0.0.1;Password=hunter2", "`postgres://`"),
     ] {
         let error = format!("{:?}", Queue::open(location).await.unwrap_err());
         assert_has(&error, problem);
