@@ -20,7 +20,6 @@ pub fn report_success(failures: u32, rules: &Rules) {
 }
 
 #[cfg(not(feature = "tracing"))]
-#[expect(clippy::unused_self)]
 impl Progress {
     fn report_recovery(_: u32, _: &Rules) {}
 
