@@ -69,7 +69,8 @@ mod tests {
     #[test]
     fn a_closure_retries() {
         let mut waits = 0;
-        let policy = retry_core::Policy::new().backoff(retry_core::Backoff::exp(Duration::from_secs(1)));
+        let policy =
+            retry_core::Policy::new().backoff(retry_core::Backoff::exp(Duration::from_secs(1)));
         let result = policy.retry(|| Err::<(), _>(BusError::Timeout)).sleep(|_| waits += 1).run();
         assert_eq!((result, waits), (Err(BusError::Timeout), 2));
     }
