@@ -41,7 +41,7 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
             earlier = rows;
         }
         Burden::BehindBusyKey(jobs) => {
-            drop(queue.push_all((0..=jobs).map(|_| EndlessJob::new())).await?)
+            drop(queue.push_all((0..=jobs).map(|_| EndlessJob::new())).await?);
         }
     }
     let ids = queue.push_all((0..JOBS).map(NoopJob::new)).await?;
