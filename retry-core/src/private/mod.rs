@@ -27,9 +27,7 @@ pub use core::{concat, error::Error, module_path};
 pub use call::{apply, apply2, notify, once, repaired};
 #[cfg(feature = "registry")]
 pub use inventory;
-pub use lens::{
-    Blind, Classifiable, Lens, examine, field_cause, require_classes, static_field_cause,
-};
+pub use lens::{Blind, Classifiable, examine, field_cause, require_classes, static_field_cause};
 pub use outcome::{error_of, from_aborted, split, split_result, with_error};
 pub use pattern::{no_cause, pattern_probe};
 pub use plain::{any_error, count_failure, wait_after};
@@ -44,7 +42,7 @@ pub use crate::classify::registry::{Registration, recognise_as};
 pub use crate::guard::breaker::{admit, record_failure, record_success};
 #[cfg(target_has_atomic = "32")]
 pub use crate::guard::budget::{deposit, withdraw};
-pub use crate::step::{Failure, Progress, Rules, Verdict};
+pub use crate::step::{Failure, Progress, Rules};
 pub use crate::time::blocking::{block, block_unless, block_with};
 pub use crate::time::race::Race;
 pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};

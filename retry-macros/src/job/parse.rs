@@ -5,9 +5,8 @@ use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Expr, FnArg, Lit, Pat, Result, ReturnType, Safety, Signature, Type};
 
-use crate::options::hook::Hook;
 use crate::options::value::list;
-use crate::options::{Given, OptionValue, Options, set_once, span_of, value_of};
+use crate::options::{Given, OptionValue, Options, set_once, value_of};
 use crate::tokens::{
     bare_type, contains_ident, has_short_lifetime, is_punct, leaves, mentions, named_type,
 };
@@ -150,7 +149,7 @@ impl JobOptions {
         let options = Self { shared, name, key, tags };
         options.check_labels(arguments)?;
         if signature.asyncness.is_none() {
-            options.check_sync()?;
+            options.shared.check_blocking("")?;
         }
         let returns_nothing = matches!(signature.output, ReturnType::Default);
         match options.shared.needing_result().filter(|_| options.has_filters()) {
@@ -183,16 +182,5 @@ impl JobOptions {
             }
         }
         Ok(())
-    }
-
-    fn check_sync(&self) -> Result<()> {
-        if let Some(span) = span_of(&self.shared.timeout) {
-            let message = "`timeout` needs an async function, as a blocking call cannot be interrupted; set a timeout on the socket or client";
-            return Err(Error::new(span, message));
-        }
-        match self.shared.hooks().find_map(Hook::async_keyword) {
-            Some(span) => Err(Error::new(span, "an async closure needs an async function")),
-            None => Ok(()),
-        }
     }
 }

@@ -136,6 +136,19 @@ impl Options {
         filter::check_overlap(value_of(&self.on), value_of(&self.except))
     }
 
+    /// Refuses what only an async function can do. `other_fix` ends the advice about `timeout`.
+    pub fn check_blocking(&self, other_fix: &str) -> Result<()> {
+        if let Some(span) = span_of(&self.timeout) {
+            let message = "`timeout` needs an async function, as a blocking call cannot be interrupted; set a timeout on the socket or client";
+            return Err(Error::new(span, format!("{message}{other_fix}")));
+        }
+        let message =
+            "an async closure needs an async function; remove `async` here, or add it to the `fn`";
+        self.hooks()
+            .find_map(Hook::async_keyword)
+            .map_or(Ok(()), |span| Err(Error::new(span, message)))
+    }
+
     /// The key of an option that can fail a call from outside its body.
     pub fn aborting(&self) -> Option<Span> {
         span_of(&self.timeout).or(span_of(&self.breaker)).or(span_of(&self.cancel))

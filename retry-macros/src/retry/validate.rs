@@ -6,8 +6,7 @@ use syn::{Error, Result, Type};
 use super::body::Body;
 use super::output;
 use crate::function::Function;
-use crate::options::hook::Hook;
-use crate::options::{Options, span_of};
+use crate::options::Options;
 use crate::tokens::{bare_type, is_ident, is_punct, leaves};
 
 pub fn check(function: &Function, body: &Body, options: &Options) -> Result<()> {
@@ -21,20 +20,7 @@ pub fn check(function: &Function, body: &Body, options: &Options) -> Result<()> 
         return Err(Error::new_spanned(attribute, message));
     }
     check_output(function, body, options)?;
-    if body.is_async {
-        return Ok(());
-    }
-    if let Some(span) = span_of(&options.timeout) {
-        let message = "`timeout` needs an async function, as a blocking call cannot be interrupted; set a timeout on the socket or client, or use `deadline`";
-        return Err(Error::new(span, message));
-    }
-    match options.hooks().find_map(Hook::async_keyword) {
-        Some(span) => Err(Error::new(
-            span,
-            "an async closure needs an async function; remove `async` here, or add it to the `fn`",
-        )),
-        None => Ok(()),
-    }
+    if body.is_async { Ok(()) } else { options.check_blocking(", or use `deadline`") }
 }
 
 fn check_output(function: &Function, body: &Body, options: &Options) -> Result<()> {
