@@ -1,4 +1,4 @@
-//! The words of the decision step: what a caller may ask for, and why a call ends.
+//! The words of the engine: what a caller may ask for, and why a call ends.
 
 use core::fmt;
 use core::time::Duration;

@@ -3,15 +3,14 @@
 use core::time::Duration;
 
 use crate::StopReason;
-use crate::step::{Progress, Rules};
 
 /// A failed attempt that will be retried. `on_retry` gets a reference to it.
 #[derive(Debug)]
 pub struct RetryEvent<'a, E> {
-    error: Option<&'a E>,
-    attempt: u32,
-    tries_left: Option<u32>,
-    wait: Duration,
+    pub(crate) error: Option<&'a E>,
+    pub(crate) attempt: u32,
+    pub(crate) tries_left: Option<u32>,
+    pub(crate) wait: Duration,
 }
 
 impl<'a, E> RetryEvent<'a, E> {
@@ -43,9 +42,9 @@ impl<'a, E> RetryEvent<'a, E> {
 /// A call that has failed for good. `on_give_up` gets a reference to it.
 #[derive(Debug)]
 pub struct GiveUpEvent<'a, E> {
-    error: Option<&'a E>,
-    attempts: u32,
-    reason: StopReason,
+    pub(crate) error: Option<&'a E>,
+    pub(crate) attempts: u32,
+    pub(crate) reason: StopReason,
 }
 
 impl<'a, E> GiveUpEvent<'a, E> {
@@ -65,26 +64,5 @@ impl<'a, E> GiveUpEvent<'a, E> {
     #[must_use]
     pub const fn reason(&self) -> StopReason {
         self.reason
-    }
-}
-
-#[doc(hidden)]
-impl Progress {
-    pub fn retry_event<'a, E>(
-        &self,
-        rules: &Rules,
-        error: Option<&'a E>,
-        wait: Duration,
-    ) -> RetryEvent<'a, E> {
-        let tries_left = self.limit(rules).map(|limit| limit.saturating_sub(self.failures));
-        RetryEvent { error, attempt: self.failures, tries_left, wait }
-    }
-
-    pub fn give_up_event<'a, E>(
-        &self,
-        error: Option<&'a E>,
-        reason: StopReason,
-    ) -> GiveUpEvent<'a, E> {
-        GiveUpEvent { error, attempts: self.failures, reason }
     }
 }

@@ -53,6 +53,8 @@ mod backoff;
 mod classify;
 mod closure;
 mod decision;
+#[doc(hidden)]
+mod engine;
 mod event;
 mod guard;
 #[cfg(feature = "http")]
@@ -65,8 +67,6 @@ mod random;
 mod retries;
 #[cfg(feature = "serde")]
 mod serde;
-#[doc(hidden)]
-mod step;
 #[cfg(feature = "test-util")]
 pub mod test;
 #[doc(hidden)]

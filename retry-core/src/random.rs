@@ -2,9 +2,6 @@
 
 use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-/// A source of random bits, asked only when a wait has jitter.
-pub(crate) type Random = fn() -> u64;
-
 static SEEDED: AtomicBool = AtomicBool::new(false);
 static SEED: AtomicU32 = AtomicU32::new(0);
 static DRAWS: AtomicU32 = AtomicU32::new(0);
@@ -20,7 +17,7 @@ pub fn seed_jitter(seed: u64) {
     SEEDED.store(true, Relaxed);
 }
 
-pub(crate) fn next() -> u64 {
+fn next() -> u64 {
     #[cfg(feature = "test-util")]
     if let Some(draw) = crate::test::next_draw() {
         return mix(draw);
@@ -45,7 +42,7 @@ fn mix(counter: u64) -> u64 {
 }
 
 /// A uniform number from `low` to `high`, both included.
-pub(crate) fn between(low: u64, high: u64, random: Random) -> u64 {
+pub(crate) fn between(low: u64, high: u64) -> u64 {
     let choices = u128::from(high - low) + 1;
-    low + ((u128::from(random()) * choices) >> 64) as u64
+    low + ((u128::from(next()) * choices) >> 64) as u64
 }

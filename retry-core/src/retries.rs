@@ -1,10 +1,11 @@
 use core::time::Duration;
 
-use crate::step::{Failure, Progress, Rules};
-use crate::time::{Clock, Stopwatch};
+use crate::classify::hint::Hint;
+use crate::engine::{Call, Failure, Permit, Rules};
+use crate::time::Clock;
 use crate::{Attempt, Classes, Policy, StopReason};
 
-/// The decision step of one call, from [`Policy::start`]: for streams, `poll` functions and loops
+/// The decisions of one call, from [`Policy::start`]: for streams, `poll` functions and loops
 /// that the attribute cannot express. It never waits; you do.
 ///
 /// ```
@@ -21,15 +22,15 @@ use crate::{Attempt, Classes, Policy, StopReason};
 #[must_use]
 pub struct Retries {
     rules: Rules,
-    progress: Progress,
-    watch: Stopwatch,
+    call: Call,
+    stopped: Option<StopReason>,
 }
 
 impl Policy {
     /// Begins a call whose loop you write yourself. The deadline counts from now.
     pub fn start(&self) -> Retries {
-        let rules = Rules::new("", *self);
-        Retries { rules, progress: Progress::START, watch: Stopwatch::start(&rules, Clock::Async) }
+        let rules = Rules::new("", Clock::Async, *self);
+        Retries { rules, call: Call::start(&rules), stopped: None }
     }
 }
 
@@ -43,23 +44,26 @@ impl Retries {
     /// Counts a failure and returns how long to wait. `hint` is the wait that the server asked for.
     ///
     /// # Errors
-    /// The reason to stop, when the policy allows no more tries.
+    /// The reason to stop, when the policy allows no more tries. It is given again until
+    /// [`reset`](Self::reset).
     pub fn next(&mut self, hint: Option<Duration>) -> Result<Duration, StopReason> {
-        let failure = Failure::new(Classes::NONE, hint);
-        let wait = self.progress.step(&self.rules, &failure, self.watch.elapsed())?;
-        self.watch.count_wait(wait);
-        Ok(wait)
+        if let Some(reason) = self.stopped {
+            return Err(reason);
+        }
+        let failure = Failure::new(Classes::NONE, hint.map(Hint::Wait));
+        let verdict = self.call.fail(&self.rules, Permit::NONE, failure).finish();
+        self.stopped = verdict.err();
+        verdict
     }
 
     /// The try that comes next.
     #[must_use]
     pub fn attempt(&self) -> Attempt {
-        self.progress.attempt(&self.rules, self.watch.elapsed())
+        self.call.attempt(&self.rules)
     }
 
     /// Starts afresh, with all tries, the first wait and a new deadline. Call it after a success.
     pub fn reset(&mut self) {
-        self.progress = Progress::START;
-        self.watch = Stopwatch::start(&self.rules, Clock::Async);
+        (self.call, self.stopped) = (Call::start(&self.rules), None);
     }
 }

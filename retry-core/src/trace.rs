@@ -2,7 +2,10 @@
 
 use core::fmt;
 
-use crate::step::{Progress, Rules, Verdict};
+#[cfg(feature = "tracing")]
+pub(crate) use events::{failed, recovered};
+
+use crate::engine::{Rules, Verdict};
 
 /// An error's text, if it has any that may be shown.
 #[derive(Clone, Copy)]
@@ -12,51 +15,38 @@ pub enum Text<'a> {
     None,
 }
 
-#[inline]
-pub fn report_success(failures: u32, rules: &Rules) {
-    if cfg!(feature = "tracing") && failures > 0 {
-        Progress::report_recovery(failures, rules);
-    }
-}
+#[cfg(not(feature = "tracing"))]
+pub(crate) fn recovered(_: &Rules, _: u32) {}
 
 #[cfg(not(feature = "tracing"))]
-impl Progress {
-    fn report_recovery(_: u32, _: &Rules) {}
-
-    #[inline]
-    pub fn report(&self, _: &Rules, _: &Verdict, _: Text<'_>) {}
-}
+pub(crate) fn failed(_: &Rules, _: u32, _: &Verdict, _: Text<'_>) {}
 
 #[cfg(feature = "tracing")]
 mod events {
     use core::fmt::{self, Write};
 
-    use super::{Progress, Rules, Text, Verdict};
+    use super::{Rules, Text, Verdict};
     use crate::StopReason::{Cancelled, NotRetryable};
 
-    impl Progress {
-        #[cold]
-        #[inline(never)]
-        pub(super) fn report_recovery(failures: u32, rules: &Rules) {
-            let attempt = failures.saturating_add(1);
-            tracing::info!(target: "retry_core", function = rules.function, attempt, "recovered");
-        }
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn recovered(rules: &Rules, failures: u32) {
+        let attempt = failures.saturating_add(1);
+        tracing::info!(target: "retry_core", function = rules.function, attempt, "recovered");
+    }
 
-        #[cold]
-        #[inline(never)]
-        pub fn report(&self, rules: &Rules, verdict: &Verdict, text: Text<'_>) {
-            let (function, attempt) = (rules.function, self.failures);
-            let error = (!matches!(text, Text::None)).then(|| tracing::field::display(text));
-            match verdict {
-                Ok(wait) => {
-                    tracing::warn!(target: "retry_core", function, attempt, ?wait, error, "retrying");
-                }
-                Err(reason @ (NotRetryable | Cancelled)) => {
-                    tracing::debug!(target: "retry_core", function, attempt, ?reason, error, "not retrying");
-                }
-                Err(reason) => {
-                    tracing::error!(target: "retry_core", function, attempt, ?reason, error, "giving up");
-                }
+    pub(crate) fn failed(rules: &Rules, attempt: u32, verdict: &Verdict, text: Text<'_>) {
+        let function = rules.function;
+        let error = (!matches!(text, Text::None)).then(|| tracing::field::display(text));
+        match verdict {
+            Ok(wait) => {
+                tracing::warn!(target: "retry_core", function, attempt, ?wait, error, "retrying");
+            }
+            Err(reason @ (NotRetryable | Cancelled)) => {
+                tracing::debug!(target: "retry_core", function, attempt, ?reason, error, "not retrying");
+            }
+            Err(reason) => {
+                tracing::error!(target: "retry_core", function, attempt, ?reason, error, "giving up");
             }
         }
     }

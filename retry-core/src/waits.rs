@@ -6,11 +6,11 @@ use core::time::Duration;
 use retry_grammar::{Curve, Spread, Steps};
 
 use crate::Backoff;
-use crate::random::{Random, between};
+use crate::random::between;
 
 impl Backoff {
     /// The wait after failure number `failure`, counted from 1.
-    pub(crate) fn wait(&self, failure: u32, previous: u64, random: Random) -> u64 {
+    pub(crate) fn wait(&self, failure: u32, previous: u64) -> u64 {
         let cap = self.0.max.unwrap_or(u64::MAX);
         let earlier = failure.saturating_sub(1);
         let wait = cap.min(match self.0.curve {
@@ -21,16 +21,16 @@ impl Backoff {
             Curve::Fib(first) => first.saturating_mul(fibonacci(failure)),
             Curve::Steps(steps) => step_at(&steps, earlier),
             Curve::Decorrelated(least) => {
-                between(least.min(cap), previous.max(least).saturating_mul(3).min(cap), random)
+                between(least.min(cap), previous.max(least).saturating_mul(3).min(cap))
             }
         });
         match self.0.spread {
             Spread::None => wait,
-            Spread::Full => between(0, wait, random),
-            Spread::Equal => between(wait.div_ceil(2), wait, random),
+            Spread::Full => between(0, wait),
+            Spread::Equal => between(wait.div_ceil(2), wait),
             Spread::Percent(percent) => {
                 let margin = scale(wait, percent / 100.0).min(wait);
-                between(wait - margin, wait.saturating_add(margin).min(cap), random)
+                between(wait - margin, wait.saturating_add(margin).min(cap))
             }
         }
     }
@@ -101,7 +101,7 @@ impl Iterator for Delays {
 
     fn next(&mut self) -> Option<Duration> {
         self.failures = self.failures.saturating_add(1);
-        self.previous = self.backoff.wait(self.failures, self.previous, crate::random::next);
+        self.previous = self.backoff.wait(self.failures, self.previous);
         Some(Duration::from_nanos(self.previous))
     }
 

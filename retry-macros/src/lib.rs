@@ -28,3 +28,11 @@ pub fn derive_classify(item: TokenStream) -> TokenStream {
 pub fn job(options: TokenStream, item: TokenStream) -> TokenStream {
     job::rewrite(&options.into(), &item.into()).into()
 }
+
+/// Puts its argument after the item. For `#[job]`'s own use.
+#[cfg(feature = "job")]
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn followed_by(items: TokenStream, item: TokenStream) -> TokenStream {
+    item.into_iter().chain(items).collect()
+}

@@ -6,6 +6,9 @@ use syn::ext::IdentExt;
 /// `quote!` whose local variables the user's code cannot see, optionally located at a user's token.
 ///
 /// Errors then point at that token, while lints still know that a macro wrote the code.
+///
+/// Hygiene does not hide items, and a variable cannot shadow a user's `static` or `const`. So every
+/// variable's name begins with `__`.
 macro_rules! code {
     (@$span:expr=> $($tokens:tt)*) => {
         quote::quote_spanned!($crate::tokens::generated_at($span)=> $($tokens)*)

@@ -41,7 +41,6 @@
 mod error;
 mod failure;
 mod filter;
-mod inspect;
 mod job;
 mod json;
 mod options;

@@ -5,14 +5,14 @@
 use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
 use std::error::Error;
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 use std::time::Duration;
 
-use retry_core::__private::{self as core, Progress, Rules};
+use retry_core::__private::{self as core, Call, Clock, Failed, Permit, Progress, Rules, Text, Verdict};
 use retry_core::{Aborted, Attempt, Policy};
+pub use retry_macros::followed_by;
 pub use {retry_core, serde};
 
-pub use crate::inspect::inspect;
 use crate::store::exchange::Claim;
 use crate::{Failure, Job, Json};
 
@@ -53,26 +53,40 @@ impl Contexts {
 /// One claim, as the job's code sees it.
 pub struct Try<'a> {
     pub(crate) claim: &'a Claim,
-    pub(crate) progress: Progress,
+    pub(crate) call: Call<Progress, ()>,
     /// Kept here so that they outlive a panic. They may depend on the arguments.
-    pub(crate) rules: Option<Rules>,
+    pub(crate) rules: Rules,
+    /// False while the arguments have not decoded.
+    pub(crate) has_begun: bool,
 }
+
+/// The rules of a direct call, and of a job whose arguments do not decode.
+const ONE_TRY: Rules = Rules::new("", Clock::Async, Policy::new().tries(1));
 
 tokio::task_local! {
     static ATTEMPT: (&'static str, Attempt);
 }
 
-impl Try<'_> {
+impl<'a> Try<'a> {
+    pub(crate) fn new(claim: &'a Claim) -> Self {
+        let progress = claim.progress.unwrap_or_default().during_try(claim.tries);
+        Self { claim, call: Call::resume(&ONE_TRY, progress), rules: ONE_TRY, has_begun: false }
+    }
+
     /// Takes the job's policy, and returns an ending if the function is not to be called.
     pub fn begin(&mut self, rules: Rules) -> Option<Ending> {
         // A hint postpones a job by up to a day, and never ends it.
         let max_retry_after = Duration::from_secs(86_400);
-        self.rules = Some(Rules { max_retry_after, cut_long_hints: true, ..rules });
+        (self.rules, self.has_begun) = (Rules { max_retry_after, cut_long_hints: true, ..rules }, true);
         self.claim.lapsed_worker.is_some().then_some(Ending(Outcome::Lapsed))
     }
 
     pub fn attempt(&self) -> Attempt {
-        self.progress.attempt(&self.rules.expect("`begin` comes first"), Duration::ZERO)
+        self.call.attempt(&self.rules)
+    }
+
+    pub fn fail(&mut self, failure: core::Failure) -> Failed<'_, Progress, ()> {
+        self.call.fail(&self.rules, Permit::NONE, failure)
     }
 
     /// Lets the body find its attempt without a change to the function's signature.
@@ -87,10 +101,9 @@ impl Try<'_> {
 }
 
 pub fn current_attempt(name: &'static str) -> Attempt {
-    let direct_call = Rules::new(name, Policy::new().tries(1));
     match ATTEMPT.try_with(|current| *current) {
         Ok((job, attempt)) if job == name => attempt,
-        _ => Progress::START.attempt(&direct_call, Duration::ZERO),
+        _ => Call::<Progress, ()>::start(&ONE_TRY).attempt(&ONE_TRY),
     }
 }
 
@@ -107,7 +120,8 @@ pub struct Ending(pub(crate) Outcome);
 
 pub(crate) enum Outcome {
     Succeeded(Result<Json, crate::Error>),
-    Failed(core::Failure, Box<Failure>),
+    /// With no verdict if there was no error for the filters to see.
+    Failed(Option<Verdict>, Box<Failure>),
     Lapsed,
 }
 
@@ -116,24 +130,13 @@ impl Ending {
         Self(Outcome::Succeeded(Json::encode(value)))
     }
 
-    pub fn failed(
-        ruling: core::Failure,
-        message: Option<&str>,
-        debug: Option<&str>,
-        source: Option<&(dyn Error + 'static)>,
-    ) -> Self {
-        let message =
-            message.or(debug).unwrap_or("an error that implements neither Display nor Debug");
-        let causes = std::iter::successors(source, |cause| (*cause).source());
-        let report = Failure::new(message)
-            .with_causes(causes.map(ToString::to_string))
-            .with_backtrace_in(debug.unwrap_or_default());
-        Self(Outcome::Failed(ruling, Box::new(report)))
+    pub fn failed(verdict: Verdict, report: Failure) -> Self {
+        Self(Outcome::Failed(Some(verdict), Box::new(report)))
     }
 
     /// A failure that has no error for the filters to see.
     pub(crate) fn plain(message: &str) -> Self {
-        Self(Outcome::Failed(core::Failure::PLAIN, Box::new(Failure::new(message))))
+        Self(Outcome::Failed(None, Box::new(Failure::new(message))))
     }
 
     pub fn rejected() -> Self {
@@ -143,4 +146,21 @@ impl Ending {
     pub fn timed_out() -> Self {
         Self::plain(&Aborted::TimedOut.to_string())
     }
+}
+
+pub fn report(
+    text: Text<'_>,
+    debug: Option<&dyn Debug>,
+    source: Option<&(dyn Error + 'static)>,
+) -> Failure {
+    let debug = debug.map(|error| format!("{error:?}"));
+    let message = match (text, &debug) {
+        (Text::Display(error), _) => error.to_string(),
+        (_, Some(debug)) => debug.clone(),
+        _ => "an error that implements neither Display nor Debug".to_owned(),
+    };
+    let causes = std::iter::successors(source, |cause| (*cause).source());
+    Failure::new(&message)
+        .with_causes(causes.map(ToString::to_string))
+        .with_backtrace_in(debug.as_deref().unwrap_or_default())
 }

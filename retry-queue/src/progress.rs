@@ -19,7 +19,7 @@ pub(crate) struct JobProgress {
 }
 
 impl JobProgress {
-    /// The decision step's state during try number `tries`.
+    /// The engine's progress during try number `tries`.
     pub(crate) fn during_try(self, tries: u32) -> Progress {
         Progress {
             failures: tries.saturating_sub(1),

@@ -4,6 +4,7 @@ use core::any::Any;
 use core::error::Error;
 use core::time::Duration;
 
+use super::hint::Hint;
 use super::{Classes, Classify, registry};
 
 /// Ends the walk of a chain that leads back to itself.
@@ -25,7 +26,7 @@ pub struct Cause<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Link<'a> {
     pub(crate) classes: Classes,
-    pub(crate) hint: Option<Duration>,
+    pub(crate) hint: Option<Hint>,
     /// Whether later causes add their classes and hints. Patterns see them either way.
     pub(crate) inherits: bool,
     /// The next cause, where that is not `source()`.
@@ -37,7 +38,7 @@ pub struct Link<'a> {
 impl<'a> Link<'a> {
     /// These classes and this hint are the whole answer.
     pub fn own(classes: Classes, hint: Option<Duration>) -> Self {
-        Self { classes, hint, ..Self::default() }
+        Self { classes, hint: hint.map(Hint::Wait), ..Self::default() }
     }
 
     /// Adds what `inner` has, or else what `source()` has.
@@ -69,11 +70,11 @@ impl<'a> Cause<'a> {
     }
 
     pub fn retry_after(self) -> Option<Duration> {
-        self.summary().1
+        self.summary().1.map(Hint::duration)
     }
 
     /// The classes of all causes that count, and the outermost hint.
-    pub(crate) fn summary(self) -> (Classes, Option<Duration>) {
+    pub(crate) fn summary(self) -> (Classes, Option<Hint>) {
         let (mut classes, mut hint) = (Classes::NONE, None);
         for (_, link) in self.chain() {
             classes |= link.classes;

@@ -3,6 +3,7 @@
 #[doc(hidden)]
 pub(crate) mod cause;
 mod class;
+pub(crate) mod hint;
 #[cfg(feature = "std")]
 mod io;
 #[doc(hidden)]

@@ -15,8 +15,9 @@ pub trait Hooks<T, E> {
         Decision::Retry
     }
 
-    fn before_retry(&mut self, _: &E) -> Result<(), E> {
-        Ok(())
+    /// `None` if there is no such hook.
+    fn before_retry(&mut self, _: &E) -> Option<Result<(), E>> {
+        None
     }
 
     fn on_retry(&mut self, _: &RetryEvent<'_, E>) {}
@@ -47,9 +48,11 @@ impl<T, E, A: Hooks<T, E>, B: Hooks<T, E>> Hooks<T, E> for (A, B) {
         }
     }
 
-    fn before_retry(&mut self, error: &E) -> Result<(), E> {
-        self.0.before_retry(error)?;
-        self.1.before_retry(error)
+    fn before_retry(&mut self, error: &E) -> Option<Result<(), E>> {
+        match self.0.before_retry(error) {
+            failed @ Some(Err(_)) => failed,
+            earlier => self.1.before_retry(error).or(earlier),
+        }
     }
 
     fn on_retry(&mut self, event: &RetryEvent<'_, E>) {
@@ -82,7 +85,14 @@ macro_rules! hook {
 hook!(Until: fn accepts(value: &T) -> bool);
 hook!(When: fn retries(error: &E) -> bool);
 hook!(Decide: fn decide(error: &E, attempt: Attempt) -> Decision);
-hook!(BeforeRetry: fn before_retry(error: &E) -> Result<(), E>);
 hook!(OnRetry: fn on_retry(event: &RetryEvent<'_, E>));
 hook!(OnGiveUp: fn on_give_up(event: &GiveUpEvent<'_, E>));
 hook!(Fallback: fn fallback(error: E) -> Result<T, E>);
+
+pub struct BeforeRetry<F>(pub(super) F);
+
+impl<T, E, F: FnMut(&E) -> Result<(), E>> Hooks<T, E> for BeforeRetry<F> {
+    fn before_retry(&mut self, error: &E) -> Option<Result<(), E>> {
+        Some((self.0)(error))
+    }
+}

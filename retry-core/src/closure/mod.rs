@@ -1,9 +1,10 @@
-//! Retrying a closure: the builder. The loop is in `driver`.
+//! Retrying a closure: the builder. The loops are in `operation`.
 
 mod driver;
 mod hooks;
 mod operation;
 
+use core::any::type_name;
 use core::fmt;
 use core::time::Duration;
 
@@ -12,7 +13,8 @@ use operation::{Awaited, Blocking, BuiltInTimer, OwnTimer};
 
 use crate::__private::Classifiable;
 use crate::classify::ClassFilter;
-use crate::step::{Failure, Rules};
+use crate::engine::{Failure, Rules};
+use crate::time::Clock;
 use crate::trace::Text;
 use crate::{Aborted, Attempt, Class, Decision, GiveUpEvent, Policy, RetryEvent};
 
@@ -69,7 +71,7 @@ impl Policy {
     where
         F: FnMut() -> Result<T, E>,
     {
-        Retry::new(self, core::any::type_name::<F>(), Blocking(operation))
+        Retry::new(Rules::new(type_name::<F>(), Clock::Blocking, *self), Blocking(operation))
     }
 
     /// Retries a closure that returns a future. See [`Retry`].
@@ -95,14 +97,14 @@ impl Policy {
         F: FnMut() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        Retry::new(self, core::any::type_name::<F>(), Awaited(operation))
+        Retry::new(Rules::new(type_name::<F>(), Clock::Async, *self), Awaited(operation))
     }
 }
 
 impl<T, E, Op> Retry<'_, T, E, Op> {
-    fn new(policy: &Policy, name: &'static str, operation: Op) -> Self {
+    fn new(rules: Rules, operation: Op) -> Self {
         let settings = Settings {
-            rules: Rules::new(name, *policy),
+            rules,
             examine: |_| Failure::PLAIN,
             text: |_| Text::None,
             on: None,

@@ -1,5 +1,6 @@
 //! The two `run` methods: how an attempt and a wait are made, blocking and async.
 
+use core::ops::ControlFlow;
 use core::pin::{Pin, pin};
 use core::time::Duration;
 
@@ -7,7 +8,6 @@ use super::Retry;
 use super::driver::Driver;
 use super::hooks::Hooks;
 use crate::Aborted;
-use crate::time::Clock;
 use crate::time::blocking::block_with;
 use crate::time::race::Race;
 use crate::time::timer::{expire, wait_unless, wait_with};
@@ -76,12 +76,12 @@ where
     /// # Errors
     /// The last failure.
     pub fn run(mut self) -> Result<T, E> {
-        let mut driver = Driver::start(&self.settings, self.hooks, Clock::Blocking);
+        let mut driver = Driver::start(&self.settings, self.hooks);
         loop {
             let ran = driver.admit().map(|()| (self.operation.0)());
             let wait = match driver.settle(ran) {
-                Ok(outcome) => return outcome,
-                Err(wait) => wait,
+                ControlFlow::Break(outcome) => return outcome,
+                ControlFlow::Continue(wait) => wait,
             };
             block_with(wait, |wait| self.timer.sleep(wait, pin!(self.settings.cancelled())));
         }
@@ -100,7 +100,7 @@ where
     /// # Errors
     /// The last failure.
     pub async fn run(mut self) -> Result<T, E> {
-        let mut driver = Driver::start(&self.settings, self.hooks, Clock::Async);
+        let mut driver = Driver::start(&self.settings, self.hooks);
         loop {
             let wait = {
                 let ran = match driver.admit() {
@@ -114,8 +114,8 @@ where
                     Err(refused) => Err(refused),
                 };
                 match driver.settle(ran) {
-                    Ok(outcome) => return outcome,
-                    Err(wait) => wait,
+                    ControlFlow::Break(outcome) => return outcome,
+                    ControlFlow::Continue(wait) => wait,
                 }
             };
             wait_unless(wait_with(wait, |wait| self.timer.sleep(wait)), self.settings.cancelled())

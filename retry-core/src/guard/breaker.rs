@@ -3,9 +3,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::lock;
 use super::window::Window;
-use crate::step::{Failure, Verdict};
 use crate::time::{Clock, Moment};
-use crate::{Aborted, StopReason};
 
 /// A circuit breaker: when a service keeps failing, calls fail at once instead of reaching it.
 ///
@@ -16,7 +14,7 @@ use crate::{Aborted, StopReason};
 ///
 /// Only retryable failures count against the service: an error that the filters reject, such as a
 /// 404, shows that it answers, unless it is `Transient` or `Cancelled`, and then it is not counted at
-/// all. A refused attempt fails with [`Aborted::CircuitOpen`].
+/// all. A refused attempt fails with [`Aborted::CircuitOpen`](crate::Aborted::CircuitOpen).
 ///
 /// ```
 /// # #[cfg(feature = "macros")] {
@@ -68,7 +66,8 @@ struct Circuit {
 }
 
 /// Leave to run one attempt. It borrows nothing, so the body may use the breaker's owner freely.
-pub struct Ticket {
+#[derive(Debug)]
+pub(crate) struct Ticket {
     generation: u64,
     clock: Clock,
     probe: Option<Arc<()>>,
@@ -134,8 +133,23 @@ impl Breaker {
         }
     }
 
+    /// A ticket, unless the attempt is refused.
+    pub(crate) fn admit(&self, clock: Clock) -> Option<Ticket> {
+        let mut circuit = lock(&self.circuit);
+        let probe = match self.state_of(&circuit) {
+            BreakerState::Closed => None,
+            BreakerState::HalfOpen if circuit.probe.strong_count() == 0 => {
+                let probe = Arc::new(());
+                circuit.probe = Arc::downgrade(&probe);
+                Some(probe)
+            }
+            BreakerState::HalfOpen | BreakerState::Open => return None,
+        };
+        Some(Ticket { generation: circuit.generation, clock, probe })
+    }
+
     /// Counts an attempt's result, and returns whether the breaker is now open.
-    fn record(&self, ticket: Ticket, failed: bool) -> bool {
+    pub(crate) fn record(&self, ticket: Ticket, failed: bool) -> bool {
         let Ticket { generation, clock, probe } = ticket;
         let now = clock.now();
         let mut circuit = lock(&self.circuit);
@@ -160,39 +174,4 @@ impl Default for Breaker {
     fn default() -> Self {
         Self::new()
     }
-}
-
-#[doc(hidden)]
-pub fn admit(breaker: &Breaker, clock: Clock) -> Result<Ticket, Aborted> {
-    let mut circuit = lock(&breaker.circuit);
-    let probe = match breaker.state_of(&circuit) {
-        BreakerState::Closed => None,
-        BreakerState::HalfOpen if circuit.probe.strong_count() == 0 => {
-            let probe = Arc::new(());
-            circuit.probe = Arc::downgrade(&probe);
-            Some(probe)
-        }
-        BreakerState::HalfOpen | BreakerState::Open => return Err(Aborted::CircuitOpen),
-    };
-    Ok(Ticket { generation: circuit.generation, clock, probe })
-}
-
-#[doc(hidden)]
-pub fn record_success(breaker: &Breaker, ticket: Option<Ticket>) {
-    if let Some(ticket) = ticket {
-        breaker.record(ticket, false);
-    }
-}
-
-#[cold]
-#[doc(hidden)]
-pub fn record_failure(
-    breaker: &Breaker,
-    ticket: Option<Ticket>,
-    failure: &Failure,
-    verdict: Verdict,
-) -> Verdict {
-    let ticket = ticket.filter(|_| failure.is_retryable() || failure.is_an_answer());
-    let is_open = ticket.is_some_and(|ticket| breaker.record(ticket, failure.is_retryable()));
-    verdict.and_then(|wait| if is_open { Err(StopReason::CircuitOpen) } else { Ok(wait) })
 }

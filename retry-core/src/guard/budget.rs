@@ -1,8 +1,5 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::StopReason;
-use crate::step::{Failure, Verdict};
-
 /// Tokens are counted in thousandths.
 const TOKEN: u32 = 1000;
 
@@ -59,27 +56,20 @@ impl Budget {
     pub fn tokens(&self) -> f64 {
         f64::from(self.tokens.load(Relaxed)) / f64::from(TOKEN)
     }
-}
 
-#[inline]
-#[doc(hidden)]
-pub fn deposit(budget: &Budget) {
-    // A full budget is only read, so healthy callers do not contend for it.
-    let refilled =
-        |tokens: u32| (tokens < budget.max).then(|| (tokens + budget.refill).min(budget.max));
-    let _already_full = budget.tokens.fetch_update(Relaxed, Relaxed, refilled);
-}
-
-#[cold]
-#[doc(hidden)]
-pub fn withdraw(budget: &Budget, failure: &Failure, verdict: Verdict) -> Verdict {
-    if !failure.is_retryable() {
-        return verdict;
+    #[inline]
+    pub(crate) fn deposit(&self) {
+        // A full budget is only read, so healthy callers do not contend for it.
+        let refilled =
+            |tokens: u32| (tokens < self.max).then(|| (tokens + self.refill).min(self.max));
+        let _already_full = self.tokens.fetch_update(Relaxed, Relaxed, refilled);
     }
-    let spend = |tokens: u32| tokens.saturating_sub(TOKEN);
-    let (Ok(before) | Err(before)) =
-        budget.tokens.fetch_update(Relaxed, Relaxed, |t| Some(spend(t)));
-    verdict.and_then(|wait| {
-        if spend(before) > budget.max / 2 { Ok(wait) } else { Err(StopReason::Budget) }
-    })
+
+    /// Takes a token, and returns whether a retry may start.
+    pub(crate) fn withdraw(&self) -> bool {
+        let spend = |tokens: u32| tokens.saturating_sub(TOKEN);
+        let (Ok(before) | Err(before)) =
+            self.tokens.fetch_update(Relaxed, Relaxed, |tokens| Some(spend(tokens)));
+        spend(before) > self.max / 2
+    }
 }

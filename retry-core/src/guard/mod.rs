@@ -3,7 +3,7 @@
 #[cfg(feature = "std")]
 pub(crate) mod breaker;
 #[cfg(target_has_atomic = "32")]
-pub(crate) mod budget;
+mod budget;
 #[cfg(feature = "std")]
 mod cancel;
 #[cfg(feature = "std")]

@@ -7,7 +7,7 @@ use super::probe::Rank;
 use crate::Classify;
 use crate::classify::cause::{Cause, DynError};
 use crate::classify::registry::recognise_as;
-use crate::step::Failure;
+use crate::engine::Failure;
 
 pub trait Lens<E>: Copy {
     fn cause(error: &E) -> Cause<'_>;
@@ -112,8 +112,8 @@ lens_at_rank!(4, Blind);
 
 #[cold]
 #[inline(never)]
-pub fn examine<E, L: Lens<E>>(_: L, error: &E) -> Failure {
-    let (classes, hint) = L::cause(error).summary();
+pub fn examine<E, L: Lens<E>>(_: L, error: Option<&E>) -> Failure {
+    let (classes, hint) = error.map(|error| L::cause(error).summary()).unwrap_or_default();
     Failure::new(classes, hint)
 }
 
@@ -156,14 +156,14 @@ pub trait Classifiable<L>: Sized {
 #[diagnostic::do_not_recommend]
 impl<E: Classify> Classifiable<Classified> for E {
     fn examine(&self) -> Failure {
-        Failure::new(self.classes(), self.retry_after())
+        Failure::new(self.classes(), self.retry_after().map(crate::classify::hint::Hint::Wait))
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<E: Deref<Target: AsDynError>> Classifiable<Opaque> for E {
     fn examine(&self) -> Failure {
-        examine(Opaque, self)
+        examine(Opaque, Some(self))
     }
 }
 

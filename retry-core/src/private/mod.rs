@@ -19,8 +19,9 @@ mod value;
 pub use core::future::Future;
 pub use core::marker::PhantomData;
 pub use core::option::Option::{self, None, Some};
-pub use core::pin::pin;
+pub use core::pin::{Pin, pin};
 pub use core::result::Result::{self, Err, Ok};
+pub use core::primitive::u32;
 pub use core::time::Duration;
 pub use core::{concat, error::Error, module_path};
 
@@ -30,24 +31,21 @@ pub use inventory;
 pub use lens::{Blind, Classifiable, examine, field_cause, require_classes, static_field_cause};
 pub use outcome::{error_of, from_aborted, split, split_result, with_error};
 pub use pattern::{no_cause, pattern_probe};
-pub use plain::{any_error, count_failure, wait_after};
+pub use plain::any_error;
 pub use probe::{probe, probe_error, probe_type, redacted};
 pub use retry_grammar::{Curve, Spread, Steps};
-pub use spare::{keep, tie};
+pub use spare::advice::*;
+pub use spare::{keep, never_returns, tie};
 pub use value::*;
 
 pub use crate::classify::cause::{Cause, Link};
 pub use crate::classify::registry::{Registration, recognise_as};
-#[cfg(feature = "std")]
-pub use crate::guard::breaker::{admit, record_failure, record_success};
-#[cfg(target_has_atomic = "32")]
-pub use crate::guard::budget::{deposit, withdraw};
-pub use crate::step::{Failure, Progress, Rules};
+pub use crate::engine::{Call, Failed, Failure, Permit, Progress, Question, Rules, Stopwatch, Verdict};
 pub use crate::time::blocking::{block, block_unless, block_with};
 pub use crate::time::race::Race;
 pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};
-pub use crate::time::{Clock, Stopwatch};
-pub use crate::trace::{Text, report_success};
+pub use crate::time::Clock;
+pub use crate::trace::Text;
 pub use crate::{
     __submit_recogniser as submit_recogniser, Aborted, Class, Classes, Classify, Decision, Policy,
     StopReason,

@@ -150,3 +150,17 @@ impl<T> Rank<1, T> {
         Ok(outcome)
     }
 }
+
+// A job may return any type too, and there `false` is a failure.
+
+impl<R: Outcome> Rank<0, R> {
+    pub fn __split_job<'a>(&self, outcome: &'a R) -> Split<'a, R::Value, R::Error> {
+        outcome.split()
+    }
+}
+
+impl<R> Rank<1, R> {
+    pub fn __split_job<'a>(&self, outcome: &'a R) -> Split<'a, R, Infallible> {
+        Ok(outcome)
+    }
+}

@@ -1,61 +1,60 @@
-//! All that follows a failure, for a call with no hooks, guards or clock.
+//! The driver of the failure stage for a function whose only hook is a filter that does not await.
+//!
+//! Such a function is the common one. With its loop over the questions here and not inline, it
+//! checks faster, and its success path saves fewer registers.
 
 use core::time::Duration;
 
 use super::lens::{Lens, examine};
 use super::outcome::Split;
 use super::probe::Printer;
-use crate::step::{Failure, Progress, Rules};
+use crate::Classes;
+use crate::engine::{Call, Failure, Memory, Permit, Question, Rules, Timing};
 use crate::trace::Text;
 
-/// `saturating_add(1)`, without the constant that would take a register as an address would.
-#[inline]
-#[expect(clippy::cast_possible_truncation, reason = "the carry has been taken back")]
-pub fn count_failure(failures: u32) -> u32 {
-    let sum = u64::from(failures) + 1;
-    (sum - (sum >> 32)) as u32
-}
+type Splitter<R, V, E> = fn(&R) -> Split<'_, V, E>;
 
-type Splitter<R, T, E> = fn(&R) -> Split<'_, T, E>;
-
-/// The wait after failure number `failures`, unless the call is over.
-///
-/// It takes the count by value and the whole outcome, because each further address would be kept in
-/// a register, which the caller's success path would pay to save.
-#[cold]
-#[inline(never)]
-pub fn wait_after<R, T, E, L: Lens<E>>(
-    failures: u32,
-    rules: &Rules,
-    (outcome, split): (&R, Splitter<R, T, E>),
-    lens: L,
-    printer: Printer<E>,
-    filter: impl FnOnce(&E, L, &Failure) -> bool,
-) -> Option<Duration> {
-    let Err(Some(error)) = split(outcome) else {
-        return step_and_report(failures, rules, &Failure::PLAIN, Text::None);
-    };
-    let mut failure = examine(lens, error);
-    if failure.is_retryable() && !filter(error, lens, &failure) {
-        failure.reject();
+impl<M: Memory, T: Timing> Call<M, T> {
+    /// The wait after a failed attempt, unless the call is over.
+    ///
+    /// It takes the whole outcome because the error's address would be kept in a register of its
+    /// own, which a success would pay to save.
+    #[cold]
+    #[inline(never)]
+    pub fn fail_plain<R, V, E, L: Lens<E>>(
+        &mut self,
+        rules: &Rules,
+        (outcome, split): (&R, Splitter<R, V, E>),
+        lens: L,
+        printer: Printer<E>,
+        mut filter: impl FnMut(&E, L, Classes) -> bool,
+    ) -> Option<Duration> {
+        let error = split(outcome).err().flatten();
+        let mut filter = |classes| error.is_none_or(|error| filter(error, lens, classes));
+        self.answer(rules, examine(lens, error), &mut filter, error.map_or(Text::None, printer))
     }
-    step_and_report(failures, rules, &failure, printer(error))
+
+    /// The part that does not depend on the function, and so is compiled once.
+    #[inline(never)]
+    fn answer(
+        &mut self,
+        rules: &Rules,
+        failure: Failure,
+        filter: &mut dyn FnMut(Classes) -> bool,
+        text: Text<'_>,
+    ) -> Option<Duration> {
+        let mut stage = self.fail(rules, Permit::NONE, failure);
+        while let Some(question) = stage.ask() {
+            match question {
+                Question::Filter => stage.filter(filter(stage.classes())),
+                Question::Report => stage.report(text),
+                _ => {}
+            }
+        }
+        stage.finish().ok()
+    }
 }
 
-pub fn any_error<E, L>(_: &E, _: L, _: &Failure) -> bool {
+pub fn any_error<E, L>(_: &E, _: L, _: Classes) -> bool {
     true
-}
-
-/// The part that is the same for every function, and so is compiled once.
-#[inline(never)]
-fn step_and_report(
-    failures: u32,
-    rules: &Rules,
-    failure: &Failure,
-    text: Text<'_>,
-) -> Option<Duration> {
-    let mut progress = Progress::after(failures - 1);
-    let verdict = progress.step(rules, failure, Duration::ZERO);
-    progress.report(rules, &verdict, text);
-    verdict.ok()
 }

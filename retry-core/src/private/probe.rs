@@ -4,10 +4,12 @@
 //! and dereferences to the next rank whenever the bounds do not hold. Lookup ignores lifetimes, so
 //! a rank must not ask for `'static` of a type that may borrow.
 
+use core::error::Error;
 use core::fmt;
 use core::marker::PhantomData;
 use core::ops::Deref;
 
+use crate::classify::cause::DynError;
 use crate::trace::Text;
 
 pub struct Rank<const N: u8, T, U = ()>(pub(super) PhantomData<fn(&T, &U)>);
@@ -66,5 +68,38 @@ impl<E> Rank<2, E> {
     #[inline]
     pub fn __printer(&self) -> Printer<E> {
         redacted
+    }
+}
+
+// A job's record also holds the `Debug` text, for its backtrace, and the causes.
+
+impl<E: fmt::Debug> Rank<0, E> {
+    pub fn __debug<'a>(&self, error: &'a E) -> Option<&'a dyn fmt::Debug> {
+        Some(error)
+    }
+}
+
+impl<E> Rank<1, E> {
+    pub fn __debug<'a>(&self, _: &'a E) -> Option<&'a dyn fmt::Debug> {
+        None
+    }
+}
+
+impl<E: Error> Rank<0, E> {
+    pub fn __source<'a>(&self, error: &'a E) -> Option<&'a DynError> {
+        error.source()
+    }
+}
+
+/// `Box<dyn Error>`, anyhow, eyre.
+impl<E: Deref<Target: Error>> Rank<1, E> {
+    pub fn __source<'a>(&self, error: &'a E) -> Option<&'a DynError> {
+        (**error).source()
+    }
+}
+
+impl<E> Rank<2, E> {
+    pub fn __source<'a>(&self, _: &'a E) -> Option<&'a DynError> {
+        None
     }
 }

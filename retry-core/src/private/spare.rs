@@ -91,6 +91,33 @@ pub fn keep<S: Spare>(_: PhantomData<S>) -> S::Kept {
 #[inline]
 pub fn tie<S>(_: PhantomData<S>, _: &S) {}
 
+/// Settles, too late for the `unreachable_code` lint, that an earlier `keep(kind)` never returns.
+#[inline]
+pub fn never_returns(_: PhantomData<Cloned<()>>) {}
+
+/// Declares macros that use a variable. Their names are advice, which rustc's move errors show.
+macro_rules! advice {
+    ($($name:ident)*) => {$(
+        #[doc(hidden)]
+        #[macro_export]
+        macro_rules! $name {
+            ($argument:ident) => {
+                let _ = &$argument;
+            };
+        }
+        pub use $name;
+    )*};
+}
+
+pub(super) mod advice {
+    advice! {
+        a_retry_needs_this_again__borrow_it_or_make_it_Clone
+        a_retry_needs_this_again__borrow_it_or_remove_it_from_keep
+        a_retry_needs_this_again__reborrow_it_in_the_body
+        a_retry_needs_this_again__use_it_through_as_mut
+    }
+}
+
 impl<T: Clone> Rank<0, T> {
     #[inline]
     pub fn __mut_spare(&self, argument: &T, needed: bool) -> Cloned<T> {
@@ -105,6 +132,22 @@ impl<T> Rank<1, T> {
         (): Restorable<T>,
     {
         Cloned(None)
+    }
+}
+
+// These serve variables that a macro binds, which may be `mut`.
+
+impl<T: Clone> Rank<0, T> {
+    #[inline]
+    pub fn __maybe_mut_spare(&self, argument: &T, needed: bool) -> Cloned<T> {
+        self.__mut_spare(argument, needed)
+    }
+}
+
+impl<T> Rank<1, T> {
+    #[inline]
+    pub fn __maybe_mut_spare(&self, _: &T, _: bool) -> InPlace<T> {
+        InPlace(PhantomData)
     }
 }
 

@@ -3,15 +3,12 @@
 pub(crate) mod blocking;
 mod clock;
 pub(crate) mod race;
-mod stopwatch;
 pub(crate) mod timer;
 
 use core::time::Duration;
 
 pub use clock::Clock;
-#[cfg(feature = "std")]
 pub(crate) use clock::Moment;
-pub use stopwatch::Stopwatch;
 
 /// Saturates at 584 years, which every timer can add to the present.
 #[inline]

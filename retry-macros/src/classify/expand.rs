@@ -40,7 +40,7 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
     let arms = classified.cases.iter().map(|case| arm(case, &item.generics));
     let scrutinee = if classified.cases.is_empty() { code!(*self) } else { code!(self) };
     let register = item.generics.params.is_empty().then(|| {
-        code!(__retry::submit_recogniser!(|error| __retry::probe_type::<#name>().__recognise(error));)
+        code!(__retry::submit_recogniser!(|__error| __retry::probe_type::<#name>().__recognise(__error));)
     });
 
     code! {
@@ -69,16 +69,16 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
 
 fn arm(case: &Case<'_>, generics: &Generics) -> TokenStream {
     let Case { path, classes, .. } = case;
-    let hint_field = case.hint.as_ref().map(|(member, _)| code!(#member: hint,));
+    let hint_field = case.hint.as_ref().map(|(member, _)| code!(#member: __hint,));
     let hint = case
         .hint
         .as_ref()
-        .map_or(code!(__retry::None), |(_, ty)| code!(@ty.span()=> __retry::hint_of(hint)));
+        .map_or(code!(__retry::None), |(_, ty)| code!(@ty.span()=> __retry::hint_of(__hint)));
     let source = case
         .source
         .as_ref()
         .filter(|source| case.hint.as_ref().is_none_or(|(member, _)| *member != source.member));
-    let source_field = source.map(|Source { member, .. }| code!(#member: source,));
+    let source_field = source.map(|Source { member, .. }| code!(#member: __source,));
     // With no such field, a hand-written `source()` leads on.
     let inner = source.map_or(code!(__retry::None), |source| cause(source, generics));
     let next = if case.inherits { code!(.inheriting(#inner)) } else { code!(.showing(#inner)) };
@@ -88,7 +88,7 @@ fn arm(case: &Case<'_>, generics: &Generics) -> TokenStream {
     }
 }
 
-/// An expression of type `Option<Cause>`, about the variable `source`.
+/// An expression of type `Option<Cause>`, about the variable `__source`.
 fn cause(source: &Source<'_>, generics: &Generics) -> TokenStream {
     let (ty, is_optional) = unwrapped(source.ty);
     let may_borrow = has_short_lifetime(ty.to_token_stream())
@@ -97,15 +97,15 @@ fn cause(source: &Source<'_>, generics: &Generics) -> TokenStream {
     let lens = if is_borrowed_dyn(ty) {
         code!(__retry::Blind)
     } else {
-        code!(__retry::probe(source).__lens())
+        code!(__retry::probe(__source).__lens())
     };
     let cause = if may_borrow && !needs_error_bound(source, generics) {
-        code!(__retry::field_cause(#lens, source))
+        code!(__retry::field_cause(#lens, __source))
     } else {
-        code!(__retry::static_field_cause(#lens, source))
+        code!(__retry::static_field_cause(#lens, __source))
     };
     if is_optional {
-        code!(source.as_ref().map(|source| #cause))
+        code!(__source.as_ref().map(|__source| #cause))
     } else {
         code!(__retry::Some(#cause))
     }

@@ -8,6 +8,7 @@ use syn::spanned::Spanned;
 
 use super::parse::{Argument, JobOptions};
 use crate::function::Function;
+use crate::options::answers::{Stage, run_stage};
 use crate::options::rules::backoff_call;
 use crate::options::value::DurationValue;
 use crate::options::value_of;
@@ -48,7 +49,7 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
     });
     let contexts = arguments.iter().filter(|argument| argument.is_context).map(|context| {
         let ty = &context.ty;
-        code!(@ty.span()=> .or(contexts.missing::<#ty>()))
+        code!(@ty.span()=> .or(__contexts.missing::<#ty>()))
     });
 
     let label = |value: &syn::Expr| code!(@value.span()=> __queue::label(&(#value)));
@@ -62,14 +63,7 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
     let is_blocking = signature.asyncness.is_none();
     let unpack = code!(let Self { #(#names),* });
     let run = run(signature, arguments, options, &unpack);
-    code! {
-        #(#conditions)*
-        #[doc = #doc]
-        #[derive(#krate::__private::serde::Serialize, #krate::__private::serde::Deserialize)]
-        #[serde(crate = #serde)]
-        #visibility struct #job { #(#fields),* }
-
-        #(#conditions)*
+    let implementation = code! {
         const _: () = {
             use #krate::__private::{self as __queue, retry_core::__private as __retry};
 
@@ -93,22 +87,31 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
                 }
 
                 fn __missing_context(
-                    contexts: &__queue::Contexts,
+                    __contexts: &__queue::Contexts,
                 ) -> __retry::Option<&'static ::core::primitive::str> {
-                    let _ = contexts;
+                    let _ = __contexts;
                     __retry::None #(#contexts)*
                 }
 
                 async fn __run(
                     self,
-                    this: &mut __queue::Try<'_>,
-                    contexts: &__queue::Contexts,
+                    __this: &mut __queue::Try<'_>,
+                    __contexts: &__queue::Contexts,
                 ) -> __queue::Ending {
-                    let _ = contexts;
+                    let _ = __contexts;
                     #run
                 }
             }
         };
+    };
+    // One item, so that inside an `impl`, where no type can be declared, rustc has one complaint.
+    code! {
+        #(#conditions)*
+        #[#krate::__private::followed_by(#implementation)]
+        #[doc = #doc]
+        #[derive(#krate::__private::serde::Serialize, #krate::__private::serde::Deserialize)]
+        #[serde(crate = #serde)]
+        #visibility struct #job { #(#fields),* }
     }
 }
 
@@ -127,62 +130,62 @@ fn run(
 ) -> TokenStream {
     let contexts = arguments.iter().filter(|argument| argument.is_context);
     let contexts =
-        contexts.map(|Argument { name, ty, .. }| code!(let #name = contexts.get::<#ty>();));
+        contexts.map(|Argument { name, ty, .. }| code!(let #name = __contexts.get::<#ty>();));
     let schedule = retry_grammar::parse_backoff(DEFAULT_BACKOFF).expect("the default is valid");
     let backoff = backoff_call(&schedule);
     let defaults = code!(__retry::Policy::new().tries(#DEFAULT_TRIES) #backoff);
-    let rules = options.shared.rules(&code!(""), defaults);
+    let rules = options.shared.rules(&code!(""), true, defaults);
     let outcome = outcome(signature, arguments, options);
     let ending = ending(signature, arguments, options);
     // An argument may have the function's name, so the function is found first.
     let function = &signature.ident;
     code! {
-        let function = #function;
+        let __function = #function;
         #unpack = self;
         #(#contexts)*
-        if let __retry::Some(lapse) = this.begin(#rules) {
-            return lapse;
+        if let __retry::Some(__lapse) = __this.begin(#rules) {
+            return __lapse;
         }
         #outcome
         #ending
     }
 }
 
-/// Statements that call the function and bind `outcome`, and `aborted` if a cut becomes an error.
+/// Statements that call the function and bind `__outcome`, and `__aborted` if a cut becomes an error.
 fn outcome(signature: &Signature, arguments: &[Argument], options: &JobOptions) -> TokenStream {
     let names = arguments.iter().map(|argument| &argument.name);
-    let mut call = code!(@signature.ident.span()=> function(#(#names),*));
+    let mut call = code!(@signature.ident.span()=> __function(#(#names),*));
     let is_async = signature.asyncness.is_some();
     if options.shared.attempt.is_some() {
         let future = if is_async { call } else { code!(async { #call }) };
-        call = code!(this.scope::<Self, _>(#future));
+        call = code!(__this.scope::<Self, _>(#future));
     } else if !is_async {
-        return code!(let outcome = #call;);
+        return code!(let __outcome = #call;);
     }
-    let Some(given) = &options.shared.timeout else { return code!(let outcome = #call.await;) };
+    let Some(given) = &options.shared.timeout else { return code!(let __outcome = #call.await;) };
 
     let timeout = DurationValue::optional(&given.value);
     let finished =
-        code!(let timeout = #timeout; let finished = __queue::within(timeout, #call).await;);
+        code!(let __timeout = #timeout; let __finished = __queue::within(__timeout, #call).await;);
     if !options.has_filters() {
         return code! {
             #finished
-            let __retry::Some(outcome) = finished else { return __queue::Ending::timed_out() };
+            let __retry::Some(__outcome) = __finished else { return __queue::Ending::timed_out() };
         };
     }
     let error = value_of(&options.shared.aborted)
-        .map_or(code!(@given.key.span()=> __retry::from_aborted(aborted)), |hook| {
-            hook.call(&["aborted"], &code!(_))
+        .map_or(code!(@given.key.span()=> __retry::from_aborted(__aborted)), |hook| {
+            hook.call(&["__aborted"], &code!(_))
         });
     let restore = restore(arguments, &value_of(&options.shared.aborted).to_token_stream());
     code! {
         #finished
-        let (outcome, aborted) = match finished {
-            __retry::Some(outcome) => (outcome, __retry::None),
+        let (__outcome, __aborted) = match __finished {
+            __retry::Some(__outcome) => (__outcome, __retry::None),
             __retry::None => {
-                let aborted = __queue::retry_core::Aborted::TimedOut;
+                let __aborted = __queue::retry_core::Aborted::TimedOut;
                 #restore
-                (__retry::Err(#error), __retry::Some(aborted))
+                (__retry::Err(#error), __retry::Some(__aborted))
             }
         };
     }
@@ -194,35 +197,38 @@ fn restore(arguments: &[Argument], code: &TokenStream) -> Option<TokenStream> {
     let names = stored.map(|argument| &argument.name);
     let names: Vec<_> = names.filter(|name| mentions(code.clone(), name)).collect();
     (!names.is_empty())
-        .then(|| code!(let Self { #(#names,)* .. } = this.arguments(); let _ = (#(&#names,)*);))
+        .then(|| code!(let Self { #(#names,)* .. } = __this.arguments(); let _ = (#(&#names,)*);))
 }
 
-/// The `Ending` for `outcome`.
+/// The `Ending` for `__outcome`.
 fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -> TokenStream {
     let output = signature.output.span();
     let split = match options.shared.needing_result().filter(|_| options.has_filters()) {
-        Some(option) => code!(@option=> __retry::split_result(&outcome)),
-        None => code!(@output=> __queue::inspect(&outcome).split(&outcome)),
+        Some(option) => code!(@option=> __retry::split_result(&__outcome)),
+        None => code!(@output=> __retry::probe(&__outcome).__split_job(&__outcome)),
     };
-    let aborted =
-        (options.shared.timeout.is_some() && options.has_filters()).then(|| code!(aborted));
-    let lens = code!(__retry::probe(error).__lens());
-    let ruling = options.shared.judge(&lens, aborted.as_ref(), &code!(this.attempt()));
+    let made_from = (options.shared.timeout.is_some() && options.has_filters())
+        .then(|| code!(.made_from(__aborted)));
+    let verdict = run_stage(
+        &code!(__this.fail(__retry::examine(__lens, __error) #made_from)),
+        &options.shared.answers(Stage::Failed),
+    );
     let restore = restore(arguments, &options.shared.code_between_attempts());
-    let succeeded = code!(@output=> __queue::Ending::succeeded(value));
+    let succeeded = code!(@output=> __queue::Ending::succeeded(__value));
     code! {
         match #split {
-            __retry::Ok(value) => #succeeded,
+            __retry::Ok(__value) => #succeeded,
             __retry::Err(__retry::None) => __queue::Ending::rejected(),
-            __retry::Err(__retry::Some(error)) => {
+            __retry::Err(__retry::Some(__error)) => {
                 #restore
-                let ruling = #ruling;
-                __queue::Ending::failed(
-                    ruling,
-                    __queue::inspect(error).message(error).as_deref(),
-                    __queue::inspect(error).debug(error).as_deref(),
-                    __queue::inspect(error).source(error),
-                )
+                let __probe = __retry::probe(__error);
+                let __report = __queue::report(
+                    __probe.__printer()(__error),
+                    __probe.__debug(__error),
+                    __probe.__source(__error),
+                );
+                let (__lens, __error) = (__probe.__lens(), __retry::Some(__error));
+                __queue::Ending::failed(#verdict, __report)
             }
         }
     }

@@ -8,7 +8,7 @@ use syn::{Error, Expr, Pat, Result, Token};
 
 use super::OptionValue;
 use super::value::list;
-use crate::tokens::code;
+use crate::tokens::{code, is_ident, is_punct, leaves};
 
 /// The variants of `retry_core::Class`. A variant of a derived enum with one of these names has
 /// that class, so a class added later must not join this list for the derive.
@@ -148,10 +148,15 @@ impl Filter {
         quote!(#((#guards))*)
     }
 
-    /// Whether any entry matches. Uses the variables `failure`, `lens` and `error`.
+    /// Whether no guard awaits or leaves the function.
+    pub fn fits_a_closure(&self) -> bool {
+        !leaves(self.guards()).iter().any(|token| is_ident(token, "await") || is_ident(token, "return") || is_punct(token, '?'))
+    }
+
+    /// Whether any entry matches. Uses the variables `__classes`, `__lens` and `__error`.
     pub(super) fn test(&self) -> TokenStream {
         let tests = self.0.iter().map(|entry| match entry {
-            Entry::Class(class) => code!(failure.has(__retry::Class::#class)),
+            Entry::Class(class) => code!(__classes.contains(__retry::Class::#class)),
             Entry::Pattern(pattern, guard) => pattern_test(pattern, guard.as_deref()),
         });
         code!((#(#tests)||*))
@@ -185,14 +190,14 @@ fn pattern_test(pattern: &Pat, guard: Option<&Expr>) -> TokenStream {
     let Some(witness) = type_witness(pattern) else {
         // A literal does not look through a reference on its own.
         let deref = matches!(pattern, Pat::Lit(_) | Pat::Reference(_)).then(|| code!(*));
-        return code!(@span=> (match #deref error { #full #(if #guard)* => true, _ => false }));
+        return code!(@span=> (match #deref __error { #full #(if #guard)* => true, _ => false }));
     };
     code!(@span=> ({
-        let witness = __retry::no_cause();
-        if let __retry::Some(#witness) = witness {}
-        let mut causes = __retry::pattern_probe(error, witness).__causes(lens, error);
+        let __witness = __retry::no_cause();
+        if let __retry::Some(#witness) = __witness {}
+        let mut __causes = __retry::pattern_probe(__error, __witness).__causes(__lens, __error);
         loop {
-            match causes.next() {
+            match __causes.next() {
                 __retry::Some(#full) #(if #guard)* => break true,
                 __retry::None => break false,
                 _ => {}

@@ -89,7 +89,7 @@ impl Hook {
             variables.iter().map(|name| Ident::new(name, crate::tokens::generated_at(span)));
         match self {
             Self::Function(function) => {
-                code!(@span=> ({ let output: #output = (#function)(#(#variables),*); output }))
+                code!(@span=> ({ let __output: #output = (#function)(#(#variables),*); __output }))
             }
             Self::Closure(closure) if closure.asyncness.is_some() => {
                 let patterns = closure.inputs.iter();
@@ -114,24 +114,24 @@ impl Hook {
         }
     }
 
-    /// An expression that calls the hook with the variable `event`, and has the type `()`.
+    /// An expression that calls the hook with the variable `__event`, and has the type `()`.
     pub fn notify(&self) -> TokenStream {
         let span = self.span();
         match self {
             Self::Function(function) => {
-                code!(@span=> __retry::notify(event, |event| (#function)(event)))
+                code!(@span=> __retry::notify(__event, |__event| (#function)(__event)))
             }
             Self::Closure(closure) if closure.asyncness.is_some() => {
-                self.call(&["event"], &code!(()))
+                self.call(&["__event"], &code!(()))
             }
-            Self::Closure(closure) => code!(@span=> __retry::notify(event, #closure)),
+            Self::Closure(closure) => code!(@span=> __retry::notify(__event, #closure)),
         }
     }
 
     /// The hook as a plain value that takes a `Duration`, for `sleep`.
     pub fn as_sleep(&self) -> TokenStream {
         match self {
-            Self::Function(function) => code!(@function.span()=> |wait| (#function)(wait)),
+            Self::Function(function) => code!(@function.span()=> |__wait| (#function)(__wait)),
             Self::Closure(closure) => closure.to_token_stream(),
         }
     }
@@ -146,7 +146,7 @@ pub fn typed_async(
     span: Span,
 ) -> TokenStream {
     let statements = code! {
-        if let __retry::Some(output) = __retry::None::<#output> { return output; }
+        if let __retry::Some(__output) = __retry::None::<#output> { return __output; }
         #prologue
         // An arm keeps the user's braces from looking unnecessary.
         match () { () => #block }

@@ -1,8 +1,8 @@
 //! The options of `#[retry]`, and those that `#[job]` shares: one table, one parser.
 
+pub mod answers;
 pub mod filter;
 pub mod hook;
-mod judge;
 pub mod rules;
 pub mod value;
 

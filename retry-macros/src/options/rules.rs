@@ -25,9 +25,9 @@ impl Options {
 
     /// ```text
     /// tries = n, max_retry_after = "5m"
-    /// Rules::new(name, defaults.tries(tries_of(&n))).max_retry_after(Duration::from_nanos(…))
+    /// Rules::new(name, clock, defaults.tries(tries_of(&n))).max_retry_after(Duration::from_nanos(…))
     /// ```
-    pub fn rules(&self, name: &TokenStream, defaults: TokenStream) -> TokenStream {
+    pub fn rules(&self, name: &TokenStream, is_async: bool, defaults: TokenStream) -> TokenStream {
         let mut policy = value_of(&self.policy)
             .map_or(defaults, |given| code!(@given.span()=> __retry::policy(&(#given))));
         policy.extend(value_of(&self.tries).map(|tries| match tries {
@@ -50,7 +50,8 @@ impl Options {
         let reset_after = value_of(&self.reset_after).map(DurationValue::optional).into_iter();
         let max_retry_after =
             value_of(&self.max_retry_after).map(DurationValue::required).into_iter();
-        code!(__retry::Rules::new(#name, #policy) #(.reset_after(#reset_after))* #(.max_retry_after(#max_retry_after))*)
+        let clock = if is_async { code!(Async) } else { code!(Blocking) };
+        code!(__retry::Rules::new(#name, __retry::Clock::#clock, #policy) #(.reset_after(#reset_after))* #(.max_retry_after(#max_retry_after))*)
     }
 }
 

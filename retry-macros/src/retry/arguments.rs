@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{Error, Result, Signature, Token};
 
-use super::bindings::{Binding, Passing, bindings};
+use super::bindings::{Binding, Passing, Wrapper, bindings};
 use super::body::Body;
 use crate::options::{Options, value_of};
 use crate::tokens::{code, generated_at, mentions};
@@ -24,13 +24,16 @@ pub struct Arguments {
     /// Lends the arguments that `cancel` or `sleep` use to the wait, and takes them back.
     pub before_wait: TokenStream,
     pub after_wait: TokenStream,
+    /// The arguments that these statements use.
+    pub rebound: Vec<Ident>,
 }
 
 #[derive(Clone, Copy)]
 struct Way {
     /// Makes the names of its hidden variables unique.
     index: usize,
-    is_exclusive: bool,
+    is_async: bool,
+    is_kept: bool,
     is_returned_future: bool,
 }
 
@@ -46,52 +49,83 @@ impl Arguments {
         // An argument that the body ignores is left alone, so that rustc can say so.
         let used = bindings.into_iter().filter(|binding| mentions(attempt.clone(), &binding.name));
         for (index, binding) in used.enumerate() {
-            let name = &binding.name;
-            let is_kept = value_of(&options.keep).is_some_and(|keep| keep.0.contains(name));
+            let name = binding.name.clone();
+            let is_kept = value_of(&options.keep).is_some_and(|keep| keep.0.contains(&name));
             if binding.is_ref_mut && !is_kept {
                 let message = format!(
                     "a retry would see what the last attempt did to `{name}`; bind it by value, or allow that with `keep = [{name}]`"
                 );
                 return Err(Error::new(name.span(), message));
             }
-            let is_mut = binding.mutability.is_some();
-            // Any other binding stays immutable, so that rustc still reports a missing `mut`.
-            let is_exclusive =
-                is_async && (is_mut || is_kept || binding.lacks_sync || name == "self");
+            let is_mut = binding.is_mut();
+            let way = Way { index, is_async, is_kept, is_returned_future };
             match binding.passing {
-                Passing::Pinned => {}
-                Passing::Copied if is_kept || !is_mut => {}
-                Passing::Exclusive if is_kept && is_mut => {}
-                Passing::Exclusive => arguments.reborrow(&binding),
-                Passing::Owned if is_kept && !is_async => {}
-                Passing::Owned if is_kept => arguments.keep_exclusively(binding),
-                Passing::Copied | Passing::Owned => {
-                    let way = Way { index, is_exclusive, is_returned_future };
-                    arguments.restore(binding, way, options);
+                Passing::Ref => continue,
+                Passing::Copied if is_kept || !is_mut => continue,
+                Passing::Exclusive(_) if name == "self" || (is_kept && is_mut) => {
+                    arguments.leave_in_place(binding, way);
                 }
+                Passing::Exclusive(ref wrapper) => arguments.reborrow(&binding, wrapper),
+                Passing::Owned if is_kept => arguments.leave_in_place(binding, way),
+                Passing::Copied | Passing::Owned => arguments.restore(binding, way, options),
             }
+            arguments.rebound.push(name);
         }
         Ok(arguments)
     }
 
-    fn reborrow(&mut self, binding: &Binding<'_>) {
-        let Binding { name, mutability, conditions, .. } = binding;
-        if name == "self" {
-            return self.reborrows.extend(code!(let _ = &mut *#name;));
+    /// ```text
+    /// let arg = &mut *arg;    // or the same through a `Pin` or an `Option`
+    /// ```
+    fn reborrow(&mut self, binding: &Binding<'_>, wrapper: &Wrapper) {
+        let (name, mutability) = (&binding.name, binding.mutability.as_deref().copied().flatten());
+        let reborrowed = match wrapper {
+            Wrapper::None => code!(&mut *#name),
+            Wrapper::Pin => code!(__retry::Pin::as_mut(&mut #name)),
+            // The type is spelled out so that the lifetime of a `dyn Trait` can shrink too.
+            Wrapper::Option(target) => code!(match &mut #name {
+                __retry::Some(__inner) => __retry::Some::<&mut #target>(&mut **__inner),
+                __retry::None => __retry::None,
+            }),
+        };
+        match (wrapper, mutability) {
+            // The outer `mut` must not look unused.
+            (Wrapper::None, Some(_)) => {
+                self.reborrows.extend(binding.statement(&code!(let _ = &mut #name;)));
+            }
+            (Wrapper::Pin | Wrapper::Option(_), None) => {
+                self.before_loop.extend(binding.statement(&code!(let mut #name = #name;)));
+            }
+            _ => {}
         }
-        // The outer `mut` must not look unused.
-        let use_mut = mutability.map(|_| code!(#(#conditions)* let _ = &mut #name;));
-        self.reborrows.extend(code!(#use_mut #(#conditions)* let #mutability #name = &mut *#name;));
+        self.reborrows.extend(binding.statement(&code!(let #mutability #name = #reborrowed;)));
     }
 
-    fn keep_exclusively(&mut self, binding: Binding<'_>) {
-        let Binding { name, mutability, conditions, .. } = binding;
-        if name == "self" {
-            mutability.get_or_insert(Token![mut](Span::mixed_site()));
-        } else if mutability.is_none() {
-            self.before_loop.extend(code!(#(#conditions)* let mut #name = #name;));
+    /// For a kept argument, and for a `self` that is a mutable reference, which cannot be rebound.
+    fn leave_in_place(&mut self, mut binding: Binding<'_>, way: Way) {
+        let name = binding.name.clone();
+        self.before_attempt.extend(binding.statement(&still_needed(&binding, way)));
+        let borrow = match binding.passing {
+            Passing::Exclusive(Wrapper::None) if !binding.is_mut() => code!(let _ = &mut *#name;),
+            _ if !way.is_async => return,
+            Passing::Exclusive(_) if !binding.is_mut() => capture_exclusively(&name),
+            _ => {
+                self.make_mutable(&mut binding);
+                code!(let _ = &mut #name;)
+            }
+        };
+        self.reborrows.extend(binding.statement(&borrow));
+    }
+
+    fn make_mutable(&mut self, binding: &mut Binding<'_>) {
+        let name = &binding.name;
+        match &mut binding.mutability {
+            Some(Some(_)) => {}
+            Some(mutability) if name == "self" => {
+                **mutability = Some(Token![mut](Span::mixed_site()));
+            }
+            _ => self.before_loop.extend(binding.statement(&code!(let mut #name = #name;))),
         }
-        self.reborrows.extend(code!(#(#conditions)* let _ = &mut #name;));
     }
 
     /// ```text
@@ -104,63 +138,79 @@ impl Arguments {
     /// }
     /// ```
     ///
-    /// `self`, and a `mut` argument that other code changes too, are assigned to in place.
-    fn restore(&mut self, binding: Binding<'_>, way: Way, options: &Options) {
-        let Way { index, is_exclusive, is_returned_future } = way;
-        let Binding { name, mutability, conditions, .. } = binding;
-        let span = name.span();
-        let slot = format_ident!("slot_{index}", span = generated_at(span));
-        let spare = format_ident!("spare_{index}", span = generated_at(span));
-        let statement = |tokens: TokenStream| quote!(#(#conditions)* #tokens);
+    /// `self`, a variable that a macro binds, and a `mut` argument that other code changes too, are
+    /// assigned to in place.
+    fn restore(&mut self, mut binding: Binding<'_>, way: Way, options: &Options) {
+        let name = binding.name.clone();
+        let (span, is_mut, is_hidden) = (name.span(), binding.is_mut(), binding.mutability.is_none());
+        let slot = format_ident!("__slot_{}", way.index, span = generated_at(span));
+        let spare = format_ident!("__spare_{}", way.index, span = generated_at(span));
 
-        let is_mut = mutability.is_some();
-        if is_exclusive {
-            self.reborrows.extend(statement(code!(let _ = &mut #name;)));
-        }
         let is_used_by_options = mentions(options.code_between_attempts(), &name);
         let is_always_needed =
             is_used_by_options || options.decide.is_some() || options.reset_after.is_some();
-        let (rules, progress) =
-            (super::expand::rules_reference(options), super::expand::progress(options));
-        let needed = if is_always_needed { code!(true) } else { code!(!#progress.is_last(#rules)) };
-        let method = if is_mut { code!(@span=> __mut_spare) } else { code!(@span=> __spare) };
-        let make_spare = statement(
-            code!(@span=> let mut #spare = __retry::probe(&#name).#method(&#name, #needed);),
+        let rules = super::expand::rules_reference(options);
+        let needed = if is_always_needed { code!(true) } else { code!(!__call.is_last(#rules)) };
+        let method = match (is_mut, is_hidden) {
+            (true, _) => code!(@span=> __mut_spare),
+            (false, true) => code!(@span=> __maybe_mut_spare),
+            (false, false) => code!(@span=> __spare),
+        };
+        let make_spare = binding.statement(
+            &code!(@span=> let mut #spare = __retry::probe(&#name).#method(&#name, #needed);),
         );
+        let still_needed = still_needed(&binding, way);
         let restore = |if_held: TokenStream, otherwise: TokenStream| {
             if is_mut {
                 return if_held;
             }
             code!(@span=> {
-                let kind = __retry::PhantomData;
-                let restored = if #spare.is_held() { #if_held } else { __retry::keep(kind); #otherwise };
-                __retry::tie(kind, &#spare);
-                restored
+                let __kind = __retry::PhantomData;
+                let __restored = if #spare.is_held() {
+                    #if_held
+                } else {
+                    __retry::keep(__kind);
+                    #still_needed
+                    #otherwise
+                };
+                __retry::tie(__kind, &#spare);
+                __restored
             })
         };
 
-        if name == "self" || (is_mut && (is_used_by_options || is_returned_future)) {
-            mutability.get_or_insert(Token![mut](Span::mixed_site()));
+        let is_in_place = name == "self"
+            || is_hidden
+            || (is_mut && (is_used_by_options || way.is_returned_future));
+        // The attribute has always let such an argument change without a `mut`.
+        let is_lenient = way.is_async && binding.lacks_sync;
+        if way.is_async && (is_mut || is_in_place || is_lenient) {
+            self.reborrows.extend(binding.statement(&code!(let _ = &mut #name;)));
+        } else if way.is_async && !is_used_during_attempt(&name, options) {
+            self.reborrows.extend(binding.statement(&capture_exclusively(&name)));
+        }
+
+        if is_in_place {
+            self.make_mutable(&mut binding);
             self.before_attempt.extend(make_spare);
             let point =
                 if is_used_by_options { &mut self.after_attempt } else { &mut self.before_retry };
             let assign = restore(code!(#name = #spare.take()), TokenStream::new());
-            point.extend(statement(code!({ #assign; })));
+            point.extend(binding.statement(&code!({ #assign; })));
             return;
         }
 
         let restored = restore(code!(#spare.take()), quote!(#name));
-        let mutability =
-            mutability.take().or(is_exclusive.then(|| Token![mut](Span::mixed_site())));
-        let lend = statement(code!(let #mutability #name = #slot;));
-        let take_back = statement(code!({ #slot = #name; }));
-        self.before_loop.extend(statement(code!(let mut #slot = #name;)));
+        let mutability = binding.mutability.as_deref_mut().and_then(Option::take);
+        let mutability = mutability.or(is_lenient.then(|| Token![mut](Span::mixed_site())));
+        let lend = binding.statement(&code!(let #mutability #name = #slot;));
+        let take_back = binding.statement(&code!({ #slot = #name; }));
+        self.before_loop.extend(binding.statement(&code!(let mut #slot = #name;)));
         self.before_attempt.extend([lend.clone(), make_spare]);
         if is_used_by_options {
-            self.after_attempt.extend(statement(code!(let #name = #restored;)));
+            self.after_attempt.extend(binding.statement(&code!(let #name = #restored;)));
             self.before_retry.extend(take_back.clone());
         } else {
-            self.before_retry.extend(statement(code!({ #slot = #restored; })));
+            self.before_retry.extend(binding.statement(&code!({ #slot = #restored; })));
         }
         let (cancel, sleep) = (value_of(&options.cancel), value_of(&options.sleep));
         if mentions(quote!((#cancel) (#sleep)), &name) {
@@ -168,6 +218,39 @@ impl Arguments {
             self.after_wait.extend(take_back);
         }
     }
+}
+
+/// The timer of `timeout` runs beside the attempt, and may share an argument with it.
+fn is_used_during_attempt(name: &Ident, options: &Options) -> bool {
+    let sleep = value_of(&options.sleep).filter(|_| options.timeout.is_some());
+    mentions(quote!(#sleep), name)
+}
+
+/// Makes an async block borrow `name` exclusively, though it is not `mut`.
+///
+/// The borrow is in code that cannot run, which decides the capture but is not borrow-checked. So
+/// rustc still reports a body that changes the argument without a `mut`.
+fn capture_exclusively(name: &Ident) -> TokenStream {
+    code!(if false {
+        let __kind = __retry::PhantomData;
+        __retry::keep(__kind);
+        let _ = &mut #name;
+        __retry::never_returns(__kind);
+    })
+}
+
+/// A statement that uses the argument, so that rustc's error for a body that consumed it names the
+/// way out. No message can be attached to a move error, but it does name the macro it comes from.
+fn still_needed(binding: &Binding<'_>, way: Way) -> TokenStream {
+    let name = &binding.name;
+    let advice = match binding.passing {
+        Passing::Exclusive(Wrapper::Pin) => "a_retry_needs_this_again__use_it_through_as_mut",
+        Passing::Exclusive(_) => "a_retry_needs_this_again__reborrow_it_in_the_body",
+        _ if way.is_kept => "a_retry_needs_this_again__borrow_it_or_remove_it_from_keep",
+        _ => "a_retry_needs_this_again__borrow_it_or_make_it_Clone",
+    };
+    let advice = Ident::new(advice, generated_at(name.span()));
+    code!(@name.span()=> __retry::#advice!(#name);)
 }
 
 fn check_names(bindings: &[Binding<'_>], options: &Options) -> Result<()> {

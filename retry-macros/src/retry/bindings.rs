@@ -1,32 +1,69 @@
 //! The variables that an attempt starts with, and what their spelling says of them.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Attribute, FnArg, Generics, Pat, ReceiverKind, Signature, Token, Type};
+use syn::{Attribute, Expr, FnArg, Generics, Pat, ReceiverKind, Signature, Token, Type};
 
 use super::body::Body;
-use crate::tokens::{bare_type, bounds_of, contains_ident, named_type};
+use super::lints;
+use super::output::without_impl_trait;
+use crate::tokens::{bare_type, bounds_of, contains_ident, is_ident, is_punct, named_type};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 pub enum Passing {
     /// `Copy` by its spelling: `&T`, a number.
     Copied,
-    /// `&mut T`
-    Exclusive,
-    /// `Pin<&mut T>` and `ref` bindings, which reborrow on their own.
-    Pinned,
+    /// `&mut T`, perhaps inside another type.
+    Exclusive(Wrapper),
+    /// A `ref` binding.
+    Ref,
     Owned,
+}
+
+#[derive(Clone)]
+pub enum Wrapper {
+    None,
+    Pin,
+    /// With the `T` of `Option<&mut T>`.
+    Option(TokenStream),
 }
 
 pub struct Binding<'a> {
     pub name: Ident,
-    pub mutability: &'a mut Option<Token![mut]>,
+    /// Its `mut`, unless a macro writes the pattern and so hides that.
+    pub mutability: Option<&'a mut Option<Token![mut]>>,
+    /// The input of that macro has a `mut`.
+    is_hinted_mut: bool,
     pub is_ref_mut: bool,
     pub passing: Passing,
     /// Its type says `Send` and not `Sync`, or is one that is known not to be `Sync`.
     pub lacks_sync: bool,
-    /// `#[cfg]` on the argument, which its statements need too.
-    pub conditions: Vec<Attribute>,
+    /// The argument's `#[cfg]` and lint levels.
+    attributes: Vec<Attribute>,
+}
+
+impl Binding<'_> {
+    fn new(name: Ident, passing: Passing, attributes: &[Attribute]) -> Self {
+        Self {
+            name,
+            mutability: None,
+            is_hinted_mut: false,
+            is_ref_mut: false,
+            passing,
+            lacks_sync: false,
+            attributes: lints::for_statements(attributes),
+        }
+    }
+
+    pub fn is_mut(&self) -> bool {
+        self.is_hinted_mut || matches!(self.mutability, Some(Some(_)))
+    }
+
+    /// A statement about the argument, under the argument's attributes.
+    pub fn statement(&self, statement: &TokenStream) -> TokenStream {
+        let attributes = &self.attributes;
+        quote!(#(#attributes)* #statement)
+    }
 }
 
 /// The arguments, then the locals before a returned async block.
@@ -34,10 +71,12 @@ pub fn bindings<'a>(signature: &'a mut Signature, body: &'a mut Body) -> Vec<Bin
     let mut search = Search { generics: &signature.generics, found: Vec::new() };
     for argument in &mut signature.inputs {
         match argument {
-            FnArg::Typed(typed) => search.pattern(&mut typed.pat, Some(&typed.ty), &typed.attrs),
+            FnArg::Typed(typed) => {
+                search.parameter(&mut typed.pat, Some(&typed.ty), &mut typed.attrs);
+            }
             FnArg::Receiver(receiver) => {
                 let passing = match &receiver.kind {
-                    ReceiverKind::Reference(_, _, Some(_)) => Passing::Exclusive,
+                    ReceiverKind::Reference(_, _, Some(_)) => Passing::Exclusive(Wrapper::None),
                     ReceiverKind::Reference(..) => Passing::Copied,
                     ReceiverKind::Typed(_, ty) => passing_of(ty),
                     _ => Passing::Owned,
@@ -45,19 +84,24 @@ pub fn bindings<'a>(signature: &'a mut Signature, body: &'a mut Body) -> Vec<Bin
                 if !matches!(receiver.kind, ReceiverKind::Reference(..)) {
                     receiver.mutability = receiver.mutability.or(body.mut_of_self);
                 }
-                search.found.push(Binding {
-                    name: Ident::new("self", receiver.self_token.span),
-                    mutability: &mut receiver.mutability,
-                    is_ref_mut: false,
-                    passing,
-                    lacks_sync: false,
-                    conditions: Vec::new(),
-                });
+                let name = Ident::new("self", receiver.self_token.span);
+                let binding = Binding::new(name, passing, &receiver.attrs);
+                search.found.push(Binding { mutability: Some(&mut receiver.mutability), ..binding });
             }
         }
     }
     for local in &mut body.locals {
+        // `#[async_trait]` rebinds each argument with no type: `let a = a;`.
+        let passing = match (&local.pat, local.init.as_ref().map(|init| &*init.expr)) {
+            (Pat::Ident(new), Some(Expr::Path(old))) if old.path.is_ident(&new.ident) => {
+                search.found.iter().find(|old| old.name == new.ident).map(|old| old.passing.clone())
+            }
+            _ => None,
+        };
         search.pattern(&mut local.pat, None, &local.attrs);
+        if let (Some(passing @ Passing::Exclusive(_)), Some(new)) = (passing, search.found.last_mut()) {
+            new.passing = passing;
+        }
     }
     search.found
 }
@@ -68,6 +112,15 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    fn parameter(&mut self, pattern: &'a mut Pat, ty: Option<&Type>, attributes: &mut Vec<Attribute>) {
+        let known = self.found.len();
+        self.pattern(pattern, ty, attributes);
+        // A `mut` that a macro writes cannot be moved into the loop, where it would be used.
+        if self.found.iter().skip(known).any(|binding| binding.mutability.is_none()) {
+            attributes.push(syn::parse_quote!(#[allow(unused_mut)]));
+        }
+    }
+
     fn pattern(&mut self, pattern: &'a mut Pat, ty: Option<&Type>, attributes: &[Attribute]) {
         let parts: Vec<&mut Pat> = match pattern {
             Pat::Ident(syn::PatIdent { ident, by_ref, mutability, subpat, .. }) => {
@@ -76,25 +129,35 @@ impl<'a> Search<'a> {
                     // A unit struct or a constant, which binds nothing.
                     return;
                 }
+                let passing = by_ref.map_or(ty.map_or(Passing::Owned, passing_of), |_| Passing::Ref);
                 self.add(Binding {
-                    name: ident.clone(),
                     is_ref_mut: by_ref.is_some() && mutability.is_some(),
-                    passing: by_ref
-                        .map_or(ty.map_or(Passing::Owned, passing_of), |_| Passing::Pinned),
                     lacks_sync: ty.is_some_and(|ty| lacks_sync(ty, self.generics)),
-                    mutability,
-                    conditions: attributes
-                        .iter()
-                        .filter(|a| a.path().is_ident("cfg"))
-                        .cloned()
-                        .collect(),
+                    mutability: Some(mutability),
+                    ..Binding::new(ident.clone(), passing, attributes)
                 });
                 subpat.iter_mut().map(|(_, inner)| &mut **inner).collect()
+            }
+            Pat::Macro(call) => {
+                for (name, is_hinted_mut) in variables_among(call.mac.tokens.clone()) {
+                    self.add(Binding { is_hinted_mut, ..Binding::new(name, Passing::Owned, attributes) });
+                }
+                return;
+            }
+            Pat::Tuple(tuple) => {
+                let has_rest = tuple.elems.iter().any(|part| matches!(part, Pat::Rest(_)));
+                let mut types = match ty.map(bare_type) {
+                    Some(Type::Tuple(types)) if !has_rest => Some(types.elems.iter()),
+                    _ => None,
+                };
+                for part in &mut tuple.elems {
+                    self.pattern(part, types.as_mut().and_then(Iterator::next), attributes);
+                }
+                return;
             }
             Pat::Type(typed) => return self.pattern(&mut typed.pat, Some(&typed.ty), attributes),
             Pat::Paren(inner) => return self.pattern(&mut inner.pat, ty, attributes),
             Pat::Reference(inner) => vec![&mut inner.pat],
-            Pat::Tuple(tuple) => tuple.elems.iter_mut().collect(),
             Pat::TupleStruct(tuple) => tuple.elems.iter_mut().collect(),
             Pat::Slice(slice) => slice.elems.iter_mut().collect(),
             Pat::Struct(fields) => fields.fields.iter_mut().map(|field| &mut *field.pat).collect(),
@@ -108,15 +171,39 @@ impl<'a> Search<'a> {
 
     /// Adds a binding in place of the one that it shadows.
     fn add(&mut self, mut binding: Binding<'a>) {
-        let identity = |Binding { name, conditions, .. }: &Binding<'_>| {
+        let identity = |Binding { name, attributes, .. }: &Binding<'_>| {
+            let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
             quote!(#(#conditions)* #name).to_string()
         };
         if let Some(index) = self.found.iter().position(|old| identity(old) == identity(&binding)) {
-            // `#[async_trait]` rebinds each argument with no type.
             binding.lacks_sync |= self.found.remove(index).lacks_sync;
         }
         self.found.push(binding);
     }
+}
+
+/// The names in a macro's input that can be variables, and whether `mut` is written before each.
+/// Hygiene hides any other variable of that macro from the body.
+fn variables_among(input: TokenStream) -> Vec<(Ident, bool)> {
+    let tokens: Vec<TokenTree> = input.into_iter().collect();
+    let mut found = Vec::new();
+    for (index, token) in tokens.iter().enumerate() {
+        let before = index.checked_sub(1).map(|index| &tokens[index]);
+        let names_something_else = tokens.get(index + 1).is_some_and(|next| {
+            matches!(next, TokenTree::Group(_)) || is_punct(next, ':') || is_punct(next, '!')
+        });
+        match token {
+            TokenTree::Group(group) => found.extend(variables_among(group.stream())),
+            TokenTree::Ident(name) if !names_something_else => {
+                let is_keyword = syn::parse2::<Ident>(name.to_token_stream()).is_err();
+                if !is_keyword && !name.to_string().starts_with(char::is_uppercase) {
+                    found.push((name.clone(), before.is_some_and(|token| is_ident(token, "mut"))));
+                }
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
 fn lacks_sync(ty: &Type, generics: &Generics) -> bool {
@@ -137,16 +224,20 @@ fn passing_of(ty: &Type) -> Passing {
         "u32", "u64", "u128", "usize",
     ];
     match (bare_type(ty), named_type(ty)) {
-        (Type::Reference(reference), _) if reference.mutability.is_some() => Passing::Exclusive,
+        (Type::Reference(reference), _) if reference.mutability.is_some() => Passing::Exclusive(Wrapper::None),
         (Type::Reference(_) | Type::Ptr(_) | Type::FnPtr(_), _) => Passing::Copied,
         (_, Some((name, _))) if PRIMITIVES.iter().any(|primitive| name == primitive) => {
             Passing::Copied
         }
-        (_, Some((name, types)))
-            if name == "Pin" && types.iter().any(|ty| passing_of(ty) == Passing::Exclusive) =>
-        {
-            Passing::Pinned
-        }
+        (_, Some((name, types))) => match types.first().copied().map(bare_type) {
+            Some(Type::Reference(inner)) if inner.mutability.is_some() && name == "Pin" => {
+                Passing::Exclusive(Wrapper::Pin)
+            }
+            Some(Type::Reference(inner)) if inner.mutability.is_some() && name == "Option" => {
+                Passing::Exclusive(Wrapper::Option(without_impl_trait(inner.elem.to_token_stream())))
+            }
+            _ => Passing::Owned,
+        },
         _ => Passing::Owned,
     }
 }

@@ -4,12 +4,12 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use retry_grammar::Curve;
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 
 use super::arguments::Arguments;
 use super::body::Body;
 use super::output::Output;
 use crate::function::Function;
+use crate::options::answers::{Stage, run_stage};
 use crate::options::value::{BackoffValue, DurationValue};
 use crate::options::{Options, span_of, value_of};
 use crate::tokens::code;
@@ -26,14 +26,14 @@ pub(super) struct Loop<'a> {
 /// ```text
 /// use retry_core::__private as __retry;
 /// const __RETRY_RULES: &Rules = &Rules::new(…);
-/// let mut progress = Progress::START;
+/// let mut __call = Call::start(rules);
 /// loop {
-///     let wait = {
-///         let outcome = /* one attempt */;
-///         let error = /* return it, if it is a success */;
-///         match progress.step(rules, &/* judge the error */, elapsed) {
+///     let __wait = {
+///         let __outcome = /* one attempt, if the engine admits it */;
+///         let __error = /* on success, tell the engine and return */;
+///         match /* tell the engine of the failure, and answer its questions */ {
 ///             Ok(wait) => wait,
-///             Err(reason) => return outcome,
+///             Err(reason) => return __outcome,
 ///         }
 ///     };  // the failure is dropped here, so it need not be `Send`
 ///     /* wait */
@@ -52,12 +52,12 @@ pub fn statements(
     let krate = value_of(&options.krate).map_or(code!(::retry_core), |path| quote!(#path));
     let name = format!("::{}", function.signature.ident.unraw());
     let name = code!(__retry::concat!(__retry::module_path!(), #name));
-    let rules = options.rules(&name, code!(__retry::Policy::new()));
+    let rules = options.rules(&name, body.is_async, code!(__retry::Policy::new()));
     // A constant takes no room in a future.
     let rules = if options.rules_are_constant() {
         code!(const __RETRY_RULES: &__retry::Rules = &#rules;)
     } else {
-        code!(let rules = #rules;)
+        code!(let __rules = #rules;)
     };
     let timeout = value_of(&options.timeout).map(DurationValue::optional).into_iter();
     let require_clock = span_of(&options.timeout).or(span_of(&options.reset_after));
@@ -66,17 +66,17 @@ pub fn statements(
         use #krate::__private as __retry;
         #require_clock
         #rules
-        #(let timeout = #timeout;)*
+        #(let __timeout = #timeout;)*
         #statements
     }
 }
 
 pub fn rules_reference(options: &Options) -> TokenStream {
-    if options.rules_are_constant() { code!(__RETRY_RULES) } else { code!(&rules) }
+    if options.rules_are_constant() { code!(__RETRY_RULES) } else { code!(&__rules) }
 }
 
 /// Whether a count is all that the call has to remember. It keeps a future 12 bytes smaller.
-pub(super) fn counts_only(options: &Options) -> bool {
+fn counts_only(options: &Options) -> bool {
     let is_stateless = match value_of(&options.backoff) {
         Some(BackoffValue::Text(_, schedule)) => !matches!(schedule.curve, Curve::Decorrelated(_)),
         Some(BackoffValue::Expression(_)) => false,
@@ -85,9 +85,9 @@ pub(super) fn counts_only(options: &Options) -> bool {
     is_stateless && options.decide.is_none()
 }
 
-/// The `Progress`, up to the point where an attempt is known to have failed.
-pub fn progress(options: &Options) -> TokenStream {
-    if counts_only(options) { code!(__retry::Progress::after(failures)) } else { code!(progress) }
+/// Whether the call can have a deadline or a `reset_after`.
+fn is_timed(options: &Options) -> bool {
+    options.deadline.is_some() || options.policy.is_some() || options.reset_after.is_some()
 }
 
 impl Loop<'_> {
@@ -95,35 +95,26 @@ impl Loop<'_> {
         let Arguments {
             before_loop, before_attempt, before_retry, before_wait, after_wait, ..
         } = self.arguments;
-        let (rules, clock, current) =
-            (&self.rules, self.clock(), self.attempt_of(&progress(self.options)));
-        let start = if counts_only(self.options) {
-            code!(let mut failures = 0u32;)
-        } else {
-            code!(let mut progress = __retry::Progress::START;)
-        };
-        let watch = self
-            .is_timed()
-            .then(|| code!(let mut watch = __retry::Stopwatch::start(#rules, #clock);));
-        let count_wait = self.is_timed().then(|| code!(watch.count_wait(wait);));
-        let bind_attempt = value_of(&self.options.attempt).map(|name| code!(let #name = #current;));
+        let (options, rules) = (self.options, &self.rules);
+        let memory = if counts_only(options) { code!(u32) } else { code!(Progress) };
+        let timing = if is_timed(options) { code!(__retry::Stopwatch) } else { code!(()) };
+        let bind_attempt =
+            value_of(&options.attempt).map(|name| code!(let #name = __call.attempt(#rules);));
         let (attempt, return_success) = (self.attempt(), self.return_success());
         let (after_failure, wait) = (self.after_failure(), self.wait());
         code! {
-            #start
-            #watch
+            let mut __call = __retry::Call::<__retry::#memory, #timing>::start(#rules);
             #before_loop
             loop {
-                let wait = {
+                let __wait = {
                     #before_attempt
                     #bind_attempt
                     #attempt
-                    let error = #return_success;
-                    let wait = #after_failure;
+                    let __error = #return_success;
+                    let __wait = #after_failure;
                     #before_retry
-                    wait
+                    __wait
                 };
-                #count_wait
                 #before_wait
                 #wait;
                 #after_wait
@@ -133,33 +124,31 @@ impl Loop<'_> {
 
     /// Returns from the function on success. Otherwise its value is the error, if there is one.
     fn return_success(&self) -> TokenStream {
-        let (options, rules) = (self.options, &self.rules);
-        let budget = value_of(&options.budget)
-            .map(|budget| code!(@budget.span()=> __retry::deposit(__retry::budget(&(#budget)));));
-        let breaker = value_of(&options.breaker)
-            .map(|breaker| code!(@breaker.span()=> __retry::record_success(__retry::breaker(&(#breaker)), ticket);));
-        let failures =
-            if counts_only(options) { code!(failures) } else { code!(progress.failures) };
-        let succeed = code!({
-            #budget
-            #breaker
-            __retry::report_success(#failures, #rules);
-            return outcome;
-        });
+        let (options, rules, permit) = (self.options, &self.rules, self.permit());
+        let tell_engine = match &options.answers(Stage::Succeeded)[..] {
+            [] => code!(__call.succeed_unguarded(#rules)),
+            answers => run_stage(&code!(__call.succeed(#rules, #permit)), answers),
+        };
+        let succeed = code!({ #tell_engine; return __outcome; });
         let on_value = match value_of(&options.until) {
             Some(until) => {
-                let is_good = until.call(&["value"], &code!(::core::primitive::bool));
-                code!(__retry::Ok(value) => if #is_good #succeed else { __retry::None })
+                let is_good = until.call(&["__value"], &code!(::core::primitive::bool));
+                code!(__retry::Ok(__value) => if #is_good #succeed else { __retry::None })
             }
             None => code!(__retry::Ok(_) => #succeed),
         };
         let split = if options.until.is_some() && options.needing_result().is_none() {
-            code!(__retry::probe(&outcome).__split(&outcome))
+            code!(__retry::probe(&__outcome).__split(&__outcome))
         } else {
             let split = self.split();
-            code!(@self.result_span()=> #split(&outcome))
+            code!(@self.result_span()=> #split(&__outcome))
         };
-        code!(match #split { #on_value, __retry::Err(error) => error })
+        code!(match #split { #on_value, __retry::Err(__error) => __error })
+    }
+
+    /// The attempt's `Permit`. Only a breaker fills it, so without one it is not kept.
+    pub(super) fn permit(&self) -> TokenStream {
+        if self.options.breaker.is_some() { code!(__permit) } else { code!(__retry::Permit::NONE) }
     }
 
     /// The function that tells success from failure, and checks the return type.
@@ -173,28 +162,5 @@ impl Loop<'_> {
     /// Every check that the function returns a `Result` points here, so that they fail as one.
     pub(super) fn result_span(&self) -> Span {
         self.options.needing_result().unwrap_or(self.output.span)
-    }
-
-    /// Whether there is a `watch`.
-    pub(super) fn is_timed(&self) -> bool {
-        let Options { deadline, policy, reset_after, .. } = self.options;
-        deadline.is_some() || policy.is_some() || reset_after.is_some()
-    }
-
-    pub(super) fn clock(&self) -> TokenStream {
-        if self.body.is_async {
-            code!(__retry::Clock::Async)
-        } else {
-            code!(__retry::Clock::Blocking)
-        }
-    }
-
-    pub(super) fn elapsed(&self) -> TokenStream {
-        if self.is_timed() { code!(watch.elapsed()) } else { code!(__retry::Duration::ZERO) }
-    }
-
-    pub(super) fn attempt_of(&self, progress: &TokenStream) -> TokenStream {
-        let (rules, elapsed) = (&self.rules, self.elapsed());
-        code!(#progress.attempt(#rules, #elapsed))
     }
 }

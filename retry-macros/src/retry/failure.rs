@@ -1,166 +1,89 @@
 //! The part of the loop between a failed attempt and the wait.
 
 use proc_macro2::TokenStream;
-use syn::spanned::Spanned;
 
-use super::expand::{Loop, counts_only};
+use super::expand::Loop;
+use crate::options::answers::{Stage, run_stage};
+use crate::options::filter::Filter;
 use crate::options::hook::Hook;
-use crate::options::{Options, value_of};
+use crate::options::value_of;
 use crate::tokens::code;
 
 impl Loop<'_> {
-    /// An expression about `error: Option<&E>`. It returns from the function if the call is over,
+    /// An expression about `__error: Option<&E>`. It returns from the function if the call is over,
     /// and otherwise its value is the wait.
     pub(super) fn after_failure(&self) -> TokenStream {
-        if let Some(call) = self.in_one_call() {
-            return call;
+        let (options, rules) = (self.options, &self.rules);
+        let lens = if self.output.has_borrowed_dyn_error {
+            code!(__retry::Blind)
+        } else {
+            code!(__probe.__lens())
+        };
+        let printer = if options.redact.is_some() {
+            code!(__retry::redacted)
+        } else {
+            code!(__probe.__printer())
+        };
+        let (mut answers, filter) = (options.answers(Stage::Failed), options.filter());
+        let last = self.last_result();
+
+        if answers.len() == usize::from(filter.is_some()) && self.needs_only_the_wait() {
+            let split = self.split();
+            let filter = filter
+                .map_or(code!(__retry::any_error), |test| code!(|__error, __lens, __classes| #test));
+            return code!({
+                let __probe = __retry::probe_error(__error);
+                match __call.fail_plain(#rules, (&__outcome, #split), #lens, #printer, #filter) {
+                    __retry::Some(__wait) => __wait,
+                    __retry::None => return #last,
+                }
+            });
         }
-        let (decide, act) = (self.decide(), self.act_on_verdict());
-        if !counts_only(self.options) {
-            return code!({ #decide #act });
-        }
+
+        answers.push(code! {
+            __retry::Question::Report => __stage.report(__error.map_or(__retry::Text::None, #printer)),
+        });
+        let permit = self.permit();
+        let made_from = options.aborting().map(|_| code!(.made_from(__aborted)));
+        let verdict = run_stage(
+            &code!(__call.fail(#rules, #permit, __retry::examine(__lens, __error) #made_from)),
+            &answers,
+        );
+        let on_give_up = value_of(&options.on_give_up).map(Hook::notify).map(
+            |call| code!({ let __event = &__call.give_up_event(__error, __reason); #call; }),
+        );
         code!({
-            let mut progress = __retry::Progress::after(failures);
-            #decide
-            let wait = #act;
-            failures = progress.failures;
-            wait
+            let __probe = __retry::probe_error(__error);
+            let __lens = #lens;
+            let mut __error = __error;
+            let __verdict = #verdict;
+            match __verdict {
+                __retry::Ok(__wait) => __wait,
+                __retry::Err(__reason) => { #on_give_up return #last; }
+            }
         })
     }
 
-    /// Without hooks, guards or a clock, one cold function does it all. That spares the success
-    /// path registers, and the build time.
-    fn in_one_call(&self) -> Option<TokenStream> {
-        let Options { when, on_retry, before_retry, on_give_up, fallback, budget, .. } =
-            self.options;
-        let is_plain = counts_only(self.options)
-            && !self.is_timed()
-            && self.options.aborting().is_none()
-            && budget.is_none()
-            && self.options.until.is_none()
-            && [on_retry, before_retry, on_give_up, fallback].iter().all(|hook| hook.is_none())
-            && value_of(when).and_then(Hook::async_keyword).is_none();
-        if !is_plain {
-            return None;
-        }
-        let (rules, split) = (&self.rules, self.split());
-        let (lens, printer) = (self.lens(&code!(probe)), self.printer(&code!(probe)));
-        let filter = self
-            .options
-            .filter()
-            .map_or(code!(__retry::any_error), |test| code!(|error, lens, failure| #test));
-        Some(code!({
-            let probe = __retry::probe_error(error);
-            failures = __retry::count_failure(failures);
-            match __retry::wait_after(failures, #rules, (&outcome, #split), #lens, #printer, #filter) {
-                __retry::Some(wait) => wait,
-                __retry::None => return outcome,
-            }
-        }))
+    /// Whether `fail_plain` has all it needs, and can run the filter as a closure.
+    fn needs_only_the_wait(&self) -> bool {
+        let options = self.options;
+        let mut filters = [&options.on, &options.except].into_iter().filter_map(value_of);
+        options.aborting().is_none()
+            && options.until.is_none()
+            && options.on_give_up.is_none()
+            && value_of(&options.when).and_then(Hook::async_keyword).is_none()
+            && filters.all(Filter::fits_a_closure)
     }
 
-    fn lens(&self, probe: &TokenStream) -> TokenStream {
-        if self.output.has_borrowed_dyn_error {
-            code!(__retry::Blind)
-        } else {
-            code!(#probe.__lens())
-        }
-    }
-
-    fn printer(&self, probe: &TokenStream) -> TokenStream {
-        if self.options.redact.is_some() {
-            code!(__retry::redacted)
-        } else {
-            code!(#probe.__printer())
-        }
-    }
-
-    /// Statements that bind `verdict`.
-    fn decide(&self) -> TokenStream {
-        let (options, rules, elapsed) = (self.options, &self.rules, self.elapsed());
-        let reset = options
-            .reset_after
-            .as_ref()
-            .map(|_| code!(watch.reset_if_healthy(#rules, &mut progress);));
-        let lens = self.lens(&code!(__retry::probe(error)));
-        let aborted = options.aborting().map(|_| code!(aborted));
-        let judge = options.judge(&lens, aborted.as_ref(), &self.attempt_of(&code!(progress)));
-        let budget = value_of(&options.budget).map(|budget| {
-            code!(@budget.span()=> verdict = __retry::withdraw(__retry::budget(&(#budget)), &failure, verdict);)
-        });
-        let breaker = value_of(&options.breaker).map(|breaker| {
-            code!(@breaker.span()=> verdict = __retry::record_failure(__retry::breaker(&(#breaker)), ticket, &failure, verdict);)
-        });
-        code! {
-            #reset
-            let mut verdict = {
-                let failure = match error {
-                    __retry::Some(error) => #judge,
-                    __retry::None => __retry::Failure::PLAIN,
-                };
-                let mut verdict = progress.step(#rules, &failure, #elapsed);
-                #budget
-                #breaker
-                verdict
-            };
-        }
-    }
-
-    /// Runs the hooks, and returns from the function if the verdict is to stop. Otherwise its
-    /// value is the wait.
-    fn act_on_verdict(&self) -> TokenStream {
-        let (options, rules) = (self.options, &self.rules);
-        let repair = self.repair();
-        let printer = self.printer(&code!(__retry::probe_error(error)));
-        let notify = |hook, event: TokenStream| {
-            let call = value_of::<Hook>(hook)?.notify();
-            Some(code!({ let event = &#event; #call; }))
-        };
-        let on_retry = notify(&options.on_retry, code!(progress.retry_event(#rules, error, wait)));
-        let on_give_up = notify(&options.on_give_up, code!(progress.give_up_event(error, reason)));
-        let last = value_of(&options.fallback).map_or(code!(outcome), |fallback| {
-            let replacement = fallback.call(&["error"], &self.output.ty);
-            let error_of = code!(@self.result_span()=> __retry::error_of(outcome));
-            code!(match #error_of { __retry::Ok(error) => #replacement, __retry::Err(rejected) => rejected })
-        });
-
-        let act = code!({
-            #repair
-            progress.report(#rules, &verdict, error.map_or(__retry::Text::None, #printer));
-            match verdict {
-                __retry::Ok(wait) => { #on_retry wait }
-                __retry::Err(reason) => { #on_give_up return #last; }
-            }
-        });
-        // A retry that the token will refuse is neither prepared nor announced.
-        match self.is_cancelled() {
-            Some(is_cancelled) => {
-                code!(if verdict.is_ok() && #is_cancelled { __retry::Duration::ZERO } else #act)
-            }
-            None => act,
-        }
-    }
-
-    /// Runs `before_retry`, which may change `verdict`, `outcome` and so `error`.
-    fn repair(&self) -> Option<TokenStream> {
-        let hook = value_of(&self.options.before_retry)?;
-        let call = hook.call(&["error"], &code!(__retry::Result<(), _>));
-        let rules = &self.rules;
-        let recheck = self.is_timed().then(|| code!(verdict = watch.recheck(#rules, verdict);));
-        let replace = code!(@self.result_span()=> outcome = __retry::with_error(error););
-        let split = code!(@self.result_span()=> __retry::split_result(&outcome));
-        Some(code! {
-            if let (true, __retry::Some(error)) = (verdict.is_ok(), error) {
-                let repaired = __retry::repaired(__retry::probe(error), #call);
-                match repaired {
-                    __retry::Ok(()) => { #recheck }
-                    __retry::Err(error) => {
-                        #replace
-                        verdict = __retry::Err(__retry::StopReason::Stopped);
-                    }
-                }
-            }
-            let error = #split.err().flatten();
+    /// What a call that has failed for good returns.
+    fn last_result(&self) -> TokenStream {
+        value_of(&self.options.fallback).map_or(code!(__outcome), |fallback| {
+            let replacement = fallback.call(&["__error"], &self.output.ty);
+            let error_of = code!(@self.result_span()=> __retry::error_of(__outcome));
+            code!(match #error_of {
+                __retry::Ok(__error) => #replacement,
+                __retry::Err(__rejected) => __rejected,
+            })
         })
     }
 }

@@ -80,7 +80,7 @@ fn future_output(ty: &Type) -> Option<Type> {
     })
 }
 
-fn without_impl_trait(ty: TokenStream) -> TokenStream {
+pub fn without_impl_trait(ty: TokenStream) -> TokenStream {
     let rewrite = |input: ParseStream<'_>| {
         let mut rewritten = TokenStream::new();
         while !input.is_empty() {

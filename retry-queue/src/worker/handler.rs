@@ -1,4 +1,4 @@
-//! Runs one claim, and turns its outcome into a settlement through the core's decision step.
+//! Runs one claim, and turns its outcome into a settlement through the core's engine.
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
@@ -65,8 +65,7 @@ impl Crew {
         let kind = self.kinds[claim.kind];
         let span = tracing::info_span!("job", kind, id = claim.id.0, attempt = claim.tries);
         async move {
-            let progress = claim.progress.unwrap_or_default().during_try(claim.tries);
-            let mut this = Try { claim: &claim, progress, rules: None };
+            let mut this = Try::new(&claim);
             let call = (self.handlers[claim.kind].call)(&mut this, &self.contexts);
             let ending = AssertUnwindSafe(call).catch_unwind().await;
             let Ending(outcome) = ending.unwrap_or_else(|panic| panicked(&*panic));
@@ -77,12 +76,12 @@ impl Crew {
                         result.and_then(|json| json.check_size(max_result_bytes).map(|()| json));
                     succeed(claim.clone(), result)
                 }
-                Outcome::Failed(ruling, report) => fail(claim.clone(), this, &ruling, report),
+                Outcome::Failed(verdict, report) => fail(claim.clone(), this, verdict, report),
                 Outcome::Lapsed => {
                     let report = Failure::new(
                         "the lease lapsed: the worker died, stalled or lost the database",
                     );
-                    fail(claim.clone(), this, &core::Failure::PLAIN, Box::new(report))
+                    fail(claim.clone(), this, None, Box::new(report))
                 }
             };
             if let Some(failure) = &mut end.failure {
@@ -132,15 +131,19 @@ fn succeed(claim: Arc<Claim>, result: Result<crate::Json, crate::Error>) -> Sett
 
 fn fail(
     claim: Arc<Claim>,
-    Try { mut progress, rules, .. }: Try<'_>,
-    ruling: &core::Failure,
+    mut this: Try<'_>,
+    verdict: Option<core::Verdict>,
     report: Box<Failure>,
 ) -> Settlement {
-    // There are no rules if the arguments did not decode, and another try would fare no better.
-    let step =
-        |rules| Ok((progress.step(&rules, ruling, Duration::ZERO)?, progress.is_last(&rules)));
-    let (wait, next_is_last) = match rules.ok_or(StopReason::NotRetryable).and_then(step) {
-        Ok(verdict) => verdict,
+    let verdict = match verdict {
+        Some(verdict) => verdict,
+        None if this.has_begun => this.fail(core::Failure::PLAIN).finish(),
+        // The arguments did not decode, and another try would fare no better.
+        None => Err(StopReason::NotRetryable),
+    };
+    let (progress, next_is_last) = (this.call.progress(), this.call.is_last(&this.rules));
+    let wait = match verdict {
+        Ok(wait) => wait,
         Err(reason) => {
             tracing::error!(error = ?report.error, %reason, "job is dead");
             return Settlement { failure: Some(report), ..finished(claim, State::Dead) };

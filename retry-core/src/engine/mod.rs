@@ -1,0 +1,125 @@
+//! The order of a call, as a state machine that does no I/O and runs none of the user's code.
+//!
+//! A driver tells a [`Call`] "about to try", "succeeded" or "failed with this". Each of those opens
+//! a stage, which asks its [`Question`]s one at a time and ends with the result:
+//!
+//! ```text
+//! let mut stage = call.fail(rules, permit, failure);
+//! while let Some(question) = stage.ask() {
+//!     match question {
+//!         Question::Budget => stage.budget(&BUDGET),
+//!         _ => {} // an option that the driver does not have
+//!     }
+//! }
+//! stage.finish() // wait this long, or stop for this reason
+//! ```
+//!
+//! The engine asks, instead of holding the guards and hooks, because in generated code they are
+//! expressions that may await, or borrow `self` mutably one after another.
+
+mod admission;
+mod failed;
+mod failure;
+mod progress;
+mod rules;
+mod stopwatch;
+mod succeeded;
+
+use core::time::Duration;
+
+pub use admission::Permit;
+pub use failed::Failed;
+pub use failure::Failure;
+pub use progress::{Memory, Progress};
+pub use rules::Rules;
+pub use stopwatch::{Stopwatch, Timing};
+
+use crate::{Attempt, GiveUpEvent, StopReason};
+
+/// Wait this long, or stop for this reason.
+pub type Verdict = Result<Duration, StopReason>;
+
+/// What a stage needs from its driver. One that is left unanswered changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question {
+    /// Has the token been cancelled? Answer with `cancel`.
+    Cancel,
+    /// Lend the budget to `budget`.
+    Budget,
+    /// Lend the breaker to `breaker`.
+    Breaker,
+    /// Do `on`, `except` and `when` allow a retry? Answer with `filter`.
+    Filter,
+    /// What does the `decide` hook say? Answer with `decide`.
+    Decide,
+    /// Run `before_retry`, and tell `repaired` how it went.
+    Repair,
+    /// Give the error's text to `report`, for the tracing event.
+    Report,
+    /// Run `on_retry` with `retry_event`.
+    OnRetry,
+}
+
+/// What a call remembers from one attempt to the next.
+///
+/// A driver that needs less names a smaller `M` or `T`, so that its future does not carry the rest.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<M = Progress, T = Stopwatch> {
+    memory: M,
+    timing: T,
+}
+
+impl<M: Memory, T: Timing> Call<M, T> {
+    #[inline]
+    pub fn start(rules: &Rules) -> Self {
+        Self::resume(rules, Progress::START)
+    }
+
+    /// Goes on with a call whose progress was stored.
+    #[inline]
+    pub fn resume(rules: &Rules, progress: Progress) -> Self {
+        Self { memory: M::store(progress), timing: T::start(rules) }
+    }
+
+    #[inline]
+    pub fn progress(&self) -> Progress {
+        self.memory.load()
+    }
+
+    /// Whether the attempt that is about to run, or has just run, is the last.
+    #[inline]
+    pub fn is_last(&self, rules: &Rules) -> bool {
+        self.progress().is_last(rules)
+    }
+
+    /// The attempt that is about to run, or has just run.
+    #[inline]
+    pub fn attempt(&self, rules: &Rules) -> Attempt {
+        Attempt {
+            number: self.progress().failures.saturating_add(1),
+            is_last: self.is_last(rules),
+            remaining: self.remaining(rules),
+        }
+    }
+
+    /// The time that an attempt may take: `timeout`, or less if the deadline is sooner.
+    #[inline]
+    pub fn time_limit(&self, rules: &Rules, timeout: Option<Duration>) -> Option<Duration> {
+        let timeout = timeout?;
+        Some(self.remaining(rules).map_or(timeout, |left| left.min(timeout)))
+    }
+
+    /// For the `on_give_up` hook, once a stage has said to stop.
+    pub fn give_up_event<'e, E>(
+        &self,
+        error: Option<&'e E>,
+        reason: StopReason,
+    ) -> GiveUpEvent<'e, E> {
+        GiveUpEvent { error, attempts: self.progress().failures, reason }
+    }
+
+    #[inline]
+    fn remaining(&self, rules: &Rules) -> Option<Duration> {
+        rules.remaining(self.timing.elapsed(rules))
+    }
+}

@@ -1,0 +1,118 @@
+//! Turns the tries, the back-off, the hint and the deadline into a wait or a reason to stop.
+
+use core::num::NonZeroU32;
+use core::time::Duration;
+
+use super::{Failure, Rules, Verdict};
+use crate::classify::hint::Hint;
+use crate::random::between;
+use crate::time::nanos;
+use crate::{Decision, StopReason};
+
+/// How far a call has come: three integers, so that a queue can store it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// Attempts that have failed.
+    pub failures: u32,
+    /// The number of tries, once `Last` or `Extend` has changed the policy's.
+    pub changed_limit: Option<NonZeroU32>,
+    /// The back-off's last wait in nanoseconds, which `decorrelated` builds on.
+    pub previous_wait: u64,
+}
+
+/// The part of its [`Progress`] that a call keeps.
+pub trait Memory: Copy {
+    fn store(progress: Progress) -> Self;
+    fn load(self) -> Progress;
+}
+
+impl Memory for Progress {
+    #[inline]
+    fn store(progress: Progress) -> Self {
+        progress
+    }
+
+    #[inline]
+    fn load(self) -> Progress {
+        self
+    }
+}
+
+/// The count of failures is all there is to keep, without `decide` or `decorrelated`.
+impl Memory for u32 {
+    #[inline]
+    fn store(progress: Progress) -> Self {
+        progress.failures
+    }
+
+    #[inline]
+    fn load(self) -> Progress {
+        Progress { failures: self, ..Progress::START }
+    }
+}
+
+impl Progress {
+    pub const START: Self = Self { failures: 0, changed_limit: None, previous_wait: 0 };
+
+    #[inline]
+    pub(super) fn limit(&self, rules: &Rules) -> Option<u32> {
+        self.changed_limit.map(NonZeroU32::get).or(rules.policy.limit())
+    }
+
+    #[inline]
+    pub(super) fn is_last(&self, rules: &Rules) -> bool {
+        self.limit(rules).is_some_and(|limit| self.failures >= limit - 1)
+    }
+
+    /// Counts a failure and decides what follows, `elapsed` after the call began.
+    pub(super) fn step(&mut self, rules: &Rules, failure: &Failure, elapsed: Duration) -> Verdict {
+        self.failures = self.failures.saturating_add(failure.ran.into());
+        let decision = failure.ruling?;
+        self.change_limit(rules, decision);
+        if self.limit(rules).is_some_and(|limit| self.failures >= limit) {
+            return Err(StopReason::Exhausted);
+        }
+
+        self.previous_wait = rules.policy.backoff.wait(self.failures, self.previous_wait);
+        let backoff = Duration::from_nanos(self.previous_wait);
+        let wait = match (decision, failure.hint) {
+            (Decision::RetryAfter(wait), _) => Duration::from_nanos(nanos(wait)),
+            (_, Some(hint)) => backoff.max(hinted_wait(rules, hint, elapsed)?),
+            (_, None) => backoff,
+        };
+        rules.within_deadline(wait, elapsed)
+    }
+
+    fn change_limit(&mut self, rules: &Rules, decision: Decision) {
+        let limit = match (decision, self.limit(rules)) {
+            (Decision::Last, limit) => {
+                self.failures.saturating_add(1).min(limit.unwrap_or(u32::MAX))
+            }
+            (Decision::Extend, Some(limit)) => limit.saturating_add(1),
+            _ => return,
+        };
+        self.changed_limit = NonZeroU32::new(limit);
+    }
+}
+
+/// The least wait that `hint` leaves.
+fn hinted_wait(rules: &Rules, hint: Hint, elapsed: Duration) -> Verdict {
+    let may_cut = rules.cut_long_hints || rules.policy.limit().is_none();
+    let least = match hint {
+        Hint::Never => return Err(StopReason::HintTooLong),
+        Hint::Wait(wait) if wait > rules.max_retry_after && !may_cut => {
+            return Err(StopReason::HintTooLong);
+        }
+        Hint::Wait(wait) => rules.within_deadline(wait, elapsed)?.min(rules.max_retry_after),
+        Hint::Advice(wait) => {
+            rules.within_deadline(wait.min(rules.max_retry_after), elapsed).unwrap_or_default()
+        }
+    };
+    let least = nanos(least);
+    if !rules.policy.backoff.is_random() {
+        return Ok(Duration::from_nanos(least));
+    }
+    // The spread must not be what carries the wait past the deadline.
+    let room = rules.remaining(elapsed).map_or(u64::MAX, nanos);
+    Ok(Duration::from_nanos(between(least, least.saturating_add(least / 10).min(room))))
+}

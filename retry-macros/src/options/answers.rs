@@ -1,0 +1,132 @@
+//! How the options answer the engine's questions. The engine decides which are asked, and when.
+
+use proc_macro2::TokenStream;
+use syn::spanned::Spanned;
+
+use super::filter::Filter;
+use super::hook::Hook;
+use super::value::Place;
+use super::{Options, value_of};
+use crate::tokens::code;
+
+/// What the engine has been told.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Admission,
+    Succeeded,
+    /// Its answers use the variables `__outcome`, `__error: Option<&E>` and `__lens`.
+    Failed,
+}
+
+impl Options {
+    /// The arms of a `match` on a `Question`, one for each that a written option answers.
+    pub fn answers(&self, stage: Stage) -> Vec<TokenStream> {
+        use Stage::{Admission, Failed, Succeeded};
+        type Answer = fn(&Options) -> Option<TokenStream>;
+        const TABLE: &[(&str, &[Stage], Answer)] = &[
+            ("Cancel", &[Admission, Failed], Options::answer_cancel),
+            ("Budget", &[Succeeded, Failed], |o| lend("budget", value_of(&o.budget))),
+            ("Breaker", &[Admission, Succeeded, Failed], |o| lend("breaker", value_of(&o.breaker))),
+            ("Filter", &[Failed], Options::answer_filter),
+            ("Decide", &[Failed], Options::answer_decide),
+            ("Repair", &[Failed], Options::answer_repair),
+            ("OnRetry", &[Failed], Options::answer_on_retry),
+        ];
+        let rows = TABLE.iter().filter(|(_, stages, _)| stages.contains(&stage));
+        rows.filter_map(|(question, _, answer)| {
+            let (question, answer) = (quote::format_ident!("{question}"), answer(self)?);
+            Some(code!(__retry::Question::#question => { #answer }))
+        })
+        .collect()
+    }
+
+    /// A block that is true if `on`, `except` and `when` allow a retry, if any of them is written.
+    /// It uses the variables `__error: &E`, `__lens` and `__classes`.
+    pub fn filter(&self) -> Option<TokenStream> {
+        let (on, except) = (value_of(&self.on), value_of(&self.except));
+        let first_class = on.into_iter().chain(except).flat_map(Filter::classes).next();
+        let require_classes = first_class
+            .map(|class| code!(@class.span()=> __retry::require_classes(__error, __lens);));
+        let conditions = [
+            on.map(Filter::test),
+            except.map(Filter::test).map(|test| code!(!#test)),
+            value_of(&self.when)
+                .map(|when| when.call(&["__error"], &code!(::core::primitive::bool))),
+        ];
+        let conditions: Vec<TokenStream> = conditions.into_iter().flatten().collect();
+        (!conditions.is_empty()).then(|| code!({ #require_classes #(#conditions)&&* }))
+    }
+
+    /// Any token with `is_cancelled()` and `cancelled()` will do, so tokio-util's needs no feature.
+    pub fn is_cancelled(&self) -> Option<TokenStream> {
+        value_of(&self.cancel).map(|token| code!(@token.span()=> (#token).is_cancelled()))
+    }
+
+    fn answer_cancel(&self) -> Option<TokenStream> {
+        self.is_cancelled().map(|is_cancelled| code!(__stage.cancel(#is_cancelled);))
+    }
+
+    fn answer_filter(&self) -> Option<TokenStream> {
+        let test = self.filter()?;
+        Some(if_error(&code!(let __classes = __stage.classes(); __stage.filter(#test);)))
+    }
+
+    fn answer_decide(&self) -> Option<TokenStream> {
+        let decide = value_of(&self.decide)?;
+        let decision = decide.call(&["__error", "__attempt"], &code!(__retry::Decision));
+        Some(if_error(&code!(let __attempt = __stage.attempt(); __stage.decide(#decision);)))
+    }
+
+    /// A repair that fails replaces the call's error.
+    fn answer_repair(&self) -> Option<TokenStream> {
+        let repair = value_of(&self.before_retry)?;
+        let call = repair.call(&["__failed"], &code!(__retry::Result<(), _>));
+        let replace = code! {@self.needing_result()?=>
+            __outcome = __retry::with_error(__replacement);
+            __error = __retry::split_result(&__outcome).err().flatten();
+        };
+        Some(code!(if let __retry::Some(__failed) = __error {
+            let __repaired = __retry::repaired(__retry::probe(__failed), #call);
+            __stage.repaired(__repaired.is_ok());
+            if let __retry::Err(__replacement) = __repaired { #replace }
+        }))
+    }
+
+    fn answer_on_retry(&self) -> Option<TokenStream> {
+        let call = value_of(&self.on_retry).map(Hook::notify)?;
+        Some(code!(let __event = &__stage.retry_event(__error); #call;))
+    }
+}
+
+/// An expression that takes a stage from `open` to its result.
+///
+/// ```text
+/// let mut __stage = open;
+/// while let Some(__question) = __stage.ask() {
+///     match __question { Question::Budget => __stage.budget(&BUDGET), _ => {} }
+/// }
+/// __stage.finish()
+/// ```
+pub fn run_stage(open: &TokenStream, answers: &[TokenStream]) -> TokenStream {
+    if answers.is_empty() {
+        return code!(#open.finish());
+    }
+    code!({
+        let mut __stage = #open;
+        while let __retry::Some(__question) = __stage.ask() {
+            match __question { #(#answers)* _ => {} }
+        }
+        __stage.finish()
+    })
+}
+
+fn lend(guard: &str, place: Option<&Place>) -> Option<TokenStream> {
+    let place = place?;
+    let guard = quote::format_ident!("{guard}", span = crate::tokens::generated_at(place.span()));
+    Some(code!(@place.span()=> __stage.#guard(__retry::#guard(&(#place)));))
+}
+
+/// A `None`, a `false` and a value that `until` rejects have no error to ask about.
+fn if_error(statements: &TokenStream) -> TokenStream {
+    code!(if let __retry::Some(__error) = __error { #statements })
+}
