@@ -1,7 +1,7 @@
 use core::time::Duration;
 
 use crate::classify::hint::Hint;
-use crate::engine::{Call, Failure, Permit, Rules};
+use crate::engine::{Call, Failure, Rules};
 use crate::time::Clock;
 use crate::{Attempt, Classes, Policy, StopReason};
 
@@ -51,7 +51,7 @@ impl Retries {
             return Err(reason);
         }
         let failure = Failure::new(Classes::NONE, hint.map(Hint::Wait));
-        let verdict = self.call.fail(&self.rules, Permit::NONE, failure).finish();
+        let verdict = self.call.fail(&self.rules, failure).finish();
         self.stopped = verdict.err();
         verdict
     }

@@ -8,7 +8,7 @@ use std::error::Error;
 use std::fmt::{Debug, Display};
 use std::time::Duration;
 
-use retry_core::__private::{self as core, Call, Clock, Failed, Permit, Progress, Rules, Text, Verdict};
+use retry_core::__private::{self as core, Call, Clock, Failed, Progress, Rules, Text, Verdict};
 use retry_core::{Aborted, Attempt, Policy};
 pub use retry_macros::followed_by;
 pub use {retry_core, serde};
@@ -86,7 +86,7 @@ impl<'a> Try<'a> {
     }
 
     pub fn fail(&mut self, failure: core::Failure) -> Failed<'_, Progress, ()> {
-        self.call.fail(&self.rules, Permit::NONE, failure)
+        self.call.fail(&self.rules, failure)
     }
 
     /// Lets the body find its attempt without a change to the function's signature.

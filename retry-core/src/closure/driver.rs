@@ -6,14 +6,15 @@ use core::time::Duration;
 use super::Settings;
 use super::hooks::Hooks;
 use crate::Aborted;
-use crate::engine::{Call, Failure, Permit, Question, Verdict};
+use crate::engine::{Call, Failure, Question, Verdict};
 use crate::trace::Text;
 
 pub(super) struct Driver<'s, 'a, T, E, H> {
     settings: &'s Settings<'a, T, E>,
     hooks: H,
     call: Call,
-    permit: Permit,
+    #[cfg(feature = "std")]
+    permit: crate::engine::Permit,
 }
 
 impl<T, E> Settings<'_, T, E> {
@@ -37,17 +38,19 @@ impl<T, E> Settings<'_, T, E> {
 
 impl<'s, 'a, T, E, H: Hooks<T, E>> Driver<'s, 'a, T, E, H> {
     pub(super) fn start(settings: &'s Settings<'a, T, E>, hooks: H) -> Self {
-        Self { settings, hooks, call: Call::start(&settings.rules), permit: Permit::NONE }
+        Self { settings, hooks, call: Call::start(&settings.rules), 
+#[cfg(feature = "std")]
+permit: crate::engine::Permit::default() }
     }
 
     pub(super) fn admit(&mut self) -> Result<(), Aborted> {
         let settings = self.settings;
-        let mut stage = self.call.admit(&settings.rules, &mut self.permit);
+        let mut stage = self.call.admit(&settings.rules);
         while let Some(question) = stage.ask() {
             match question {
                 Question::Cancel => stage.cancel(settings.is_cancelled()),
                 #[cfg(feature = "std")]
-                Question::Breaker => settings.breaker.into_iter().for_each(|b| stage.breaker(b)),
+                Question::Breaker => settings.breaker.into_iter().for_each(|b| stage.breaker(b, &mut self.permit)),
                 _ => {}
             }
         }
@@ -67,12 +70,11 @@ impl<'s, 'a, T, E, H: Hooks<T, E>> Driver<'s, 'a, T, E, H> {
         let mut outcome = ran.unwrap_or_else(|aborted| {
             Err(self.settings.from_aborted.expect("set with every option that aborts")(aborted))
         });
-        let permit = core::mem::replace(&mut self.permit, Permit::NONE);
         if outcome.as_ref().is_ok_and(|value| self.hooks.accepts(value)) {
-            self.succeed(permit);
+            self.succeed();
             return ControlFlow::Break(outcome);
         }
-        match self.fail(permit, &mut outcome, aborted) {
+        match self.fail(&mut outcome, aborted) {
             Ok(wait) => ControlFlow::Continue(wait),
             Err(reason) => {
                 self.hooks.on_give_up(&self.call.give_up_event(outcome.as_ref().err(), reason));
@@ -81,15 +83,15 @@ impl<'s, 'a, T, E, H: Hooks<T, E>> Driver<'s, 'a, T, E, H> {
         }
     }
 
-    fn succeed(&self, permit: Permit) {
+    fn succeed(&mut self) {
         let settings = self.settings;
-        let mut stage = self.call.succeed(&settings.rules, permit);
+        let mut stage = self.call.succeed(&settings.rules);
         while let Some(question) = stage.ask() {
             match question {
                 #[cfg(target_has_atomic = "32")]
                 Question::Budget => settings.budget.into_iter().for_each(|b| stage.budget(b)),
                 #[cfg(feature = "std")]
-                Question::Breaker => settings.breaker.into_iter().for_each(|b| stage.breaker(b)),
+                Question::Breaker => settings.breaker.into_iter().for_each(|b| stage.breaker(b, &mut self.permit)),
                 _ => {}
             }
         }
@@ -99,13 +101,12 @@ impl<'s, 'a, T, E, H: Hooks<T, E>> Driver<'s, 'a, T, E, H> {
     #[cold]
     fn fail(
         &mut self,
-        permit: Permit,
         outcome: &mut Result<T, E>,
         aborted: Option<Aborted>,
     ) -> Verdict {
         let Self { settings, hooks, call, .. } = self;
         let failure = outcome.as_ref().err().map_or(Failure::PLAIN, settings.examine);
-        let mut stage = call.fail(&settings.rules, permit, failure.made_from(aborted));
+        let mut stage = call.fail(&settings.rules, failure.made_from(aborted));
         while let Some(question) = stage.ask() {
             match (question, outcome.as_ref().err()) {
                 (Question::Filter, Some(error)) => stage.filter(
@@ -120,7 +121,7 @@ impl<'s, 'a, T, E, H: Hooks<T, E>> Driver<'s, 'a, T, E, H> {
                 (Question::Budget, _) => settings.budget.into_iter().for_each(|b| stage.budget(b)),
                 #[cfg(feature = "std")]
                 (Question::Breaker, _) => {
-                    settings.breaker.into_iter().for_each(|b| stage.breaker(b));
+                    settings.breaker.into_iter().for_each(|b| stage.breaker(b, &mut self.permit));
                 }
                 (Question::Cancel, _) => stage.cancel(settings.is_cancelled()),
                 (Question::Repair, Some(error)) => {

@@ -3,38 +3,24 @@
 use super::{Call, Memory, Question, Rules, Timing};
 use crate::Aborted;
 
-/// What the guards gave one attempt, to be handed back with its result.
-#[derive(Debug)]
-pub struct Permit {
-    #[cfg(feature = "std")]
-    pub(super) ticket: Option<crate::guard::breaker::Ticket>,
-}
-
-impl Permit {
-    pub const NONE: Self = Self {
-        #[cfg(feature = "std")]
-        ticket: None,
-    };
-}
+/// What the breaker gave one attempt, to be handed back with its result. It borrows nothing, so the
+/// attempt may use the breaker's owner freely.
+#[cfg(feature = "std")]
+#[derive(Debug, Default)]
+pub struct Permit(pub(super) Option<crate::guard::breaker::Ticket>);
 
 #[must_use]
 pub struct Admission<'c, M, T> {
     call: &'c mut Call<M, T>,
     rules: &'c Rules,
-    #[cfg_attr(not(feature = "std"), expect(dead_code))]
-    permit: &'c mut Permit,
     asked: Option<Question>,
     answer: Result<(), Aborted>,
 }
 
 impl<M: Memory, T: Timing> Call<M, T> {
     #[inline]
-    pub fn admit<'c>(
-        &'c mut self,
-        rules: &'c Rules,
-        permit: &'c mut Permit,
-    ) -> Admission<'c, M, T> {
-        Admission { call: self, rules, permit, asked: None, answer: Ok(()) }
+    pub fn admit<'c>(&'c mut self, rules: &'c Rules) -> Admission<'c, M, T> {
+        Admission { call: self, rules, asked: None, answer: Ok(()) }
     }
 }
 
@@ -60,9 +46,9 @@ impl<M: Memory, T: Timing> Admission<'_, M, T> {
 
     #[cfg(feature = "std")]
     #[inline]
-    pub fn breaker(&mut self, breaker: &crate::Breaker) {
-        self.permit.ticket = breaker.admit(self.rules.clock);
-        if self.permit.ticket.is_none() {
+    pub fn breaker(&mut self, breaker: &crate::Breaker, permit: &mut Permit) {
+        permit.0 = breaker.admit(self.rules.clock);
+        if permit.0.is_none() {
             self.answer = Err(Aborted::CircuitOpen);
         }
     }

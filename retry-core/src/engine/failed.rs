@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::{Call, Failure, Memory, Permit, Question, Rules, Timing, Verdict};
+use super::{Call, Failure, Memory, Question, Rules, Timing, Verdict};
 use crate::trace::{self, Text};
 use crate::{Attempt, Classes, Decision, RetryEvent, StopReason};
 
@@ -10,8 +10,6 @@ use crate::{Attempt, Classes, Decision, RetryEvent, StopReason};
 pub struct Failed<'c, M, T> {
     call: &'c mut Call<M, T>,
     rules: &'c Rules,
-    #[cfg_attr(not(feature = "std"), expect(dead_code))]
-    permit: Permit,
     failure: Failure,
     /// Meaningful from `Phase::Budget` on.
     verdict: Verdict,
@@ -38,14 +36,13 @@ impl<M: Memory, T: Timing> Call<M, T> {
     pub fn fail<'c>(
         &'c mut self,
         rules: &'c Rules,
-        permit: Permit,
         failure: Failure,
     ) -> Failed<'c, M, T> {
         if self.timing.end_attempt(rules) {
             *self = Self::start(rules);
         }
         let verdict = Ok(Duration::ZERO);
-        Failed { call: self, rules, permit, failure, verdict, next: Phase::Filter }
+        Failed { call: self, rules, failure, verdict, next: Phase::Filter }
     }
 }
 
@@ -116,10 +113,10 @@ impl<M: Memory, T: Timing> Failed<'_, M, T> {
     }
 
     #[cfg(feature = "std")]
-    pub fn breaker(&mut self, breaker: &crate::Breaker) {
+    pub fn breaker(&mut self, breaker: &crate::Breaker, permit: &mut super::Permit) {
         let failed = self.failure.is_retryable();
         // A transient error that the filters reject says nothing of the service, either way.
-        let ticket = self.permit.ticket.take().filter(|_| failed || self.failure.is_an_answer());
+        let ticket = permit.0.take().filter(|_| failed || self.failure.is_an_answer());
         if ticket.is_some_and(|ticket| breaker.record(ticket, failed)) {
             self.stop(StopReason::CircuitOpen);
         }

@@ -4,7 +4,7 @@
 //! a stage, which asks its [`Question`]s one at a time and ends with the result:
 //!
 //! ```text
-//! let mut stage = call.fail(rules, permit, failure);
+//! let mut stage = call.fail(rules, failure);
 //! while let Some(question) = stage.ask() {
 //!     match question {
 //!         Question::Budget => stage.budget(&BUDGET),
@@ -27,6 +27,7 @@ mod succeeded;
 
 use core::time::Duration;
 
+#[cfg(feature = "std")]
 pub use admission::Permit;
 pub use failed::Failed;
 pub use failure::Failure;
@@ -121,5 +122,16 @@ impl<M: Memory, T: Timing> Call<M, T> {
     #[inline]
     fn remaining(&self, rules: &Rules) -> Option<Duration> {
         rules.remaining(self.timing.elapsed(rules))
+    }
+}
+
+impl Call<u32, ()> {
+    /// All that a failed attempt changes in such a call, for a driver that gave the engine a copy.
+    #[inline]
+    #[expect(clippy::cast_possible_truncation, reason = "the carry has been taken back")]
+    pub(crate) fn count_failure(&mut self) {
+        // `saturating_add` keeps `u32::MAX` in a register, which costs a success two instructions.
+        let sum = u64::from(self.memory) + 1;
+        self.memory = (sum - (sum >> 32)) as u32;
     }
 }

@@ -1,27 +1,19 @@
 //! "Succeeded": the guards count it, and a recovery is reported.
 
-use super::{Call, Memory, Permit, Question, Rules, Timing};
+use super::{Call, Memory, Question, Rules, Timing};
 use crate::trace;
 
 #[must_use]
 pub struct Succeeded<'c> {
     rules: &'c Rules,
     failures: u32,
-    #[cfg_attr(not(feature = "std"), expect(dead_code))]
-    permit: Permit,
     asked: Option<Question>,
 }
 
 impl<M: Memory, T: Timing> Call<M, T> {
     #[inline]
-    pub fn succeed<'c>(&self, rules: &'c Rules, permit: Permit) -> Succeeded<'c> {
-        Succeeded { rules, failures: self.progress().failures, permit, asked: None }
-    }
-
-    /// The whole stage, for a driver that has no guards.
-    #[inline]
-    pub fn succeed_unguarded(&self, rules: &Rules) {
-        self.succeed(rules, Permit::NONE).finish();
+    pub fn succeed<'c>(&self, rules: &'c Rules) -> Succeeded<'c> {
+        Succeeded { rules, failures: self.progress().failures, asked: None }
     }
 }
 
@@ -44,8 +36,8 @@ impl Succeeded<'_> {
 
     #[cfg(feature = "std")]
     #[inline]
-    pub fn breaker(&mut self, breaker: &crate::Breaker) {
-        if let Some(ticket) = self.permit.ticket.take() {
+    pub fn breaker(&mut self, breaker: &crate::Breaker, permit: &mut super::Permit) {
+        if let Some(ticket) = permit.0.take() {
             breaker.record(ticket, false);
         }
     }

@@ -40,7 +40,9 @@ pub use value::*;
 
 pub use crate::classify::cause::{Cause, Link};
 pub use crate::classify::registry::{Registration, recognise_as};
-pub use crate::engine::{Call, Failed, Failure, Permit, Progress, Question, Rules, Stopwatch, Verdict};
+#[cfg(feature = "std")]
+pub use crate::engine::Permit;
+pub use crate::engine::{Call, Failed, Failure, Progress, Question, Rules, Stopwatch, Verdict};
 pub use crate::time::blocking::{block, block_unless, block_with};
 pub use crate::time::race::Race;
 pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};

@@ -1,4 +1,5 @@
-//! The driver of the failure stage for a function whose only hook is a filter that does not await.
+//! The driver of the failure stage for a function that has only a count to keep, and no hook but a
+//! filter that does not await.
 //!
 //! Such a function is the common one. With its loop over the questions here and not inline, it
 //! checks faster, and its success path saves fewer registers.
@@ -9,50 +10,65 @@ use super::lens::{Lens, examine};
 use super::outcome::Split;
 use super::probe::Printer;
 use crate::Classes;
-use crate::engine::{Call, Failure, Memory, Permit, Question, Rules, Timing};
+use crate::engine::{Call, Failure, Question, Rules};
 use crate::trace::Text;
 
-type Splitter<R, V, E> = fn(&R) -> Split<'_, V, E>;
+type Splitter<R, T, E> = fn(&R) -> Split<'_, T, E>;
 
-impl<M: Memory, T: Timing> Call<M, T> {
+impl Call<u32, ()> {
     /// The wait after a failed attempt, unless the call is over.
     ///
-    /// It takes the whole outcome because the error's address would be kept in a register of its
-    /// own, which a success would pay to save.
-    #[cold]
-    #[inline(never)]
-    pub fn fail_plain<R, V, E, L: Lens<E>>(
+    /// The engine works on a copy of the call, and finds the error in its outcome. Each address
+    /// that was passed instead would cost a success one or two instructions.
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "a call that is not inlined takes the address")]
+    pub fn fail_plain<R, T, E, L: Lens<E>>(
         &mut self,
         rules: &Rules,
-        (outcome, split): (&R, Splitter<R, V, E>),
+        outcome: (&R, Splitter<R, T, E>),
         lens: L,
         printer: Printer<E>,
-        mut filter: impl FnMut(&E, L, Classes) -> bool,
+        filter: impl FnMut(&E, L, Classes) -> bool,
     ) -> Option<Duration> {
-        let error = split(outcome).err().flatten();
-        let mut filter = |classes| error.is_none_or(|error| filter(error, lens, classes));
-        self.answer(rules, examine(lens, error), &mut filter, error.map_or(Text::None, printer))
+        let before = *self;
+        self.count_failure();
+        examine_and_answer(before, rules, outcome, lens, printer, filter)
     }
+}
 
-    /// The part that does not depend on the function, and so is compiled once.
-    #[inline(never)]
-    fn answer(
-        &mut self,
-        rules: &Rules,
-        failure: Failure,
-        filter: &mut dyn FnMut(Classes) -> bool,
-        text: Text<'_>,
-    ) -> Option<Duration> {
-        let mut stage = self.fail(rules, Permit::NONE, failure);
-        while let Some(question) = stage.ask() {
-            match question {
-                Question::Filter => stage.filter(filter(stage.classes())),
-                Question::Report => stage.report(text),
-                _ => {}
-            }
+#[cold]
+#[inline(never)]
+fn examine_and_answer<R, T, E, L: Lens<E>>(
+    call: Call<u32, ()>,
+    rules: &Rules,
+    (outcome, split): (&R, Splitter<R, T, E>),
+    lens: L,
+    printer: Printer<E>,
+    mut filter: impl FnMut(&E, L, Classes) -> bool,
+) -> Option<Duration> {
+    let error = split(outcome).err().flatten();
+    let mut filter = |classes| error.is_none_or(|error| filter(error, lens, classes));
+    answer(call, rules, examine(lens, error), &mut filter, error.map_or(Text::None, printer))
+}
+
+/// The part that is the same for every function, and so is compiled once.
+#[inline(never)]
+fn answer(
+    mut call: Call<u32, ()>,
+    rules: &Rules,
+    failure: Failure,
+    filter: &mut dyn FnMut(Classes) -> bool,
+    text: Text<'_>,
+) -> Option<Duration> {
+    let mut stage = call.fail(rules, failure);
+    while let Some(question) = stage.ask() {
+        match question {
+            Question::Filter => stage.filter(filter(stage.classes())),
+            Question::Report => stage.report(text),
+            _ => {}
         }
-        stage.finish().ok()
     }
+    stage.finish().ok()
 }
 
 pub fn any_error<E, L>(_: &E, _: L, _: Classes) -> bool {

@@ -5,7 +5,6 @@ use syn::spanned::Spanned;
 
 use super::filter::Filter;
 use super::hook::Hook;
-use super::value::Place;
 use super::{Options, value_of};
 use crate::tokens::code;
 
@@ -25,8 +24,8 @@ impl Options {
         type Answer = fn(&Options) -> Option<TokenStream>;
         const TABLE: &[(&str, &[Stage], Answer)] = &[
             ("Cancel", &[Admission, Failed], Options::answer_cancel),
-            ("Budget", &[Succeeded, Failed], |o| lend("budget", value_of(&o.budget))),
-            ("Breaker", &[Admission, Succeeded, Failed], |o| lend("breaker", value_of(&o.breaker))),
+            ("Budget", &[Succeeded, Failed], Options::answer_budget),
+            ("Breaker", &[Admission, Succeeded, Failed], Options::answer_breaker),
             ("Filter", &[Failed], Options::answer_filter),
             ("Decide", &[Failed], Options::answer_decide),
             ("Repair", &[Failed], Options::answer_repair),
@@ -64,6 +63,16 @@ impl Options {
 
     fn answer_cancel(&self) -> Option<TokenStream> {
         self.is_cancelled().map(|is_cancelled| code!(__stage.cancel(#is_cancelled);))
+    }
+
+    fn answer_budget(&self) -> Option<TokenStream> {
+        let place = value_of(&self.budget)?;
+        Some(code!(@place.span()=> __stage.budget(__retry::budget(&(#place)));))
+    }
+
+    fn answer_breaker(&self) -> Option<TokenStream> {
+        let place = value_of(&self.breaker)?;
+        Some(code!(@place.span()=> __stage.breaker(__retry::breaker(&(#place)), &mut __permit);))
     }
 
     fn answer_filter(&self) -> Option<TokenStream> {
@@ -118,12 +127,6 @@ pub fn run_stage(open: &TokenStream, answers: &[TokenStream]) -> TokenStream {
         }
         __stage.finish()
     })
-}
-
-fn lend(guard: &str, place: Option<&Place>) -> Option<TokenStream> {
-    let place = place?;
-    let guard = quote::format_ident!("{guard}", span = crate::tokens::generated_at(place.span()));
-    Some(code!(@place.span()=> __stage.#guard(__retry::#guard(&(#place)));))
 }
 
 /// A `None`, a `false` and a value that `until` rejects have no error to ask about.

@@ -53,7 +53,7 @@ impl Loop<'_> {
             code!(__retry::Ok(#run))
         };
         let permit =
-            options.breaker.as_ref().map(|_| code!(let mut __permit = __retry::Permit::NONE;));
+            options.breaker.as_ref().map(|_| code!(let mut __permit = <__retry::Permit as ::core::default::Default>::default();));
         let admit = self.admit();
         let error = value_of(&options.aborted)
             .map_or(code!(@span=> __retry::from_aborted(__aborted)), |hook| {
@@ -81,11 +81,7 @@ impl Loop<'_> {
     /// An expression of type `Result<(), Aborted>`.
     fn admit(&self) -> TokenStream {
         let rules = &self.rules;
-        let unkept = self.options.breaker.is_none();
-        let permit = unkept.then(|| code!(let mut __permit = __retry::Permit::NONE;));
-        let answers = self.options.answers(Stage::Admission);
-        let admitted = run_stage(&code!(__call.admit(#rules, &mut __permit)), &answers);
-        code!({ #permit let __admitted = #admitted; __admitted })
+        run_stage(&code!(__call.admit(#rules)), &self.options.answers(Stage::Admission))
     }
 
     /// An expression that lets the variable `__wait` pass.

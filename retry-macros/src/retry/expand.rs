@@ -76,7 +76,7 @@ pub fn rules_reference(options: &Options) -> TokenStream {
 }
 
 /// Whether a count is all that the call has to remember. It keeps a future 12 bytes smaller.
-fn counts_only(options: &Options) -> bool {
+pub(super) fn counts_only(options: &Options) -> bool {
     let is_stateless = match value_of(&options.backoff) {
         Some(BackoffValue::Text(_, schedule)) => !matches!(schedule.curve, Curve::Decorrelated(_)),
         Some(BackoffValue::Expression(_)) => false,
@@ -86,7 +86,7 @@ fn counts_only(options: &Options) -> bool {
 }
 
 /// Whether the call can have a deadline or a `reset_after`.
-fn is_timed(options: &Options) -> bool {
+pub(super) fn is_timed(options: &Options) -> bool {
     options.deadline.is_some() || options.policy.is_some() || options.reset_after.is_some()
 }
 
@@ -124,11 +124,9 @@ impl Loop<'_> {
 
     /// Returns from the function on success. Otherwise its value is the error, if there is one.
     fn return_success(&self) -> TokenStream {
-        let (options, rules, permit) = (self.options, &self.rules, self.permit());
-        let tell_engine = match &options.answers(Stage::Succeeded)[..] {
-            [] => code!(__call.succeed_unguarded(#rules)),
-            answers => run_stage(&code!(__call.succeed(#rules, #permit)), answers),
-        };
+        let (options, rules) = (self.options, &self.rules);
+        let tell_engine =
+            run_stage(&code!(__call.succeed(#rules)), &options.answers(Stage::Succeeded));
         let succeed = code!({ #tell_engine; return __outcome; });
         let on_value = match value_of(&options.until) {
             Some(until) => {
@@ -144,11 +142,6 @@ impl Loop<'_> {
             code!(@self.result_span()=> #split(&__outcome))
         };
         code!(match #split { #on_value, __retry::Err(__error) => __error })
-    }
-
-    /// The attempt's `Permit`. Only a breaker fills it, so without one it is not kept.
-    pub(super) fn permit(&self) -> TokenStream {
-        if self.options.breaker.is_some() { code!(__permit) } else { code!(__retry::Permit::NONE) }
     }
 
     /// The function that tells success from failure, and checks the return type.

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 
-use super::expand::Loop;
+use super::expand::{Loop, counts_only, is_timed};
 use crate::options::answers::{Stage, run_stage};
 use crate::options::filter::Filter;
 use crate::options::hook::Hook;
@@ -43,10 +43,9 @@ impl Loop<'_> {
         answers.push(code! {
             __retry::Question::Report => __stage.report(__error.map_or(__retry::Text::None, #printer)),
         });
-        let permit = self.permit();
         let made_from = options.aborting().map(|_| code!(.made_from(__aborted)));
         let verdict = run_stage(
-            &code!(__call.fail(#rules, #permit, __retry::examine(__lens, __error) #made_from)),
+            &code!(__call.fail(#rules, __retry::examine(__lens, __error) #made_from)),
             &answers,
         );
         let on_give_up = value_of(&options.on_give_up).map(Hook::notify).map(
@@ -68,7 +67,9 @@ impl Loop<'_> {
     fn needs_only_the_wait(&self) -> bool {
         let options = self.options;
         let mut filters = [&options.on, &options.except].into_iter().filter_map(value_of);
-        options.aborting().is_none()
+        counts_only(options)
+            && !is_timed(options)
+            && options.aborting().is_none()
             && options.until.is_none()
             && options.on_give_up.is_none()
             && value_of(&options.when).and_then(Hook::async_keyword).is_none()
