@@ -32,6 +32,7 @@
 
 use std::future::{ready, Future};
 use std::io;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use retry_core::{retry, Aborted, Breaker, Budget, CancelToken, Classify, Decision, Policy};
@@ -89,6 +90,7 @@ struct Client {
     token: CancelToken,
 }
 
+static HOOKS: AtomicU32 = AtomicU32::new(0);
 static BUDGET: Budget = Budget::new(100, 1.0);
 static BREAKER: Breaker = Breaker::new();
 
@@ -107,8 +109,8 @@ macro_rules! with_every_option {
             until = |count| *count > 0,
             decide = |_, _| Decision::Retry,
             attempt = $attempt,
-            on_retry = |event| assert!(event.attempt() < 3),
-            on_give_up = |event| assert_eq!(event.attempts(), 3),
+            on_retry = |event| _ = HOOKS.fetch_add(event.attempt(), Relaxed),
+            on_give_up = |event| _ = HOOKS.fetch_add(100 * event.attempts(), Relaxed),
             budget = BUDGET,
             breaker = BREAKER,
             cancel = $self.token,
@@ -147,5 +149,6 @@ async fn call_each() -> Result<(), Failure> {
     assert_eq!(returned(&mut calls, "r").await, Some(9));
     assert_eq!(Client::default().blocking("b".into())?, 3);
     assert_eq!(Client::default().consuming("c".into()).await?, 3);
+    assert_eq!(HOOKS.load(Relaxed), 2 * (1 + 2));
     Ok(())
 }

@@ -32,15 +32,19 @@
 //! | `futures-timer` | yes | Async waits on any other executor |
 //! | `tracing` | yes | An event for each retry, recovery and give-up |
 //! | `registry` | yes | Your own classes are found inside `anyhow`, `eyre` and boxes |
+//! | `anyhow` | yes | Patterns and classes see the values given to anyhow's `.context(…)` |
+//! | `eyre` | | The same for eyre's `.wrap_err(…)` |
+//! | `wasm-js` | | JavaScript's clock, timer and randomness, on `wasm32-unknown-unknown` |
 //! | `serde` | | [`Policy`] and [`Backoff`] in configuration files |
 //! | `test-util` | | The `test` module, which records waits instead of sleeping |
 //! | `http` | | The `http` module, which turns a status and `Retry-After` into a classified error |
-//! | `reqwest-013` | | Classes for reqwest 0.13's errors; turns on `http`, `hyper` and `tower-05` |
+//! | `reqwest-012`, `reqwest-013` | | Classes for the errors of reqwest 0.12 or 0.13; turns on `http`, `hyper` and `tower-05` |
 //! | `hyper` | | Classes for hyper 1's errors; turns on `http` |
 //! | `hyper-util-01` | | Classes for the errors of hyper-util 0.1's client; turns on `hyper` |
 //! | `tower-05` | | Classes for tower 0.5's `Elapsed` and `Overloaded` |
 //! | `tonic-014` | | Classes and hints for tonic 0.14's errors; turns on `hyper` and `tower-05` |
-//! | `sqlx-09` | | Classes for sqlx 0.9's errors |
+//! | `sqlx-08`, `sqlx-09` | | Classes for the errors of sqlx 0.8 or 0.9 |
+//! | `deadpool-013` | | Classes for deadpool 0.13's `PoolError` |
 //! | `tokio-postgres-07` | | Classes for tokio-postgres 0.7's errors |
 //! | `rusqlite` | | Classes for the errors of rusqlite 0.32 to 0.44 |
 

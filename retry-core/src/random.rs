@@ -9,7 +9,8 @@ static DRAWS: AtomicU32 = AtomicU32::new(0);
 /// Seeds the jitter of the whole program.
 ///
 /// Without `std` there is no source of randomness, so every device draws the same waits until it
-/// is given a seed of its own, such as its serial number. With `std` no seed is needed.
+/// is given a seed of its own, such as its serial number. With `std` no seed is needed, but in a
+/// browser that also takes the feature `wasm-js`.
 pub fn seed_jitter(seed: u64) {
     let [a, b, c, d, ..] = mix(seed).to_le_bytes();
     SEED.store(u32::from_le_bytes([a, b, c, d]), Relaxed);
@@ -24,7 +25,10 @@ fn next() -> u64 {
     }
     #[cfg(feature = "std")]
     if !SEEDED.load(Relaxed) {
+        #[cfg(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown"))]
+        return mix(crate::time::browser::random());
         // Each `RandomState` has fresh keys.
+        #[cfg(not(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown")))]
         return core::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
     }
     // Small chips have no `fetch_add`, and a race only repeats a number.

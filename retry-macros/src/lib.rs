@@ -6,6 +6,8 @@ mod function;
 mod job;
 mod options;
 mod retry;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 use proc_macro::TokenStream;

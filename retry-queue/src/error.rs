@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use retry_core::{Classes, Classify};
 
@@ -9,12 +10,14 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why an operation on a [`Queue`](crate::Queue) or a [`Worker`](crate::Worker) failed.
 ///
 /// The message names the cause, and never holds a password. The error implements [`Classify`], so
-/// `#[retry(on = [Transient])]` retries a busy or restarting database and nothing else.
+/// `#[retry(on = [Transient])]` retries a busy or restarting database and nothing else, inside
+/// anyhow too. Its `source()` is the driver's own error, whose type may change in any release.
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     classes: Classes,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The sort of an [`Error`].
@@ -41,11 +44,21 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), classes: Classes::NONE }
+        Self { kind, message: message.into(), classes: Classes::NONE, source: None }
     }
 
+    #[cfg(feature = "postgres")]
     pub(crate) fn storage(message: impl Into<String>, classes: Classes) -> Self {
-        Self { kind: ErrorKind::Storage, message: message.into(), classes }
+        Self { classes, ..Self::new(ErrorKind::Storage, message) }
+    }
+
+    /// Takes on the classes of `source` too.
+    pub(crate) fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self {
+            classes: self.classes | Classes::of(&source),
+            source: Some(Arc::new(source)),
+            ..self
+        }
     }
 
     pub(crate) fn context(mut self, what: impl fmt::Display) -> Self {
@@ -72,7 +85,17 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
+
+// The source is only ever read.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
+
+retry_core::register!(Error);
 
 impl Classify for Error {
     fn classes(&self) -> Classes {

@@ -77,7 +77,8 @@ impl<'a> Try<'a> {
     pub fn begin(&mut self, rules: Rules) -> Option<Ending> {
         // A hint postpones a job by up to a day, and never ends it.
         let max_retry_after = Duration::from_secs(86_400);
-        (self.rules, self.has_begun) = (Rules { max_retry_after, cut_long_hints: true, ..rules }, true);
+        (self.rules, self.has_begun) =
+            (Rules { max_retry_after, cut_long_hints: true, ..rules }, true);
         self.claim.lapsed_worker.is_some().then_some(Ending(Outcome::Lapsed))
     }
 

@@ -76,7 +76,7 @@ fn forever_numbers_and_stops_as_a_count_does() {
         except = [Fault::Fatal],
         attempt = attempt,
         on_retry = |event| log.push(format!("{} {:?}", event.attempt(), event.tries_left())),
-        on_give_up = |event| assert_eq!((event.attempts(), event.reason()), (1000, StopReason::NotRetryable)),
+        on_give_up = |event| log.push(format!("{} {}", event.attempts(), event.reason())),
     )]
     fn fail(log: &mut Vec<String>) -> Result<(), Fault> {
         assert!(!attempt.is_last());
@@ -84,6 +84,7 @@ fn forever_numbers_and_stops_as_a_count_does() {
     }
     let mut log = Vec::new();
     assert_eq!(fail(&mut log), Err(Fault::Fatal));
+    assert_eq!(log.pop(), Some(format!("1000 {}", StopReason::NotRetryable)));
     assert_eq!((log.len(), log[0].as_str(), log[998].as_str()), (999, "1 None", "999 None"));
 }
 

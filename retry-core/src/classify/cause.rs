@@ -4,8 +4,10 @@ use core::any::Any;
 use core::error::Error;
 use core::time::Duration;
 
+use super::contexts::Contexts;
 use super::hint::Hint;
-use super::{Classes, Classify, registry};
+use super::registry::{self, Erased};
+use super::{Classes, Classify};
 
 /// Ends the walk of a chain that leads back to itself.
 const MAX_DEPTH: usize = 64;
@@ -20,6 +22,7 @@ pub struct Cause<'a> {
     pub(crate) any: Option<&'a dyn Any>,
     /// Kept apart because an error that borrows cannot be a `DynError`, but its source is one.
     pub(crate) source: Option<&'a DynError>,
+    pub(crate) contexts: Option<Contexts<'a>>,
 }
 
 /// What a `Classify` type says of itself, and where the walk goes next.
@@ -70,7 +73,11 @@ impl<'a> Cause<'a> {
     }
 
     pub fn retry_after(self) -> Option<Duration> {
-        self.summary().1.map(Hint::duration)
+        self.hint().map(Hint::duration)
+    }
+
+    pub fn hint(self) -> Option<Hint> {
+        self.summary().1
     }
 
     /// The classes of all causes that count, and the outermost hint.
@@ -103,8 +110,16 @@ impl<'a> Iterator for Chain<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         self.depth_left = self.depth_left.checked_sub(1)?;
         let cause = self.next?;
-        let classify = cause.classify.or_else(|| cause.error.and_then(registry::recognise));
-        let link = classify.map_or(Link::default().inheriting(None), Classify::__link);
+        let classify =
+            cause.classify.or_else(|| registry::recognise(Erased::Error(cause.error?)).next());
+        let mut link = classify.map_or(Link::default().inheriting(None), Classify::__link);
+        for context in
+            cause.contexts.map(Erased::Contexts).into_iter().flat_map(registry::recognise)
+        {
+            link.classes |= context.classes();
+            link.hint =
+                link.hint.into_iter().chain(context.__hint()).max_by_key(|hint| hint.duration());
+        }
         self.next = link.inner.or_else(|| cause.source.map(Cause::of_error));
         Some((cause, link))
     }

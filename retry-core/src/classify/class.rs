@@ -10,7 +10,7 @@ pub enum Class {
     Timeout,
     /// Any `io::Error`.
     Io,
-    /// Nothing was sent, so any request is safe to repeat: refused, unreachable.
+    /// Nothing was sent, so any request is safe to repeat: refused, unreachable, a failed lookup.
     Connect,
     /// The request may have run: reset, aborted, broken pipe, closed early.
     Disconnected,
@@ -18,9 +18,10 @@ pub enum Class {
     Throttled,
     /// HTTP 500, 502, 503 and 504, gRPC `Unavailable`, a database that is starting or stopping.
     Unavailable,
-    /// A deadlock, a serialization failure, SQLite busy or locked.
+    /// A deadlock, a serialization failure, a busy database or file.
     Contention,
-    /// Any of the above but `Io`, and io `Interrupted`.
+    /// Any of the above but `Io`, a shortage that passes, such as of file handles, and io
+    /// `Interrupted`.
     Transient,
     /// Someone asked to stop. Never retried.
     Cancelled,

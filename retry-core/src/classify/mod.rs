@@ -3,9 +3,12 @@
 #[doc(hidden)]
 pub(crate) mod cause;
 mod class;
+#[doc(hidden)]
+pub(crate) mod contexts;
+#[doc(hidden)]
 pub(crate) mod hint;
 #[cfg(feature = "std")]
-mod io;
+pub(crate) mod io;
 #[doc(hidden)]
 pub(crate) mod registry;
 
@@ -15,6 +18,7 @@ use core::time::Duration;
 use cause::{Cause, Link};
 pub(crate) use class::ClassFilter;
 pub use class::{Class, Classes};
+use hint::Hint;
 
 use crate::Aborted;
 
@@ -58,7 +62,13 @@ pub trait Classify {
     /// This error's own part of the answers above, and the cause that gives the rest.
     #[doc(hidden)]
     fn __link(&self) -> Link<'_> {
-        Link::own(self.classes(), self.retry_after())
+        Link { hint: self.__hint(), ..Link::own(self.classes(), None) }
+    }
+
+    /// `retry_after`, and how binding it is.
+    #[doc(hidden)]
+    fn __hint(&self) -> Option<Hint> {
+        self.retry_after().map(Hint::Wait)
     }
 }
 
@@ -84,14 +94,18 @@ impl Classes {
 /// Implements `Classify` for an error from a function that gives its `Link`.
 #[cfg(feature = "std")]
 macro_rules! classify_by_link {
-    ($error:ty, $link:expr) => {
-        impl $crate::Classify for $error {
+    ($error:ty $(where $parameter:ident: $bound:path)?, $link:expr) => {
+        impl $(<$parameter: $bound + 'static>)? $crate::Classify for $error {
             fn classes(&self) -> $crate::Classes {
                 $crate::classify::cause::Cause::of_classified_error(self).classes()
             }
 
             fn retry_after(&self) -> Option<core::time::Duration> {
                 $crate::classify::cause::Cause::of_classified_error(self).retry_after()
+            }
+
+            fn __hint(&self) -> Option<$crate::classify::hint::Hint> {
+                $crate::classify::cause::Cause::of_classified_error(self).hint()
             }
 
             fn __link(&self) -> $crate::classify::cause::Link<'_> {
@@ -116,6 +130,10 @@ macro_rules! forward_through {
 
             fn __link(&self) -> Link<'_> {
                 T::__link(self)
+            }
+
+            fn __hint(&self) -> Option<Hint> {
+                T::__hint(self)
             }
         }
     };

@@ -4,9 +4,29 @@ use core::error::Error;
 
 use super::Classify;
 use super::cause::{DynError, downcast_error};
+use super::contexts::{ContextValue, Contexts};
+
+/// Where a value of a known type may be hiding.
+#[derive(Clone, Copy)]
+pub enum Erased<'a> {
+    Error(&'a DynError),
+    Contexts(Contexts<'a>),
+}
+
+impl<'a> Erased<'a> {
+    pub(crate) fn as_error<T: Classify + Error + 'static>(self) -> Option<&'a dyn Classify> {
+        let Self::Error(error) = self else { return None };
+        Some(downcast_error::<T>(error)?)
+    }
+
+    pub(crate) fn as_context<T: Classify + ContextValue>(self) -> Option<&'a dyn Classify> {
+        let Self::Contexts(contexts) = self else { return None };
+        Some(contexts.find::<T>()?)
+    }
+}
 
 /// Tries one type.
-pub type Recogniser = for<'a> fn(&'a DynError) -> Option<&'a dyn Classify>;
+pub type Recogniser = for<'a> fn(Erased<'a>) -> Option<&'a dyn Classify>;
 
 /// One type that a derive or `register!` has made known.
 pub struct Registration(pub Recogniser);
@@ -20,15 +40,17 @@ const BUILT_IN: &[Recogniser] = &[
     recognise_as::<crate::Aborted>,
 ];
 
-pub fn recognise_as<T: Classify + Error + 'static>(error: &DynError) -> Option<&dyn Classify> {
-    Some(downcast_error::<T>(error)?)
+pub(crate) fn recognise_as<T: Classify + Error + ContextValue>(
+    erased: Erased<'_>,
+) -> Option<&dyn Classify> {
+    erased.as_error::<T>().or_else(|| erased.as_context::<T>())
 }
 
-pub(super) fn recognise(error: &DynError) -> Option<&dyn Classify> {
+pub(super) fn recognise(erased: Erased<'_>) -> impl Iterator<Item = &dyn Classify> {
     let known = BUILT_IN.iter().chain(crate::integration::RECOGNISERS);
     #[cfg(feature = "registry")]
     let known = known.chain(inventory::iter::<Registration>().map(|entry| &entry.0));
-    known.into_iter().find_map(|recognise| recognise(error))
+    known.filter_map(move |recognise| recognise(erased))
 }
 
 /// Makes a type with a hand-written [`Classify`](trait@crate::Classify) known inside anyhow, eyre
@@ -39,7 +61,9 @@ pub(super) fn recognise(error: &DynError) -> Option<&dyn Classify> {
 #[macro_export]
 macro_rules! register {
     ($error:ty $(,)?) => {
-        $crate::__submit_recogniser!($crate::__private::recognise_as::<$error>);
+        $crate::__submit_recogniser!(
+            |__erased| $crate::__private::registrable::<$error>().__recognise(__erased)
+        );
     };
 }
 

@@ -38,9 +38,13 @@ impl<T, E> Settings<'_, T, E> {
 
 impl<'s, 'a, T, E, H: Hooks<T, E>> Driver<'s, 'a, T, E, H> {
     pub(super) fn start(settings: &'s Settings<'a, T, E>, hooks: H) -> Self {
-        Self { settings, hooks, call: Call::start(&settings.rules), 
-#[cfg(feature = "std")]
-permit: crate::engine::Permit::default() }
+        Self {
+            settings,
+            hooks,
+            call: Call::start(&settings.rules),
+            #[cfg(feature = "std")]
+            permit: crate::engine::Permit::default(),
+        }
     }
 
     pub(super) fn admit(&mut self) -> Result<(), Aborted> {
@@ -50,7 +54,9 @@ permit: crate::engine::Permit::default() }
             match question {
                 Question::Cancel => stage.cancel(settings.is_cancelled()),
                 #[cfg(feature = "std")]
-                Question::Breaker => settings.breaker.into_iter().for_each(|b| stage.breaker(b, &mut self.permit)),
+                Question::Breaker => {
+                    settings.breaker.into_iter().for_each(|b| stage.breaker(b, &mut self.permit));
+                }
                 _ => {}
             }
         }
@@ -91,7 +97,9 @@ permit: crate::engine::Permit::default() }
                 #[cfg(target_has_atomic = "32")]
                 Question::Budget => settings.budget.into_iter().for_each(|b| stage.budget(b)),
                 #[cfg(feature = "std")]
-                Question::Breaker => settings.breaker.into_iter().for_each(|b| stage.breaker(b, &mut self.permit)),
+                Question::Breaker => {
+                    settings.breaker.into_iter().for_each(|b| stage.breaker(b, &mut self.permit));
+                }
                 _ => {}
             }
         }
@@ -99,11 +107,7 @@ permit: crate::engine::Permit::default() }
     }
 
     #[cold]
-    fn fail(
-        &mut self,
-        outcome: &mut Result<T, E>,
-        aborted: Option<Aborted>,
-    ) -> Verdict {
+    fn fail(&mut self, outcome: &mut Result<T, E>, aborted: Option<Aborted>) -> Verdict {
         let Self { settings, hooks, call, .. } = self;
         let failure = outcome.as_ref().err().map_or(Failure::PLAIN, settings.examine);
         let mut stage = call.fail(&settings.rules, failure.made_from(aborted));

@@ -71,7 +71,7 @@ impl Policy {
     where
         F: FnMut() -> Result<T, E>,
     {
-        Retry::new(Rules::new(type_name::<F>(), Clock::Blocking, *self), Blocking(operation))
+        Retry::new(&Rules::new(type_name::<F>(), Clock::Blocking, *self), Blocking(operation))
     }
 
     /// Retries a closure that returns a future. See [`Retry`].
@@ -97,14 +97,14 @@ impl Policy {
         F: FnMut() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        Retry::new(Rules::new(type_name::<F>(), Clock::Async, *self), Awaited(operation))
+        Retry::new(&Rules::new(type_name::<F>(), Clock::Async, *self), Awaited(operation))
     }
 }
 
 impl<T, E, Op> Retry<'_, T, E, Op> {
-    fn new(rules: Rules, operation: Op) -> Self {
+    fn new(rules: &Rules, operation: Op) -> Self {
         let settings = Settings {
-            rules,
+            rules: *rules,
             examine: |_| Failure::PLAIN,
             text: |_| Text::None,
             on: None,

@@ -48,7 +48,11 @@ pub trait AsyncTimer {
     fn sleep(&mut self, wait: Duration) -> Self::Sleep;
 }
 
-#[cfg(any(feature = "tokio", feature = "futures-timer"))]
+#[cfg(any(
+    feature = "tokio",
+    feature = "futures-timer",
+    all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown")
+))]
 impl AsyncTimer for BuiltInTimer {
     type Sleep = crate::time::timer::Timer;
 

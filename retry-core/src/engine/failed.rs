@@ -33,11 +33,7 @@ enum Phase {
 
 impl<M: Memory, T: Timing> Call<M, T> {
     #[cold]
-    pub fn fail<'c>(
-        &'c mut self,
-        rules: &'c Rules,
-        failure: Failure,
-    ) -> Failed<'c, M, T> {
+    pub fn fail<'c>(&'c mut self, rules: &'c Rules, failure: Failure) -> Failed<'c, M, T> {
         if self.timing.end_attempt(rules) {
             *self = Self::start(rules);
         }

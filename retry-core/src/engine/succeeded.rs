@@ -17,6 +17,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
     }
 }
 
+#[allow(clippy::unused_self, reason = "an answer is written alike in every stage")]
 impl Succeeded<'_> {
     #[inline]
     pub fn ask(&mut self) -> Option<Question> {

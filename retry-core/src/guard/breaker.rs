@@ -5,12 +5,15 @@ use super::lock;
 use super::window::Window;
 use crate::time::{Clock, Moment};
 
+const DEFAULT_OPEN_FOR: Duration = Duration::from_secs(10);
+
 /// A circuit breaker: when a service keeps failing, calls fail at once instead of reaching it.
 ///
 /// It opens when, over the last [`window`](Self::window), there were at least
 /// [`min_calls`](Self::min_calls) attempts and [`failure_ratio`](Self::failure_ratio) of them
 /// failed. After [`open_for`](Self::open_for) it lets one probe through, which closes it or opens
-/// it again. A probe that is dropped or panics frees its place.
+/// it again. A probe that is dropped or panics frees its place, and one that is still running after
+/// `open_for` (10 s, if that is zero) is joined by another.
 ///
 /// Only retryable failures count against the service: an error that the filters reject, such as a
 /// 404, shows that it answers, unless it is `Transient` or `Cancelled`, and then it is not counted at
@@ -58,8 +61,8 @@ pub enum BreakerState {
 #[derive(Debug)]
 struct Circuit {
     opened: Option<(Moment, Clock)>,
-    /// Alive while a probe's ticket is.
-    probe: Weak<()>,
+    /// When the latest probe began. It is alive while that probe's ticket is.
+    probe: Weak<Moment>,
     /// Changes with the state, so that an attempt admitted earlier cannot count later.
     generation: u64,
     recent: Window,
@@ -70,7 +73,7 @@ struct Circuit {
 pub(crate) struct Ticket {
     generation: u64,
     clock: Clock,
-    probe: Option<Arc<()>>,
+    probe: Option<Arc<Moment>>,
 }
 
 impl Breaker {
@@ -82,7 +85,7 @@ impl Breaker {
             failure_ratio: 0.5,
             min_calls: 10,
             window: Duration::from_secs(30),
-            open_for: Duration::from_secs(10),
+            open_for: DEFAULT_OPEN_FOR,
             circuit: Mutex::new(circuit),
         }
     }
@@ -138,14 +141,20 @@ impl Breaker {
         let mut circuit = lock(&self.circuit);
         let probe = match self.state_of(&circuit) {
             BreakerState::Closed => None,
-            BreakerState::HalfOpen if circuit.probe.strong_count() == 0 => {
-                let probe = Arc::new(());
+            BreakerState::HalfOpen if !self.is_probing(&circuit, clock) => {
+                let probe = Arc::new(clock.now());
                 circuit.probe = Arc::downgrade(&probe);
                 Some(probe)
             }
             BreakerState::HalfOpen | BreakerState::Open => return None,
         };
         Some(Ticket { generation: circuit.generation, clock, probe })
+    }
+
+    /// A probe that hangs must not keep the breaker half open for ever.
+    fn is_probing(&self, circuit: &Circuit, clock: Clock) -> bool {
+        let patience = if self.open_for.is_zero() { DEFAULT_OPEN_FOR } else { self.open_for };
+        circuit.probe.upgrade().is_some_and(|began| clock.now().since(*began) < patience)
     }
 
     /// Counts an attempt's result, and returns whether the breaker is now open.

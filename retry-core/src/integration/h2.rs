@@ -7,7 +7,7 @@ use crate::{Class, Classes, Classify};
 pub(super) fn classes(error: &h2::Error) -> Classes {
     // h2 has no `source()`.
     if let Some(io) = error.get_io() {
-        return super::hyper::once_connected(io.classes());
+        return super::connected::once_connected(io.classes());
     }
     match error.reason().filter(|_| error.is_remote()) {
         // The protocol promises that a refused stream was not processed.

@@ -18,20 +18,22 @@
 
 use core::fmt;
 use core::time::Duration;
-use std::time::SystemTime;
 
-use http::header::{DATE, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 
+use crate::classify::hint::Hint;
+use crate::integration::retry_after;
 use crate::{Class, Classes, Classify};
 
 /// A response that reports a failure, and how long it asked us to wait.
 ///
 /// | Status | Class |
 /// |---|---|
-/// | 408 | `Timeout` |
+/// | 408, 522, 524 | `Timeout` |
+/// | 425 | `Transient` |
 /// | 429 | `Throttled` |
-/// | 500, 502, 503, 504 | `Unavailable` |
+/// | 500, 502, 503, 504, 520, 521, 523 | `Unavailable` |
+/// | 529 | `Throttled`, `Unavailable` |
 ///
 /// Name any other status with a pattern:
 ///
@@ -40,7 +42,7 @@ use crate::{Class, Classes, Classify};
 /// use retry_core::http::{CheckStatus, StatusError};
 /// use retry_core::retry;
 ///
-/// #[retry(backoff = "none", on = [Transient, StatusError { status: 409 | 520..=524, .. }])]
+/// #[retry(backoff = "none", on = [Transient, StatusError { status: 409 | 423, .. }])]
 /// fn save(calls: &mut u32) -> anyhow::Result<()> {
 ///     *calls += 1;
 ///     http::Response::builder().status(409).body(())?.check_status()?;
@@ -52,49 +54,51 @@ use crate::{Class, Classes, Classify};
 /// assert_eq!(calls, 3);
 /// # }
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StatusError {
     /// The status, as a number so that a pattern can give a range. It compares with a
     /// [`StatusCode`].
     pub status: u16,
-    /// The wait that `Retry-After` asked for.
+    /// The wait that the headers asked for.
     pub retry_after: Option<Duration>,
+    is_reset: bool,
 }
 
 impl StatusError {
     /// The error for a response with this status and these headers. Unlike
     /// [`check_status`](CheckStatus::check_status), it leaves you the body to read.
     ///
-    /// `Retry-After` holds seconds or a date. A date is counted from the response's `Date`, so
-    /// that the two machines' clocks need not agree, or from now if there is none. A date in the
-    /// past is a wait of zero, a number too large to hold is [`Duration::MAX`], and anything
-    /// unreadable is ignored. Of several headers, the longest wait counts.
+    /// The wait is read from the first of these that the response has:
+    ///
+    /// 1. `retry-after-ms` or `x-ms-retry-after-ms`, in milliseconds.
+    /// 2. `Retry-After`, in seconds or as a date.
+    /// 3. With status 429, `RateLimit-Reset` or `X-RateLimit-Reset`, in seconds or as a Unix time.
+    ///    This one never ends a call: a longer wait than `max_retry_after` is cut to it.
+    ///
+    /// A date is counted from the response's `Date`, so that the two machines' clocks need not
+    /// agree, or from now if there is none. A date in the past is a wait of zero, a number too large
+    /// to hold is [`Duration::MAX`], and anything unreadable is ignored. Of several values, in
+    /// headers of their own or joined by commas, the longest wait counts.
     #[must_use]
     pub fn new(status: StatusCode, headers: &HeaderMap) -> Self {
-        let waits = headers.get_all(RETRY_AFTER).iter().filter_map(|value| {
-            seconds(value).or_else(|| {
-                let until = date(value)?;
-                let sent = headers.get(DATE).and_then(date).unwrap_or_else(SystemTime::now);
-                Some(until.duration_since(sent).unwrap_or_default())
-            })
-        });
-        Self { status: status.as_u16(), retry_after: waits.max() }
+        let hint = retry_after::hint(status, headers);
+        Self {
+            status: status.as_u16(),
+            retry_after: hint.map(Hint::duration),
+            is_reset: matches!(hint, Some(Hint::Advice(_))),
+        }
     }
 }
 
-/// The standard allows whole seconds only, but some servers send a fraction.
-fn seconds(value: &HeaderValue) -> Option<Duration> {
-    let text = value.to_str().ok()?.trim();
-    // A float's own syntax would let in signs, exponents, `inf` and `NaN`.
-    if !text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
-        return None;
+impl fmt::Debug for StatusError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { status, retry_after, is_reset: _ } = self;
+        f.debug_struct("StatusError")
+            .field("status", status)
+            .field("retry_after", retry_after)
+            .finish()
     }
-    Some(Duration::try_from_secs_f64(text.parse().ok()?).unwrap_or(Duration::MAX))
-}
-
-fn date(value: &HeaderValue) -> Option<SystemTime> {
-    httpdate::parse_http_date(value.to_str().ok()?).ok()
 }
 
 impl fmt::Display for StatusError {
@@ -116,19 +120,25 @@ impl Classify for StatusError {
     fn retry_after(&self) -> Option<Duration> {
         self.retry_after
     }
+
+    fn __hint(&self) -> Option<Hint> {
+        self.retry_after.map(if self.is_reset { Hint::Advice } else { Hint::Wait })
+    }
 }
 
 pub(crate) fn status_classes(status: u16) -> Classes {
     match status {
-        408 => Class::Timeout.into(),
+        408 | 522 | 524 => Class::Timeout.into(),
+        425 => Class::Transient.into(),
         429 => Class::Throttled.into(),
-        500 | 502 | 503 | 504 => Class::Unavailable.into(),
+        529 => Class::Throttled | Class::Unavailable,
+        500 | 502 | 503 | 504 | 520 | 521 | 523 => Class::Unavailable.into(),
         _ => Classes::NONE,
     }
 }
 
 /// Adds [`check_status`](Self::check_status) to [`http::Response`], which hyper returns, and with
-/// feature `reqwest-013` to reqwest's async and blocking responses.
+/// feature `reqwest-012` or `reqwest-013` to reqwest's async and blocking responses.
 ///
 /// It is sealed. For another client's response, use [`StatusError::new`].
 pub trait CheckStatus: Sized + sealed::Head {

@@ -1,5 +1,6 @@
 use core::error::Error;
 
+use super::connected::once_connected;
 use super::h2;
 use crate::classify::cause::Link;
 use crate::classify::classify_by_link;
@@ -23,11 +24,4 @@ fn link(error: &hyper::Error) -> Link<'_> {
         return Link::own(classes | once_connected(beneath), None);
     }
     Link::own(classes, None).inheriting(None)
-}
-
-/// A host can become unreachable after the request has left, when `Connect` would be a false
-/// promise that it is safe to repeat.
-pub(super) fn once_connected(classes: Classes) -> Classes {
-    let demote = |class| if class == Class::Connect { Class::Disconnected } else { class };
-    classes.iter().map(demote).collect()
 }

@@ -2,19 +2,30 @@
 //!
 //! `http.rs` is public, so the crate's root declares it.
 
+#[cfg(any(
+    feature = "hyper",
+    feature = "sqlx-08",
+    feature = "sqlx-09",
+    feature = "tokio-postgres-07"
+))]
+mod connected;
+#[cfg(feature = "deadpool-013")]
+mod deadpool;
 #[cfg(feature = "hyper")]
 mod h2;
 #[cfg(feature = "hyper")]
 mod hyper;
 #[cfg(feature = "hyper-util-01")]
 mod hyper_util;
-#[cfg(feature = "reqwest-013")]
+#[cfg(any(feature = "reqwest-012", feature = "reqwest-013"))]
 mod reqwest;
+#[cfg(feature = "http")]
+pub(crate) mod retry_after;
 #[cfg(feature = "rusqlite")]
 mod rusqlite;
-#[cfg(any(feature = "sqlx-09", feature = "tokio-postgres-07"))]
+#[cfg(any(feature = "sqlx-08", feature = "sqlx-09", feature = "tokio-postgres-07"))]
 mod sqlstate;
-#[cfg(feature = "sqlx-09")]
+#[cfg(any(feature = "sqlx-08", feature = "sqlx-09"))]
 mod sqlx;
 #[cfg(feature = "tokio")]
 mod tokio;
@@ -31,18 +42,26 @@ use crate::classify::registry;
 ///
 /// A client's inner errors are here too: `#[error(transparent)]` takes the outer one off the chain.
 pub(crate) const RECOGNISERS: &[registry::Recogniser] = &[
+    #[cfg(all(feature = "deadpool-013", feature = "tokio-postgres-07"))]
+    registry::recognise_as::<::deadpool::managed::PoolError<::tokio_postgres::Error>>,
     #[cfg(feature = "http")]
     registry::recognise_as::<crate::http::StatusError>,
     #[cfg(feature = "hyper")]
     registry::recognise_as::<::hyper::Error>,
     #[cfg(feature = "hyper-util-01")]
     registry::recognise_as::<::hyper_util::client::legacy::Error>,
+    #[cfg(feature = "reqwest-012")]
+    registry::recognise_as::<reqwest_012::Error>,
     #[cfg(feature = "reqwest-013")]
     registry::recognise_as::<::reqwest::Error>,
     #[cfg(feature = "rusqlite")]
     registry::recognise_as::<::rusqlite::Error>,
     #[cfg(feature = "rusqlite")]
     registry::recognise_as::<::rusqlite::ffi::Error>,
+    #[cfg(feature = "sqlx-08")]
+    registry::recognise_as::<sqlx_core_08::Error>,
+    #[cfg(feature = "sqlx-08")]
+    registry::recognise_as::<std::boxed::Box<dyn sqlx_core_08::error::DatabaseError>>,
     #[cfg(feature = "sqlx-09")]
     registry::recognise_as::<sqlx_core::Error>,
     #[cfg(feature = "sqlx-09")]

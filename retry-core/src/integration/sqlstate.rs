@@ -1,42 +1,99 @@
-//! The five-character error codes of SQL servers, with PostgreSQL's additions.
+//! The five-character error codes of SQL servers, as PostgreSQL, PgBouncer and MySQL use them.
 
 use crate::{Class, Classes};
 
 const SERIALIZATION_FAILURE: &str = "40001";
 const DEADLOCK_DETECTED: &str = "40P01";
 const LOCK_NOT_AVAILABLE: &str = "55P03";
+const OBJECT_IN_USE: &str = "55006";
 
 const CANNOT_CONNECT_NOW: &str = "57P03";
 const TOO_MANY_CONNECTIONS: &str = "53300";
+const OUT_OF_MEMORY: &str = "53200";
 const ADMIN_SHUTDOWN: &str = "57P01";
 const CRASH_SHUTDOWN: &str = "57P02";
+const READ_ONLY_TRANSACTION: &str = "25006";
 
 const CONNECTION_EXCEPTION: &str = "08000";
 const UNABLE_TO_ESTABLISH_CONNECTION: &str = "08001";
 const CONNECTION_DOES_NOT_EXIST: &str = "08003";
+const CONNECTION_REJECTED: &str = "08004";
 const CONNECTION_FAILURE: &str = "08006";
+const PROTOCOL_VIOLATION: &str = "08P01";
+const COMMUNICATION_LINK_FAILURE: &str = "08S01";
 
 const IDLE_IN_TRANSACTION_TIMEOUT: &str = "25P03";
 const TRANSACTION_TIMEOUT: &str = "25P04";
 const IDLE_SESSION_TIMEOUT: &str = "57P05";
 const QUERY_CANCELED: &str = "57014";
 
+pub(super) const GENERAL_ERROR: &str = "HY000";
+const INTERRUPTED: &str = "70100";
+
 pub(super) fn classes(code: &str, message: &str) -> Classes {
+    let says = |words: &[&str]| words.iter().any(|words| message.contains(words));
     match code {
-        SERIALIZATION_FAILURE | DEADLOCK_DETECTED | LOCK_NOT_AVAILABLE => Class::Contention.into(),
+        SERIALIZATION_FAILURE | DEADLOCK_DETECTED | LOCK_NOT_AVAILABLE | OBJECT_IN_USE => {
+            Class::Contention.into()
+        }
         CANNOT_CONNECT_NOW | TOO_MANY_CONNECTIONS => Class::Unavailable | Class::Connect,
         ADMIN_SHUTDOWN | CRASH_SHUTDOWN => Class::Unavailable | Class::Disconnected,
-        // Not `Connect`: a server says this of a connection of its own, while it runs our statement.
-        UNABLE_TO_ESTABLISH_CONNECTION => Class::Unavailable.into(),
-        CONNECTION_EXCEPTION | CONNECTION_DOES_NOT_EXIST | CONNECTION_FAILURE => {
-            Class::Disconnected.into()
+        // MySQL gives these codes to two mistakes as well.
+        CONNECTION_REJECTED if says(&["authentication protocol"]) => Classes::NONE,
+        COMMUNICATION_LINK_FAILURE if says(&["max_allowed_packet"]) => Classes::NONE,
+        CONNECTION_REJECTED | GENERAL_ERROR if says(&["Too many connections"]) => {
+            Class::Unavailable | Class::Connect
         }
+        // Not `Connect`: a server says the first two of a connection of its own, while it runs our
+        // statement.
+        UNABLE_TO_ESTABLISH_CONNECTION
+        | CONNECTION_REJECTED
+        | OUT_OF_MEMORY
+        | READ_ONLY_TRANSACTION => Class::Unavailable.into(),
+        CONNECTION_EXCEPTION
+        | CONNECTION_DOES_NOT_EXIST
+        | CONNECTION_FAILURE
+        | COMMUNICATION_LINK_FAILURE => Class::Disconnected.into(),
         IDLE_IN_TRANSACTION_TIMEOUT | TRANSACTION_TIMEOUT | IDLE_SESSION_TIMEOUT => {
             Class::Timeout | Class::Disconnected
         }
-        // One code serves two opposite cases, and only the text tells them apart.
+
+        // Each of these codes serves opposite cases, and only the text tells them apart.
         QUERY_CANCELED if message.ends_with("statement timeout") => Class::Timeout.into(),
         QUERY_CANCELED if message.ends_with("user request") => Class::Cancelled.into(),
+        PROTOCOL_VIOLATION => pgbouncer_classes(says),
+        GENERAL_ERROR | INTERRUPTED => mysql_classes(says),
         _ => Classes::NONE,
+    }
+}
+
+/// PgBouncer has one code for all its errors, a wrong password included.
+fn pgbouncer_classes(says: impl Fn(&[&str]) -> bool) -> Classes {
+    if says(&["query_wait_timeout", "query timeout", "idle transaction timeout", "idle_timeout"]) {
+        Class::Timeout | Class::Disconnected
+    } else if says(&["server conn crashed", "server shutting down"]) {
+        Class::Unavailable | Class::Disconnected
+    } else if says(&["no more connections allowed", "client_login_timeout"]) {
+        Class::Unavailable | Class::Connect
+    } else if says(&["server login has been failing", "cannot connect to server"]) {
+        Class::Unavailable.into()
+    } else {
+        Classes::NONE
+    }
+}
+
+fn mysql_classes(says: impl Fn(&[&str]) -> bool) -> Classes {
+    if says(&["Lock wait timeout exceeded", "NOWAIT is set"]) {
+        Class::Contention.into()
+    } else if says(&["read-only option", "--read-only"]) {
+        Class::Unavailable.into()
+    } else if says(&["execution time exceeded", "max_statement_time"]) {
+        Class::Timeout.into()
+    } else if says(&["Connection was killed", "because of inactivity"]) {
+        Class::Disconnected.into()
+    } else if says(&["Query execution was interrupted"]) {
+        Class::Cancelled.into()
+    } else {
+        Classes::NONE
     }
 }

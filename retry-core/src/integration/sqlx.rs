@@ -1,8 +1,12 @@
-use sqlx_core::error::{DatabaseError, Error};
+//! The same for each version of sqlx.
 
+use std::io::{self, ErrorKind};
+
+use super::connected::once_connected;
 use super::sqlstate;
 use crate::classify::cause::Link;
 use crate::classify::classify_by_link;
+use crate::classify::io::is_failed_lookup;
 use crate::{Class, Classes, Classify};
 
 const SQLSTATE_LENGTH: usize = 5;
@@ -12,28 +16,48 @@ const SQLITE_LOCKED: u16 = 6;
 const SQLITE_INTERRUPT: u16 = 9;
 const SQLITE_PROTOCOL: u16 = 15;
 
-classify_by_link!(Error, link);
+macro_rules! classify_version {
+    ($sqlx:ident) => {
+        classify_by_link!($sqlx::Error, |error: &$sqlx::Error| {
+            use $sqlx::Error::{ColumnDecode, Decode, Encode, Io, PoolTimedOut};
+            match error {
+                // The pool swallows refused connections until its time is up, and keeps no cause.
+                PoolTimedOut => Link::own(Class::Timeout | Class::Connect, None),
+                // A value that ends early is an io `UnexpectedEof`, but no connection was lost.
+                ColumnDecode { .. } | Decode(_) | Encode(_) => Link::own(Classes::NONE, None),
+                Io(error) => Link::own(io_classes(error), None),
+                _ => Link::own(Classes::NONE, None).inheriting(None),
+            }
+        });
 
-fn link(error: &Error) -> Link<'_> {
-    let link = Link::own(Classes::NONE, None);
-    match error {
-        // The pool swallows refused connections until its time is up, and keeps no cause.
-        Error::PoolTimedOut => Link::own(Class::Timeout | Class::Connect, None),
-        // A value that ends early is an io `UnexpectedEof`, but no connection was lost.
-        Error::ColumnDecode { .. } | Error::Decode(_) | Error::Encode(_) => link,
-        _ => link.inheriting(None),
-    }
+        impl Classify for dyn $sqlx::error::DatabaseError {
+            fn classes(&self) -> Classes {
+                database_classes(self.code().as_deref(), self.message())
+            }
+        }
+    };
 }
 
-impl Classify for dyn DatabaseError {
-    fn classes(&self) -> Classes {
-        // Naming each driver's error type would link every driver. SQLite's codes are numbers of
-        // at most four digits, so the length tells them from the others'.
-        match self.code() {
-            Some(code) if code.len() == SQLSTATE_LENGTH => sqlstate::classes(&code, self.message()),
-            Some(code) => code.parse().map_or(Classes::NONE, sqlite_classes),
-            None => Classes::NONE,
-        }
+#[cfg(feature = "sqlx-08")]
+classify_version!(sqlx_core_08);
+#[cfg(feature = "sqlx-09")]
+classify_version!(sqlx_core);
+
+/// sqlx does not say whether it was connecting, so `Connect` is kept for what only that can meet.
+fn io_classes(error: &io::Error) -> Classes {
+    let was_connecting = is_failed_lookup(error)
+        || matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::AddrNotAvailable);
+    if was_connecting { error.classes() } else { once_connected(error.classes()) }
+}
+
+/// Naming each driver's error type would link every driver. SQLite's codes are numbers of at most
+/// four digits, so the length tells them from the others'.
+fn database_classes(code: Option<&str>, message: &str) -> Classes {
+    match code {
+        Some(code) if code.len() == SQLSTATE_LENGTH => sqlstate::classes(code, message),
+        Some(code) => code.parse().map_or(Classes::NONE, sqlite_classes),
+        // MySQL turns a client away before they have agreed to use codes.
+        None => sqlstate::classes(sqlstate::GENERAL_ERROR, message),
     }
 }
 

@@ -1,7 +1,9 @@
+use core::error::Error as _;
 use std::string::ToString;
 
 use tokio_postgres::error::{DbError, Error};
 
+use super::connected::once_connected;
 use super::sqlstate;
 use crate::classify::cause::Link;
 use crate::classify::classify_by_link;
@@ -21,6 +23,10 @@ fn link(error: &Error) -> Link<'_> {
     } else if text.starts_with("error deserializing") || text.starts_with("error serializing") {
         // A value that ends early is an io `UnexpectedEof`, but no connection was lost.
         Link::own(Classes::NONE, None)
+    } else if text.starts_with("error communicating") {
+        Link::own(once_connected(error.source().map_or(Classes::NONE, Classes::of)), None)
+    } else if text.starts_with("timeout waiting") {
+        Link::own(Class::Timeout.into(), None)
     } else {
         Link::own(Classes::NONE, None).inheriting(None)
     }

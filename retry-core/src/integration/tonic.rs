@@ -6,6 +6,7 @@ use tonic::{Code, ConnectError, Status, TimeoutExpired, transport};
 
 use crate::classify::cause::Link;
 use crate::classify::classify_by_link;
+use crate::classify::hint::Hint;
 use crate::{Class, Classes, Classify};
 
 classify_by_link!(Status, status_link);
@@ -27,7 +28,7 @@ fn status_link(status: &Status) -> Link<'_> {
         Code::Cancelled => cancelled_classes(status),
         _ => Classes::NONE,
     };
-    Link::own(classes, pushback(status)).inheriting(None)
+    Link { hint: pushback(status), ..Link::own(classes, None).inheriting(None) }
 }
 
 /// tonic also gives this code to timeouts and lost connections, where nobody asked to stop.
@@ -41,8 +42,8 @@ fn cancelled_classes(status: &Status) -> Classes {
 }
 
 /// In gRPC's retry protocol, a negative or unreadable pushback asks for no retry at all.
-fn pushback(status: &Status) -> Option<Duration> {
+fn pushback(status: &Status) -> Option<Hint> {
     let value = status.metadata().get("grpc-retry-pushback-ms")?;
     let millis = value.to_str().ok().and_then(|text| text.parse().ok());
-    Some(millis.map_or(Duration::MAX, Duration::from_millis))
+    Some(millis.map_or(Hint::Never, |millis| Hint::Wait(Duration::from_millis(millis))))
 }

@@ -6,7 +6,7 @@ use core::ops::Deref;
 use super::probe::Rank;
 use crate::Classify;
 use crate::classify::cause::{Cause, DynError};
-use crate::classify::registry::recognise_as;
+use crate::classify::contexts::HasContexts;
 use crate::engine::Failure;
 
 pub trait Lens<E>: Copy {
@@ -25,7 +25,10 @@ pub trait Lens<E>: Copy {
 pub struct ClassifiedError;
 #[derive(Clone, Copy)]
 pub struct Classified;
-/// `Box<dyn Error>`, anyhow, eyre.
+/// anyhow and eyre, with their features.
+#[derive(Clone, Copy)]
+pub struct WithContexts;
+/// `Box<dyn Error>`, and whatever else derefs to one.
 #[derive(Clone, Copy)]
 pub struct Opaque;
 #[derive(Clone, Copy)]
@@ -42,6 +45,13 @@ impl<E: Classify + Error> Lens<E> for ClassifiedError {
 impl<E: Classify> Lens<E> for Classified {
     fn cause(error: &E) -> Cause<'_> {
         Cause::of_classified(error)
+    }
+}
+
+impl<E: HasContexts> Lens<E> for WithContexts {
+    fn cause(error: &E) -> Cause<'_> {
+        let (contexts, error) = error.contexts();
+        Cause { contexts: Some(contexts), ..Cause::of_error(error) }
     }
 }
 
@@ -106,9 +116,10 @@ macro_rules! lens_at_rank {
 
 lens_at_rank!(0, ClassifiedError, Classify + Error);
 lens_at_rank!(1, Classified, Classify);
-lens_at_rank!(2, Opaque, Deref<Target: AsDynError>);
-lens_at_rank!(3, PlainError, Error);
-lens_at_rank!(4, Blind);
+lens_at_rank!(2, WithContexts, HasContexts);
+lens_at_rank!(3, Opaque, Deref<Target: AsDynError>);
+lens_at_rank!(4, PlainError, Error);
+lens_at_rank!(5, Blind);
 
 #[cold]
 #[inline(never)]
@@ -139,6 +150,8 @@ impl<E> SeesClasses<E> for ClassifiedError {}
 #[diagnostic::do_not_recommend]
 impl<E> SeesClasses<E> for Classified {}
 #[diagnostic::do_not_recommend]
+impl<E> SeesClasses<E> for WithContexts {}
+#[diagnostic::do_not_recommend]
 impl<E> SeesClasses<E> for Opaque {}
 
 #[inline]
@@ -156,7 +169,7 @@ pub trait Classifiable<L>: Sized {
 #[diagnostic::do_not_recommend]
 impl<E: Classify> Classifiable<Classified> for E {
     fn examine(&self) -> Failure {
-        Failure::new(self.classes(), self.retry_after().map(crate::classify::hint::Hint::Wait))
+        Failure::new(self.classes(), self.__hint())
     }
 }
 
@@ -164,18 +177,5 @@ impl<E: Classify> Classifiable<Classified> for E {
 impl<E: Deref<Target: AsDynError>> Classifiable<Opaque> for E {
     fn examine(&self) -> Failure {
         examine(Opaque, Some(self))
-    }
-}
-
-impl<T: Classify + Error + 'static> Rank<0, T> {
-    pub fn __recognise<'a>(&self, error: &'a DynError) -> Option<&'a dyn Classify> {
-        recognise_as::<T>(error)
-    }
-}
-
-/// A type that is no `Error` cannot be behind a `dyn Error`.
-impl<T> Rank<1, T> {
-    pub fn __recognise<'a>(&self, _: &'a DynError) -> Option<&'a dyn Classify> {
-        None
     }
 }

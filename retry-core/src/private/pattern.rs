@@ -4,10 +4,11 @@ use core::error::Error;
 use core::marker::PhantomData;
 use core::ops::Deref;
 
-use super::lens::{Classified, ClassifiedError, Lens, Opaque, PlainError};
+use super::lens::{Classified, ClassifiedError, Lens, Opaque, PlainError, WithContexts};
 use super::probe::Rank;
 use crate::Classify;
 use crate::classify::cause::{Cause, Chain, downcast_any, downcast_error};
+use crate::classify::contexts::{ContextValue, Contexts, HasContexts};
 
 /// A value whose type a pattern then settles.
 #[inline]
@@ -42,7 +43,7 @@ macro_rules! reaches {
 }
 
 // A generic `E: Error` may itself be the pattern's type, which only a downcast can tell.
-reaches!(ClassifiedError: cause, Classified: cause, Opaque: cause, PlainError: static_cause if 'static);
+reaches!(ClassifiedError: cause, Classified: cause, WithContexts: cause, Opaque: cause, PlainError: static_cause if 'static);
 
 /// The one value that a pattern can match.
 pub struct Itself<'a, P>(Option<&'a P>);
@@ -54,16 +55,44 @@ impl<P> Itself<'_, P> {
     }
 }
 
-/// The causes of type `P`.
+/// The causes and contexts of type `P`.
 pub struct Causes<'a, P> {
     chain: Chain<'a>,
-    downcast: fn(Cause<'a>) -> Option<&'a P>,
+    as_cause: fn(Cause<'a>) -> Option<&'a P>,
+    as_context: fn(Contexts<'a>) -> Option<&'a P>,
+    /// A cause whose context has been given, and that has yet to be tried itself.
+    pending: Option<Cause<'a>>,
 }
 
-impl<P> Causes<'_, P> {
-    pub fn next(&mut self) -> Option<&P> {
-        self.chain.find_map(|(cause, _)| (self.downcast)(cause))
+impl<'a, P> Causes<'a, P> {
+    fn new(
+        root: Cause<'a>,
+        as_cause: fn(Cause<'a>) -> Option<&'a P>,
+        as_context: fn(Contexts<'a>) -> Option<&'a P>,
+    ) -> Self {
+        Self { chain: root.chain(), as_cause, as_context, pending: None }
     }
+
+    pub fn next(&mut self) -> Option<&P> {
+        loop {
+            if let Some(found) = self.pending.take().and_then(self.as_cause) {
+                return Some(found);
+            }
+            let (cause, _) = self.chain.next()?;
+            self.pending = Some(cause);
+            if let Some(found) = cause.contexts.and_then(self.as_context) {
+                return Some(found);
+            }
+        }
+    }
+}
+
+fn as_error<P: Error + 'static>(cause: Cause<'_>) -> Option<&P> {
+    as_any(cause).or_else(|| downcast_error(cause.error?))
+}
+
+fn as_any<P: 'static>(cause: Cause<'_>) -> Option<&P> {
+    downcast_any(cause.any?)
 }
 
 /// The kind of each `io::Error` among the causes.
@@ -76,7 +105,10 @@ pub struct Kinds<'a> {
 #[cfg(feature = "std")]
 impl Kinds<'_> {
     pub fn next(&mut self) -> Option<&std::io::ErrorKind> {
-        self.current = self.chain.find_map(|(_, link)| link.io_kind);
+        self.current = self.chain.find_map(|(cause, link)| {
+            let in_context = || cause.contexts?.find().map(std::io::Error::kind);
+            link.io_kind.or_else(in_context).or_else(|| cause.contexts?.find().copied())
+        });
         self.current.as_ref()
     }
 }
@@ -101,24 +133,23 @@ impl<E> Rank<2, E, std::io::ErrorKind> {
     }
 }
 
-impl<E, P: Error + 'static> Rank<3, E, P> {
-    pub fn __causes<'a, L: Reaches<E, P>>(&self, _: L, error: &'a E) -> Causes<'a, P> {
-        Causes {
-            chain: L::root(error).chain(),
-            downcast: |cause| {
-                cause.any.and_then(downcast_any).or_else(|| downcast_error(cause.error?))
-            },
+macro_rules! causes_at_rank {
+    ($rank:literal, [$($parameters:tt)*], $as_cause:expr, $as_context:expr) => {
+        impl<$($parameters)*> Rank<$rank, E, P> {
+            pub fn __causes<'a, L: Reaches<E, P>>(&self, _: L, error: &'a E) -> Causes<'a, P> {
+                Causes::new(L::root(error), $as_cause, $as_context)
+            }
         }
-    }
+    };
 }
 
-impl<E, P: Classify + 'static> Rank<4, E, P> {
-    pub fn __causes<'a, L: Reaches<E, P>>(&self, _: L, error: &'a E) -> Causes<'a, P> {
-        Causes { chain: L::root(error).chain(), downcast: |cause| downcast_any(cause.any?) }
-    }
-}
+causes_at_rank!(3, [E, P: Error + ContextValue], as_error, Contexts::find);
+causes_at_rank!(4, [E, P: Error + 'static], as_error, |_| None);
+causes_at_rank!(5, [E, P: Classify + ContextValue], as_any, Contexts::find);
+causes_at_rank!(6, [E, P: Classify + 'static], as_any, |_| None);
+causes_at_rank!(7, [E: HasContexts, P: ContextValue], |_| None, Contexts::find);
 
-impl<E, P> Rank<5, E, P> {
+impl<E, P> Rank<8, E, P> {
     /// No type meets this bound; the method exists for its error message.
     pub fn __causes<'a, L>(&self, _: L, _: &'a E) -> Itself<'a, P>
     where

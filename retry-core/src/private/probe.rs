@@ -27,7 +27,7 @@ macro_rules! falls_back {
     )*};
 }
 
-falls_back!(0 => 1, 1 => 2, 2 => 3, 3 => 4, 4 => 5);
+falls_back!(0 => 1, 1 => 2, 2 => 3, 3 => 4, 4 => 5, 5 => 6, 6 => 7, 7 => 8);
 
 #[inline]
 pub fn probe<T>(_: &T) -> Rank<0, T> {

@@ -101,7 +101,7 @@ macro_rules! advice {
         #[doc(hidden)]
         #[macro_export]
         macro_rules! $name {
-            ($argument:ident) => {
+            ($argument:expr) => {
                 let _ = &$argument;
             };
         }

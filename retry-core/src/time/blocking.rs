@@ -19,6 +19,7 @@ pub trait BlockingWait: Copy + Into<Duration> {
 #[cfg(feature = "std")]
 impl BlockingWait for Duration {
     fn sleep(self) {
+        require_threads();
         std::thread::sleep(self);
     }
 
@@ -35,6 +36,7 @@ impl BlockingWait for Duration {
             }
         }
 
+        require_threads();
         let began = std::time::Instant::now();
         let (sender, woken) = mpsc::channel();
         let waker = Waker::from(Arc::new(Signal(sender)));
@@ -42,6 +44,14 @@ impl BlockingWait for Duration {
             && woken.recv_timeout(self.saturating_sub(began.elapsed())).is_ok()
         {}
     }
+}
+
+#[cfg(feature = "std")]
+fn require_threads() {
+    #[cfg(all(target_arch = "wasm32", target_os = "unknown", not(target_feature = "atomics")))]
+    panic!(
+        "a browser's thread cannot wait: retry an async function, with retry-core's feature `wasm-js`"
+    );
 }
 
 #[cold]

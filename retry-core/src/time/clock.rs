@@ -1,6 +1,11 @@
 //! The present, on the same clock as the waits.
 
 use core::time::Duration;
+#[cfg(all(feature = "std", not(all(target_arch = "wasm32", target_os = "unknown"))))]
+use std::time::Instant;
+
+#[cfg(all(feature = "std", target_arch = "wasm32", target_os = "unknown"))]
+use super::browser::Instant;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Clock {
@@ -12,15 +17,18 @@ pub enum Clock {
 
 /// Without `std` there is no clock, and all moments are the same.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Moment(#[cfg(feature = "std")] std::time::Instant);
+pub(crate) struct Moment(#[cfg(feature = "std")] Instant);
 
 #[cfg(feature = "std")]
 impl Clock {
     pub(crate) fn now(self) -> Moment {
+        #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+        let now = super::browser::now();
+        #[cfg(not(all(target_arch = "wasm32", target_os = "unknown")))]
         let now = match self {
             #[cfg(feature = "tokio")]
             Self::Async => tokio::time::Instant::now().into_std(),
-            _ => std::time::Instant::now(),
+            _ => Instant::now(),
         };
         #[cfg(feature = "test-util")]
         let now = now.checked_add(crate::test::skipped_time()).unwrap_or(now);

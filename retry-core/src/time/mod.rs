@@ -1,14 +1,24 @@
 //! Clocks and waits.
 
 pub(crate) mod blocking;
+#[cfg(all(feature = "std", target_arch = "wasm32", target_os = "unknown"))]
+pub(crate) mod browser;
 mod clock;
 pub(crate) mod race;
 pub(crate) mod timer;
 
 use core::time::Duration;
 
+#[cfg(all(feature = "http", target_arch = "wasm32", target_os = "unknown"))]
+pub(crate) use browser::wall_clock;
 pub use clock::Clock;
 pub(crate) use clock::Moment;
+
+#[cfg(all(feature = "http", not(all(target_arch = "wasm32", target_os = "unknown"))))]
+#[expect(clippy::unnecessary_wraps, reason = "a browser build may have none")]
+pub(crate) fn wall_clock() -> Option<std::time::SystemTime> {
+    Some(std::time::SystemTime::now())
+}
 
 /// Saturates at 584 years, which every timer can add to the present.
 #[inline]

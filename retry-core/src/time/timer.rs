@@ -16,6 +16,8 @@ pub enum Timer {
     Tokio(Pin<std::boxed::Box<tokio::time::Sleep>>),
     #[cfg(feature = "futures-timer")]
     Portable(futures_timer::Delay),
+    #[cfg(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown"))]
+    Browser(super::browser::Delay),
 }
 
 impl Future for Timer {
@@ -34,6 +36,8 @@ impl Future for Timer {
             Self::Tokio(sleep) => sleep.as_mut().poll(cx),
             #[cfg(feature = "futures-timer")]
             Self::Portable(delay) => Pin::new(delay).poll(cx),
+            #[cfg(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown"))]
+            Self::Browser(delay) => Pin::new(delay).poll(cx),
         }
     }
 }
@@ -42,15 +46,25 @@ impl Future for Timer {
 #[diagnostic::on_unimplemented(
     message = "retry-core was built without an async timer",
     label = "this has to wait between attempts",
-    note = "enable its feature `tokio` or `futures-timer`, or give your own timer: `sleep = my_sleep`"
+    note = "enable its feature `tokio` or `futures-timer` (in a browser, `wasm-js`), or give your own timer: `sleep = my_sleep`"
 )]
 pub trait AsyncWait: Copy + Into<Duration> {
     fn timer(self) -> Timer;
 }
 
-#[cfg(any(feature = "tokio", feature = "futures-timer"))]
+#[cfg(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown"))]
 impl AsyncWait for Duration {
     fn timer(self) -> Timer {
+        Timer::Browser(super::browser::delay(self))
+    }
+}
+
+#[cfg(any(feature = "tokio", feature = "futures-timer"))]
+#[cfg(not(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown")))]
+impl AsyncWait for Duration {
+    fn timer(self) -> Timer {
+        #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+        super::browser::require_timer();
         #[cfg(feature = "futures-timer")]
         let portable =
             || Timer::Portable(futures_timer::Delay::new(Self::from_nanos(super::nanos(self))));
@@ -67,6 +81,10 @@ impl AsyncWait for Duration {
 
 #[cold]
 #[inline(never)]
+#[cfg_attr(
+    all(not(feature = "wasm-js"), target_arch = "wasm32", target_os = "unknown"),
+    deprecated = "retry-core has no timer on this target: enable its feature `wasm-js`"
+)]
 pub fn wait<W: AsyncWait>(wait: W) -> Timer {
     if needs_timer(wait.into()) { wait.timer() } else { Timer::Yield }
 }

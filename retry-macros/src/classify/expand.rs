@@ -40,7 +40,7 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
     let arms = classified.cases.iter().map(|case| arm(case, &item.generics));
     let scrutinee = if classified.cases.is_empty() { code!(*self) } else { code!(self) };
     let register = item.generics.params.is_empty().then(|| {
-        code!(__retry::submit_recogniser!(|__error| __retry::probe_type::<#name>().__recognise(__error));)
+        code!(__retry::submit_recogniser!(|__erased| __retry::probe_type::<#name>().__recognise(__erased));)
     });
 
     code! {
@@ -55,6 +55,10 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
 
                 fn retry_after(&self) -> __retry::Option<__retry::Duration> {
                     __retry::field_cause(__retry::probe(self).__lens(), self).retry_after()
+                }
+
+                fn __hint(&self) -> __retry::Option<__retry::Hint> {
+                    __retry::field_cause(__retry::probe(self).__lens(), self).hint()
                 }
 
                 fn __link(&self) -> __retry::Link<'_> {

@@ -150,7 +150,9 @@ impl Filter {
 
     /// Whether no guard awaits or leaves the function.
     pub fn fits_a_closure(&self) -> bool {
-        !leaves(self.guards()).iter().any(|token| is_ident(token, "await") || is_ident(token, "return") || is_punct(token, '?'))
+        !leaves(self.guards()).iter().any(|token| {
+            is_ident(token, "await") || is_ident(token, "return") || is_punct(token, '?')
+        })
     }
 
     /// Whether any entry matches. Uses the variables `__classes`, `__lens` and `__error`.

@@ -26,6 +26,8 @@ pub struct Arguments {
     pub after_wait: TokenStream,
     /// The arguments that these statements use.
     pub rebound: Vec<Ident>,
+    /// One of them is bound by a macro, whose `mut` cannot be moved into the loop.
+    pub has_hidden_mut: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +47,7 @@ impl Arguments {
         let bindings = bindings(signature, body);
         check_names(&bindings, options)?;
 
-        let mut arguments = Self::default();
+        let (mut arguments, mut captures) = (Self::default(), TokenStream::new());
         // An argument that the body ignores is left alone, so that rustc can say so.
         let used = bindings.into_iter().filter(|binding| mentions(attempt.clone(), &binding.name));
         for (index, binding) in used.enumerate() {
@@ -57,6 +59,12 @@ impl Arguments {
                 );
                 return Err(Error::new(name.span(), message));
             }
+            if !matches!(binding.passing, Passing::Copied | Passing::Ref)
+                && !is_used_during_attempt(&name, options)
+            {
+                captures.extend(binding.statement(&capture_exclusively(&name)));
+            }
+            arguments.has_hidden_mut |= binding.mutability.is_none();
             let is_mut = binding.is_mut();
             let way = Way { index, is_async, is_kept, is_returned_future };
             match binding.passing {
@@ -71,6 +79,7 @@ impl Arguments {
             }
             arguments.rebound.push(name);
         }
+        body.begin_wrappers_with(&captures);
         Ok(arguments)
     }
 
@@ -104,7 +113,10 @@ impl Arguments {
     /// For a kept argument, and for a `self` that is a mutable reference, which cannot be rebound.
     fn leave_in_place(&mut self, mut binding: Binding<'_>, way: Way) {
         let name = binding.name.clone();
-        self.before_attempt.extend(binding.statement(&still_needed(&binding, way)));
+        // Which use rustc reports depends on whether the variable is a capture.
+        let still_needed = binding.statement(&still_needed(&binding, way));
+        self.before_attempt.extend(still_needed.clone());
+        self.before_retry.extend(still_needed);
         let borrow = match binding.passing {
             Passing::Exclusive(Wrapper::None) if !binding.is_mut() => code!(let _ = &mut *#name;),
             _ if !way.is_async => return,
@@ -142,7 +154,8 @@ impl Arguments {
     /// assigned to in place.
     fn restore(&mut self, mut binding: Binding<'_>, way: Way, options: &Options) {
         let name = binding.name.clone();
-        let (span, is_mut, is_hidden) = (name.span(), binding.is_mut(), binding.mutability.is_none());
+        let (span, is_mut, is_hidden) =
+            (name.span(), binding.is_mut(), binding.mutability.is_none());
         let slot = format_ident!("__slot_{}", way.index, span = generated_at(span));
         let spare = format_ident!("__spare_{}", way.index, span = generated_at(span));
 
@@ -191,7 +204,7 @@ impl Arguments {
 
         if is_in_place {
             self.make_mutable(&mut binding);
-            self.before_attempt.extend(make_spare);
+            self.before_attempt.extend([binding.statement(&still_needed), make_spare]);
             let point =
                 if is_used_by_options { &mut self.after_attempt } else { &mut self.before_retry };
             let assign = restore(code!(#name = #spare.take()), TokenStream::new());
@@ -250,7 +263,10 @@ fn still_needed(binding: &Binding<'_>, way: Way) -> TokenStream {
         _ => "a_retry_needs_this_again__borrow_it_or_make_it_Clone",
     };
     let advice = Ident::new(advice, generated_at(name.span()));
-    code!(@name.span()=> __retry::#advice!(#name);)
+    // Of several uses, rustc reports the first, unless a later one names a part of it.
+    let deref = matches!(binding.passing, Passing::Exclusive(Wrapper::None))
+        .then(|| code!(@name.span()=> *));
+    code!(@name.span()=> { __retry::#advice!(#deref #name); })
 }
 
 fn check_names(bindings: &[Binding<'_>], options: &Options) -> Result<()> {

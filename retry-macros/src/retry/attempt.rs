@@ -52,8 +52,9 @@ impl Loop<'_> {
             let run = run();
             code!(__retry::Ok(#run))
         };
-        let permit =
-            options.breaker.as_ref().map(|_| code!(let mut __permit = <__retry::Permit as ::core::default::Default>::default();));
+        let permit = options.breaker.as_ref().map(
+            |_| code!(let mut __permit = <__retry::Permit as ::core::default::Default>::default();),
+        );
         let admit = self.admit();
         let error = value_of(&options.aborted)
             .map_or(code!(@span=> __retry::from_aborted(__aborted)), |hook| {

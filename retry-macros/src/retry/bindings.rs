@@ -7,7 +7,7 @@ use syn::{Attribute, Expr, FnArg, Generics, Pat, ReceiverKind, Signature, Token,
 use super::body::Body;
 use super::lints;
 use super::output::without_impl_trait;
-use crate::tokens::{bare_type, bounds_of, contains_ident, is_ident, is_punct, named_type};
+use crate::tokens::{bare_type, bounds_of, contains_ident, is_ident, is_punct, leaves, named_type};
 
 #[derive(Clone)]
 pub enum Passing {
@@ -69,10 +69,14 @@ impl Binding<'_> {
 /// The arguments, then the locals before a returned async block.
 pub fn bindings<'a>(signature: &'a mut Signature, body: &'a mut Body) -> Vec<Binding<'a>> {
     let mut search = Search { generics: &signature.generics, found: Vec::new() };
+    let mut declared: Vec<(Ident, &Type)> = Vec::new();
     for argument in &mut signature.inputs {
         match argument {
             FnArg::Typed(typed) => {
-                search.parameter(&mut typed.pat, Some(&typed.ty), &mut typed.attrs);
+                if let Pat::Ident(parameter) = &*typed.pat {
+                    declared.push((parameter.ident.clone(), &*typed.ty));
+                }
+                search.pattern(&mut typed.pat, Some(&typed.ty), &typed.attrs);
             }
             FnArg::Receiver(receiver) => {
                 let passing = match &receiver.kind {
@@ -86,24 +90,36 @@ pub fn bindings<'a>(signature: &'a mut Signature, body: &'a mut Body) -> Vec<Bin
                 }
                 let name = Ident::new("self", receiver.self_token.span);
                 let binding = Binding::new(name, passing, &receiver.attrs);
-                search.found.push(Binding { mutability: Some(&mut receiver.mutability), ..binding });
+                search
+                    .found
+                    .push(Binding { mutability: Some(&mut receiver.mutability), ..binding });
             }
         }
     }
     for local in &mut body.locals {
-        // `#[async_trait]` rebinds each argument with no type: `let a = a;`.
-        let passing = match (&local.pat, local.init.as_ref().map(|init| &*init.expr)) {
-            (Pat::Ident(new), Some(Expr::Path(old))) if old.path.is_ident(&new.ident) => {
-                search.found.iter().find(|old| old.name == new.ident).map(|old| old.passing.clone())
-            }
-            _ => None,
-        };
-        search.pattern(&mut local.pat, None, &local.attrs);
-        if let (Some(passing @ Passing::Exclusive(_)), Some(new)) = (passing, search.found.last_mut()) {
-            new.passing = passing;
+        let moved = declared.iter().find(|(name, _)| moves_only(local, name)).map(|(_, ty)| *ty);
+        if moved.is_none() {
+            declared.retain(|(name, _)| {
+                !contains_ident(local.pat.to_token_stream(), &name.to_string())
+            });
         }
+        search.pattern(&mut local.pat, moved, &local.attrs);
     }
     search.found
+}
+
+/// `#[async_trait]` binds each argument again, with no type: `let (a, b) = { let arg = arg; arg };`.
+fn moves_only(local: &syn::Local, name: &Ident) -> bool {
+    let is_part = |token: &TokenTree| {
+        ["let", "mut", &name.to_string()].iter().any(|word| is_ident(token, word))
+            || is_punct(token, '=')
+            || is_punct(token, ';')
+    };
+    let Some(value) = local.init.as_ref().map(|init| &*init.expr) else { return false };
+    matches!(value, Expr::Path(_) | Expr::Block(_)) && {
+        let tokens = leaves(value.to_token_stream());
+        !tokens.is_empty() && tokens.iter().all(is_part)
+    }
 }
 
 struct Search<'a> {
@@ -112,15 +128,6 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn parameter(&mut self, pattern: &'a mut Pat, ty: Option<&Type>, attributes: &mut Vec<Attribute>) {
-        let known = self.found.len();
-        self.pattern(pattern, ty, attributes);
-        // A `mut` that a macro writes cannot be moved into the loop, where it would be used.
-        if self.found.iter().skip(known).any(|binding| binding.mutability.is_none()) {
-            attributes.push(syn::parse_quote!(#[allow(unused_mut)]));
-        }
-    }
-
     fn pattern(&mut self, pattern: &'a mut Pat, ty: Option<&Type>, attributes: &[Attribute]) {
         let parts: Vec<&mut Pat> = match pattern {
             Pat::Ident(syn::PatIdent { ident, by_ref, mutability, subpat, .. }) => {
@@ -129,7 +136,8 @@ impl<'a> Search<'a> {
                     // A unit struct or a constant, which binds nothing.
                     return;
                 }
-                let passing = by_ref.map_or(ty.map_or(Passing::Owned, passing_of), |_| Passing::Ref);
+                let passing =
+                    by_ref.map_or(ty.map_or(Passing::Owned, passing_of), |_| Passing::Ref);
                 self.add(Binding {
                     is_ref_mut: by_ref.is_some() && mutability.is_some(),
                     lacks_sync: ty.is_some_and(|ty| lacks_sync(ty, self.generics)),
@@ -140,7 +148,10 @@ impl<'a> Search<'a> {
             }
             Pat::Macro(call) => {
                 for (name, is_hinted_mut) in variables_among(call.mac.tokens.clone()) {
-                    self.add(Binding { is_hinted_mut, ..Binding::new(name, Passing::Owned, attributes) });
+                    self.add(Binding {
+                        is_hinted_mut,
+                        ..Binding::new(name, Passing::Owned, attributes)
+                    });
                 }
                 return;
             }
@@ -224,7 +235,9 @@ fn passing_of(ty: &Type) -> Passing {
         "u32", "u64", "u128", "usize",
     ];
     match (bare_type(ty), named_type(ty)) {
-        (Type::Reference(reference), _) if reference.mutability.is_some() => Passing::Exclusive(Wrapper::None),
+        (Type::Reference(reference), _) if reference.mutability.is_some() => {
+            Passing::Exclusive(Wrapper::None)
+        }
         (Type::Reference(_) | Type::Ptr(_) | Type::FnPtr(_), _) => Passing::Copied,
         (_, Some((name, _))) if PRIMITIVES.iter().any(|primitive| name == primitive) => {
             Passing::Copied
@@ -234,7 +247,9 @@ fn passing_of(ty: &Type) -> Passing {
                 Passing::Exclusive(Wrapper::Pin)
             }
             Some(Type::Reference(inner)) if inner.mutability.is_some() && name == "Option" => {
-                Passing::Exclusive(Wrapper::Option(without_impl_trait(inner.elem.to_token_stream())))
+                Passing::Exclusive(Wrapper::Option(without_impl_trait(
+                    inner.elem.to_token_stream(),
+                )))
             }
             _ => Passing::Owned,
         },

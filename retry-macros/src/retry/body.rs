@@ -11,6 +11,9 @@ use crate::tokens::{code, contains_ident, group, is_ident, is_punct, replace};
 /// Stands where the loop will go.
 const PLACEHOLDER: &str = "__retry_loop";
 
+/// Stands at the top of each async block that `#[instrument]` has wrapped the body in.
+const WRAPPER: &str = "__retry_wrapper";
+
 pub struct Body {
     /// One attempt, in the user's braces.
     pub attempt: Group,
@@ -21,6 +24,7 @@ pub struct Body {
     pub locals: Vec<syn::Local>,
     /// `#[async_trait]` has moved the `mut` of `mut self` off the signature.
     pub mut_of_self: Option<syn::Token![mut]>,
+    has_wrappers: bool,
     surroundings: TokenStream,
 }
 
@@ -39,8 +43,10 @@ impl Body {
                 return body;
             }
         }
+        let (attempt, has_wrappers) = borrowing_under_instrument(&function.body);
         Ok(Self {
-            attempt: borrowing_under_instrument(&function.body),
+            attempt,
+            has_wrappers,
             is_async,
             is_returned_future: false,
             locals: Vec::new(),
@@ -56,13 +62,25 @@ impl Body {
         })
     }
 
+    /// Puts `statements` in the async blocks of `#[instrument]`, which borrow as the attempt does.
+    pub fn begin_wrappers_with(&mut self, statements: &TokenStream) {
+        if self.has_wrappers {
+            let filled = replace(self.attempt.stream(), &mut |token| {
+                is_ident(token, WRAPPER).then(|| statements.clone())
+            });
+            self.attempt = group(Delimiter::Brace, self.attempt.span(), filled);
+        }
+    }
+
     fn in_future(attempt: &Group, before: &[Stmt], surroundings: TokenStream) -> Self {
         let locals = before.iter().filter_map(|statement| match statement {
             Stmt::Local(local) => Some(local.clone()),
             _ => None,
         });
+        let (attempt, has_wrappers) = borrowing_under_instrument(attempt);
         Self {
-            attempt: borrowing_under_instrument(attempt),
+            attempt,
+            has_wrappers,
             is_async: true,
             is_returned_future: true,
             locals: locals.collect(),
@@ -204,14 +222,31 @@ fn early_return(statements: TokenStream) -> Option<TokenTree> {
 
 /// `#[tracing::instrument]` above us has wrapped the body in `move` closures or blocks, which
 /// would take the arguments on the first attempt. They run on the spot, so they can borrow.
-fn borrowing_under_instrument(body: &Group) -> Group {
+/// Also returns whether it was there.
+fn borrowing_under_instrument(body: &Group) -> (Group, bool) {
     if !contains_ident(body.stream(), "__tracing_attr_span") {
-        return body.clone();
+        return (body.clone(), false);
     }
-    let borrowing = replace(body.stream(), &mut |token| {
+    (group(Delimiter::Brace, body.span(), without_its_moves(body.stream())), true)
+}
+
+fn without_its_moves(tokens: TokenStream) -> TokenStream {
+    let mut follows_its_move = false;
+    replace(tokens, &mut |token| {
         // Its own `move`s carry the span of the whole body.
         let is_the_users = || token.span().source_text().is_none_or(|text| text == "move");
-        (is_ident(token, "move") && !is_the_users()).then(TokenStream::new)
-    });
-    group(Delimiter::Brace, body.span(), borrowing)
+        let is_its_move = is_ident(token, "move") && !is_the_users();
+        match (std::mem::replace(&mut follows_its_move, is_its_move), token) {
+            // A closure would have its parameters here.
+            (true, TokenTree::Group(block)) => {
+                let (wrapper, rest) =
+                    (Ident::new(WRAPPER, block.span()), without_its_moves(block.stream()));
+                Some(
+                    group(block.delimiter(), block.span(), quote!(#wrapper #rest))
+                        .into_token_stream(),
+                )
+            }
+            _ => is_its_move.then(TokenStream::new),
+        }
+    })
 }

@@ -29,8 +29,10 @@ impl Loop<'_> {
 
         if answers.len() == usize::from(filter.is_some()) && self.needs_only_the_wait() {
             let split = self.split();
-            let filter = filter
-                .map_or(code!(__retry::any_error), |test| code!(|__error, __lens, __classes| #test));
+            let filter = filter.map_or(
+                code!(__retry::any_error),
+                |test| code!(|__error, __lens, __classes| #test),
+            );
             return code!({
                 let __probe = __retry::probe_error(__error);
                 match __call.fail_plain(#rules, (&__outcome, #split), #lens, #printer, #filter) {
@@ -48,9 +50,9 @@ impl Loop<'_> {
             &code!(__call.fail(#rules, __retry::examine(__lens, __error) #made_from)),
             &answers,
         );
-        let on_give_up = value_of(&options.on_give_up).map(Hook::notify).map(
-            |call| code!({ let __event = &__call.give_up_event(__error, __reason); #call; }),
-        );
+        let on_give_up = value_of(&options.on_give_up)
+            .map(Hook::notify)
+            .map(|call| code!({ let __event = &__call.give_up_event(__error, __reason); #call; }));
         code!({
             let __probe = __retry::probe_error(__error);
             let __lens = #lens;

@@ -4,6 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::{Attribute, FnArg, Meta};
 
+use super::arguments::Arguments;
 use crate::function::Function;
 use crate::tokens::{contains_ident, is_ident, replace};
 
@@ -22,14 +23,24 @@ const ARGUMENT_LINTS: &[&str] = &[
 /// Those of an argument's attributes that the statements about it need too.
 pub fn for_statements(attributes: &[Attribute]) -> Vec<Attribute> {
     let needed = attributes.iter().filter(|a| a.path().is_ident("cfg") || sets_a_level(a));
-    needed.cloned().map(|mut attribute| {
-        expect_nothing(&mut attribute);
-        attribute
-    }).collect()
+    needed
+        .cloned()
+        .map(|mut attribute| {
+            expect_nothing(&mut attribute);
+            attribute
+        })
+        .collect()
 }
 
-/// An `expect` about one of the `rebound` arguments could go unfulfilled, which is a new warning.
-pub fn relax_expectations(function: &mut Function, rebound: &[Ident]) {
+pub fn prevent_new_warnings(function: &mut Function, arguments: &Arguments) {
+    if arguments.has_hidden_mut {
+        function.attributes.push(syn::parse_quote!(#[allow(unused_mut)]));
+    }
+    relax_expectations(function, &arguments.rebound);
+}
+
+/// An `expect` about one of the `rebound` arguments could go unfulfilled.
+fn relax_expectations(function: &mut Function, rebound: &[Ident]) {
     if rebound.is_empty() {
         return;
     }
@@ -38,7 +49,9 @@ pub fn relax_expectations(function: &mut Function, rebound: &[Ident]) {
     for argument in &mut function.signature.inputs {
         let (pattern, attributes) = match argument {
             FnArg::Typed(typed) => (typed.pat.to_token_stream(), &mut typed.attrs),
-            FnArg::Receiver(receiver) => (receiver.self_token.to_token_stream(), &mut receiver.attrs),
+            FnArg::Receiver(receiver) => {
+                (receiver.self_token.to_token_stream(), &mut receiver.attrs)
+            }
         };
         if rebound.iter().any(|name| contains_ident(pattern.clone(), &name.to_string())) {
             attributes.iter_mut().for_each(expect_nothing);

@@ -29,7 +29,7 @@ fn try_rewrite(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let mut body = body::Body::find(&function)?;
     validate::check(&function, &body, &options)?;
     let arguments = arguments::Arguments::plan(&mut function.signature, &mut body, &options)?;
-    lints::relax_expectations(&mut function, &arguments.rebound);
+    lints::prevent_new_warnings(&mut function, &arguments);
     Ok(function.with_body(&expand::statements(&function, &body, &arguments, &options)))
 }
 

@@ -53,9 +53,8 @@ impl Json {
     }
 }
 
-#[allow(clippy::needless_pass_by_value, reason = "passed to `map_err`")]
 fn invalid(error: serde_json::Error) -> Error {
-    Error::new(ErrorKind::InvalidJob, error.to_string())
+    Error::new(ErrorKind::InvalidJob, error.to_string()).caused_by(error)
 }
 
 /// Drops the spaces between tokens, so that a value is one line however it was written.

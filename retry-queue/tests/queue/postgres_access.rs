@@ -97,7 +97,12 @@ async fn a_wrong_password_database_or_privilege_is_named() {
 
     server.stop();
     assert_has(refusal(&good).await, "refused");
-    assert!(queue.list(Filter::all()).await.unwrap_err().classes().contains(Class::Transient));
+    let error = queue.list(Filter::all()).await.unwrap_err();
+    let classes = error.classes();
+    assert!(classes.contains(Class::Transient));
+    let wrapped = anyhow::Error::new(error).context("listing");
+    assert_eq!(retry_core::Classes::of(wrapped.as_ref()), classes);
+    assert!(wrapped.chain().any(<dyn std::error::Error>::is::<tokio_postgres::Error>));
     until_log_has(&place, "the queue's store failed").await;
     assert!(!(shown + &fs::read_to_string(place.file("log")).unwrap()).contains(PASSWORD));
 }

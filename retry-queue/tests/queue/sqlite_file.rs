@@ -189,3 +189,11 @@ async fn a_store_of_format_1_opens_and_carries_on() {
     }
     assert_eq!(queue.list(Filter::all().tag("dead")).await.unwrap()[0].state, State::Dead);
 }
+
+#[tokio::test]
+async fn an_error_has_the_drivers_own_as_its_source() {
+    let place = Place::sqlite();
+    std::fs::write(&place.location, "these are not the bytes of a database").unwrap();
+    let error = retry_queue::Queue::open(&place.location).await.unwrap_err();
+    assert!(std::error::Error::source(&error).unwrap().is::<rusqlite::Error>());
+}

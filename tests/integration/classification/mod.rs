@@ -1,6 +1,8 @@
 mod classes;
+mod contexts;
 mod derive;
 mod patterns;
+mod system;
 
 /// Whether a function with these filters retries this error.
 macro_rules! retries {

@@ -154,3 +154,16 @@ fn of_many_threads_exactly_one_probes() {
         assert_eq!(probes.into_inner(), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_hangs_is_joined_by_another_after_open_for() {
+    let breaker = half_open().await;
+    let others = async {
+        sleep(secs(9)).await;
+        let too_soon = call(&breaker, || Ok(())).await;
+        sleep(secs(1)).await;
+        (too_soon, call(&breaker, || Ok(())).await)
+    };
+    assert_eq!(tokio::join!(after(&breaker, secs(3600), || DOWN), others), (DOWN, (OPEN, Ok(()))));
+    assert_eq!(breaker.state(), BreakerState::Closed);
+}

@@ -9,10 +9,26 @@ use crate::support::Fault;
     backoff = "none",
     on = [Unavailable],
     budget = budget,
-    on_give_up = |event| assert_eq!(event.reason() == StopReason::Budget, event.error() == Some(&Fault::Unavailable)),
+    on_give_up = |event| *reason = Some(event.reason()),
 )]
-fn call(budget: &Budget, calls: &AtomicU32, result: Result<(), Fault>) -> Result<(), Fault> {
+fn guarded(
+    budget: &Budget,
+    calls: &AtomicU32,
+    result: Result<(), Fault>,
+    reason: &mut Option<StopReason>,
+) -> Result<(), Fault> {
     calls.fetch_add(1, Relaxed);
+    result
+}
+
+fn call(budget: &Budget, calls: &AtomicU32, result: Result<(), Fault>) -> Result<(), Fault> {
+    let mut reason = None;
+    let result = guarded(budget, calls, result, &mut reason);
+    let expected = |error: &Fault| match error {
+        Fault::Unavailable => StopReason::Budget,
+        _ => StopReason::NotRetryable,
+    };
+    assert_eq!(reason, result.as_ref().err().map(expected));
     result
 }
 

@@ -23,16 +23,18 @@ macro_rules! with_token {
             #[tokio::test(start_paused = true)]
             async fn it_ends_an_async_wait_at_once() {
                 #[retry(backoff = "fixed(1h)", cancel = token, on_give_up = |event| {
-                    assert_eq!((event.attempts(), event.reason()), (1, StopReason::Cancelled));
+                    end.send((event.attempts(), event.reason())).unwrap();
                 })]
-                async fn fail(token: $token) -> Result<(), Fault> {
+                async fn fail(token: $token, end: mpsc::Sender<(u32, StopReason)>) -> Result<(), Fault> {
                     Err(Fault::Unavailable)
                 }
                 let (token, start) = (<$token>::new(), Instant::now());
-                let call = tokio::spawn(fail(token.clone()));
+                let (end, ended) = mpsc::channel();
+                let call = tokio::spawn(fail(token.clone(), end));
                 sleep(secs(5)).await;
                 token.cancel();
                 assert_eq!((call.await.unwrap(), start.elapsed()), (CANCELLED, secs(5)));
+                assert_eq!(ended.try_recv(), Ok((1, StopReason::Cancelled)));
             }
 
             #[test]

@@ -56,3 +56,16 @@ fn max_retry_after_moves_the_limit() {
     assert_eq!(test::record(|| call(secs(300))).1.waits(), [secs(300)]);
     assert_eq!(test::record(|| call(secs(301))).1.waits(), []);
 }
+
+#[test]
+fn a_loop_of_ones_own_stays_stopped_until_it_is_reset() {
+    use retry_core::{Backoff, Policy, StopReason};
+
+    let policy = Policy::new().backoff(Backoff::none()).tries(9).deadline(secs(30));
+    for (hint, reason) in [(45, StopReason::Deadline), (90, StopReason::HintTooLong)] {
+        let mut retries = policy.start();
+        assert_eq!([retries.next(Some(secs(hint))), retries.next(None)], [Err(reason); 2]);
+        retries.reset();
+        assert_eq!(retries.next(None), Ok(secs(0)));
+    }
+}

@@ -151,3 +151,26 @@ fn a_repair_may_use_the_question_mark_and_a_move_closure() {
     assert_eq!(connect("80".into()).unwrap_err().to_string(), "refused by 80");
     assert!(connect("x".into()).unwrap_err().is::<std::num::ParseIntError>());
 }
+
+#[test]
+fn guards_that_borrow_all_of_self_are_lent_one_at_a_time() {
+    use retry_core::{Breaker, Budget};
+
+    struct Client(Budget, Breaker);
+    impl Client {
+        fn budget(&mut self) -> &Budget {
+            &self.0
+        }
+
+        fn breaker(&mut self) -> &Breaker {
+            &self.1
+        }
+
+        #[retry(backoff = "none", budget = self.budget(), breaker = self.breaker())]
+        fn call(&mut self) -> Result<(), Fault> {
+            Err(Fault::Unavailable)
+        }
+    }
+    let mut client = Client(Budget::new(10, 0.1), Breaker::new());
+    assert_eq!((client.call(), client.0.tokens()), (Err(Fault::Unavailable), 7.0));
+}

@@ -8,13 +8,18 @@ use crate::support::{Fault, ms, secs};
 
 #[tokio::test(start_paused = true)]
 async fn no_wait_begins_that_would_end_after_the_deadline() {
-    #[retry(deadline = "5s", backoff = "exp(1s)", on_give_up = |event| assert_eq!(event.reason(), StopReason::Deadline))]
-    async fn fail(start: Instant, calls: &mut Vec<Duration>) -> Result<(), Fault> {
+    #[retry(deadline = "5s", backoff = "exp(1s)", on_give_up = |event| reasons.push(event.reason()))]
+    async fn fail(
+        start: Instant,
+        calls: &mut Vec<Duration>,
+        reasons: &mut Vec<StopReason>,
+    ) -> Result<(), Fault> {
         calls.push(start.elapsed());
         Err(Fault::Unavailable)
     }
-    let (start, mut calls) = (Instant::now(), Vec::new());
-    assert_eq!(fail(start, &mut calls).await, Err(Fault::Unavailable));
+    let (start, mut calls, mut reasons) = (Instant::now(), Vec::new(), Vec::new());
+    assert_eq!(fail(start, &mut calls, &mut reasons).await, Err(Fault::Unavailable));
+    assert_eq!(reasons, [StopReason::Deadline]);
     assert_eq!((calls, start.elapsed()), (vec![secs(0), secs(1), secs(3)], secs(3)));
 }
 

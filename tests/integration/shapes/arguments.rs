@@ -274,7 +274,7 @@ fn the_last_try_clones_only_if_something_can_need_it() {
         drop(value);
         Err(timed_out())
     }
-    #[retry(backoff = "none", on_give_up = |_| assert_eq!(value.0.get(), 3))]
+    #[retry(backoff = "none", on_give_up = |_| value.0.set(value.0.get() * 10))]
     fn named(value: CountsClones) -> io::Result<()> {
         drop(value);
         Err(timed_out())
@@ -284,7 +284,7 @@ fn the_last_try_clones_only_if_something_can_need_it() {
         function(CountsClones(count.clone())).unwrap_err();
         count.get()
     };
-    assert_eq!([clones(plain), clones(decided), clones(named)], [2, 3, 3]);
+    assert_eq!([clones(plain), clones(decided), clones(named)], [2, 3, 30]);
 }
 
 #[test]

@@ -124,3 +124,21 @@ fn two_attributes_nest() {
     assert_eq!(Sender(0).send(&mut calls, "a".into()), None);
     assert_eq!(calls, ["a!"; 6]);
 }
+
+#[test]
+#[deny(warnings)]
+fn lint_levels_about_an_argument_still_apply() {
+    #[retry(backoff = "none")]
+    #[expect(unused_variables)]
+    fn send(
+        flaky: &Flaky,
+        logged: String,
+        #[expect(unused_mut)] mut text: String,
+        #[cfg_attr(test, allow(non_snake_case))] camelCase: &mut u8,
+    ) -> io::Result<usize> {
+        #[cfg(not(test))]
+        println!("{logged}");
+        flaky.call((text, camelCase))
+    }
+    assert_eq!(send(&Flaky::new(), String::new(), String::new(), &mut 0).unwrap(), 3);
+}

@@ -12,14 +12,15 @@ use crate::support::Flaky;
 
 #[tokio::test]
 async fn a_future_with_a_reference_and_an_error_that_is_not_send_can_be_spawned() {
-    #[retry(backoff = "fixed(1ms)", on = [Io], on_retry = |event| assert!(event.error().is_some()))]
-    async fn send(flaky: &Flaky, text: &str) -> Result<usize, Box<dyn Error>> {
+    #[retry(backoff = "fixed(1ms)", on = [Io], on_retry = |event| *errors += event.error().iter().count())]
+    async fn send(flaky: &Flaky, text: &str, errors: &mut usize) -> Result<usize, Box<dyn Error>> {
         tokio::task::yield_now().await;
         Ok(flaky.call(text)?)
     }
     let task = tokio::spawn(async {
-        let (flaky, text) = (Flaky::new(), String::from("t"));
-        assert!(send(&flaky, &text).await.is_ok());
+        let (flaky, text, mut errors) = (Flaky::new(), String::from("t"), 0);
+        assert!(send(&flaky, &text, &mut errors).await.is_ok());
+        assert_eq!(errors, 2);
         flaky
     });
     task.await.unwrap().assert_thrice("t");

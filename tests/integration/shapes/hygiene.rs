@@ -90,3 +90,37 @@ async fn nothing_depends_on_the_prelude_or_the_crates_name() {
     assert!(hostile::send(&flaky, "t".into()).await.is_ok());
     flaky.assert_thrice("t");
 }
+
+#[test]
+#[expect(non_upper_case_globals)]
+fn the_users_items_do_not_meet_our_variables() {
+    static error: u8 = 1;
+    const wait: u8 = 2;
+    const outcome: u8 = 3;
+
+    #[retry(backoff = "none", on = [io::ErrorKind::TimedOut], on_retry = |_| ())]
+    fn send(flaky: &Flaky) -> io::Result<usize> {
+        flaky.call((error, wait, outcome))
+    }
+    let flaky = Flaky::new();
+    send(&flaky).unwrap();
+    flaky.assert_thrice((1, 2, 3));
+}
+
+#[test]
+fn a_pattern_that_macro_rules_hands_in_is_restored() {
+    macro_rules! define {
+        ($flaky:ident, $pattern:pat, $body:block) => {
+            #[retry(backoff = "none")]
+            fn send($flaky: &Flaky, $pattern: (Vec<u8>, u8)) -> io::Result<usize> $body
+        };
+    }
+    define!(flaky, (mut list, mut count), {
+        list.push(1);
+        count += 1;
+        flaky.call((&list, count))
+    });
+    let flaky = Flaky::new();
+    send(&flaky, (Vec::new(), 0)).unwrap();
+    flaky.assert_thrice(([1], 1));
+}

@@ -2,12 +2,15 @@
 
 #![allow(clippy::missing_panics_doc, reason = "a test helper fails by panicking")]
 
+mod pgbouncer;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::OnceLock;
 
+pub use pgbouncer::PgBouncer;
 use tempfile::TempDir;
 
 /// A server on loopback with a directory of its own. Dropping it stops it and removes its files.
@@ -26,7 +29,7 @@ impl Server {
     /// With the `CI` environment variable set, a missing PostgreSQL is a panic.
     #[must_use]
     pub fn start() -> Option<Self> {
-        let programs = find_programs().or_else(skip)?;
+        let programs = find_programs().or_else(|| skip("PostgreSQL"))?;
         let home = tempfile::Builder::new().prefix("test-postgres").tempdir().unwrap();
         let mut server = Self { programs, home, port: 0 };
         give_to_server(server.home.path());
@@ -36,8 +39,7 @@ impl Server {
             "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n",
         );
         let started = (0..10).any(|_| {
-            // Below the ephemeral range, so that no client takes the port during a restart.
-            server.port = fastrand::u16(15_000..32_000);
+            server.port = any_port();
             server.try_start()
         });
         assert!(started, "PostgreSQL did not start:\n{}", server.log());
@@ -49,7 +51,7 @@ impl Server {
     #[must_use]
     pub fn shared() -> Option<&'static Self> {
         static SHARED: OnceLock<(Server, Child)> = OnceLock::new();
-        find_programs().or_else(skip)?;
+        find_programs().or_else(|| skip("PostgreSQL"))?;
         let (server, _) = SHARED.get_or_init(|| {
             let server = Self::start().unwrap();
             // A static is never dropped, but the pipe to this shell closes however we end.
@@ -148,12 +150,28 @@ impl Drop for Server {
     }
 }
 
-fn skip<T>() -> Option<T> {
-    assert!(std::env::var_os("CI").is_none(), "PostgreSQL is not installed");
+/// Below the ephemeral range, so that no client takes the port during a restart.
+#[must_use]
+pub fn any_port() -> u16 {
+    fastrand::u16(15_000..32_000)
+}
+
+/// Looks on the `PATH`, and where Debian keeps servers.
+#[must_use]
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let directories = std::env::split_paths(&path).chain([PathBuf::from("/usr/sbin")]);
+    directories.map(|directory| directory.join(name)).find(|program| program.exists())
+}
+
+/// Says on stderr that the calling test is skipped for want of `what`, or panics if `CI` is set.
+#[must_use]
+pub fn skip<T>(what: &str) -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "{what} is not installed");
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
     // Not `eprintln!`, which the test harness would capture and hide.
-    let _ = writeln!(std::io::stderr(), "skipped {test}: PostgreSQL is not installed");
+    let _ = writeln!(std::io::stderr(), "skipped {test}: {what} is not installed");
     None
 }
 

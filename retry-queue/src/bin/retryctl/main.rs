@@ -62,12 +62,24 @@ async fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    eprintln!("error: {}", output::printable(&format!("{error:#}")));
+    eprintln!("error: {}", output::printable(&describe(&error)));
     ExitCode::from(match error.downcast_ref() {
         None => 1,
         Some(Refusal::Usage(_)) => 2,
         Some(Refusal::NoSuchJob(_)) => 3,
     })
+}
+
+/// The queue's message already names its cause, and its source may quote a job's arguments.
+fn describe(error: &anyhow::Error) -> String {
+    let mut parts = Vec::new();
+    for cause in error.chain() {
+        parts.push(cause.to_string());
+        if cause.is::<retry_queue::Error>() {
+            break;
+        }
+    }
+    parts.join(": ")
 }
 
 fn may_hold_a_password(word: &str) -> bool {

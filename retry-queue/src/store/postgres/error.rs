@@ -1,13 +1,11 @@
-//! Puts the driver's errors into words and classes.
+//! Puts the driver's errors into words.
 
 use std::error::Error as _;
-use std::io;
 
 use deadpool_postgres::{PoolError, TimeoutType};
-use retry_core::{Class, Classes, Classify};
-use tokio_postgres::error::SqlState;
+use retry_core::{Class, Classify};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Not a `From`, which would put the driver in the public interface.
 pub(super) trait OrStorageError<T> {
@@ -16,17 +14,24 @@ pub(super) trait OrStorageError<T> {
 
 impl<T> OrStorageError<T> for Result<T, tokio_postgres::Error> {
     fn or_storage_error(self) -> Result<T> {
-        self.map_err(|error| Error::storage(describe(&error), classes(&error)))
+        self.map_err(|error| Error::new(ErrorKind::Storage, describe(&error)).caused_by(error))
     }
 }
 
 impl<T> OrStorageError<T> for Result<T, PoolError> {
     fn or_storage_error(self) -> Result<T> {
-        self.or_else(|error| match error {
-            PoolError::Backend(error) => Err(error).or_storage_error(),
-            PoolError::Timeout(TimeoutType::Wait) => Err(timeout("no connection became free")),
-            PoolError::Timeout(_) => Err(timeout("the server did not accept a connection")),
-            other => Err(Error::storage(other.to_string(), Classes::NONE)),
+        self.or_else(|error| {
+            let message = match error {
+                PoolError::Backend(error) => return Err(error).or_storage_error(),
+                PoolError::Timeout(TimeoutType::Wait) => {
+                    "no connection became free in time".to_owned()
+                }
+                PoolError::Timeout(_) => {
+                    "the server did not accept a connection in time".to_owned()
+                }
+                _ => error.to_string(),
+            };
+            Err(Error::new(ErrorKind::Storage, message).caused_by(error))
         })
     }
 }
@@ -47,23 +52,4 @@ pub(super) fn describe(error: &tokio_postgres::Error) -> String {
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }
-}
-
-fn classes(error: &tokio_postgres::Error) -> Classes {
-    let io = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
-    let class = match error.code() {
-        Some(&SqlState::T_R_DEADLOCK_DETECTED | &SqlState::T_R_SERIALIZATION_FAILURE) => {
-            Class::Contention
-        }
-        Some(&SqlState::CANNOT_CONNECT_NOW | &SqlState::TOO_MANY_CONNECTIONS) => Class::Unavailable,
-        Some(
-            &SqlState::ADMIN_SHUTDOWN
-            | &SqlState::CRASH_SHUTDOWN
-            | &SqlState::IDLE_SESSION_TIMEOUT
-            | &SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
-        ) => Class::Disconnected,
-        None if error.is_closed() => Class::Disconnected,
-        _ => return io.map_or(Classes::NONE, Classify::classes),
-    };
-    class.into()
 }

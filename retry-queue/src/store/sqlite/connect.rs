@@ -47,7 +47,9 @@ fn check_path(path: &Path, create: bool) -> Result<()> {
         // SQLite would take it for an empty database, and overwrite it.
         Ok(metadata) if metadata.len() == 1 => "the file is not a SQLite database".to_owned(),
         Ok(_) => return Ok(()),
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => error.to_string(),
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            return Err(Error::new(ErrorKind::NotAQueue, error.to_string()).caused_by(error));
+        }
         Err(_) if !create => "there is no such file".to_owned(),
         Err(_) if directory.is_none_or(Path::is_dir) => return Ok(()),
         Err(_) => "its directory does not exist".to_owned(),

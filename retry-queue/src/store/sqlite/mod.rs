@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use retry_core::Class;
 use rusqlite::ErrorCode;
 use tokio::sync::watch;
 
@@ -69,19 +68,21 @@ trait OrStorageError<T> {
 
 impl<T> OrStorageError<T> for rusqlite::Result<T> {
     fn or_storage_error(self) -> Result<T> {
-        self.map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Error::storage(
-                "another connection holds the database's lock",
-                Class::Contention.into(),
-            ),
-            Some(ErrorCode::NotADatabase) => {
-                Error::new(ErrorKind::NotAQueue, "the file is not a SQLite database")
-            }
-            Some(ErrorCode::SystemIoFailure) => Error::new(
-                ErrorKind::Storage,
-                format!("{error}: the disk may be full, over a quota, or failing"),
-            ),
-            _ => Error::new(ErrorKind::Storage, error.to_string()),
+        self.map_err(|error| {
+            let (kind, message) = match error.sqlite_error_code() {
+                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+                    (ErrorKind::Storage, "another connection holds the database's lock".to_owned())
+                }
+                Some(ErrorCode::NotADatabase) => {
+                    (ErrorKind::NotAQueue, "the file is not a SQLite database".to_owned())
+                }
+                Some(ErrorCode::SystemIoFailure) => (
+                    ErrorKind::Storage,
+                    format!("{error}: the disk may be full, over a quota, or failing"),
+                ),
+                _ => (ErrorKind::Storage, error.to_string()),
+            };
+            Error::new(kind, message).caused_by(error)
         })
     }
 }

@@ -56,7 +56,8 @@ impl Session {
             Err(error) => drop(report.send(Err(error))),
         };
         let handle = thread::Builder::new().name("retry-queue".to_owned()).spawn(serve);
-        let handle = handle.map_err(|error| Error::new(ErrorKind::Storage, error.to_string()))?;
+        let handle = handle
+            .map_err(|error| Error::new(ErrorKind::Storage, error.to_string()).caused_by(error))?;
         connected.await.map_err(|_| thread_ended())??;
         Ok(Self { requests, thread: Thread { handle: Some(handle), outstanding: Arc::new(()) } })
     }

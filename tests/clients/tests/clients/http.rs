@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime};
 
 use http::{HeaderValue, Response, StatusCode};
-use retry_core::Class::{Throttled, Timeout, Unavailable};
+use retry_core::Class::{Throttled, Timeout, Transient, Unavailable};
 use retry_core::http::{CheckStatus, StatusError};
 use retry_core::{retry, test};
 
@@ -33,12 +33,14 @@ fn statuses_below_400_pass_even_with_retry_after() {
 }
 
 #[test]
-fn only_six_statuses_have_a_class() {
+fn only_statuses_that_pass_have_a_class() {
     for status in 400..1000 {
         let classes: &[_] = match status {
-            408 => &[Timeout],
+            408 | 522 | 524 => &[Timeout],
+            425 => &[Transient],
+            529 => &[Throttled, Unavailable],
             429 => &[Throttled],
-            500 | 502 | 503 | 504 => &[Unavailable],
+            500 | 502 | 503 | 504 | 520 | 521 | 523 => &[Unavailable],
             _ => &[],
         };
         assert_classes(error(status, &[]), classes);
@@ -87,7 +89,7 @@ fn a_date_in_the_past_is_no_wait() {
 
 #[test]
 fn junk_in_retry_after_is_ignored() {
-    let junk = ["", ".", "-1", "+1", "1e3", "1.2.3", "inf", "NaN", "7s", "7, 8", "soon", "７"];
+    let junk = ["", ".", "-1", "+1", "1e3", "1.2.3", "inf", "NaN", "7s", ",", "soon", "７"];
     let bad_dates = ["2021-06-01T12:00:30Z", "Tue, 32 Jun 2021 12:00:30 GMT"];
     for text in junk.into_iter().chain(bad_dates) {
         assert_classes(error(429, &[("Retry-After", text)]), &[Throttled]);
@@ -155,4 +157,61 @@ fn patterns_and_when_see_the_status() {
     assert_retries_only_409!(anyhow::Error, on = [StatusError { status: 409 | 410, .. }]);
     assert_retries_only_409!(Box<dyn std::error::Error>, on = [StatusError { status: 409, .. }]);
     assert_retries_only_409!(StatusError, when = |error| error.status == StatusCode::CONFLICT);
+}
+
+#[test]
+fn headers_that_a_proxy_has_joined_are_read_one_by_one() {
+    let (date, old_date) = ("Tue, 01 Jun 2021 12:00:30 GMT", "Tue Jun  1 12:00:40 2021");
+    for (text, seconds) in [
+        ("25,90".to_owned(), 90),
+        ("90, soon,25,".to_owned(), 90),
+        (format!("{date}, 7"), 30),
+        (format!("7,{date}"), 30),
+        (format!("{date}, {date}, 31"), 31),
+        (format!("{old_date}, {date}"), 40),
+    ] {
+        assert_eq!(hint(&text), Some(Duration::from_secs(seconds)), "{text:?}");
+    }
+}
+
+#[test]
+fn milliseconds_come_before_retry_after_and_a_reset_after_it() {
+    let sent = ("Date", "Tue, 01 Jun 2021 12:00:00 GMT");
+    let (millis, seconds, reset) =
+        (("retry-after-ms", "1500"), ("Retry-After", "7"), ("RateLimit-Reset", "20"));
+    for (status, headers, expected) in [
+        (503, vec![millis, seconds], Some(1500)),
+        (503, vec![("x-ms-retry-after-ms", "250")], Some(250)),
+        (503, vec![("retry-after-ms", "soon"), seconds], Some(7000)),
+        (429, vec![seconds, reset], Some(7000)),
+        (429, vec![reset], Some(20_000)),
+        (503, vec![reset], None),
+        (429, vec![sent, ("RateLimit-Reset", "1622548830")], Some(30_000)),
+        (429, vec![sent, ("X-RateLimit-Reset", "1622548830000")], Some(30_000)),
+        (429, vec![sent, ("RateLimit-Reset", "1622548000")], Some(0)),
+    ] {
+        assert_eq!(
+            error(status, &headers).retry_after,
+            expected.map(Duration::from_millis),
+            "{headers:?}"
+        );
+    }
+}
+
+#[test]
+fn a_reset_never_ends_a_call() {
+    #[retry(tries = 2, backoff = "fixed(1s)", deadline = deadline)]
+    fn call(error: &StatusError, deadline: Option<Duration>) -> anyhow::Result<()> {
+        Err(AppError::from(error.clone()).into())
+    }
+    for reset in ["3600", "9999999999", &"9".repeat(400)] {
+        let error = error(429, &[("RateLimit-Reset", reset)]);
+        let waits = |deadline| test::record(|| call(&error, deadline)).1.total_wait().as_secs();
+        assert_eq!((waits(None), waits(Some(Duration::from_secs(30)))), (60, 1));
+
+        let policy = retry_core::Policy::new().tries(2).backoff(retry_core::Backoff::none());
+        let by_closure =
+            || policy.retry(|| Err::<(), _>(AppError::from(error.clone()))).classified().run();
+        assert_eq!(test::record(by_closure).1.total_wait().as_secs(), 60);
+    }
 }

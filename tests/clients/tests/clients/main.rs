@@ -2,6 +2,8 @@
 
 mod http;
 mod hyper;
+mod mysql;
+mod pools;
 mod reqwest;
 mod rusqlite;
 mod servers;

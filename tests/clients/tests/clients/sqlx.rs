@@ -179,3 +179,13 @@ async fn mistakes_that_a_retry_cannot_mend_have_no_class() {
     let header = sqlx::query_scalar::<_, Header>("SELECT x'00'").fetch_one(&mut connection).await;
     assert_classes(header.unwrap_err(), &[]);
 }
+
+#[tokio::test]
+async fn an_io_error_is_connect_only_if_nothing_but_connecting_can_meet_it() {
+    let lookup = PgConnection::connect("postgres://no..name").await.unwrap_err();
+    assert_classes(lookup, &[Connect, Io]);
+
+    // Loopback cannot lose its route, so this one is built as sqlx builds it.
+    let in_mid_query = std::io::Error::from(std::io::ErrorKind::HostUnreachable);
+    assert_classes(sqlx::Error::from(in_mid_query), &[Disconnected, Io]);
+}

@@ -18,6 +18,7 @@ pub enum AppError {
     Rusqlite(#[from] rusqlite::Error),
     Sqlx(#[from] sqlx::Error),
     Postgres(#[from] tokio_postgres::Error),
+    Pool(#[from] deadpool_postgres::PoolError),
     Grpc(#[from] tonic::Status),
     Transport(#[from] tonic::transport::Error),
     Elapsed(#[from] tower::timeout::error::Elapsed),

@@ -127,10 +127,13 @@ async fn the_remaining_codes_have_their_classes() {
         ("08000", &[Disconnected][..]),
         ("08001", &[Unavailable]),
         ("08003", &[Disconnected]),
+        ("08004", &[Unavailable]),
         ("08006", &[Disconnected]),
         ("08007", &[]),
         ("08P01", &[]),
         ("25P04", &[Timeout, Disconnected]),
+        ("53200", &[Unavailable]),
+        ("55006", &[Contention]),
         ("57014", &[]),
         ("57P02", &[Unavailable, Disconnected]),
         ("57P05", &[Timeout, Disconnected]),
@@ -214,4 +217,21 @@ async fn a_hook_reconnects_after_a_crash() {
     server.stop();
     server.restart();
     assert_eq!(read(&mut client, &server.url()).await.unwrap(), 7);
+}
+
+#[tokio::test]
+async fn a_write_to_a_demoted_primary_is_unavailable() {
+    let Some(server) = Server::start() else { return };
+    server.stop();
+    server.write_file("standby.signal", "");
+    server.restart();
+    assert_classes(error_of(&server, "CREATE TABLE t ()").await, &[Unavailable]);
+}
+
+#[tokio::test]
+async fn a_host_that_is_lost_on_an_open_connection_is_not_connect() {
+    let unreachable = std::io::ErrorKind::HostUnreachable.into();
+    let socket = tokio_test::io::Builder::new().write_error(unreachable).build();
+    let error = Config::new().user("postgres").connect_raw(socket, NoTls).await.err().unwrap();
+    assert_classes(error, &[Disconnected, Io]);
 }

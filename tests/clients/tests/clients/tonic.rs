@@ -201,3 +201,14 @@ async fn a_call_waits_as_the_server_asks_until_it_recovers() {
     assert_eq!(answer.unwrap(), 42);
     assert_eq!(log.waits(), [1, 7].map(Duration::from_secs));
 }
+
+#[tokio::test]
+async fn a_negative_pushback_ends_a_call_whose_tries_never_end() {
+    #[retry(tries = forever, backoff = "none")]
+    fn call(failures: &mut Vec<Status>) -> anyhow::Result<()> {
+        failures.pop().map_or(Ok(()), |status| Err(status.into()))
+    }
+    let refusal = received(with_pushback(Status::unavailable("go away"), "-1")).await;
+    let (result, log) = test::record(|| call(&mut vec![refusal]));
+    assert!(result.is_err() && log.waits().is_empty(), "{log:?}");
+}
