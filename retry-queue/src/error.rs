@@ -40,6 +40,8 @@ pub enum ErrorKind {
     InvalidWorker,
     /// The database refused, failed, or could not be reached.
     Storage,
+    /// The store has an older format, and was opened for reading or by a role that may not upgrade it.
+    NeedsUpgrade,
 }
 
 impl Error {
@@ -47,7 +49,7 @@ impl Error {
         Self { kind, message: message.into(), classes: Classes::NONE, source: None }
     }
 
-    #[cfg(feature = "postgres")]
+    #[cfg(any(test, feature = "postgres"))]
     pub(crate) fn storage(message: impl Into<String>, classes: Classes) -> Self {
         Self { classes, ..Self::new(ErrorKind::Storage, message) }
     }

@@ -48,6 +48,11 @@ impl Failure {
         }
     }
 
+    /// Roughly how much text it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        self.causes.iter().chain([&self.error]).chain(&self.backtrace).map(String::len).sum()
+    }
+
     pub(crate) fn with_causes(mut self, causes: impl IntoIterator<Item = String>) -> Self {
         let causes = causes.into_iter().take(MAX_CAUSES);
         self.causes = causes.map(|cause| storable(&cause, MAX_MESSAGE_BYTES)).collect();

@@ -38,6 +38,7 @@
 //! | `postgres` | `postgres://` URLs, with TLS through rustls |
 //! | `cli` | The `retryctl` program |
 
+mod bulk;
 mod error;
 mod failure;
 mod filter;
@@ -50,6 +51,7 @@ mod queue;
 mod record;
 mod store;
 mod time;
+mod waiting;
 mod worker;
 
 #[doc(hidden)]

@@ -17,6 +17,7 @@ use crate::{Error, Queue};
 #[must_use]
 pub struct OpenOptions {
     pub(crate) create: bool,
+    pub(crate) upgrade: bool,
     pub(crate) max_json_bytes: usize,
     pub(crate) max_connections: usize,
     pub(crate) clock: Option<Clock>,
@@ -24,12 +25,27 @@ pub struct OpenOptions {
 
 impl OpenOptions {
     pub(crate) fn new() -> Self {
-        Self { create: true, max_json_bytes: 1 << 20, max_connections: 8, clock: None }
+        Self {
+            create: true,
+            upgrade: true,
+            max_json_bytes: 1 << 20,
+            max_connections: 8,
+            clock: None,
+        }
     }
 
     /// Whether to create the file and the tables if they are missing. On by default.
     pub fn create(mut self, create: bool) -> Self {
         self.create = create;
+        self
+    }
+
+    /// Whether to bring a store of an older format up to date. On by default.
+    ///
+    /// If off, such a store is opened for reading, and a write gives
+    /// [`ErrorKind::NeedsUpgrade`](crate::ErrorKind::NeedsUpgrade).
+    pub fn upgrade(mut self, upgrade: bool) -> Self {
+        self.upgrade = upgrade;
         self
     }
 
@@ -42,8 +58,8 @@ impl OpenOptions {
         self
     }
 
-    /// The size of the PostgreSQL connection pool: 8 by default, and at least 2. A queue that has
-    /// had a worker holds one more connection, to listen for pushes. SQLite ignores this.
+    /// The size of the PostgreSQL connection pool: 8 by default, and at least 2. Beside them, a queue
+    /// that has had a worker holds one to listen for pushes, and each worker one for its leases. SQLite ignores this.
     pub fn max_connections(mut self, connections: usize) -> Self {
         self.max_connections = connections.max(2);
         self
@@ -51,7 +67,8 @@ impl OpenOptions {
 
     /// Replaces the store's clock, so that a test can pass a week in an instant.
     ///
-    /// The clock decides what is due and which leases have lapsed. Move it while no job runs.
+    /// The clock decides what is due and which leases have lapsed. Moving it takes no job from a
+    /// live worker.
     pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         self.clock = Some(Arc::new(now));
         self
@@ -70,6 +87,7 @@ impl fmt::Debug for OpenOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("OpenOptions")
             .field("create", &self.create)
+            .field("upgrade", &self.upgrade)
             .field("max_json_bytes", &self.max_json_bytes)
             .field("max_connections", &self.max_connections)
             .finish_non_exhaustive()

@@ -1,4 +1,4 @@
-//! What `#[job]`'s code needs. Not public API: it may change in any release.
+//! What `#[job]`'s code and `retryctl` need. Not public API: it may change in any release.
 
 #![allow(missing_docs, clippy::missing_panics_doc)]
 
@@ -6,15 +6,17 @@ use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
 use std::error::Error;
 use std::fmt::{Debug, Display};
+use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use retry_core::__private::{self as core, Call, Clock, Failed, Progress, Rules, Text, Verdict};
-use retry_core::{Aborted, Attempt, Policy};
+use retry_core::__private::{self as core, Call, Clock, Failed, Progress, Rules, Text};
+use retry_core::{Aborted, Attempt, Policy, StopReason};
 pub use retry_macros::followed_by;
 pub use {retry_core, serde};
 
-use crate::store::exchange::Claim;
-use crate::{Failure, Job, Json};
+pub use crate::bulk::{Action, change};
+use crate::store::claim::{Claim, Purpose};
+use crate::{Failure, Job, Json, Queue};
 
 pub struct Labels {
     pub(crate) key: Option<String>,
@@ -57,7 +59,7 @@ pub struct Try<'a> {
     /// Kept here so that they outlive a panic. They may depend on the arguments.
     pub(crate) rules: Rules,
     /// False while the arguments have not decoded.
-    pub(crate) has_begun: bool,
+    has_begun: bool,
 }
 
 /// The rules of a direct call, and of a job whose arguments do not decode.
@@ -79,15 +81,25 @@ impl<'a> Try<'a> {
         let max_retry_after = Duration::from_secs(86_400);
         (self.rules, self.has_begun) =
             (Rules { max_retry_after, cut_long_hints: true, ..rules }, true);
-        self.claim.lapsed_worker.is_some().then_some(Ending(Outcome::Lapsed))
+        (self.claim.purpose != Purpose::Run).then_some(Ending(Outcome::Lapsed))
     }
 
     pub fn attempt(&self) -> Attempt {
         self.call.attempt(&self.rules)
     }
 
-    pub fn fail(&mut self, failure: core::Failure) -> Failed<'_, Progress, ()> {
-        self.call.fail(&self.rules, failure)
+    pub fn fail(&mut self, failure: core::Failure) -> JobFailed<'_> {
+        JobFailed(self.call.fail(&self.rules, failure))
+    }
+
+    /// For a failure that has no error for the filters to see.
+    pub(crate) fn judge_without_error(&mut self) -> Judgement {
+        // If the arguments did not decode, another try would fare no better.
+        if self.has_begun {
+            self.fail(core::Failure::PLAIN).finish()
+        } else {
+            Judgement::Stop(StopReason::NotRetryable)
+        }
     }
 
     /// Lets the body find its attempt without a change to the function's signature.
@@ -99,6 +111,45 @@ impl<'a> Try<'a> {
     pub fn arguments<J: Job>(&self) -> J {
         serde_json::from_str(&self.claim.args).expect("the arguments decoded before the call")
     }
+}
+
+/// The engine's stage for a job's failure.
+pub struct JobFailed<'a>(Failed<'a, Progress, ()>);
+
+pub enum Judgement {
+    Retry(Duration),
+    /// A guard refused the job's call, which is no failure of the job's.
+    Postpone,
+    Stop(StopReason),
+}
+
+impl JobFailed<'_> {
+    pub fn finish(mut self) -> Judgement {
+        let verdict = self.0.finish();
+        if self.0.waits_for_guard() {
+            return Judgement::Postpone;
+        }
+        verdict.map_or_else(Judgement::Stop, Judgement::Retry)
+    }
+}
+
+impl<'a> Deref for JobFailed<'a> {
+    type Target = Failed<'a, Progress, ()>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for JobFailed<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+/// What `retryctl migrate` would run, for a queue that was opened for reading.
+pub fn upgrade_script(queue: &Queue) -> Option<String> {
+    queue.store().upgrade_script()
 }
 
 pub fn current_attempt(name: &'static str) -> Attempt {
@@ -121,8 +172,8 @@ pub struct Ending(pub(crate) Outcome);
 
 pub(crate) enum Outcome {
     Succeeded(Result<Json, crate::Error>),
-    /// With no verdict if there was no error for the filters to see.
-    Failed(Option<Verdict>, Box<Failure>),
+    /// With no judgement if there was no error for the filters to see.
+    Failed(Option<Judgement>, Box<Failure>),
     Lapsed,
 }
 
@@ -131,8 +182,8 @@ impl Ending {
         Self(Outcome::Succeeded(Json::encode(value)))
     }
 
-    pub fn failed(verdict: Verdict, report: Failure) -> Self {
-        Self(Outcome::Failed(Some(verdict), Box::new(report)))
+    pub fn failed(judgement: Judgement, report: Failure) -> Self {
+        Self(Outcome::Failed(Some(judgement), Box::new(report)))
     }
 
     /// A failure that has no error for the filters to see.

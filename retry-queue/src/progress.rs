@@ -16,6 +16,14 @@ pub(crate) struct JobProgress {
     pub(crate) lapses: u32,
     /// Whether the next try must have a worker to itself.
     pub(crate) alone: bool,
+    /// How often in a row it has been postponed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) postponements: u32,
+}
+
+#[allow(clippy::trivially_copy_pass_by_ref, reason = "serde passes the field by reference")]
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl JobProgress {

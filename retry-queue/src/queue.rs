@@ -3,12 +3,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use retry_core::retry;
-
-use crate::error::{Error, ErrorKind, Result};
+use crate::bulk::{self, Action};
+use crate::error::{Error, Result};
 use crate::store::Store;
 use crate::store::insert::{Insert, NewJob, When};
-use crate::store::manage::{Action, Change, Count, List};
+use crate::store::list::{Count, List};
+use crate::waiting::{self, Waiters};
 use crate::{Filter, Job, JobId, JobRecord, Json, KindStats, OpenOptions, PushStatement};
 
 /// A handle to a store of jobs. Clones are cheap and share their connections.
@@ -40,6 +40,7 @@ struct Shared {
     store: Store,
     name: String,
     max_json_bytes: usize,
+    waiters: Waiters,
 }
 
 /// What [`Queue::import`] does with the records' ids.
@@ -55,7 +56,7 @@ pub enum ImportIds {
 impl Queue {
     /// Opens the queue in a SQLite file, or at a `postgres://` URL under feature `postgres`.
     ///
-    /// A missing file and missing tables are created. The tables' names start with `retry_`, and
+    /// A missing file and missing tables are created, and older tables are upgraded. The tables' names start with `retry_`, and
     /// they can share a database with yours. A SQLite file is switched to WAL mode.
     ///
     /// # Errors
@@ -72,15 +73,20 @@ impl Queue {
 
     pub(crate) async fn open_with(location: &OsStr, options: &OpenOptions) -> Result<Self> {
         let (store, name) = Store::open(location, options).await?;
-        Ok(Self(Arc::new(Shared { store, name, max_json_bytes: options.max_json_bytes })))
+        Ok(Self(Arc::new(Shared {
+            store,
+            name,
+            max_json_bytes: options.max_json_bytes,
+            waiters: Waiters::default(),
+        })))
     }
 
     /// Stores a job that is due at once. When this returns, the job is on disk.
     ///
     /// # Errors
-    /// [`ErrorKind::InvalidJob`] if the arguments are over [the limit](OpenOptions::max_json_bytes)
+    /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob) if the arguments are over [the limit](OpenOptions::max_json_bytes)
     /// or hold a NaN or an infinity, or if the key or a tag is over 1 KiB or holds a NUL.
-    /// [`ErrorKind::Storage`] if the database fails. If the connection was lost during the commit,
+    /// [`ErrorKind::Storage`](crate::ErrorKind::Storage) if the database fails. If the connection was lost during the commit,
     /// or this future is dropped, the job may have been stored all the same.
     pub async fn push(&self, job: impl Job) -> Result<JobId, Error> {
         self.push_after(job, Duration::ZERO).await
@@ -111,9 +117,9 @@ impl Queue {
     /// Prepares a push to run inside your own transaction.
     ///
     /// # Errors
-    /// [`ErrorKind::InvalidJob`], as for [`push`](Self::push).
+    /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob), as for [`push`](Self::push).
     pub fn push_statement(&self, job: impl Job) -> Result<PushStatement, Error> {
-        let (sql, now) = self.store().push_statement();
+        let (sql, now) = self.store().push_statement()?;
         Ok(PushStatement { sql, now, job: self.encode(job)? })
     }
 
@@ -130,7 +136,7 @@ impl Queue {
     /// # Errors
     /// If the database fails.
     pub async fn list(&self, filter: impl Into<Filter>) -> Result<Vec<JobRecord>, Error> {
-        self.store().run(Arc::new(List(filter.into()))).await
+        self.store().run(List(filter.into())).await
     }
 
     /// How many jobs are in each state, by kind in alphabetical order. It counts every row.
@@ -138,29 +144,21 @@ impl Queue {
     /// # Errors
     /// If the database fails.
     pub async fn stats(&self) -> Result<Vec<KindStats>, Error> {
-        self.store().run(Arc::new(Count)).await
+        self.store().run(Count).await
     }
 
     /// Waits until the job has succeeded, died or been cancelled, in whichever process.
     ///
-    /// It notices within about 100 ms, and outlasts a database that is busy or restarting. Wrap it
-    /// in `tokio::time::timeout` to give up.
+    /// It notices within about 100 ms, and outlasts a database that is busy or restarting. All who wait
+    /// on one `Queue` share one query. Wrap it in `tokio::time::timeout` to give up.
     ///
     /// A job should not wait for another: it keeps its place meanwhile, and its worker may have no
-    /// other, as when the job runs alone after crashes. Push a follow-up job instead.
+    /// other. Push a follow-up job instead.
     ///
     /// # Errors
-    /// [`ErrorKind::NotFound`] if there is no such job, or if it was deleted meanwhile.
+    /// [`ErrorKind::NotFound`](crate::ErrorKind::NotFound) if there is no such job, or if it was deleted meanwhile.
     pub async fn wait(&self, id: JobId) -> Result<JobRecord, Error> {
-        let mut pause = Duration::from_millis(2);
-        while let Some(job) = self.get_patiently(id).await? {
-            if job.state.is_finished() {
-                return Ok(job);
-            }
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_millis(100));
-        }
-        Err(Error::new(ErrorKind::NotFound(id), format!("there is no job {id}")))
+        waiting::wait(self, id).await
     }
 
     /// Queues jobs again under their own ids, with their tries reset and their history kept.
@@ -174,8 +172,11 @@ impl Queue {
     ///
     /// A queued or running job is never touched, so to relaunch a job twice runs it once.
     ///
+    /// This, [`cancel`](Self::cancel) and [`purge`](Self::purge) go in short batches, so that workers
+    /// carry on meanwhile. Each job is touched once, and those pushed after the start not at all.
+    ///
     /// # Errors
-    /// If the database fails.
+    /// If the database fails. The message says how many jobs had been changed by then.
     pub async fn relaunch(&self, filter: impl Into<Filter>) -> Result<u64, Error> {
         self.change(Action::Relaunch, filter.into()).await
     }
@@ -183,10 +184,11 @@ impl Queue {
     /// Cancels the unfinished jobs that match, and returns how many.
     ///
     /// A running job stays `running` until its worker next renews the lease and drops it. A sync
-    /// job runs to its end. Either is recorded as succeeded if it succeeds first.
+    /// job runs to its end. Either is recorded as succeeded if it succeeds first. If its lease has
+    /// lapsed, this waits half a lease for its worker to come back, and then ends the job itself.
     ///
     /// # Errors
-    /// If the database fails.
+    /// Those of [`relaunch`](Self::relaunch).
     pub async fn cancel(&self, filter: impl Into<Filter>) -> Result<u64, Error> {
         self.change(Action::Cancel, filter.into()).await
     }
@@ -194,7 +196,7 @@ impl Queue {
     /// Deletes the finished jobs that match, and returns how many. Cancel a job to finish it.
     ///
     /// # Errors
-    /// If the database fails.
+    /// Those of [`relaunch`](Self::relaunch).
     pub async fn purge(&self, filter: impl Into<Filter>) -> Result<u64, Error> {
         self.change(Action::Purge, filter.into()).await
     }
@@ -203,7 +205,7 @@ impl Queue {
     /// or none. Returns their ids in order. A running job arrives due, its try not counted.
     ///
     /// # Errors
-    /// [`ErrorKind::IdTaken`], or those of [`push`](Self::push).
+    /// [`ErrorKind::IdTaken`](crate::ErrorKind::IdTaken), or those of [`push`](Self::push).
     pub async fn import(
         &self,
         records: impl IntoIterator<Item = JobRecord>,
@@ -225,6 +227,10 @@ impl Queue {
         &self.0.store
     }
 
+    pub(crate) fn waiters(&self) -> &Waiters {
+        &self.0.waiters
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.0.name
     }
@@ -243,17 +249,12 @@ impl Queue {
         encode().map_err(|error| error.context(format_args!("cannot push `{}`", J::NAME)))
     }
 
-    #[retry(tries = forever, backoff = "exp(100ms, max = 2s, jitter = equal)", on = [Transient])]
-    async fn get_patiently(&self, id: JobId) -> Result<Option<JobRecord>> {
-        self.get(id).await
-    }
-
     async fn insert(&self, jobs: Vec<NewJob>) -> Result<Vec<JobId>> {
-        self.store().run(Arc::new(Insert(jobs))).await
+        self.store().run(Insert(jobs)).await
     }
 
     async fn change(&self, action: Action, filter: Filter) -> Result<u64> {
-        self.store().run(Arc::new(Change(action, filter))).await
+        bulk::change(self, action, filter, || false).await.map(|(count, _)| count)
     }
 }
 

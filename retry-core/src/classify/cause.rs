@@ -34,6 +34,7 @@ pub struct Link<'a> {
     pub(crate) inherits: bool,
     /// The next cause, where that is not `source()`.
     pub(crate) inner: Option<Cause<'a>>,
+    pub(crate) is_refusal: bool,
     #[cfg(feature = "std")]
     pub(crate) io_kind: Option<std::io::ErrorKind>,
 }

@@ -153,4 +153,8 @@ impl Classify for Aborted {
             Self::Cancelled => Class::Cancelled.into(),
         }
     }
+
+    fn __link(&self) -> Link<'_> {
+        Link { is_refusal: *self == Self::CircuitOpen, ..Link::own(self.classes(), None) }
+    }
 }

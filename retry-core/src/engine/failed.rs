@@ -33,6 +33,7 @@ enum Phase {
 
 impl<M: Memory, T: Timing> Call<M, T> {
     #[cold]
+    #[inline(never)]
     pub fn fail<'c>(&'c mut self, rules: &'c Rules, failure: Failure) -> Failed<'c, M, T> {
         if self.timing.end_attempt(rules) {
             *self = Self::start(rules);
@@ -74,13 +75,23 @@ impl<M: Memory, T: Timing> Failed<'_, M, T> {
     }
 
     /// Leaves any remaining questions unanswered.
-    pub fn finish(mut self) -> Verdict {
+    pub fn finish(&mut self) -> Verdict {
         while self.ask().is_some() {}
         self.verdict
     }
 
     pub fn classes(&self) -> Classes {
         self.failure.classes
+    }
+
+    /// Whether a guard inside the attempt refused. A job waits that out, whatever its `on` says.
+    pub fn is_refusal(&self) -> bool {
+        self.failure.is_refusal
+    }
+
+    /// Whether it was a refusal, and neither the filters nor `decide` have asked for anything else.
+    pub fn waits_for_guard(&self) -> bool {
+        self.failure.is_refusal && self.failure.ruling == Ok(Decision::Retry)
     }
 
     pub fn filter(&mut self, allows_retry: bool) {

@@ -10,6 +10,8 @@ pub struct Failure {
     pub(super) ruling: Result<Decision, StopReason>,
     /// False when a guard refused the attempt.
     pub(super) ran: bool,
+    /// The error is, or was caused by, the refusal of a guard inside the attempt.
+    pub(crate) is_refusal: bool,
 }
 
 impl Failure {
@@ -19,7 +21,7 @@ impl Failure {
     pub(crate) const fn new(classes: Classes, hint: Option<Hint>) -> Self {
         let cancelled = classes.contains(Class::Cancelled);
         let ruling = if cancelled { Err(StopReason::Cancelled) } else { Ok(Decision::Retry) };
-        Self { classes, hint, ruling, ran: true }
+        Self { classes, hint, ruling, ran: true, is_refusal: false }
     }
 
     /// Notes that the error was made from `aborted`, whatever its type says of it.

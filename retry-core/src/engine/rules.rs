@@ -18,8 +18,11 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// The default.
+    pub(crate) const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
+
     pub const fn new(function: &'static str, clock: Clock, policy: Policy) -> Self {
-        let max_retry_after = Duration::from_secs(60);
+        let max_retry_after = Self::MAX_RETRY_AFTER;
         Self { function, clock, policy, max_retry_after, cut_long_hints: false, reset_after: None }
     }
 

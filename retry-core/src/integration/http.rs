@@ -22,6 +22,7 @@ use core::time::Duration;
 use http::{HeaderMap, Response, StatusCode};
 
 use crate::classify::hint::Hint;
+use crate::engine::Rules;
 use crate::integration::retry_after;
 use crate::{Class, Classes, Classify};
 
@@ -60,9 +61,11 @@ pub struct StatusError {
     /// The status, as a number so that a pattern can give a range. It compares with a
     /// [`StatusCode`].
     pub status: u16,
-    /// The wait that the headers asked for.
+    /// The wait that the headers asked for. The wait until a reset is cut to a minute here, so that it
+    /// ends no call that it is passed on to.
     pub retry_after: Option<Duration>,
-    is_reset: bool,
+    /// The whole wait until a reset, where that is what `retry_after` comes from.
+    reset: Option<Duration>,
 }
 
 impl StatusError {
@@ -82,18 +85,17 @@ impl StatusError {
     /// headers of their own or joined by commas, the longest wait counts.
     #[must_use]
     pub fn new(status: StatusCode, headers: &HeaderMap) -> Self {
-        let hint = retry_after::hint(status, headers);
-        Self {
-            status: status.as_u16(),
-            retry_after: hint.map(Hint::duration),
-            is_reset: matches!(hint, Some(Hint::Advice(_))),
-        }
+        let (retry_after, reset) = match retry_after::hint(status, headers) {
+            Some(Hint::Advice(wait)) => (Some(wait.min(Rules::MAX_RETRY_AFTER)), Some(wait)),
+            hint => (hint.map(Hint::duration), None),
+        };
+        Self { status: status.as_u16(), retry_after, reset }
     }
 }
 
 impl fmt::Debug for StatusError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { status, retry_after, is_reset: _ } = self;
+        let Self { status, retry_after, reset: _ } = self;
         f.debug_struct("StatusError")
             .field("status", status)
             .field("retry_after", retry_after)
@@ -122,7 +124,10 @@ impl Classify for StatusError {
     }
 
     fn __hint(&self) -> Option<Hint> {
-        self.retry_after.map(if self.is_reset { Hint::Advice } else { Hint::Wait })
+        // The field is public, and may have been changed.
+        let reset =
+            self.reset.filter(|wait| self.retry_after == Some(*wait.min(&Rules::MAX_RETRY_AFTER)));
+        reset.map(Hint::Advice).or(self.retry_after.map(Hint::Wait))
     }
 }
 

@@ -128,6 +128,14 @@ pub fn examine<E, L: Lens<E>>(_: L, error: Option<&E>) -> Failure {
     Failure::new(classes, hint)
 }
 
+/// As `examine`, and also looks for a guard's refusal among all the causes.
+pub fn examine_job<E, L: Lens<E>>(lens: L, error: Option<&E>) -> Failure {
+    let mut failure = examine(lens, error);
+    failure.is_refusal =
+        error.is_some_and(|error| L::cause(error).chain().any(|(_, link)| link.is_refusal));
+    failure
+}
+
 pub fn field_cause<E, L: Lens<E>>(_: L, field: &E) -> Cause<'_> {
     L::cause(field)
 }

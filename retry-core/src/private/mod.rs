@@ -29,7 +29,9 @@ pub use core::{concat, error::Error, module_path};
 pub use call::{apply, apply2, notify, once, repaired};
 #[cfg(feature = "registry")]
 pub use inventory;
-pub use lens::{Blind, Classifiable, examine, field_cause, require_classes, static_field_cause};
+pub use lens::{
+    Blind, Classifiable, examine, examine_job, field_cause, require_classes, static_field_cause,
+};
 pub use outcome::{error_of, from_aborted, split, split_result, with_error};
 pub use pattern::{no_cause, pattern_probe};
 pub use plain::any_error;

@@ -4,13 +4,14 @@
 //! Such a function is the common one. With its loop over the questions here and not inline, it
 //! checks faster, and its success path saves fewer registers.
 
+use core::ops::ControlFlow;
 use core::time::Duration;
 
 use super::lens::{Lens, examine};
 use super::outcome::Split;
 use super::probe::Printer;
 use crate::Classes;
-use crate::engine::{Call, Failure, Question, Rules};
+use crate::engine::{Call, Failed, Question, Rules};
 use crate::trace::Text;
 
 type Splitter<R, T, E> = fn(&R) -> Split<'_, T, E>;
@@ -39,7 +40,7 @@ impl Call<u32, ()> {
 #[cold]
 #[inline(never)]
 fn examine_and_answer<R, T, E, L: Lens<E>>(
-    call: Call<u32, ()>,
+    mut call: Call<u32, ()>,
     rules: &Rules,
     (outcome, split): (&R, Splitter<R, T, E>),
     lens: L,
@@ -47,28 +48,33 @@ fn examine_and_answer<R, T, E, L: Lens<E>>(
     mut filter: impl FnMut(&E, L, Classes) -> bool,
 ) -> Option<Duration> {
     let error = split(outcome).err().flatten();
-    let mut filter = |classes| error.is_none_or(|error| filter(error, lens, classes));
-    answer(call, rules, examine(lens, error), &mut filter, error.map_or(Text::None, printer))
+    let text = error.map_or(Text::None, printer);
+    let mut stage = call.fail(rules, examine(lens, error));
+    loop {
+        match answer_the_others(&mut stage, text) {
+            ControlFlow::Continue(classes) => {
+                stage.filter(error.is_none_or(|error| filter(error, lens, classes)))
+            }
+            ControlFlow::Break(wait) => return wait,
+        }
+    }
 }
 
-/// The part that is the same for every function, and so is compiled once.
+/// Continues when the filter is asked for. This part is the same for every function, and so is
+/// compiled once.
 #[inline(never)]
-fn answer(
-    mut call: Call<u32, ()>,
-    rules: &Rules,
-    failure: Failure,
-    filter: &mut dyn FnMut(Classes) -> bool,
+fn answer_the_others(
+    stage: &mut Failed<'_, u32, ()>,
     text: Text<'_>,
-) -> Option<Duration> {
-    let mut stage = call.fail(rules, failure);
+) -> ControlFlow<Option<Duration>, Classes> {
     while let Some(question) = stage.ask() {
         match question {
-            Question::Filter => stage.filter(filter(stage.classes())),
+            Question::Filter => return ControlFlow::Continue(stage.classes()),
             Question::Report => stage.report(text),
             _ => {}
         }
     }
-    stage.finish().ok()
+    ControlFlow::Break(stage.finish().ok())
 }
 
 pub fn any_error<E, L>(_: &E, _: L, _: Classes) -> bool {

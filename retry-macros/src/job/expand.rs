@@ -210,7 +210,7 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
     let made_from = (options.shared.timeout.is_some() && options.has_filters())
         .then(|| code!(.made_from(__aborted)));
     let verdict = run_stage(
-        &code!(__this.fail(__retry::examine(__lens, __error) #made_from)),
+        &code!(__this.fail(__retry::examine_job(__lens, __error) #made_from)),
         &options.shared.answers(Stage::Failed),
     );
     let restore = restore(arguments, &options.shared.code_between_attempts());

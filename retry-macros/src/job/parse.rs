@@ -146,7 +146,7 @@ impl JobOptions {
             _ if option == "key" => set_once(&mut key, option, input),
             _ => set_once(&mut tags, option, input),
         })?;
-        let options = Self { shared, name, key, tags };
+        let options = Self { shared: Options { is_job: true, ..shared }, name, key, tags };
         options.check_labels(arguments)?;
         if signature.asyncness.is_none() {
             options.shared.check_blocking("")?;

@@ -47,7 +47,9 @@ impl Options {
         let require_classes = first_class
             .map(|class| code!(@class.span()=> __retry::require_classes(__error, __lens);));
         let conditions = [
-            on.map(Filter::test),
+            on.map(Filter::test).map(|test| {
+                if self.is_job { code!((__stage.is_refusal() || #test)) } else { test }
+            }),
             except.map(Filter::test).map(|test| code!(!#test)),
             value_of(&self.when)
                 .map(|when| when.call(&["__error"], &code!(::core::primitive::bool))),
@@ -77,7 +79,9 @@ impl Options {
 
     fn answer_filter(&self) -> Option<TokenStream> {
         let test = self.filter()?;
-        Some(if_error(&code!(let __classes = __stage.classes(); __stage.filter(#test);)))
+        Some(if_error(
+            &code!(let __classes = __stage.classes(); let __allowed = #test; __stage.filter(__allowed);),
+        ))
     }
 
     fn answer_decide(&self) -> Option<TokenStream> {
@@ -90,15 +94,18 @@ impl Options {
     fn answer_repair(&self) -> Option<TokenStream> {
         let repair = value_of(&self.before_retry)?;
         let call = repair.call(&["__failed"], &code!(__retry::Result<(), _>));
-        let replace = code! {@self.needing_result()?=>
-            __outcome = __retry::with_error(__replacement);
-            __error = __retry::split_result(&__outcome).err().flatten();
-        };
-        Some(code!(if let __retry::Some(__failed) = __error {
-            let __repaired = __retry::repaired(__retry::probe(__failed), #call);
-            __stage.repaired(__repaired.is_ok());
-            if let __retry::Err(__replacement) = __repaired { #replace }
-        }))
+        let span = self.needing_result()?;
+        let replace = code!(@span=> __outcome = __retry::with_error(__replacement););
+        let split = code!(@span=> __retry::split_result(&__outcome));
+        // `__error` is assigned on every path, so that it does not live across the hook's awaits.
+        Some(code! {
+            if let __retry::Some(__failed) = __error {
+                let __repaired = __retry::repaired(__retry::probe(__failed), #call);
+                __stage.repaired(__repaired.is_ok());
+                if let __retry::Err(__replacement) = __repaired { #replace }
+            }
+            __error = #split.err().flatten();
+        })
     }
 
     fn answer_on_retry(&self) -> Option<TokenStream> {

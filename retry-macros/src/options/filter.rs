@@ -8,7 +8,7 @@ use syn::{Error, Expr, Pat, Result, Token};
 
 use super::OptionValue;
 use super::value::list;
-use crate::tokens::{code, is_ident, is_punct, leaves};
+use crate::tokens::code;
 
 /// The variants of `retry_core::Class`. A variant of a derived enum with one of these names has
 /// that class, so a class added later must not join this list for the derive.
@@ -146,13 +146,6 @@ impl Filter {
             Entry::Class(_) => None,
         });
         quote!(#((#guards))*)
-    }
-
-    /// Whether no guard awaits or leaves the function.
-    pub fn fits_a_closure(&self) -> bool {
-        !leaves(self.guards()).iter().any(|token| {
-            is_ident(token, "await") || is_ident(token, "return") || is_punct(token, '?')
-        })
     }
 
     /// Whether any entry matches. Uses the variables `__classes`, `__lens` and `__error`.

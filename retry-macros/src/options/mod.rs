@@ -32,6 +32,7 @@ macro_rules! options {
         #[derive(Default)]
         pub struct Options {
             $(pub $field: Option<Given<$value>>,)*
+            pub is_job: bool,
         }
 
         impl Options {

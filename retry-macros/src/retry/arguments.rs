@@ -70,6 +70,7 @@ impl Arguments {
             match binding.passing {
                 Passing::Ref => continue,
                 Passing::Copied if is_kept || !is_mut => continue,
+                Passing::Exclusive(_) if is_used_during_attempt(&name, options) => continue,
                 Passing::Exclusive(_) if name == "self" || (is_kept && is_mut) => {
                     arguments.leave_in_place(binding, way);
                 }
@@ -107,6 +108,8 @@ impl Arguments {
             }
             _ => {}
         }
+        // Not the user's own `mut`, which only a hook may need.
+        let mutability = mutability.map(|_| code!(mut));
         self.reborrows.extend(binding.statement(&code!(let #mutability #name = #reborrowed;)));
     }
 

@@ -6,7 +6,6 @@ use syn::{Attribute, Expr, FnArg, Generics, Pat, ReceiverKind, Signature, Token,
 
 use super::body::Body;
 use super::lints;
-use super::output::without_impl_trait;
 use crate::tokens::{bare_type, bounds_of, contains_ident, is_ident, is_punct, leaves, named_type};
 
 #[derive(Clone)]
@@ -97,12 +96,20 @@ pub fn bindings<'a>(signature: &'a mut Signature, body: &'a mut Body) -> Vec<Bin
         }
     }
     for local in &mut body.locals {
-        let moved = declared.iter().find(|(name, _)| moves_only(local, name)).map(|(_, ty)| *ty);
-        if moved.is_none() {
-            declared.retain(|(name, _)| {
-                !contains_ident(local.pat.to_token_stream(), &name.to_string())
-            });
+        let moved = declared.iter().find(|(name, _)| moves_only(local, name)).cloned();
+        let binds = |name: &Ident| contains_ident(local.pat.to_token_stream(), &name.to_string());
+        declared.retain(|(name, _)| !binds(name));
+        if let Some((name, ty)) = &moved {
+            // A mutable reference is gone once it has been moved.
+            search
+                .found
+                .retain(|old| old.name != *name || !matches!(old.passing, Passing::Exclusive(_)));
+            declared.extend(
+                matches!(&local.pat, Pat::Ident(new) if new.ident == *name)
+                    .then(|| (name.clone(), *ty)),
+            );
         }
+        let moved = moved.map(|(_, ty)| ty);
         search.pattern(&mut local.pat, moved, &local.attrs);
     }
     search.found
@@ -201,7 +208,8 @@ fn variables_among(input: TokenStream) -> Vec<(Ident, bool)> {
     for (index, token) in tokens.iter().enumerate() {
         let before = index.checked_sub(1).map(|index| &tokens[index]);
         let names_something_else = tokens.get(index + 1).is_some_and(|next| {
-            matches!(next, TokenTree::Group(_)) || is_punct(next, ':') || is_punct(next, '!')
+            matches!(next, TokenTree::Group(_))
+                || [':', '!', '='].iter().any(|mark| is_punct(next, *mark))
         });
         match token {
             TokenTree::Group(group) => found.extend(variables_among(group.stream())),
@@ -242,17 +250,28 @@ fn passing_of(ty: &Type) -> Passing {
         (_, Some((name, _))) if PRIMITIVES.iter().any(|primitive| name == primitive) => {
             Passing::Copied
         }
-        (_, Some((name, types))) => match types.first().copied().map(bare_type) {
+        (_, Some((name, types))) if is_bare_or_in_std(ty) => match types
+            .first()
+            .copied()
+            .map(bare_type)
+        {
             Some(Type::Reference(inner)) if inner.mutability.is_some() && name == "Pin" => {
                 Passing::Exclusive(Wrapper::Pin)
             }
             Some(Type::Reference(inner)) if inner.mutability.is_some() && name == "Option" => {
-                Passing::Exclusive(Wrapper::Option(without_impl_trait(
-                    inner.elem.to_token_stream(),
-                )))
+                let target = inner.elem.to_token_stream();
+                let is_nameable = !contains_ident(target.clone(), "impl");
+                Passing::Exclusive(Wrapper::Option(if is_nameable { target } else { quote!(_) }))
             }
             _ => Passing::Owned,
         },
         _ => Passing::Owned,
     }
+}
+
+/// `Pin` or `std::pin::Pin`, and not `gpio::Pin`.
+fn is_bare_or_in_std(ty: &Type) -> bool {
+    let Type::Path(path) = bare_type(ty) else { return false };
+    let module = path.path.segments.iter().rev().nth(1);
+    module.is_none_or(|module| module.ident == "pin" || module.ident == "option")
 }

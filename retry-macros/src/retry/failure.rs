@@ -4,7 +4,6 @@ use proc_macro2::TokenStream;
 
 use super::expand::{Loop, counts_only, is_timed};
 use crate::options::answers::{Stage, run_stage};
-use crate::options::filter::Filter;
 use crate::options::hook::Hook;
 use crate::options::value_of;
 use crate::tokens::code;
@@ -25,7 +24,6 @@ impl Loop<'_> {
             code!(__probe.__printer())
         };
         let (mut answers, filter) = (options.answers(Stage::Failed), options.filter());
-        let last = self.last_result();
 
         if answers.len() == usize::from(filter.is_some()) && self.needs_only_the_wait() {
             let split = self.split();
@@ -37,7 +35,7 @@ impl Loop<'_> {
                 let __probe = __retry::probe_error(__error);
                 match __call.fail_plain(#rules, (&__outcome, #split), #lens, #printer, #filter) {
                     __retry::Some(__wait) => __wait,
-                    __retry::None => return #last,
+                    __retry::None => return __outcome,
                 }
             });
         }
@@ -50,6 +48,7 @@ impl Loop<'_> {
             &code!(__call.fail(#rules, __retry::examine(__lens, __error) #made_from)),
             &answers,
         );
+        let last = self.last_result();
         let on_give_up = value_of(&options.on_give_up)
             .map(Hook::notify)
             .map(|call| code!({ let __event = &__call.give_up_event(__error, __reason); #call; }));
@@ -68,14 +67,13 @@ impl Loop<'_> {
     /// Whether `fail_plain` has all it needs, and can run the filter as a closure.
     fn needs_only_the_wait(&self) -> bool {
         let options = self.options;
-        let mut filters = [&options.on, &options.except].into_iter().filter_map(value_of);
         counts_only(options)
             && !is_timed(options)
             && options.aborting().is_none()
             && options.until.is_none()
             && options.on_give_up.is_none()
+            && options.fallback.is_none()
             && value_of(&options.when).and_then(Hook::async_keyword).is_none()
-            && filters.all(Filter::fits_a_closure)
     }
 
     /// What a call that has failed for good returns.

@@ -80,7 +80,7 @@ fn future_output(ty: &Type) -> Option<Type> {
     })
 }
 
-pub fn without_impl_trait(ty: TokenStream) -> TokenStream {
+fn without_impl_trait(ty: TokenStream) -> TokenStream {
     let rewrite = |input: ParseStream<'_>| {
         let mut rewritten = TokenStream::new();
         while !input.is_empty() {

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::sql::Parameters;
+use super::keys::{self, Occasion};
+use super::sql::{self, Value};
 use super::{Access, Operation, Transaction};
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::JobProgress;
@@ -15,6 +16,17 @@ const MAX_LABEL_BYTES: usize = 1024;
 const MAX_TAGS: usize = 100;
 /// Leaves the store room for new ids, and is exact in every JSON reader.
 const MAX_ID: i64 = 1 << 53;
+
+const TAKEN_IDS: &str = "SELECT id FROM retry_jobs WHERE id = ANY($1)";
+
+/// The columns of [`NewJob::values`] after `id`, for the statements that insert them.
+macro_rules! inserted_columns {
+    () => {
+        "kind, state, state_time, parked, key, alone, tries, created_at, started_at, worker, \
+         progress, tags, result, failures, args"
+    };
+}
+pub(super) use inserted_columns;
 
 /// A time that may depend on the store's clock.
 #[derive(Clone, Copy, Debug)]
@@ -38,19 +50,19 @@ impl When {
 pub(crate) struct NewJob {
     pub(crate) id: Option<JobId>,
     pub(crate) state_time: When,
-    pub(super) kind: String,
-    pub(super) state: State,
-    pub(super) key: Option<String>,
-    pub(super) tries: u32,
-    pub(super) alone: bool,
-    pub(super) created_at: When,
-    pub(super) started_at: Option<Micros>,
-    pub(super) worker: Option<String>,
-    pub(super) progress: Option<String>,
-    pub(super) tags: Option<String>,
-    pub(super) result: Option<String>,
-    pub(super) failures: Option<String>,
-    pub(super) args: String,
+    kind: String,
+    state: State,
+    key: Option<String>,
+    tries: u32,
+    alone: bool,
+    created_at: When,
+    started_at: Option<Micros>,
+    worker: Option<String>,
+    progress: Option<String>,
+    tags: Option<String>,
+    result: Option<String>,
+    failures: Option<String>,
+    args: String,
 }
 
 impl NewJob {
@@ -115,8 +127,29 @@ impl NewJob {
         })
     }
 
+    pub(super) fn values(&self, now: Micros) -> [Value<'_>; 16] {
+        [
+            Value::Int(self.id.map(i64::from)),
+            self.kind.as_str().into(),
+            self.state.as_str().into(),
+            self.state_time.resolve(now).into(),
+            i64::from(self.parked(now)).into(),
+            Value::Text(self.key.as_deref()),
+            i64::from(self.alone).into(),
+            i64::from(self.tries).into(),
+            self.created_at.resolve(now).into(),
+            Value::Int(self.started_at),
+            Value::Text(self.worker.as_deref()),
+            Value::Text(self.progress.as_deref()),
+            Value::Text(self.tags.as_deref()),
+            Value::Text(self.result.as_deref()),
+            Value::Text(self.failures.as_deref()),
+            self.args.as_str().into(),
+        ]
+    }
+
     /// A due job with a key starts parked, so that no claim has to step over it.
-    pub(super) fn parked(&self, now: Micros) -> bool {
+    fn parked(&self, now: Micros) -> bool {
         self.key.is_some() && self.state.is_waiting() && self.state_time.resolve(now) <= now
     }
 
@@ -164,7 +197,7 @@ impl Operation for Insert {
         let keys: HashSet<&str> = parked.filter_map(|job| job.key.as_deref()).collect();
         if !keys.is_empty() {
             tx.lock_keys().await?;
-            tx.unpark(&Vec::from_iter(keys)).await?;
+            keys::unpark(tx, &Vec::from_iter(keys), Occasion::Changed).await?;
         }
         tx.announce();
         Ok(ids)
@@ -178,9 +211,8 @@ async fn refuse_taken_ids<T: Transaction>(tx: &mut T, jobs: &[NewJob]) -> Result
     }
     let mut seen = HashSet::new();
     let repeated = ids.iter().copied().find(|id| !seen.insert(*id));
-    let mut values = Parameters::new(T::DIALECT);
-    let sql = format!("SELECT id FROM retry_jobs WHERE {} ORDER BY id", values.id_among(ids));
-    let stored = tx.query(&sql, &values).await?.into_iter().next().map(|mut row| row.id());
+    let stored = sql::column::<JobId>(tx.query(TAKEN_IDS, &[Value::ids(ids)]).await?, "id")?;
+    let stored = stored.into_iter().min();
     match stored.or(repeated) {
         Some(id) => Err(Error::new(ErrorKind::IdTaken(id), format!("id {id} is already in use"))),
         None => Ok(()),

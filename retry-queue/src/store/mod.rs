@@ -9,31 +9,40 @@
 //!   was given, so a stale one matches no row.
 //! - `parked` takes a due job out of the claims' sight while it waits for its key. A parked job
 //!   always has ahead of it a running job with its key, or an unparked one with its key and kind.
-//!   Whatever removes that job calls [`Transaction::unpark`].
+//!   Whatever removes that job calls [`keys::unpark`].
 
+pub(crate) mod change;
+pub(crate) mod claim;
+mod due;
 pub(crate) mod exchange;
+mod format;
 pub(crate) mod insert;
-pub(crate) mod lease;
+mod keys;
+pub(crate) mod list;
 mod location;
-pub(crate) mod manage;
+pub(crate) mod peek;
 mod pick;
 #[cfg(feature = "postgres")]
 mod postgres;
+pub(crate) mod prune;
+pub(crate) mod renew;
+mod selection;
+pub(crate) mod settlement;
 mod sql;
-mod sqlite;
+pub(crate) mod sqlite;
+pub(crate) mod watch;
 
 use std::ffi::OsStr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::sync::watch;
-
-use self::exchange::Settlement;
+use self::due::Line;
 use self::insert::NewJob;
 use self::location::Location;
 pub(crate) use self::pick::RetryShare;
-use self::sql::{Dialect, Parameters, Row};
-use crate::error::{Error, ErrorKind, Result};
+use self::settlement::Settlement;
+use self::sql::{Dialect, Row, Value};
+use crate::error::Result;
 use crate::time::Micros;
 use crate::{JobId, OpenOptions};
 
@@ -42,6 +51,8 @@ use crate::{JobId, OpenOptions};
 pub(crate) enum Access {
     Read,
     Write,
+    /// A write that goes before all others.
+    Renewal,
 }
 
 /// Work that is done in one transaction. It is run again if that was rolled back.
@@ -50,25 +61,52 @@ pub(crate) trait Operation: Send + Sync + 'static {
 
     const ACCESS: Access;
 
-    /// Whether every statement is written for one index, and must use it whatever the planner's
-    /// statistics say: a queue's table changes faster than they do.
     #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
-    const BY_INDEX: bool = true;
+    fn plan(&self) -> Plan {
+        Plan::ByIndex
+    }
 
     fn run<T: Transaction>(&self, tx: &mut T) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// How an operation's statements find their rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Plan {
+    /// Each is written for one index, and must use it whatever the planner's statistics say: a
+    /// queue's table changes faster than they do.
+    ByIndex,
+    /// In the order of ids, perhaps to the end of the table.
+    AlongIds,
+    /// As the planner sees fit.
+    Free,
+}
+
+/// When a transaction began.
+#[derive(Clone, Copy)]
+pub(crate) struct Began {
+    /// By the store's clock.
+    pub(crate) now: Micros,
+    /// The same, unless a test has replaced that clock.
+    pub(crate) real_now: Micros,
+    /// No later than `now` was read.
+    pub(crate) instant: Instant,
 }
 
 /// All that differs between the databases.
 pub(crate) trait Transaction: Send {
     const DIALECT: Dialect;
+    const TRAITS: Traits;
 
-    /// The store's clock at the start of the transaction.
-    fn now(&self) -> Micros;
+    fn began(&self) -> Began;
+
+    fn now(&self) -> Micros {
+        self.began().now
+    }
 
     fn query(
         &mut self,
         sql: &str,
-        parameters: &Parameters,
+        values: &[Value<'_>],
     ) -> impl Future<Output = Result<Vec<Row>>> + Send;
 
     /// Returns the jobs' ids, in order.
@@ -77,121 +115,155 @@ pub(crate) trait Transaction: Send {
     /// Ends each claim that still holds, and returns the ids of the others.
     fn settle(&mut self, ends: &[Settlement]) -> impl Future<Output = Result<Vec<JobId>>> + Send;
 
-    /// Reserves the earliest `limit` unparked jobs whose `state_time` has come, for each kind and
-    /// each unfinished state. A row is `id, state, kind's position, state_time, key, alone`.
+    /// Locks and returns the next `limit` due jobs of each line, in order. A row has `line`, which
+    /// is a position in `lines`, and `id`, `state_time`, `key`, `alone` and `yields_until`.
     fn due(
         &mut self,
-        kinds: &[&'static str],
+        lines: &[Line],
         limit: usize,
     ) -> impl Future<Output = Result<Vec<Row>>> + Send;
 
     /// Waits until no other transaction can start, end, park or unpark a job that has a key.
     fn lock_keys(&mut self) -> impl Future<Output = Result<()>> + Send;
 
-    /// For each of these keys that no running job holds, unparks the first waiting job of each
-    /// kind and state. Needs [`Self::lock_keys`].
-    fn unpark(&mut self, keys: &[&str]) -> impl Future<Output = Result<()>> + Send;
+    /// Notes that the next statement locks rows, after which `lock_keys` must not wait.
+    fn will_lock_rows(&mut self) {}
+
+    /// For each of these keys that no running job holds, the first waiting job of each kind and
+    /// state. A row has `key`, `id`, `state_time`, `parked` and `yields_until`.
+    fn firsts_in_line(&mut self, keys: &[&str]) -> impl Future<Output = Result<Vec<Row>>> + Send;
 
     /// Has idle workers look for jobs once the transaction commits.
     fn announce(&mut self);
 }
 
-pub(crate) enum Store {
-    Sqlite(sqlite::Sqlite),
+/// What a worker must know of a database.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Traits {
+    /// How often an idle worker looks for jobs.
+    pub(crate) poll_interval: Duration,
+    /// One lock serves all writers, so while it is held nobody can take a job over.
+    pub(crate) has_one_writer: bool,
+}
+
+/// How long a server may be silent. A file never is.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "postgres"), expect(dead_code))]
+pub(crate) struct TimeLimits {
+    /// For a working connection.
+    pub(crate) connect: Duration,
+    pub(crate) statement: Duration,
+}
+
+pub(crate) struct Store {
+    database: Database,
+    /// What `open` was told to leave undone.
+    missing_migrations: &'static [&'static str],
+}
+
+#[derive(Clone)]
+enum Database {
+    Sqlite(Arc<sqlite::Sqlite>),
     #[cfg(feature = "postgres")]
-    Postgres(Box<postgres::Postgres>),
+    Postgres(Arc<postgres::Postgres>),
 }
 
 impl Store {
     /// Also returns a name for the store that is safe to print.
     pub(crate) async fn open(location: &OsStr, options: &OpenOptions) -> Result<(Self, String)> {
-        let (store, name) = match Location::parse(location)? {
+        let (opened, name) = match Location::parse(location)? {
             Location::File(path) => {
                 let name = path.display().to_string();
-                (sqlite::Sqlite::open(path, options).await.map(Self::Sqlite), name)
+                let opened = sqlite::Sqlite::open(path, options).await;
+                (opened.map(|(store, missing)| (Database::Sqlite(store.into()), missing)), name)
             }
             #[cfg(feature = "postgres")]
             Location::Postgres(url) => {
-                let target = postgres::Target::parse(&url)?;
+                let target = postgres::Target::parse(&url, |name| std::env::var(name).ok())?;
                 let name = target.to_string();
-                (
-                    postgres::Postgres::open(target, options)
-                        .await
-                        .map(Box::new)
-                        .map(Self::Postgres),
-                    name,
-                )
+                let opened = postgres::Postgres::open(target, options).await;
+                (opened.map(|(store, missing)| (Database::Postgres(store.into()), missing)), name)
             }
         };
-        Ok((store.map_err(|error| error.context(format_args!("cannot open {name}")))?, name))
+        let (database, missing_migrations) =
+            opened.map_err(|error| error.context(format_args!("cannot open {name}")))?;
+        Ok((Self { database, missing_migrations }, name))
     }
 
-    pub(crate) async fn run<O: Operation>(&self, operation: Arc<O>) -> Result<O::Output> {
-        match self {
-            Self::Sqlite(store) => store.run(operation).await,
+    /// The same store, through a connection that nothing else uses, where that helps.
+    pub(crate) fn for_renewals(&self) -> Self {
+        let database = match &self.database {
+            // A second connection would starve behind the first one's transactions.
+            Database::Sqlite(store) => Database::Sqlite(store.clone()),
             #[cfg(feature = "postgres")]
-            Self::Postgres(store) => store.run(&*operation).await,
+            Database::Postgres(store) => Database::Postgres(store.with_own_connection().into()),
+        };
+        Self { database, ..*self }
+    }
+
+    pub(crate) async fn run<O: Operation>(&self, operation: O) -> Result<O::Output> {
+        self.run_within(Arc::new(operation), None).await
+    }
+
+    #[cfg_attr(not(feature = "postgres"), expect(unused_variables))]
+    pub(crate) async fn run_within<O: Operation>(
+        &self,
+        operation: Arc<O>,
+        limits: Option<TimeLimits>,
+    ) -> Result<O::Output> {
+        if O::ACCESS != Access::Read {
+            self.check_writable()?;
         }
+        match &self.database {
+            Database::Sqlite(store) => store.run(operation).await,
+            #[cfg(feature = "postgres")]
+            Database::Postgres(store) => store.run(&*operation, limits).await,
+        }
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.missing_migrations.is_empty() {
+            return Ok(());
+        }
+        Err(format::needs_upgrade("it was opened for reading"))
+    }
+
+    /// A script that does what `open` was told to leave undone, if there is anything.
+    pub(crate) fn upgrade_script(&self) -> Option<String> {
+        let begin = match &self.database {
+            Database::Sqlite(_) => "BEGIN IMMEDIATE;\n".to_owned(),
+            #[cfg(feature = "postgres")]
+            Database::Postgres(store) => store.begin_upgrade_script(),
+        };
+        let migrations = self.missing_migrations;
+        (!migrations.is_empty()).then(|| format!("{begin}\n{}\nCOMMIT;\n", migrations.join("\n")))
     }
 
     /// Changes when jobs may have arrived. Not every arrival shows, so workers also poll.
-    pub(crate) fn arrivals(&self) -> watch::Receiver<()> {
-        match self {
-            Self::Sqlite(store) => store.arrivals(),
+    pub(crate) fn arrivals(&self) -> tokio::sync::watch::Receiver<()> {
+        match &self.database {
+            Database::Sqlite(store) => store.arrivals(),
             #[cfg(feature = "postgres")]
-            Self::Postgres(store) => store.arrivals(),
+            Database::Postgres(store) => store.arrivals(),
         }
     }
 
-    pub(crate) fn writes_in_parallel(&self) -> bool {
-        !matches!(self, Self::Sqlite(_))
-    }
-
-    pub(crate) fn poll_interval(&self) -> Duration {
-        match self {
-            Self::Sqlite(_) => Duration::from_millis(100),
+    pub(crate) fn traits(&self) -> Traits {
+        match &self.database {
+            Database::Sqlite(_) => sqlite::TRAITS,
             #[cfg(feature = "postgres")]
-            Self::Postgres(_) => Duration::from_secs(1),
+            Database::Postgres(_) => postgres::TRAITS,
         }
     }
 
     /// The SQL that inserts a job from [`NewJob::to_parameter`], and the time to pass it if the
     /// database's own clock is not the one in use.
-    pub(crate) fn push_statement(&self) -> (&'static str, Option<Micros>) {
-        match self {
-            Self::Sqlite(store) => (sqlite::PUSH, Some(store.now())),
+    pub(crate) fn push_statement(&self) -> Result<(&'static str, Option<Micros>)> {
+        self.check_writable()?;
+        Ok(match &self.database {
+            Database::Sqlite(store) => (sqlite::PUSH, Some(store.now())),
             #[cfg(feature = "postgres")]
-            Self::Postgres(store) => (store.push_sql, store.injected_now()),
-        }
-    }
-}
-
-/// What a database was found to hold.
-enum Found {
-    Nothing,
-    ForeignTable,
-    Format(i64),
-}
-
-impl Found {
-    /// Those of `migrations` that the database lacks. Migration n leads to format n, from 1.
-    fn missing(self, migrations: &'static [&str], create: bool) -> Result<&'static [&'static str]> {
-        let not_a_queue = |message| Err(Error::new(ErrorKind::NotAQueue, message));
-        let format = match self {
-            Self::Nothing if create => return Ok(migrations),
-            Self::Nothing => return not_a_queue("the database holds no queue"),
-            Self::ForeignTable | Self::Format(..=0) => {
-                return not_a_queue("its table `retry_jobs` was not made by retry-queue");
-            }
-            Self::Format(format) => usize::try_from(format).unwrap_or(usize::MAX),
-        };
-        migrations.get(format..).ok_or_else(|| {
-            let known = migrations.len();
-            let message = format!(
-                "the queue has format {format}, and this version of retry-queue reads up to \
-                 format {known}: upgrade it"
-            );
-            Error::new(ErrorKind::NewerFormat, message)
+            Database::Postgres(store) => (store.push_sql, store.injected_now()),
         })
     }
 }

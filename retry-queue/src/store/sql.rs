@@ -1,4 +1,8 @@
-//! Parameters and rows for the SQL that both databases share.
+//! Values and rows of the statements that both databases share.
+//!
+//! A shared statement is written in PostgreSQL's dialect, and the SQLite store translates it.
+
+use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::{JobId, State};
@@ -10,130 +14,102 @@ pub(crate) enum Dialect {
     Postgres,
 }
 
-pub(crate) enum Parameter {
-    Int(i64),
-    Text(String),
+pub(crate) enum Value<'a> {
+    Int(Option<i64>),
+    Text(Option<&'a str>),
+    /// Text that was made for this statement.
+    Json(Option<String>),
     Ints(Vec<i64>),
-    Texts(Vec<String>),
+    Texts(Vec<&'a str>),
 }
 
-/// Collects a statement's values. Each method returns the SQL that stands for its value.
-pub(crate) struct Parameters {
-    dialect: Dialect,
-    pub(super) values: Vec<Parameter>,
-}
-
-impl Parameters {
-    pub(super) fn new(dialect: Dialect) -> Self {
-        Self { dialect, values: Vec::new() }
-    }
-
-    pub(super) fn int(&mut self, value: i64) -> String {
-        self.bind(Parameter::Int(value))
-    }
-
-    pub(super) fn text(&mut self, value: &str) -> String {
-        self.bind(Parameter::Text(value.to_owned()))
-    }
-
-    /// A condition: the job has one of these ids.
-    pub(super) fn id_among(&mut self, ids: impl IntoIterator<Item = JobId>) -> String {
-        self.among("id", Parameter::Ints(ids.into_iter().map(i64::from).collect()))
-    }
-
-    /// A condition: the column holds one of these texts.
-    pub(super) fn text_among(&mut self, column: &str, texts: &[impl AsRef<str>]) -> String {
-        // No stored text has a NUL, and PostgreSQL would refuse to compare with one.
-        let texts = texts.iter().map(AsRef::as_ref).filter(|text| !text.contains('\0'));
-        self.among(column, Parameter::Texts(texts.map(str::to_owned).collect()))
-    }
-
-    /// A condition: the job has this tag.
-    pub(super) fn has_tag(&mut self, tag: &str) -> String {
-        if tag.contains('\0') {
-            return "FALSE".to_owned();
-        }
-        let tag = self.text(tag);
-        match self.dialect {
-            Dialect::Sqlite => format!("id IN (SELECT job FROM retry_tags WHERE tag = {tag})"),
-            #[cfg(feature = "postgres")]
-            Dialect::Postgres => format!("tags IS NOT NULL AND tags::jsonb ? {tag}"),
-        }
-    }
-
-    fn among(&mut self, column: &str, list: Parameter) -> String {
-        let list = self.bind(list);
-        match self.dialect {
-            Dialect::Sqlite => format!("{column} IN (SELECT value FROM json_each({list}))"),
-            #[cfg(feature = "postgres")]
-            Dialect::Postgres => format!("{column} = ANY({list})"),
-        }
-    }
-
-    fn bind(&mut self, value: Parameter) -> String {
-        self.values.push(value);
-        match self.dialect {
-            Dialect::Sqlite => format!("?{}", self.values.len()),
-            #[cfg(feature = "postgres")]
-            Dialect::Postgres => format!("${}", self.values.len()),
-        }
+impl Value<'_> {
+    pub(super) fn ids(ids: impl IntoIterator<Item = JobId>) -> Self {
+        Self::Ints(ids.into_iter().map(i64::from).collect())
     }
 }
 
+impl From<i64> for Value<'_> {
+    fn from(number: i64) -> Self {
+        Self::Int(Some(number))
+    }
+}
+
+impl From<usize> for Value<'_> {
+    fn from(count: usize) -> Self {
+        i64::try_from(count).unwrap_or(i64::MAX).into()
+    }
+}
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(Some(text))
+    }
+}
+
+#[derive(Default)]
 pub(crate) enum Cell {
+    #[default]
     Null,
     Int(i64),
     Text(String),
 }
 
-/// A row, read from left to right.
-pub(crate) struct Row(std::vec::IntoIter<Cell>);
-
-impl FromIterator<Cell> for Row {
-    fn from_iter<I: IntoIterator<Item = Cell>>(cells: I) -> Self {
-        Self(Vec::from_iter(cells).into_iter())
-    }
+pub(crate) struct Row {
+    pub(super) columns: Arc<[String]>,
+    pub(super) cells: Vec<Cell>,
 }
 
 impl Row {
-    pub(super) fn optional_int(&mut self) -> Option<i64> {
-        match self.0.next()? {
-            Cell::Int(value) => Some(value),
-            Cell::Null | Cell::Text(_) => None,
-        }
-    }
-
-    pub(super) fn optional_text(&mut self) -> Option<String> {
-        match self.0.next()? {
-            Cell::Text(value) => Some(value),
-            Cell::Null | Cell::Int(_) => None,
-        }
-    }
-
-    pub(super) fn int(&mut self) -> i64 {
-        self.optional_int().unwrap_or_default()
-    }
-
-    pub(super) fn count<N: TryFrom<i64> + Default>(&mut self) -> N {
-        self.int().try_into().unwrap_or_default()
-    }
-
-    pub(super) fn flag(&mut self) -> bool {
-        self.int() != 0
-    }
-
-    pub(super) fn id(&mut self) -> JobId {
-        JobId(self.int())
-    }
-
-    pub(super) fn text(&mut self) -> String {
-        self.optional_text().unwrap_or_default()
-    }
-
-    pub(super) fn state(&mut self) -> Result<State> {
-        let name = self.text();
-        State::named(&name).ok_or_else(|| {
-            Error::new(ErrorKind::Storage, format!("a job has the unknown state {name:?}"))
+    /// Takes a column's value out of the row.
+    pub(super) fn take<T: FromCell>(&mut self, column: &str) -> Result<T> {
+        let position = self.columns.iter().position(|name| name == column);
+        let cell = position.map(|position| std::mem::take(&mut self.cells[position]));
+        cell.and_then(T::from_cell).ok_or_else(|| {
+            let message =
+                format!("the column `{column}` holds a value that retry-queue never wrote");
+            Error::new(ErrorKind::Storage, message)
         })
     }
+}
+
+/// One column of every row.
+pub(super) fn column<T: FromCell>(rows: Vec<Row>, column: &str) -> Result<Vec<T>> {
+    rows.into_iter().map(|mut row| row.take(column)).collect()
+}
+
+pub(super) trait FromCell: Sized {
+    fn from_cell(cell: Cell) -> Option<Self>;
+}
+
+impl<T: FromCell> FromCell for Option<T> {
+    fn from_cell(cell: Cell) -> Option<Self> {
+        match cell {
+            Cell::Null => Some(None),
+            cell => T::from_cell(cell).map(Some),
+        }
+    }
+}
+
+macro_rules! from_cell {
+    ($($type:ty: $pattern:pat => $value:expr;)*) => {$(
+        impl FromCell for $type {
+            fn from_cell(cell: Cell) -> Option<Self> {
+                let $pattern = cell else { return None };
+                $value
+            }
+        }
+    )*};
+}
+
+from_cell! {
+    i64: Cell::Int(number) => Some(number);
+    u64: Cell::Int(number) => number.try_into().ok();
+    usize: Cell::Int(number) => number.try_into().ok();
+    // A count of tries stops at the largest that the API can show.
+    u32: Cell::Int(number) => Some(number.max(0).try_into().unwrap_or(Self::MAX));
+    bool: Cell::Int(number) => Some(number != 0);
+    JobId: Cell::Int(number) => Some(Self(number));
+    String: Cell::Text(text) => Some(text);
+    State: Cell::Text(name) => Self::named(&name);
 }

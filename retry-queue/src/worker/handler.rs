@@ -7,15 +7,21 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use retry_core::__private as core;
-use retry_core::StopReason;
+use retry_core::{Backoff, Jitter, StopReason};
 use tracing::Instrument;
 
-use crate::__private::{Contexts, Ending, Outcome, Try};
+use super::machine::JobEnd;
+use crate::__private::{Contexts, Ending, Judgement, Outcome, Try};
 use crate::progress::JobProgress;
-use crate::store::exchange::{Claim, Settlement};
+use crate::store::claim::{Claim, Purpose};
 use crate::store::insert::When;
+use crate::store::settlement::Settlement;
 use crate::{Failure, Job, State};
+
+const LAPSED: &str = "the lease lapsed: the worker died, stalled or lost the database";
+
+const POSTPONEMENTS: Backoff =
+    Backoff::exp(Duration::from_secs(1)).max(Duration::from_secs(60)).jitter(Jitter::Equal);
 
 /// A registered kind.
 pub(super) struct Handler {
@@ -49,52 +55,75 @@ fn decode_and_run<'a, J: Job>(
 }
 
 /// What every job of one worker shares.
-pub(super) struct Crew {
-    pub(super) worker: Arc<str>,
-    pub(super) kinds: Arc<[&'static str]>,
-    pub(super) handlers: Vec<Handler>,
+pub(super) struct Handlers {
+    pub(super) worker: String,
+    /// In the order of the claimant's kinds.
+    pub(super) kinds: Vec<Handler>,
     pub(super) contexts: Contexts,
 }
 
-impl Crew {
+impl Handlers {
     pub(super) fn run(
         self: Arc<Self>,
         claim: Arc<Claim>,
         max_result_bytes: usize,
-    ) -> impl Future<Output = Settlement> {
-        let kind = self.kinds[claim.kind];
+    ) -> impl Future<Output = JobEnd> {
+        let kind = self.kinds[claim.kind].name;
         let span = tracing::info_span!("job", kind, id = claim.id.0, attempt = claim.tries);
         async move {
             let mut this = Try::new(&claim);
-            let call = (self.handlers[claim.kind].call)(&mut this, &self.contexts);
+            let call = (self.kinds[claim.kind].call)(&mut this, &self.contexts);
             let ending = AssertUnwindSafe(call).catch_unwind().await;
             let Ending(outcome) = ending.unwrap_or_else(|panic| panicked(&*panic));
-
-            let mut end = match outcome {
+            let (judgement, mut report) = match outcome {
                 Outcome::Succeeded(result) => {
                     let result =
                         result.and_then(|json| json.check_size(max_result_bytes).map(|()| json));
-                    succeed(claim.clone(), result)
+                    return JobEnd::Settled(self.succeed(claim.clone(), result));
                 }
-                Outcome::Failed(verdict, report) => fail(claim.clone(), this, verdict, report),
-                Outcome::Lapsed => {
-                    let report = Failure::new(
-                        "the lease lapsed: the worker died, stalled or lost the database",
-                    );
-                    fail(claim.clone(), this, None, Box::new(report))
-                }
+                Outcome::Failed(judgement, report) => (judgement, report),
+                Outcome::Lapsed => (None, Box::new(Failure::new(LAPSED))),
             };
-            if let Some(failure) = &mut end.failure {
-                failure.attempt = claim.tries;
-                claim
-                    .lapsed_worker
-                    .as_deref()
-                    .unwrap_or(&self.worker)
-                    .clone_into(&mut failure.worker);
+            self.sign(&mut report, &claim);
+            match judgement.unwrap_or_else(|| this.judge_without_error()) {
+                Judgement::Retry(wait) => {
+                    JobEnd::Settled(retry(claim.clone(), &this, wait, report))
+                }
+                Judgement::Postpone => JobEnd::Settled(postpone(claim.clone(), &report)),
+                Judgement::Stop(reason) => {
+                    let dead = Settlement::new(claim.clone(), State::Dead);
+                    if reason == StopReason::Cancelled {
+                        return JobEnd::Cancelled(Settlement { failure: Some(report), ..dead });
+                    }
+                    tracing::error!(error = ?report.error, %reason, "job is dead");
+                    JobEnd::Settled(Settlement { failure: Some(report), ..dead })
+                }
             }
-            end
         }
         .instrument(span)
+    }
+
+    fn succeed(&self, claim: Arc<Claim>, result: Result<crate::Json, crate::Error>) -> Settlement {
+        let end = Settlement::new(claim, State::Succeeded);
+        match result {
+            Ok(json) => Settlement { result: json.into_stored(), ..end },
+            // The work is done, so it must not be repeated.
+            Err(error) => {
+                let mut note =
+                    Failure::new(&format!("succeeded, but the result was not kept: {error}"));
+                tracing::warn!(error = ?note.error, "job's result dropped");
+                self.sign(&mut note, &end.claim);
+                Settlement { failure: Some(Box::new(note)), ..end }
+            }
+        }
+    }
+
+    fn sign(&self, failure: &mut Failure, claim: &Claim) {
+        failure.attempt = claim.tries;
+        failure.worker.clone_from(match &claim.purpose {
+            Purpose::RecordLapse(worker) => worker,
+            Purpose::Run | Purpose::HandBack => &self.worker,
+        });
     }
 }
 
@@ -104,54 +133,10 @@ fn panicked(panic: &(dyn Any + Send)) -> Ending {
     Ending::plain(&format!("panicked: {}", message.unwrap_or("(no message)")))
 }
 
-fn finished(claim: Arc<Claim>, state: State) -> Settlement {
-    Settlement {
-        state,
-        state_time: When::NOW,
-        tries: claim.tries,
-        progress: None,
-        result: None,
-        failure: None,
-        claim,
-    }
-}
-
-fn succeed(claim: Arc<Claim>, result: Result<crate::Json, crate::Error>) -> Settlement {
-    let end = finished(claim, State::Succeeded);
-    match result {
-        Ok(json) => Settlement { result: json.into_stored(), ..end },
-        // The work is done, so it must not be repeated.
-        Err(error) => {
-            let note = Failure::new(&format!("succeeded, but the result was not kept: {error}"));
-            tracing::warn!(error = ?note.error, "job's result dropped");
-            Settlement { failure: Some(Box::new(note)), ..end }
-        }
-    }
-}
-
-fn fail(
-    claim: Arc<Claim>,
-    mut this: Try<'_>,
-    verdict: Option<core::Verdict>,
-    report: Box<Failure>,
-) -> Settlement {
-    let verdict = match verdict {
-        Some(verdict) => verdict,
-        None if this.has_begun => this.fail(core::Failure::PLAIN).finish(),
-        // The arguments did not decode, and another try would fare no better.
-        None => Err(StopReason::NotRetryable),
-    };
+fn retry(claim: Arc<Claim>, this: &Try<'_>, wait: Duration, report: Box<Failure>) -> Settlement {
     let (progress, next_is_last) = (this.call.progress(), this.call.is_last(&this.rules));
-    let wait = match verdict {
-        Ok(wait) => wait,
-        Err(reason) => {
-            tracing::error!(error = ?report.error, %reason, "job is dead");
-            return Settlement { failure: Some(report), ..finished(claim, State::Dead) };
-        }
-    };
-
     let earlier_lapses = claim.progress.unwrap_or_default().lapses;
-    let lapses = if claim.lapsed_worker.is_some() { earlier_lapses.saturating_add(1) } else { 0 };
+    let lapses = if claim.purpose == Purpose::Run { 0 } else { earlier_lapses.saturating_add(1) };
     // One lapse is more likely the machine's fault than the job's.
     let wait = if lapses == 1 { Duration::ZERO } else { wait };
     tracing::warn!(error = ?report.error, ?wait, "job failed and will be retried");
@@ -163,8 +148,22 @@ fn fail(
             lapses,
             // Alone, a job that kills its process takes no other with it, and the reverse.
             alone: lapses >= 2 || (lapses == 1 && next_is_last),
+            postponements: 0,
         }),
         failure: Some(report),
-        ..finished(claim, State::Retrying)
+        ..Settlement::new(claim, State::Retrying)
+    }
+}
+
+fn postpone(claim: Arc<Claim>, reason: &Failure) -> Settlement {
+    let earlier = claim.progress.unwrap_or_default();
+    let wait = POSTPONEMENTS.delays().nth(earlier.postponements as usize).unwrap_or_default();
+    tracing::info!(reason = ?reason.error, ?wait, "job is postponed");
+    let postponements = earlier.postponements.saturating_add(1);
+    let progress = JobProgress { postponements, lapses: 0, alone: false, ..earlier };
+    Settlement {
+        state_time: When::After(wait),
+        progress: Some(progress),
+        ..Settlement::hand_back(claim)
     }
 }

@@ -1,20 +1,27 @@
-//! Runs jobs. This file is the builder; `dispatch` is the loop.
+//! Runs jobs. This file is the builder. `machine` decides, and `dispatch` and `keeper` act.
 
+mod blocking;
 mod dispatch;
 mod handler;
-mod lane;
-mod running;
+mod keeper;
+mod machine;
+mod request;
+mod shared;
+#[cfg(test)]
+mod simulation;
 
 use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use self::dispatch::{Dispatcher, Until};
-use self::handler::Handler;
+use self::dispatch::Dispatcher;
+use self::handler::{Handler, Handlers};
+use self::machine::{Machine, Until};
 use crate::__private::Contexts;
 use crate::error::{Error, ErrorKind, Result};
+use crate::store::claim::{Claimant, random_token};
 use crate::{Job, Queue};
 
+pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(15);
 const MIN_LEASE: Duration = Duration::from_millis(100);
 /// As good as for ever, and safe to add to an `Instant`.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
@@ -64,17 +71,21 @@ struct Settings {
     rotate_after: usize,
 }
 
+impl Settings {
+    const DEFAULT: Self = Self {
+        concurrency: 16,
+        lease: DEFAULT_LEASE,
+        grace: Duration::from_secs(10),
+        retention: Duration::from_secs(7 * 86_400),
+        retry_share: 0.1,
+        rotate_after: 1000,
+    };
+}
+
 impl Worker {
     /// A worker for this queue that knows no kinds yet.
     pub fn new(queue: &Queue) -> Self {
-        let settings = Settings {
-            concurrency: 16,
-            lease: Duration::from_secs(15),
-            grace: Duration::from_secs(10),
-            retention: Duration::from_secs(7 * 86_400),
-            retry_share: 0.1,
-            rotate_after: 1000,
-        };
+        let settings = Settings::DEFAULT;
         let contexts = Contexts::default();
         Self { queues: vec![queue.clone()], handlers: Vec::new(), contexts, settings }
     }
@@ -113,8 +124,9 @@ impl Worker {
     /// How long this worker may be silent before others take its jobs. 15 s by default, and at
     /// least 100 ms.
     ///
-    /// The lease is renewed while a job runs, so it does not limit the job's length. If it cannot
-    /// be renewed, async jobs are dropped before it ends.
+    /// A thread of the worker's own renews the lease while a job runs, so it does not limit the job's
+    /// length. After a crash, jobs run again within one and a half leases. A worker that is cut off
+    /// from its server drops its async jobs before their leases end, and they lose no try.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.settings.lease = lease.min(LONGEST);
         self
@@ -144,18 +156,22 @@ impl Worker {
     ///
     /// It then stops claiming, waits up to the [`grace`](Self::grace) period, and hands unfinished
     /// jobs back without charging them a try. Async jobs are dropped. A sync job cannot be
-    /// stopped, so its thread runs on; if it has a key, the worker waits for it instead.
+    /// stopped: it keeps its lease while the process lives, and its outcome is recorded when it ends.
+    /// If it has a key, the worker waits for it. A store that does not answer is waited for up to one
+    /// lease.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidWorker`], before any job is claimed, if no kind is registered, two have
     /// one name, a context is missing, or a setting is out of range.
+    /// [`ErrorKind::NeedsUpgrade`] if a queue was opened for reading.
     pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
         self.dispatcher(Until::Shutdown)?.run(shutdown).await;
         Ok(())
     }
 
     /// Runs jobs until none of this worker's kinds is due or running, here or on another worker.
-    /// Retries that are due later stay in the queue.
+    /// Retries that are due later stay in the queue. The jobs of a worker that has died are waited for,
+    /// and run again.
     ///
     /// # Errors
     /// Those of [`run_until`](Self::run_until).
@@ -168,14 +184,26 @@ impl Worker {
         if let Some(problem) = self.problem() {
             return Err(Error::new(ErrorKind::InvalidWorker, problem));
         }
-        let host = gethostname::gethostname();
-        let crew = handler::Crew {
-            worker: format!("{}:{}", host.display(), std::process::id()).into(),
-            kinds: self.handlers.iter().map(|handler| handler.name).collect(),
-            handlers: self.handlers,
-            contexts: self.contexts,
-        };
-        Ok(Dispatcher::new(self.queues, Arc::new(crew), self.settings, until))
+        self.queues.iter().try_for_each(|queue| queue.store().check_writable())?;
+        let Self { queues, handlers, contexts, settings } = self;
+        let worker = format!("{}:{}", gethostname::gethostname().display(), std::process::id());
+        let (kinds, blocking) =
+            handlers.iter().map(|handler| (handler.name, handler.blocking)).unzip();
+        let claimant = Claimant { worker: worker.clone(), kinds, lease: settings.lease };
+        let stores = queues.iter().map(|queue| (queue.name().to_owned(), queue.store().traits()));
+        let machine = Machine::new(
+            (claimant, blocking),
+            stores,
+            (settings, until),
+            random_token(),
+            Instant::now(),
+        );
+        Dispatcher::start(
+            machine,
+            Handlers { worker, kinds: handlers, contexts },
+            queues,
+            settings.lease,
+        )
     }
 
     fn problem(&self) -> Option<String> {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use retry_queue::{JobId, Queue, State};
 
-use crate::process::{Process, RiskyJob, StubbornJob, WorkJob, until_journal_has, until_log_has};
+use crate::process::{
+    Process, RiskyJob, StubbornJob, WorkJob, journal, until_journal_has, until_log_has,
+};
 use crate::support::{MINUTE, Place, assert_has, eventually, record, state_and_tries};
 
 const LEASE: Duration = Duration::from_millis(1500);
@@ -96,8 +98,11 @@ on_each_store! {
             "UPDATE elsewhere SET tags = '[\"leased\"]' WHERE state_time > {micros};
              ALTER TABLE elsewhere RENAME TO retry_jobs"
         )).await;
-        let job = queue.wait(id).await.unwrap();
-        assert_eq!((job.state, job.tries, job.tags), (State::Succeeded, 2, vec!["leased".to_owned()]));
+        let runs = || journal(&place).iter().filter(|line| *line == "began long").count();
+        eventually("it runs again", async || runs() == 2).await;
+        let job = record(&queue, id).await;
+        assert_eq!((job.state, job.tries, job.tags), (State::Running, 1, vec!["leased".to_owned()]));
+        assert_eq!(job.failures, []);
         assert!(worker.is_alive());
     }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod attributes;
 mod exits;
 mod futures;
+mod hooks;
 mod hygiene;
 mod receivers;
 mod returns;

@@ -18,7 +18,7 @@ Examples:
 
 Exit status:
   0  done, even if a filter matched nothing
-  1  the store, a file or a record could not be used
+  1  the store, a file or a record could not be used, or a change was interrupted
   2  the command line is wrong
   3  a job that was named by its id does not exist; nothing was changed";
 
@@ -117,6 +117,16 @@ pub enum StoreCommand {
         /// Give the jobs new ids, instead of refusing ids that are in use
         #[arg(long)]
         new_ids: bool,
+    },
+
+    /// Bring the store's tables up to date
+    ///
+    /// Opening a queue does this too. Run it as the tables' owner, before a deploy, if the programs'
+    /// own role may not alter them. Programs of the earlier release keep working.
+    Migrate {
+        /// Print the SQL, and change nothing
+        #[arg(long)]
+        sql: bool,
     },
 }
 

@@ -1,7 +1,9 @@
 //! `retryctl`: inspect a queue, and relaunch what failed.
 
 mod arguments;
+mod change;
 mod explain;
+mod export;
 mod import;
 mod output;
 mod views;
@@ -12,9 +14,11 @@ use std::{fmt, io};
 
 use anyhow::{Result, bail};
 use clap::Parser;
-use retry_queue::{Filter, ImportIds, JobId, JobRecord, Queue, State};
+use retry_queue::__private::{self, Action};
+use retry_queue::{Filter, ImportIds, JobId, JobRecord, Queue};
 
-use crate::arguments::{Arguments, Command, Guarded, Selection, StoreCommand};
+use crate::arguments::{Arguments, Command, Selection, StoreCommand};
+use crate::change::change;
 use crate::output::Output;
 
 /// A failure with an exit status of its own.
@@ -93,13 +97,14 @@ fn usage<T>(advice: impl Into<String>) -> Result<T> {
 async fn run(command: StoreCommand, db: &OsStr, output: &mut Output) -> Result<()> {
     // Whoever exported the jobs may have raised the limit on their size.
     let open = |create| Queue::options().create(create).max_json_bytes(usize::MAX).open(db);
+    let read = || Queue::options().create(false).upgrade(false).open(db);
     match command {
         StoreCommand::Stats => {
-            let stats = open(false).await?.stats().await?;
+            let stats = read().await?.stats().await?;
             output.print(&stats, || views::stats(&stats))
         }
         StoreCommand::List { selection, limit, before } => {
-            let queue = open(false).await?;
+            let queue = read().await?;
             let filter = checked(&queue, &selection).await?.newest_first();
             let filter = before.into_iter().fold(filter, Filter::after);
             let mut jobs = queue.list(filter.limit(limit.saturating_add(1))).await?;
@@ -115,13 +120,30 @@ async fn run(command: StoreCommand, db: &OsStr, output: &mut Output) -> Result<(
             Ok(())
         }
         StoreCommand::Show { id } => {
-            let job = find(&open(false).await?, id).await?;
+            let job = find(&read().await?, id).await?;
             output.print(&job, || views::show(&job))
         }
-        StoreCommand::Relaunch(jobs) => change(Change::Relaunch, &jobs, open(false), output).await,
-        StoreCommand::Cancel(jobs) => change(Change::Cancel, &jobs, open(false), output).await,
-        StoreCommand::Purge(jobs) => change(Change::Purge, &jobs, open(false), output).await,
-        StoreCommand::Export(selection) => export(&open(false).await?, &selection, output).await,
+        StoreCommand::Relaunch(jobs) => change(Action::Relaunch, &jobs, open(false), output).await,
+        StoreCommand::Cancel(jobs) => change(Action::Cancel, &jobs, open(false), output).await,
+        StoreCommand::Purge(jobs) => change(Action::Purge, &jobs, open(false), output).await,
+        StoreCommand::Export(selection) => {
+            let queue = read().await?;
+            export::export(&queue, checked(&queue, &selection).await?).await
+        }
+        StoreCommand::Migrate { sql } => {
+            let script = __private::upgrade_script(&read().await?);
+            if sql {
+                let text = script.as_deref().unwrap_or("-- The store is up to date.");
+                return output.print(&serde_json::json!({ "sql": script }), || text.to_owned());
+            }
+            open(false).await?;
+            let text = if script.is_some() {
+                "The store was upgraded."
+            } else {
+                "The store is up to date."
+            };
+            output.print(&serde_json::json!({ "upgraded": script.is_some() }), || text.to_owned())
+        }
         StoreCommand::Import { file, create, new_ids } => {
             // Read first, so that a bad file leaves no new store behind.
             let records = import::read(&file)?;
@@ -149,81 +171,4 @@ async fn checked(queue: &Queue, selection: &Selection) -> Result<Filter> {
         find(queue, *id).await?;
     }
     Ok(selection.filter())
-}
-
-#[derive(Clone, Copy)]
-enum Change {
-    Relaunch,
-    Cancel,
-    Purge,
-}
-
-impl Change {
-    /// The past tense, and what the command takes when nothing narrows it.
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Relaunch => ("relaunched", "relaunch every dead job"),
-            Self::Cancel => ("cancelled", "cancel every unfinished job"),
-            Self::Purge => ("purged", "delete every finished job"),
-        }
-    }
-
-    /// Why it never touches a job in this state, if it does not.
-    fn spares(self, state: State) -> Option<&'static str> {
-        match self {
-            Self::Relaunch if matches!(state, State::Queued | State::Running) => {
-                Some("it is on its way already")
-            }
-            Self::Cancel if state.is_finished() => Some("it has finished"),
-            Self::Purge if !state.is_finished() => Some("cancel it first"),
-            _ => None,
-        }
-    }
-}
-
-async fn change(
-    change: Change,
-    Guarded { selection, yes }: &Guarded,
-    queue: impl Future<Output = Result<Queue, retry_queue::Error>>,
-    output: &mut Output,
-) -> Result<()> {
-    let (done, everything) = change.words();
-    if selection.filter() == Filter::all() && !yes {
-        return usage(format!("give an id or a filter, or add --yes to {everything}"));
-    }
-    for state in &selection.state {
-        if let Some(reason) = change.spares(*state) {
-            return usage(format!("a {state} job cannot be {done}: {reason}"));
-        }
-    }
-    let queue = queue.await?;
-    let mut notes = Vec::new();
-    for id in &selection.ids {
-        let state = find(&queue, *id).await?.state;
-        let reason = match (change, state) {
-            (Change::Relaunch, State::Succeeded) if selection.state.is_empty() => {
-                Some("add --state succeeded to run it again")
-            }
-            _ => change.spares(state),
-        };
-        notes.extend(reason.map(|reason| format!("Job {id} ({state}) was left: {reason}.")));
-    }
-    let count = match change {
-        Change::Relaunch => queue.relaunch(selection.filter()).await?,
-        Change::Cancel => queue.cancel(selection.filter()).await?,
-        Change::Purge => queue.purge(selection.filter()).await?,
-    };
-    output
-        .print(&serde_json::json!({ done: count }), || format!("{} {done}.", views::jobs(count)))?;
-    notes.iter().try_for_each(|note| output.note(note))
-}
-
-async fn export(queue: &Queue, selection: &Selection, output: &mut Output) -> Result<()> {
-    let filter = checked(queue, selection).await?.limit(2000);
-    let mut page = queue.list(filter.clone()).await?;
-    while let Some(last) = page.last().map(|job| job.id) {
-        page.iter().try_for_each(|job| output.json_line(job))?;
-        page = queue.list(filter.clone().after(last)).await?;
-    }
-    Ok(())
 }

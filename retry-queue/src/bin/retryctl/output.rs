@@ -20,20 +20,12 @@ impl Output {
     /// Prints `value` under `--json`, and otherwise `text`, whose newlines are kept.
     pub fn print(&mut self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         if self.json {
-            return self.json_line(value);
+            return Ok(writeln!(self.stdout, "{}", json_line(value)?)?);
         }
         for line in text().lines() {
             writeln!(self.stdout, "{}", printable(line))?;
         }
         Ok(())
-    }
-
-    pub fn json_line(&mut self, value: &impl Serialize) -> Result<()> {
-        // JSON itself escapes only the first 32. The others can occur only inside its strings.
-        let line = escape(&serde_json::to_string(value)?, |line, unsafe_character| {
-            let _ = write!(line, "\\u{:04x}", u32::from(unsafe_character));
-        });
-        Ok(writeln!(self.stdout, "{line}")?)
     }
 
     /// A remark that is no part of the result.
@@ -45,6 +37,13 @@ impl Output {
     pub fn flush(&mut self) -> Result<()> {
         Ok(self.stdout.flush()?)
     }
+}
+
+pub fn json_line(value: &impl Serialize) -> Result<String> {
+    // JSON itself escapes only the first 32. The others can occur only inside its strings.
+    Ok(escape(&serde_json::to_string(value)?, |line, unsafe_character| {
+        let _ = write!(line, "\\u{:04x}", u32::from(unsafe_character));
+    }))
 }
 
 /// The text on one line, with escapes for what a terminal would obey.

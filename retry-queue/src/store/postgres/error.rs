@@ -2,8 +2,9 @@
 
 use std::error::Error as _;
 
-use deadpool_postgres::{PoolError, TimeoutType};
+use deadpool::managed::{PoolError, TimeoutType};
 use retry_core::{Class, Classify};
+use tokio_postgres::error::SqlState;
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -18,11 +19,11 @@ impl<T> OrStorageError<T> for Result<T, tokio_postgres::Error> {
     }
 }
 
-impl<T> OrStorageError<T> for Result<T, PoolError> {
+impl<T> OrStorageError<T> for Result<T, PoolError<Error>> {
     fn or_storage_error(self) -> Result<T> {
-        self.or_else(|error| {
+        self.map_err(|error| {
             let message = match error {
-                PoolError::Backend(error) => return Err(error).or_storage_error(),
+                PoolError::Backend(error) => return error,
                 PoolError::Timeout(TimeoutType::Wait) => {
                     "no connection became free in time".to_owned()
                 }
@@ -31,7 +32,7 @@ impl<T> OrStorageError<T> for Result<T, PoolError> {
                 }
                 _ => error.to_string(),
             };
-            Err(Error::new(ErrorKind::Storage, message).caused_by(error))
+            Error::storage(message, error.classes()).caused_by(error)
         })
     }
 }
@@ -40,8 +41,9 @@ pub(super) fn timeout(what: &str) -> Error {
     Error::storage(format!("{what} in time"), Class::Timeout.into())
 }
 
-pub(super) fn is_disconnection(error: &Error) -> bool {
-    error.classes().contains(Class::Disconnected)
+/// The server's code for an error that it sent.
+pub(super) fn code(error: &Error) -> Option<&SqlState> {
+    error.source()?.downcast_ref::<tokio_postgres::Error>()?.code()
 }
 
 /// The driver's own message is as short as "db error". A server's `DETAIL` is left out, as it may
@@ -49,6 +51,11 @@ pub(super) fn is_disconnection(error: &Error) -> bool {
 pub(super) fn describe(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) if cause.to_string().contains("UnsupportedCertVersion") => {
+            "the server's certificate is of X.509 version 1, which cannot be verified: issue one of \
+             version 3, with a subjectAltName"
+                .to_owned()
+        }
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }

@@ -1,8 +1,12 @@
 //! The PostgreSQL store. It keeps no state in a session, not even prepared statements, so that it
 //! works through a pooler in transaction mode.
 
+mod connect;
 mod error;
 mod listen;
+mod migrate;
+mod parameters;
+mod statements;
 mod target;
 mod tls;
 mod transaction;
@@ -11,39 +15,36 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Pool, Runtime};
-use retry_core::retry;
+use deadpool::Runtime;
+use deadpool::managed::{Object, Pool, Timeouts};
+use retry_core::{Class, Classify, retry};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use self::connect::Connector;
 use self::error::OrStorageError;
 pub(super) use self::target::Target;
 use self::transaction::{Begin, PostgresTransaction};
-use super::sql::{Dialect, Parameters};
-use super::{Access, Found, Operation, Transaction};
+use super::{Operation, TimeLimits, Traits};
 use crate::OpenOptions;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::time::{self, Clock, Micros};
 
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+pub(super) const TRAITS: Traits =
+    Traits { poll_interval: Duration::from_secs(1), has_one_writer: false };
 
 /// The first half of our advisory locks' keys: "rtry" in ASCII.
 const LOCK_SPACE: i32 = 0x7274_7279;
 
-const PUSH: &str = "\
-    WITH pushed AS ( \
-        INSERT INTO retry_jobs (kind, key, tags, args, created_at, state_time) \
-        SELECT kind, key, tags, args, time, time + delay \
-        FROM json_to_record($1::text::json) \
-                AS job(kind text, key text, tags text, args text, now bigint, delay bigint), \
-            coalesce(now, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint) AS time \
-        RETURNING id) \
-    SELECT id FROM pushed, pg_notify('retry_jobs', '')";
+const POOL_WAIT: Duration = Duration::from_secs(30);
+/// A connection from the pool that takes longer than this to begin has gone silent while it lay there.
+const STALE_AFTER: Duration = Duration::from_secs(2);
 
 pub(crate) struct Postgres {
-    target: Target,
-    pool: Pool,
+    pool: Pool<Connector>,
     clock: Option<Clock>,
+    /// Quoted.
+    schema: String,
     /// Names the schema, as the user's connection may search another one first.
     pub(super) push_sql: &'static str,
     arrivals: watch::Sender<()>,
@@ -52,47 +53,87 @@ pub(crate) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) async fn open(target: Target, options: &OpenOptions) -> Result<Self> {
-        let pool = Pool::builder(Manager::new(target.config.clone(), target.tls.clone()))
-            .max_size(options.max_connections)
-            .create_timeout(target.config.get_connect_timeout().copied())
-            .wait_timeout(Some(Duration::from_secs(30)))
-            .runtime(Runtime::Tokio1)
-            .build()
-            .map_err(|error| Error::new(ErrorKind::Storage, error.to_string()))?;
-        let (clock, arrivals) = (options.clock.clone(), watch::Sender::new(()));
-        let mut store =
-            Self { target, pool, clock, push_sql: PUSH, arrivals, listener: OnceLock::new() };
-        let schema = store.migrate(options.create).await?;
-        store.push_sql =
-            intern(PUSH.replace("INTO retry_jobs", &format!("INTO {schema}.retry_jobs")));
-        Ok(store)
+    /// Also returns the migrations that it was told to leave undone.
+    pub(super) async fn open(
+        target: Target,
+        options: &OpenOptions,
+    ) -> Result<(Self, &'static [&'static str])> {
+        let store =
+            Self::new(Connector::new(target), options.max_connections, options.clock.clone());
+        let (schema, missing) = migrate::migrate(&store, options).await?;
+        let push_sql =
+            statements::PUSH.replace("INTO retry_jobs", &format!("INTO {schema}.retry_jobs"));
+        Ok((Self { schema, push_sql: intern(push_sql), ..store }, missing))
+    }
+
+    fn new(connector: Connector, connections: usize, clock: Option<Clock>) -> Self {
+        let pool = Pool::builder(connector).max_size(connections).runtime(Runtime::Tokio1).build();
+        Self {
+            pool: pool.expect("the pool has a runtime"),
+            clock,
+            schema: String::new(),
+            push_sql: statements::PUSH,
+            arrivals: watch::Sender::new(()),
+            listener: OnceLock::new(),
+        }
+    }
+
+    /// It connects when it is first used, on that runtime.
+    pub(super) fn with_own_connection(&self) -> Self {
+        Self::new(self.pool.manager().clone(), 1, self.clock.clone())
+    }
+
+    pub(super) async fn run<O: Operation>(
+        &self,
+        operation: &O,
+        limits: Option<TimeLimits>,
+    ) -> Result<O::Output> {
+        let mut begin = Begin::new(O::ACCESS, operation.plan(), limits);
+        self.run_until_uncontended(operation, &mut begin)
+            .await
+            .inspect_err(|error| self.note(error))
     }
 
     /// A transaction that lost a conflict was rolled back, so it is safe to repeat.
-    pub(super) async fn run<O: Operation>(&self, operation: &O) -> Result<O::Output> {
-        self.run_until_uncontended(operation, &mut false).await
-    }
-
     #[retry(tries = 5, backoff = "exp(5ms, jitter = full)", on = [Contention])]
     async fn run_until_uncontended<O: Operation>(
         &self,
         operation: &O,
-        lock_keys_first: &mut bool,
+        begin: &mut Begin,
     ) -> Result<O::Output> {
         loop {
-            let begin = Begin {
-                read_only: O::ACCESS == Access::Read,
-                by_index: O::BY_INDEX,
-                lock_keys: *lock_keys_first,
-            };
-            let mut tx = self.begin(begin).await?;
+            let mut tx = self.begin(*begin).await?;
             match operation.run(&mut tx).await {
                 Ok(output) => return tx.commit().await.map(|()| output),
-                Err(_) if tx.must_lock_keys_first() => *lock_keys_first = true,
+                Err(_) if tx.must_lock_keys_first() => begin.lock_keys = true,
                 Err(error) => return Err(error),
             }
             tx.roll_back().await?;
+        }
+    }
+
+    async fn begin(&self, begin: Begin) -> Result<PostgresTransaction> {
+        let timeouts =
+            Timeouts { wait: Some(POOL_WAIT), create: begin.connect_limit, recycle: None };
+        let search_path = self.pool.manager().target().search_path.as_deref();
+        loop {
+            let connection = self.pool.timeout_get(&timeouts).await.or_storage_error()?;
+            let is_reused = Object::metrics(&connection).recycle_count > 0;
+            let limit = if is_reused { STALE_AFTER } else { POOL_WAIT };
+            let limit = begin.connect_limit.map_or(limit, |given| given.min(limit));
+            let now = || self.injected_now();
+            match PostgresTransaction::begin(connection, begin, limit, search_path, now).await {
+                // Nothing has been asked yet, and that connection has left the pool.
+                Err(error) if is_reused && is_connection_failure(&error) => self.note(&error),
+                result => return result?.lock_keys_if(begin.lock_keys).await,
+            }
+        }
+    }
+
+    /// The idle connections lead to the same server, and would each fail in turn.
+    fn note(&self, error: &Error) {
+        if is_connection_failure(error) {
+            self.pool.retain(|_, _| false);
         }
     }
 
@@ -100,7 +141,7 @@ impl Postgres {
         let arrivals = self.arrivals.subscribe();
         self.listener.get_or_init(|| {
             let mut listener = JoinSet::new();
-            listener.spawn(listen::listen(self.target.clone(), self.arrivals.clone()));
+            listener.spawn(listen::listen(self.pool.manager().clone(), self.arrivals.clone()));
             listener
         });
         arrivals
@@ -110,37 +151,15 @@ impl Postgres {
         self.clock.as_ref().map(|clock| time::from_system(clock()))
     }
 
-    async fn begin(&self, begin: Begin) -> Result<PostgresTransaction> {
-        loop {
-            let client = self.pool.get().await.or_storage_error()?;
-            let reused = deadpool_postgres::Object::metrics(&client).recycle_count > 0;
-            match PostgresTransaction::begin(client, begin, self.injected_now()).await {
-                // The server may have closed it while it lay in the pool. It has now left it.
-                Err(error) if reused && error::is_disconnection(&error) => {}
-                result => return result,
-            }
-        }
+    pub(super) fn begin_upgrade_script(&self) -> String {
+        format!("BEGIN;\nSET LOCAL search_path = {};\n{};\n", self.schema, migrate::LOCK_TIMEOUT)
     }
+}
 
-    /// Returns the quoted name of the schema that holds the queue.
-    async fn migrate(&self, create: bool) -> Result<String> {
-        let mut tx = self.begin(Begin::default()).await?;
-        // One character that the server cannot store would fail a worker's whole batch, for ever.
-        let encoding = tx.execute("SHOW server_encoding").await?.unwrap_or_default();
-        if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
-            let message = format!("the database's encoding is {encoding}, and a queue needs UTF8");
-            return Err(Error::new(ErrorKind::Storage, message));
-        }
-        // Workers that start together take turns, and all but the first find nothing to do.
-        tx.execute(&format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, 0)")).await?;
-        for migration in inspect(&mut tx).await?.missing(MIGRATIONS, create)? {
-            tx.execute(migration).await?;
-        }
-        let sql =
-            "SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'retry_jobs'::regclass";
-        let schema = tx.execute(sql).await?.unwrap_or_default();
-        tx.commit().await.map(|()| schema)
-    }
+/// `Unavailable` takes in a primary that has been demoted.
+fn is_connection_failure(error: &Error) -> bool {
+    let classes = [Class::Disconnected, Class::Timeout, Class::Unavailable];
+    classes.into_iter().any(|class| error.classes().contains(class))
 }
 
 /// sqlx takes only static SQL without a promise from the user. This keeps one copy for each schema.
@@ -150,21 +169,4 @@ fn intern(sql: String) -> &'static str {
     let sql = known.get(sql.as_str()).copied().unwrap_or_else(|| sql.leak());
     known.insert(sql);
     sql
-}
-
-async fn inspect(tx: &mut PostgresTransaction) -> Result<Found> {
-    let none = Parameters::new(Dialect::Postgres);
-    // Not `to_regclass`, whose cache may predate the lock that we waited for.
-    let sql = "SELECT tablename::text FROM pg_tables
-               WHERE tablename IN ('retry_format', 'retry_jobs')
-                 AND schemaname = ANY(current_schemas(false))
-               ORDER BY tablename LIMIT 1";
-    match tx.query(sql, &none).await?.pop().map(|mut row| row.text()).as_deref() {
-        None => Ok(Found::Nothing),
-        Some("retry_format") => {
-            let version = tx.query("SELECT max(version) FROM retry_format", &none).await?.pop();
-            Ok(Found::Format(version.map_or(0, |mut row| row.int())))
-        }
-        Some(_) => Ok(Found::ForeignTable),
-    }
 }

@@ -4,22 +4,30 @@ use std::fmt;
 use std::time::Duration;
 
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::error::describe;
+use super::parameters::{Parameters, split_search_path};
 use super::tls::{self, Verify};
 use crate::error::{Error, ErrorKind, Result};
+use crate::store::claim::random_token;
 
-/// A server and the way to it. It displays without the password.
-#[derive(Clone)]
+/// The servers of a URL, and the way to them. It displays without the password.
 pub(crate) struct Target {
-    pub(super) config: Config,
+    /// One for each host, of which there is at least one.
+    pub(super) hosts: Vec<Config>,
     pub(super) tls: MakeRustlsConnect,
+    /// For each host, from the first packet to the login.
+    pub(super) connect_timeout: Duration,
+    pub(super) search_path: Option<String>,
+    is_balanced: bool,
 }
 
 impl Target {
-    pub(crate) fn parse(url: &str) -> Result<Self> {
+    /// `variable` reads the environment.
+    pub(crate) fn parse(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
         // Like the driver, take everything up to an `@` for credentials. Were that ambiguous, a
         // piece of the password could pass for a host or a parameter, and be printed.
         let host_start = url.find('@').unwrap_or(0);
@@ -41,26 +49,80 @@ impl Target {
         let query_start = url[host_start..].find('?').map_or(url.len(), |at| host_start + at);
         let (address, query) = url.split_at(query_start);
 
-        // The driver knows neither `sslrootcert` nor the modes that verify.
-        let (mut mode, mut root, mut others) = (None, None, Vec::new());
-        for pair in query.trim_start_matches('?').split('&') {
-            match form_urlencoded::parse(pair.as_bytes()).next() {
-                Some((name, value)) if name == "sslmode" => mode = Some(value),
-                Some((name, value)) if name == "sslrootcert" => root = Some(value),
-                Some(_) => others.push(pair),
-                None => {}
-            }
-        }
-        let parsed = format!("{address}?{}", others.join("&")).parse::<Config>();
+        let parameters = Parameters::parse(query.trim_start_matches('?'), variable)?;
+        let parsed = format!("{address}?{}", parameters.query).parse::<Config>();
         let mut config = parsed.map_err(|error| match describe(&error) {
             _ if lowercase.contains("password=") => invalid("a port or a parameter is invalid"),
             message => invalid(message.trim_start_matches("invalid connection string: ")),
         })?;
-        let (mode, verify) = security(mode.as_deref(), root.as_deref())?;
+        let (mode, verify) =
+            security(parameters.ssl_mode.as_deref(), parameters.root_certificate.as_deref())?;
         config.ssl_mode(mode);
-        fill_in_defaults(&mut config)?;
-        Ok(Self { config, tls: tls::connector(verify, root.as_deref())? })
+        fill_in_defaults(&mut config, variable)?;
+        let (search_path, options) = split_search_path(config.get_options().unwrap_or_default());
+        Ok(Self {
+            hosts: each_host(&config, &options)?,
+            tls: tls::connector(verify, &parameters, mode == SslMode::Disable)?,
+            connect_timeout: connect_timeout(&config),
+            search_path,
+            is_balanced: config.get_load_balance_hosts() == LoadBalanceHosts::Random,
+        })
     }
+
+    /// The position of the host to try first.
+    pub(super) fn first_host(&self) -> usize {
+        if self.is_balanced {
+            usize::try_from(random_token() >> 32).unwrap_or(0) % self.hosts.len()
+        } else {
+            0
+        }
+    }
+}
+
+fn connect_timeout(config: &Config) -> Duration {
+    config.get_connect_timeout().copied().unwrap_or(Duration::from_secs(10))
+}
+
+/// The driver would give a silent host for ever, so each is tried by itself.
+fn each_host(all: &Config, options: &str) -> Result<Vec<Config>> {
+    let (names, addresses, ports) = (all.get_hosts(), all.get_hostaddrs(), all.get_ports());
+    let count = names.len().max(addresses.len());
+    if [names.len(), addresses.len()].iter().any(|n| ![0, count].contains(n))
+        || ![0, 1, count].contains(&ports.len())
+    {
+        return Err(invalid("it has different numbers of hosts, addresses and ports"));
+    }
+    let host = |position: usize| {
+        let mut one = Config::new();
+        match names.get(position) {
+            Some(Host::Tcp(name)) => _ = one.host(name),
+            #[cfg(unix)]
+            Some(Host::Unix(directory)) => _ = one.host_path(directory),
+            None => {}
+        }
+        addresses.get(position).map(|address| one.hostaddr(*address));
+        ports.get(position).or(ports.first()).map(|port| one.port(*port));
+        all.get_user().map(|user| one.user(user));
+        all.get_password().map(|password| one.password(password));
+        all.get_dbname().map(|name| one.dbname(name));
+        (!options.is_empty()).then(|| one.options(options));
+        all.get_tcp_user_timeout().map(|limit| one.tcp_user_timeout(*limit));
+        all.get_keepalives_interval().map(|interval| one.keepalives_interval(interval));
+        all.get_keepalives_retries().map(|count| one.keepalives_retries(count));
+        // Half, so that a name with two addresses gets to the second.
+        one.connect_timeout(connect_timeout(all) / 2)
+            .application_name(all.get_application_name().unwrap_or("retry-queue"))
+            .ssl_mode(all.get_ssl_mode())
+            .ssl_negotiation(all.get_ssl_negotiation())
+            .channel_binding(all.get_channel_binding())
+            .target_session_attrs(all.get_target_session_attrs())
+            .load_balance_hosts(all.get_load_balance_hosts())
+            .keepalives(all.get_keepalives())
+            // The usual two hours would leave a dead listening connection unnoticed.
+            .keepalives_idle(all.get_keepalives_idle().min(Duration::from_secs(60)));
+        one
+    };
+    Ok((0..count).map(host).collect())
 }
 
 /// Follows libpq, where naming a root certificate asks for it to be used.
@@ -84,46 +146,56 @@ fn security(mode: Option<&str>, root: Option<&str>) -> Result<(SslMode, Verify)>
     })
 }
 
-fn fill_in_defaults(config: &mut Config) -> Result<()> {
-    if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-        return Err(invalid("it names no host"));
-    }
+fn fill_in_defaults(config: &mut Config, variable: impl Fn(&str) -> Option<String>) -> Result<()> {
     if config.get_user().is_some_and(|user| user.contains(':')) {
         return Err(invalid("the `:` between the user and the password must not be encoded"));
     }
-    if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
+    if let (None, Some(password)) = (config.get_password(), variable("PGPASSWORD")) {
         config.password(password);
     }
-    if config.get_application_name().is_none() {
-        config.application_name("retry-queue");
+    // Beside a host, these variables would move a program that works to another database.
+    if !config.get_hosts().is_empty() || !config.get_hostaddrs().is_empty() {
+        return Ok(());
     }
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(10));
+    let hosts =
+        variable("PGHOST").ok_or_else(|| invalid("it names no host, and PGHOST is not set"))?;
+    for host in hosts.split(',') {
+        config.host(host.trim());
     }
-    // The usual two hours would leave a dead listening connection unnoticed.
-    config.keepalives_idle(config.get_keepalives_idle().min(Duration::from_secs(60)));
+    if let ([], Some(ports)) = (config.get_ports(), variable("PGPORT")) {
+        for port in ports.split(',') {
+            config.port(port.trim().parse().map_err(|_| invalid("PGPORT is not a port's number"))?);
+        }
+    }
+    if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
+        config.user(user);
+    }
+    if let (None, Some(name)) = (config.get_dbname(), variable("PGDATABASE")) {
+        config.dbname(name);
+    }
     Ok(())
 }
 
-fn invalid(problem: &str) -> Error {
+pub(super) fn invalid(problem: &str) -> Error {
     Error::new(ErrorKind::InvalidLocation, format!("invalid PostgreSQL URL: {problem}"))
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let config = &self.hosts[0];
         f.write_str("postgres://")?;
-        if let Some(user) = self.config.get_user() {
+        if let Some(user) = config.get_user() {
             write!(f, "{user}@")?;
         }
-        match self.config.get_hosts().first() {
+        match config.get_hosts().first() {
             Some(Host::Tcp(name)) => f.write_str(name)?,
             #[cfg(unix)]
             Some(Host::Unix(directory)) => directory.display().fmt(f)?,
             None => {}
         }
-        if let Some(port) = self.config.get_ports().first() {
+        if let Some(port) = config.get_ports().first() {
             write!(f, ":{port}")?;
         }
-        write!(f, "/{}", self.config.get_dbname().unwrap_or_default())
+        write!(f, "/{}", config.get_dbname().unwrap_or_default())
     }
 }

@@ -6,11 +6,14 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
+use x509_cert::der::Decode;
 
+use super::parameters::Parameters;
 use crate::error::{Error, ErrorKind, Result};
 
 /// What must be true of the server's certificate.
@@ -21,8 +24,13 @@ pub(super) enum Verify {
     IssuerAndName,
 }
 
-/// `root` is a PEM file of trusted certificates. Without one, the system's are trusted.
-pub(super) fn connector(verify: Verify, root: Option<&str>) -> Result<MakeRustlsConnect> {
+/// Without a root certificate, the system's are trusted. If TLS `is_disabled`, no file is read.
+pub(super) fn connector(
+    verify: Verify,
+    parameters: &Parameters,
+    is_disabled: bool,
+) -> Result<MakeRustlsConnect> {
+    let root = parameters.root_certificate.as_deref();
     let mut roots = RootCertStore::empty();
     if verify != Verify::Nothing {
         roots.add_parsable_certificates(certificates(root)?);
@@ -45,15 +53,34 @@ pub(super) fn connector(verify: Verify, root: Option<&str>) -> Result<MakeRustls
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(AnyName { roots, algorithms }))
     };
-    Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))
+    let Some(path) = parameters.certificate.as_deref().filter(|_| !is_disabled) else {
+        if parameters.key.is_some() && !is_disabled {
+            return Err(invalid("`sslkey` needs `sslcert`".to_owned()));
+        }
+        return Ok(MakeRustlsConnect::new(builder.with_no_client_auth()));
+    };
+    // One file may hold both.
+    let key_path = parameters.key.as_deref().unwrap_or(path);
+    let key = PrivateKeyDer::from_pem_file(key_path)
+        .map_err(|error| invalid(format!("`sslkey`: cannot read {key_path}: {error}")))?;
+    let key = crypto::aws_lc_rs::sign::any_supported_type(&key)
+        .map_err(|error| invalid(format!("`sslkey`: cannot use {key_path}: {error}")))?;
+    // Not `with_client_auth_cert`, which would parse the certificate and refuse one of version 1.
+    let identity =
+        SingleCertAndKey::from(CertifiedKey::new(read_certificates("sslcert", path)?, key));
+    Ok(MakeRustlsConnect::new(builder.with_client_cert_resolver(Arc::new(identity))))
+}
+
+fn read_certificates(parameter: &str, path: &str) -> Result<Vec<CertificateDer<'static>>> {
+    CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .map_err(|error| invalid(format!("`{parameter}`: cannot read {path}: {error}")))
 }
 
 fn certificates(root: Option<&str>) -> Result<Vec<CertificateDer<'static>>> {
     match root {
         None | Some("system") => Ok(rustls_native_certs::load_native_certs().certs),
-        Some(path) => CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect)
-            .map_err(|error| invalid(format!("`sslrootcert`: cannot read {path}: {error}"))),
+        Some(path) => read_certificates("sslrootcert", path),
     }
 }
 
@@ -66,6 +93,28 @@ fn invalid(message: String) -> Error {
 struct AnyName {
     roots: Option<RootCertStore>,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl AnyName {
+    /// Checks that the server holds the certificate's key, if that is of version 1. PostgreSQL's manual
+    /// makes such certificates, and rustls cannot read them.
+    fn verify_version_1(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Option<Result<HandshakeSignatureValid, rustls::Error>> {
+        let fields = x509_cert::Certificate::from_der(certificate).ok()?.tbs_certificate;
+        (fields.version == x509_cert::Version::V1).then_some(())?;
+        let key = fields.subject_public_key_info.subject_public_key;
+        let schemes =
+            self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signature.scheme);
+        let is_valid = schemes.flat_map(|(_, algorithms)| *algorithms).any(|algorithm| {
+            algorithm.verify_signature(key.raw_bytes(), message, signature.signature()).is_ok()
+        });
+        let invalid = rustls::CertificateError::BadSignature.into();
+        Some(is_valid.then(HandshakeSignatureValid::assertion).ok_or(invalid))
+    }
 }
 
 impl ServerCertVerifier for AnyName {
@@ -97,7 +146,9 @@ impl ServerCertVerifier for AnyName {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        self.verify_version_1(message, certificate, signature).unwrap_or_else(|| {
+            crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        })
     }
 
     fn verify_tls13_signature(
@@ -106,7 +157,9 @@ impl ServerCertVerifier for AnyName {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        self.verify_version_1(message, certificate, signature).unwrap_or_else(|| {
+            crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        })
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

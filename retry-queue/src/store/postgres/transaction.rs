@@ -1,26 +1,29 @@
 //! PostgreSQL's side of [`Transaction`].
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use deadpool_postgres::Object;
+use deadpool::managed::Object;
 use retry_core::Class;
-use tokio_postgres::SimpleQueryMessage;
+use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
 
-use super::LOCK_SPACE;
+use super::connect::{Connector, last_value};
 use super::error::{OrStorageError, timeout};
+use super::{LOCK_SPACE, statements};
 use crate::JobId;
 use crate::error::{Error, Result};
-use crate::progress::JobProgress;
-use crate::store::Transaction;
-use crate::store::exchange::Settlement;
+use crate::store::due::Line;
 use crate::store::insert::NewJob;
-use crate::store::sql::{Cell, Dialect, Parameter, Parameters, Row};
+use crate::store::settlement::Settlement;
+use crate::store::sql::{self, Cell, Dialect, Row, Value};
+use crate::store::{Access, Began, Plan, TimeLimits, Traits, Transaction};
 use crate::time::Micros;
 
-/// A statement that goes by an index and takes longer than this has lost its connection.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+/// A statement that takes longer than this has lost its connection.
+const BY_INDEX_LIMIT: Duration = Duration::from_secs(30);
+const SCAN_LIMIT: Duration = Duration::from_secs(300);
 
 /// A process that stalls inside a transaction must not hold its locks for long, and a commit must
 /// reach the disk even where the server's default says otherwise.
@@ -38,66 +41,44 @@ const BY_INDEX_SETTINGS: &str = "
 
 const NOW: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
 
-const INSERT: &str = "
-    INSERT INTO retry_jobs (id, kind, state, state_time, parked, key, alone, tries, created_at,
-                            started_at, worker, progress, tags, result, failures, args)
-    SELECT coalesce(id, nextval((SELECT pg_get_serial_sequence('retry_jobs', 'id')::regclass))),
-           kind, state, state_time, parked, key, alone, tries, created_at,
-           started_at, worker, progress, tags, result, failures, args
-    FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
-        AS job(id, kind, state, state_time, parked, key, alone, tries, created_at,
-               started_at, worker, progress, tags, result, failures, args)
-    RETURNING id";
-
-const RESERVE_IDS: &str = "
-    SELECT setval(ids, greatest($1, nextval(ids)))
-    FROM pg_get_serial_sequence('retry_jobs', 'id') AS ids";
-
-pub(super) const SETTLE: &str = "
-    UPDATE retry_jobs AS job SET
-        state = CASE WHEN cancelling = 1 AND ended.state <> 'succeeded'
-                     THEN 'cancelled' ELSE ended.state END,
-        state_time = CASE WHEN cancelling = 1 THEN $10 ELSE ended.state_time END,
-        claim = job.claim + 1, cancelling = 0, tries = ended.tries, alone = ended.alone,
-        progress = ended.progress, result = ended.result,
-        failures = coalesce(ended.failures, job.failures)
-    FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)
-        AS ended(id, claim, state, state_time, tries, alone, progress, result, failures)
-    WHERE job.id = ended.id AND job.claim = ended.claim
-    RETURNING job.id";
-
-pub(super) const DUE: &str = "
-    SELECT job.id, line.state, known.position - 1, job.state_time, job.key, job.alone
-    FROM unnest($1) WITH ORDINALITY AS known(kind, position),
-        unnest(ARRAY['running', 'queued', 'retrying']) AS line(state),
-        LATERAL (
-            SELECT id, state_time, key, alone FROM retry_jobs
-            WHERE state = line.state AND kind = known.kind AND parked = 0 AND state_time <= $2
-            ORDER BY state_time, id LIMIT $3
-            FOR UPDATE SKIP LOCKED) AS job";
-
-/// Hops along the key's index from one kind to the next, however many jobs each has.
-pub(super) const UNPARK: &str = r#"
-    WITH RECURSIVE firsts(key, state, kind, id, parked) AS (
-        SELECT free.key COLLATE "C", line.state COLLATE "C", '' COLLATE "C", 0::bigint, 0
-        FROM unnest($1) AS free(key), unnest(ARRAY['queued', 'retrying']) AS line(state)
-        WHERE (SELECT id FROM retry_jobs WHERE key = free.key AND state = 'running'
-               ORDER BY kind, state_time LIMIT 1) IS NULL
-      UNION ALL
-        SELECT previous.key, previous.state, next.kind, next.id, next.parked
-        FROM firsts AS previous, LATERAL (
-            SELECT kind, id, parked FROM retry_jobs
-            WHERE key = previous.key AND state = previous.state AND kind > previous.kind
-            ORDER BY kind, state_time, id LIMIT 1) AS next)
-    UPDATE retry_jobs SET parked = 0
-    WHERE id = ANY(ARRAY(SELECT id FROM firsts WHERE parked = 1))
-    RETURNING id"#;
-
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Begin {
-    pub(super) read_only: bool,
-    pub(super) by_index: bool,
+    access: Access,
+    plan: Plan,
+    /// Beside the URL's limit for each host.
+    pub(super) connect_limit: Option<Duration>,
+    statement_limit: Duration,
     pub(super) lock_keys: bool,
+}
+
+impl Begin {
+    pub(super) fn new(access: Access, plan: Plan, limits: Option<TimeLimits>) -> Self {
+        let usual = if plan == Plan::ByIndex { BY_INDEX_LIMIT } else { SCAN_LIMIT };
+        Self {
+            access,
+            plan,
+            connect_limit: limits.map(|limits| limits.connect),
+            statement_limit: limits.map_or(usual, |limits| limits.statement.min(usual)),
+            lock_keys: false,
+        }
+    }
+
+    fn script(self, search_path: Option<&str>) -> String {
+        let search_path = search_path.map(|path| {
+            let escaped = path.replace('\\', "\\\\").replace('\'', "''");
+            format!("SELECT set_config('search_path', E'{escaped}', true);")
+        });
+        [
+            "BEGIN ISOLATION LEVEL READ COMMITTED;",
+            &search_path.unwrap_or_default(),
+            // Or the server would go on waiting for a lock after we have given up.
+            &format!("SET LOCAL statement_timeout = {};", self.statement_limit.as_millis()),
+            if self.access == Access::Read { "" } else { WRITE_SETTINGS },
+            if self.plan == Plan::Free { "" } else { BY_INDEX_SETTINGS },
+            NOW,
+        ]
+        .concat()
+    }
 }
 
 /// Where a transaction stands with the one advisory lock that guards all keys.
@@ -112,43 +93,39 @@ enum KeyLock {
 
 pub(super) struct PostgresTransaction {
     /// Goes back to the pool only once the transaction has ended cleanly.
-    client: Option<Object>,
-    by_index: bool,
+    connection: Option<Object<Connector>>,
+    limit: Duration,
     key_lock: KeyLock,
-    now: Micros,
+    began: Began,
     announced: bool,
 }
 
-type Typed<'a> = (&'a (dyn ToSql + Sync), Type);
-
-/// One field of each row, as an array for `unnest`.
-fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec<T> {
-    rows.iter().map(field).collect()
-}
-
-fn ints(column: &(impl ToSql + Sync)) -> Typed<'_> {
-    (column, Type::INT8_ARRAY)
-}
-
-fn texts(column: &(impl ToSql + Sync)) -> Typed<'_> {
-    (column, Type::TEXT_ARRAY)
-}
+type Typed<'a> = (Box<dyn ToSql + Send + Sync + 'a>, Type);
 
 impl PostgresTransaction {
-    pub(super) async fn begin(client: Object, begin: Begin, now: Option<Micros>) -> Result<Self> {
-        let Begin { read_only, by_index, lock_keys } = begin;
-        let key_lock = if lock_keys { KeyLock::Held } else { KeyLock::MayWait };
-        let mut tx = Self { client: Some(client), by_index, key_lock, now: 0, announced: false };
-        let script = [
-            "BEGIN ISOLATION LEVEL READ COMMITTED;",
-            if read_only { "" } else { WRITE_SETTINGS },
-            if by_index { BY_INDEX_SETTINGS } else { "" },
-            &if lock_keys { key_lock_sql("pg_advisory_xact_lock") } else { String::new() },
-            NOW,
-        ];
-        let server_now = tx.execute(&script.concat()).await?.and_then(|text| text.parse().ok());
-        tx.now = now.or(server_now).unwrap_or_default();
+    /// `limit` is for this first exchange with the server.
+    pub(super) async fn begin(
+        connection: Object<Connector>,
+        begin: Begin,
+        limit: Duration,
+        search_path: Option<&str>,
+        injected_now: impl FnOnce() -> Option<Micros>,
+    ) -> Result<Self> {
+        let began = Began { now: 0, real_now: 0, instant: Instant::now() };
+        let (connection, key_lock) = (Some(connection), KeyLock::MayWait);
+        let mut tx = Self { connection, limit, key_lock, began, announced: false };
+        let real_now = tx.execute(&begin.script(search_path)).await?;
+        tx.began.real_now = real_now.and_then(|text| text.parse().ok()).unwrap_or_default();
+        tx.began.now = injected_now().unwrap_or(tx.began.real_now);
+        tx.limit = begin.statement_limit;
         Ok(tx)
+    }
+
+    pub(super) async fn lock_keys_if(mut self, is_wanted: bool) -> Result<Self> {
+        if is_wanted {
+            self.lock_keys().await?;
+        }
+        Ok(self)
     }
 
     pub(super) async fn commit(self) -> Result<()> {
@@ -167,54 +144,75 @@ impl PostgresTransaction {
     /// Runs a script, and returns the first column of its last row.
     pub(super) async fn execute(&self, script: &str) -> Result<Option<String>> {
         let messages = self.answer(self.client().simple_query(script)).await?;
-        Ok(messages.iter().rev().find_map(|message| match message {
-            SimpleQueryMessage::Row(row) => row.get(0).map(str::to_owned),
-            _ => None,
-        }))
+        Ok(last_value(&messages).map(str::to_owned))
     }
 
     async fn end(mut self, sql: &str) -> Result<()> {
         self.execute(sql).await?;
-        self.client = None;
+        self.connection = None;
         Ok(())
     }
 
-    fn client(&self) -> &Object {
-        self.client.as_ref().expect("only the transaction's end takes the client")
+    fn client(&self) -> &Client {
+        &self.connection.as_ref().expect("only the transaction's end takes the connection").client
     }
 
     async fn answer<T>(
         &self,
         request: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
-        let limit = if self.by_index { ANSWER_TIMEOUT } else { Duration::MAX };
-        let answer = tokio::time::timeout(limit, request).await;
+        let answer = tokio::time::timeout(self.limit, request).await;
         answer.map_err(|_| timeout("the server did not answer"))?.or_storage_error()
     }
 
-    pub(super) async fn rows(&self, sql: &str, parameters: &[Typed<'_>]) -> Result<Vec<Row>> {
-        let rows = self.answer(self.client().query_typed(sql, parameters)).await?;
-        let read = |row: &tokio_postgres::Row| (0..row.len()).map(|at| cell(row, at)).collect();
-        rows.iter().map(read).collect::<Result<_, _>>().or_storage_error()
-    }
-
-    fn note_row_locks(&mut self) {
-        if self.key_lock == KeyLock::MayWait {
-            self.key_lock = KeyLock::MustNotWait;
-        }
+    async fn rows(&self, sql: &str, values: &[Typed<'_>]) -> Result<Vec<Row>> {
+        let values: Vec<(&(dyn ToSql + Sync), Type)> =
+            values.iter().map(|(value, ty)| (&**value as _, ty.clone())).collect();
+        let rows = self.answer(self.client().query_typed(sql, &values)).await?;
+        let names = rows.first().map_or(&[][..], tokio_postgres::Row::columns).iter();
+        let columns: Arc<[String]> = names.map(|column| column.name().to_owned()).collect();
+        let read = |row: &tokio_postgres::Row| {
+            let cells = (0..row.len()).map(|at| cell(row, at)).collect::<Result<_, _>>()?;
+            Ok(Row { columns: columns.clone(), cells })
+        };
+        rows.iter().map(read).collect::<Result<_, tokio_postgres::Error>>().or_storage_error()
     }
 }
 
 impl Drop for PostgresTransaction {
     /// Closes a connection that is still in its transaction, which rolls that back.
     fn drop(&mut self) {
-        drop(self.client.take().map(Object::take));
+        drop(self.connection.take().map(Object::take));
     }
 }
 
-/// The table's id in the lock's key keeps queues in different schemas apart.
-fn key_lock_sql(function: &str) -> String {
-    format!("SELECT {function}({LOCK_SPACE}, 'retry_jobs'::regclass::oid::integer);")
+fn typed<'a>(value: &'a Value<'_>) -> Typed<'a> {
+    match value {
+        Value::Int(number) => (Box::new(number), Type::INT8),
+        Value::Text(text) => (Box::new(text), Type::TEXT),
+        Value::Json(text) => (Box::new(text), Type::TEXT),
+        Value::Ints(list) => (Box::new(list), Type::INT8_ARRAY),
+        Value::Texts(list) => (Box::new(list), Type::TEXT_ARRAY),
+    }
+}
+
+/// Each column of `rows`, which are not empty, as an array for `unnest`.
+fn arrays<'a, const N: usize>(rows: &'a [[Value<'_>; N]]) -> Vec<Typed<'a>> {
+    let array = |column: usize| -> Typed<'a> {
+        let values = rows.iter().map(|row| &row[column]);
+        if matches!(rows[0][column], Value::Int(_)) {
+            let numbers =
+                values.map(|value| if let Value::Int(number) = value { *number } else { None });
+            return (Box::new(numbers.collect::<Vec<_>>()), Type::INT8_ARRAY);
+        }
+        let texts = values.map(|value| match value {
+            Value::Text(text) => *text,
+            Value::Json(text) => text.as_deref(),
+            _ => None,
+        });
+        (Box::new(texts.collect::<Vec<_>>()), Type::TEXT_ARRAY)
+    };
+    (0..N).map(array).collect()
 }
 
 fn cell(row: &tokio_postgres::Row, at: usize) -> Result<Cell, tokio_postgres::Error> {
@@ -228,80 +226,46 @@ fn cell(row: &tokio_postgres::Row, at: usize) -> Result<Cell, tokio_postgres::Er
 
 impl Transaction for PostgresTransaction {
     const DIALECT: Dialect = Dialect::Postgres;
+    const TRAITS: Traits = super::TRAITS;
 
-    fn now(&self) -> Micros {
-        self.now
+    fn began(&self) -> Began {
+        self.began
     }
 
-    async fn query(&mut self, sql: &str, parameters: &Parameters) -> Result<Vec<Row>> {
-        let typed = column(&parameters.values, |parameter| match parameter {
-            Parameter::Int(number) => (number as _, Type::INT8),
-            Parameter::Text(text) => (text as _, Type::TEXT),
-            Parameter::Ints(list) => ints(list),
-            Parameter::Texts(list) => texts(list),
-        });
-        self.rows(sql, &typed).await
+    async fn query(&mut self, sql: &str, values: &[Value<'_>]) -> Result<Vec<Row>> {
+        let values: Vec<_> = values.iter().map(typed).collect();
+        self.rows(sql, &values).await
     }
 
     async fn insert(&mut self, jobs: &[NewJob]) -> Result<Vec<JobId>> {
         if let Some(JobId(highest)) = jobs.iter().filter_map(|job| job.id).max() {
-            self.rows(RESERVE_IDS, &[(&highest, Type::INT8)]).await?;
+            self.query(statements::RESERVE_IDS, &[highest.into()]).await?;
         }
-        let now = self.now;
-        let inserted = self
-            .rows(
-                INSERT,
-                &[
-                    ints(&column(jobs, |job| job.id.map(i64::from))),
-                    texts(&column(jobs, |job| &job.kind)),
-                    texts(&column(jobs, |job| job.state.as_str())),
-                    ints(&column(jobs, |job| job.state_time.resolve(now))),
-                    ints(&column(jobs, |job| i64::from(job.parked(now)))),
-                    texts(&column(jobs, |job| &job.key)),
-                    ints(&column(jobs, |job| i64::from(job.alone))),
-                    ints(&column(jobs, |job| i64::from(job.tries))),
-                    ints(&column(jobs, |job| job.created_at.resolve(now))),
-                    ints(&column(jobs, |job| job.started_at)),
-                    texts(&column(jobs, |job| &job.worker)),
-                    texts(&column(jobs, |job| &job.progress)),
-                    texts(&column(jobs, |job| &job.tags)),
-                    texts(&column(jobs, |job| &job.result)),
-                    texts(&column(jobs, |job| &job.failures)),
-                    texts(&column(jobs, |job| &job.args)),
-                ],
-            )
-            .await?;
-        Ok(inserted.into_iter().map(|mut row| row.id()).collect())
+        let rows: Vec<_> = jobs.iter().map(|job| job.values(self.now())).collect();
+        sql::column(self.rows(statements::INSERT, &arrays(&rows)).await?, "id")
     }
 
     async fn settle(&mut self, ends: &[Settlement]) -> Result<Vec<JobId>> {
-        self.note_row_locks();
-        let now = self.now;
-        let settled = self
-            .rows(
-                SETTLE,
-                &[
-                    ints(&column(ends, |end| end.claim.id.0)),
-                    ints(&column(ends, |end| end.claim.fence)),
-                    texts(&column(ends, |end| end.state.as_str())),
-                    ints(&column(ends, |end| end.state_time.resolve(now))),
-                    ints(&column(ends, |end| i64::from(end.tries))),
-                    ints(&column(ends, |end| i64::from(end.alone()))),
-                    texts(&column(ends, |end| end.progress.map(JobProgress::to_stored))),
-                    texts(&column(ends, |end| &end.result)),
-                    texts(&column(ends, |end| end.failures(now))),
-                    (&now, Type::INT8),
-                ],
-            )
-            .await?;
-        let settled: HashSet<JobId> = settled.into_iter().map(|mut row| row.id()).collect();
+        self.will_lock_rows();
+        let rows: Vec<_> = ends.iter().map(|end| end.values(self.now())).collect();
+        let mut values = arrays(&rows);
+        values.push((Box::new(self.now()), Type::INT8));
+        let settled = sql::column(self.rows(statements::SETTLE, &values).await?, "id")?;
+        let settled = HashSet::<JobId>::from_iter(settled);
         Ok(ends.iter().map(|end| end.claim.id).filter(|id| !settled.contains(id)).collect())
     }
 
-    async fn due(&mut self, kinds: &[&'static str], limit: usize) -> Result<Vec<Row>> {
-        self.note_row_locks();
-        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-        self.rows(DUE, &[texts(&kinds), (&self.now, Type::INT8), (&limit, Type::INT8)]).await
+    async fn due(&mut self, lines: &[Line], limit: usize) -> Result<Vec<Row>> {
+        self.will_lock_rows();
+        let values = [
+            Value::Texts(lines.iter().map(|line| line.state.as_str()).collect()),
+            Value::Texts(lines.iter().map(|line| line.kind).collect()),
+            Value::Ints(lines.iter().map(|line| line.after.0).collect()),
+            Value::ids(lines.iter().map(|line| line.after.1)),
+            self.now().into(),
+            limit.into(),
+        ];
+        self.query(statements::DUE, &values).await
     }
 
     async fn lock_keys(&mut self) -> Result<()> {
@@ -310,7 +274,9 @@ impl Transaction for PostgresTransaction {
             KeyLock::MayWait => "pg_advisory_xact_lock",
             KeyLock::MustNotWait | KeyLock::Missed => "pg_try_advisory_xact_lock",
         };
-        if self.execute(&key_lock_sql(function)).await?.as_deref() == Some("f") {
+        // The table's id in the lock's key keeps queues in different schemas apart.
+        let sql = format!("SELECT {function}({LOCK_SPACE}, 'retry_jobs'::regclass::oid::integer)");
+        if self.execute(&sql).await?.as_deref() == Some("f") {
             self.key_lock = KeyLock::Missed;
             return Err(Error::storage("the keys are locked", Class::Contention.into()));
         }
@@ -318,15 +284,14 @@ impl Transaction for PostgresTransaction {
         Ok(())
     }
 
-    async fn unpark(&mut self, keys: &[&str]) -> Result<()> {
-        if !keys.is_empty() {
-            if !self.by_index {
-                self.execute(BY_INDEX_SETTINGS).await?;
-            }
-            // The next job may be of a kind that only another worker knows.
-            self.announced |= !self.rows(UNPARK, &[texts(&keys)]).await?.is_empty();
+    fn will_lock_rows(&mut self) {
+        if self.key_lock == KeyLock::MayWait {
+            self.key_lock = KeyLock::MustNotWait;
         }
-        Ok(())
+    }
+
+    async fn firsts_in_line(&mut self, keys: &[&str]) -> Result<Vec<Row>> {
+        self.query(statements::FIRSTS_IN_LINE, &[Value::Texts(keys.to_vec())]).await
     }
 
     fn announce(&mut self) {

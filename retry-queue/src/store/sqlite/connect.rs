@@ -1,41 +1,63 @@
 //! Opens a connection. Nothing is written until the file is known to be one we may write.
 
+use std::cell::Cell;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use retry_core::retry;
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 
 use super::OrStorageError;
+use crate::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::Found;
+use crate::store::format::Found;
 
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+pub(crate) const MIGRATIONS: &[&str] =
+    &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
+pub(super) const LOCK_POLL: Duration = Duration::from_millis(1);
+
+/// Also returns the migrations that it was told to leave undone.
 // Switching to WAL reports a lock at once, without the busy timeout.
 #[retry(deadline = "30s", backoff = "exp(2ms, max = 100ms, jitter = full)", on = [Contention])]
-pub(super) fn connect(path: &Path, create: bool) -> Result<Connection> {
-    check_path(path, create)?;
+pub(super) fn connect(
+    path: &Path,
+    options: &OpenOptions,
+) -> Result<(Connection, &'static [&'static str])> {
+    check_path(path, options.create)?;
     let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
+    flags.set(OpenFlags::SQLITE_OPEN_CREATE, options.create);
     // With `./` before it, no relative path is taken for a `file:` URI.
     let mut connection =
         Connection::open_with_flags(Path::new(".").join(path), flags).or_storage_error()?;
-    connection.busy_timeout(LOCK_TIMEOUT).or_storage_error()?;
-    connection.set_prepared_statement_cache_capacity(32);
+    connection.busy_handler(Some(wait_for_lock)).or_storage_error()?;
+    connection.set_prepared_statement_cache_capacity(64);
 
-    let missing = inspect(&connection).or_storage_error()?.missing(MIGRATIONS, create)?;
+    let found = inspect(&connection).or_storage_error()?;
+    let mut missing = found.missing(MIGRATIONS, options)?;
     set(&connection, "journal_mode", "wal")?;
     set(&connection, "synchronous", "2")?; // FULL
     set(&connection, "fullfsync", "1")?; // On macOS a plain fsync stops at the drive's cache.
     set(&connection, "journal_size_limit", "67108864")?;
     set(&connection, "temp_store", "2")?; // MEMORY, or each large batch would make a file.
-    if !missing.is_empty() {
-        migrate(&mut connection, create)?;
+    if !missing.is_empty() && found.may_migrate(options) {
+        migrate(&mut connection, options)?;
+        missing = &[];
     }
     warn_of_wal_reset_fault();
-    Ok(connection)
+    Ok((connection, missing))
+}
+
+/// SQLite's own handler soon polls only every 100 ms, and would miss the gaps between another
+/// process's transactions.
+fn wait_for_lock(earlier_polls: i32) -> bool {
+    thread_local!(static SINCE: Cell<Instant> = Cell::new(Instant::now()));
+    if earlier_polls == 0 {
+        SINCE.set(Instant::now());
+    }
+    std::thread::sleep(LOCK_POLL);
+    SINCE.get().elapsed() < LOCK_TIMEOUT
 }
 
 /// SQLite says "unable to open database file" for all of these.
@@ -64,17 +86,21 @@ fn inspect(connection: &Connection) -> rusqlite::Result<Found> {
         (false, false) => Found::Nothing,
         (false, true) => Found::ForeignTable,
         (true, _) => {
-            let sql = "SELECT coalesce(max(version), 0) FROM retry_format";
-            Found::Format(connection.query_row(sql, [], |row| row.get(0))?)
+            let sql = "SELECT * FROM retry_format ORDER BY version DESC";
+            let read = |row: &rusqlite::Row<'_>| {
+                let revision = row.get("revision").unwrap_or(None);
+                Ok(Found::Queue { oldest_reader: row.get("version")?, revision })
+            };
+            connection.query_row(sql, [], read).optional()?.unwrap_or(Found::ForeignTable)
         }
     })
 }
 
-fn migrate(connection: &mut Connection, create: bool) -> Result<()> {
+fn migrate(connection: &mut Connection, options: &OpenOptions) -> Result<()> {
     let tx =
         connection.transaction_with_behavior(TransactionBehavior::Immediate).or_storage_error()?;
     // Another process may have got there first.
-    for migration in inspect(&tx).or_storage_error()?.missing(MIGRATIONS, create)? {
+    for migration in inspect(&tx).or_storage_error()?.missing(MIGRATIONS, options)? {
         tx.execute_batch(migration).or_storage_error()?;
     }
     tx.commit().or_storage_error()
@@ -118,7 +144,8 @@ mod tests {
     fn every_connection_syncs_its_commits() {
         let directory = tempfile::tempdir().unwrap();
         for _ in 0..2 {
-            let connection = connect(&directory.path().join("jobs.db"), true).unwrap();
+            let (connection, _) =
+                connect(&directory.path().join("jobs.db"), &OpenOptions::new()).unwrap();
             let sql = "SELECT * FROM pragma_journal_mode, pragma_synchronous";
             let found = connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)));
             assert_eq!(found, Ok(("wal".to_owned(), 2)));

@@ -1,21 +1,30 @@
 //! The SQLite store: one thread writes and shares its commits, and another reads.
 
 mod connect;
+mod identity;
+mod server;
 mod session;
 mod transaction;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::ErrorCode;
 use tokio::sync::watch;
 
+use self::identity::Identity;
+use self::server::Server;
 use self::session::Session;
-use super::{Access, Operation};
+#[cfg(test)]
+pub(crate) use self::{connect::MIGRATIONS, transaction::SqliteTransaction};
+use super::{Access, Operation, Traits};
 use crate::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::time::{self, Clock, Micros};
+
+pub(crate) const TRAITS: Traits =
+    Traits { poll_interval: Duration::from_millis(100), has_one_writer: true };
 
 pub(super) const PUSH: &str = "\
     INSERT INTO retry_jobs (kind, key, tags, args, created_at, state_time) \
@@ -32,23 +41,31 @@ pub(crate) struct Sqlite {
 }
 
 impl Sqlite {
-    pub(super) async fn open(path: PathBuf, options: &OpenOptions) -> Result<Self> {
+    /// Also returns the migrations that it was told to leave undone.
+    pub(super) async fn open(
+        path: PathBuf,
+        options: &OpenOptions,
+    ) -> Result<(Self, &'static [&'static str])> {
         let clock = options.clock.clone().unwrap_or_else(|| Arc::new(SystemTime::now));
         let arrivals = watch::Sender::new(());
         let start = |access| {
-            let (path, create) = (path.clone(), options.create);
-            let connect = move || connect::connect(&path, create);
-            Session::start(access, connect, clock.clone(), arrivals.clone())
+            let (path, options) = (path.clone(), options.clone());
+            let (clock, arrivals) = (clock.clone(), arrivals.clone());
+            Session::start(move || {
+                let (connection, missing) = connect::connect(&path, &options)?;
+                let identity = Identity::of(&path);
+                Ok((Server { connection, identity, access, clock, arrivals }, missing))
+            })
         };
-        let writer = start(Access::Write).await?;
-        let reader = start(Access::Read).await?;
-        Ok(Self { reader, writer, clock, arrivals })
+        let (writer, missing) = start(Access::Write).await?;
+        let (reader, _) = start(Access::Read).await?;
+        Ok((Self { reader, writer, clock, arrivals }, missing))
     }
 
     pub(super) async fn run<O: Operation>(&self, operation: Arc<O>) -> Result<O::Output> {
         match O::ACCESS {
             Access::Read => self.reader.run(operation).await,
-            Access::Write => self.writer.run(operation).await,
+            Access::Write | Access::Renewal => self.writer.run(operation).await,
         }
     }
 

@@ -1,22 +1,24 @@
 //! SQLite's side of [`Transaction`].
 
-use rusqlite::types::{Value, ValueRef};
-use rusqlite::{Connection, OptionalExtension, Params, params, params_from_iter};
+use std::sync::Arc;
+
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, Params, Statement, ToSql, params, params_from_iter};
 
 use super::OrStorageError;
 use crate::error::Result;
-use crate::progress::JobProgress;
-use crate::store::Transaction;
-use crate::store::exchange::Settlement;
-use crate::store::insert::NewJob;
-use crate::store::sql::{Cell, Dialect, Parameter, Parameters, Row};
-use crate::time::Micros;
+use crate::store::due::Line;
+use crate::store::insert::{NewJob, inserted_columns};
+use crate::store::settlement::Settlement;
+use crate::store::sql::{self, Cell, Dialect, Row, Value};
+use crate::store::{Began, Traits, Transaction};
 use crate::{JobId, State};
 
-const INSERT: &str = "
-    INSERT INTO retry_jobs (id, kind, state, state_time, parked, key, alone, tries, created_at,
-                            started_at, worker, progress, tags, result, failures, args)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+const INSERT: &str = concat!(
+    "INSERT INTO retry_jobs (id, ",
+    inserted_columns!(),
+    ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+);
 
 const SETTLE: &str = "
     UPDATE retry_jobs SET
@@ -28,7 +30,7 @@ const SETTLE: &str = "
 
 /// `SETTLE` for many first claims that succeeded with no result, in one pass over the table.
 const SUCCEED_FIRST_CLAIMS: &str = "
-    UPDATE retry_jobs SET state = 'succeeded', state_time = ?2, claim = 2, cancelling = 0
+    UPDATE retry_jobs SET state = 'succeeded', state_time = ?2, claim = 2, tries = 1, cancelling = 0
     WHERE id IN (SELECT value FROM json_each(?1)) AND claim = 1";
 
 const NOT_JUST_SUCCEEDED: &str = "
@@ -37,67 +39,65 @@ const NOT_JUST_SUCCEEDED: &str = "
         WHERE id = value AND claim = 2 AND state = 'succeeded' AND state_time = ?2)";
 
 const DUE: &str = "
-    SELECT id, state, ?1, state_time, key, alone FROM retry_jobs INDEXED BY retry_jobs_by_time
-    WHERE state = ?2 AND kind = ?3 AND parked = 0 AND state_time <= ?4
-    ORDER BY state_time, id LIMIT ?5 + 0";
+    SELECT ?1 AS line, id, state_time, key, alone, yields_until
+    FROM retry_jobs INDEXED BY retry_jobs_by_time
+    WHERE state = ?2 AND kind = ?3 AND parked = 0 AND state_time BETWEEN ?4 AND ?6
+        AND (state_time > ?4 OR id > ?5)
+    ORDER BY state_time, id LIMIT ?7 + 0";
 
 const KEY_IS_HELD: &str = "
     SELECT 1 FROM retry_jobs INDEXED BY retry_jobs_by_key WHERE key = ? AND state = 'running'";
 
 const FIRST_OF_NEXT_KIND: &str = "
-    SELECT id, kind FROM retry_jobs INDEXED BY retry_jobs_by_key
+    SELECT kind, key, id, state_time, parked, yields_until
+    FROM retry_jobs INDEXED BY retry_jobs_by_key
     WHERE key = ? AND state = ? AND kind > ? ORDER BY kind, state_time, id LIMIT 1";
 
-const UNPARK: &str = "UPDATE retry_jobs SET parked = 0 WHERE id = ? AND parked";
-
-pub(super) struct SqliteTransaction<'a> {
+pub(crate) struct SqliteTransaction<'a> {
     // Exclusive only so that the transaction is `Send`.
     connection: &'a mut Connection,
-    now: Micros,
+    began: Began,
     pub(super) announced: bool,
 }
 
 impl<'a> SqliteTransaction<'a> {
-    pub(super) fn new(connection: &'a mut Connection, now: Micros) -> Self {
-        Self { connection, now, announced: false }
-    }
-
-    fn rows(&self, sql: &str, parameters: impl Params) -> rusqlite::Result<Vec<Row>> {
-        let mut statement = self.connection.prepare_cached(sql)?;
-        let columns = statement.column_count();
-        let read = |row: &rusqlite::Row<'_>| {
-            Ok((0..columns).map(|column| cell(row.get_ref_unwrap(column))).collect())
-        };
-        statement.query_map(parameters, read)?.collect()
+    pub(crate) fn new(connection: &'a mut Connection, began: Began) -> Self {
+        Self { connection, began, announced: false }
     }
 
     /// Returns the ids of those that were refused.
-    fn succeed_first_claims(&self, ends: &[&Settlement]) -> rusqlite::Result<Vec<JobId>> {
-        let ids: Vec<i64> = ends.iter().map(|end| end.claim.id.0).collect();
-        let parameters = params![value(&Parameter::Ints(ids)), self.now];
-        if self.connection.prepare_cached(SUCCEED_FIRST_CLAIMS)?.execute(parameters)? == ends.len()
-        {
+    fn succeed_first_claims(&self, ends: &[&Settlement]) -> Result<Vec<JobId>> {
+        let values = [Value::ids(ends.iter().map(|end| end.claim.id)), self.now().into()];
+        let mut succeed =
+            self.connection.prepare_cached(SUCCEED_FIRST_CLAIMS).or_storage_error()?;
+        if succeed.execute(params_from_iter(&values)).or_storage_error()? == ends.len() {
             return Ok(Vec::new());
         }
-        Ok(self.rows(NOT_JUST_SUCCEEDED, parameters)?.iter_mut().map(Row::id).collect())
+        sql::column(self.rows(NOT_JUST_SUCCEEDED, &values)?, "value")
     }
 
-    fn unpark_key(&self, key: &str) -> rusqlite::Result<()> {
-        if self.connection.prepare_cached(KEY_IS_HELD)?.exists([key])? {
-            return Ok(());
-        }
-        let mut first = self.connection.prepare_cached(FIRST_OF_NEXT_KIND)?;
-        let mut unpark = self.connection.prepare_cached(UNPARK)?;
-        for state in ["queued", "retrying"] {
-            let mut kind = String::new();
-            let read = |row: &rusqlite::Row<'_>| Ok((row.get::<_, i64>(0)?, row.get(1)?));
-            while let Some((id, next)) = first.query_row([key, state, &kind], read).optional()? {
-                unpark.execute([id])?;
-                kind = next;
-            }
-        }
-        Ok(())
+    fn rows(&self, sql: &str, values: &[Value<'_>]) -> Result<Vec<Row>> {
+        let mut statement = self.connection.prepare_cached(sql).or_storage_error()?;
+        let mut rows = Vec::new();
+        read_into(&mut rows, &mut statement, params_from_iter(values))?;
+        Ok(rows)
     }
+}
+
+/// `rows` holds only rows of this statement.
+fn read_into(
+    rows: &mut Vec<Row>,
+    statement: &mut Statement<'_>,
+    values: impl Params,
+) -> Result<()> {
+    let mut found = statement.query(values).or_storage_error()?;
+    while let Some(row) = found.next().or_storage_error()? {
+        let names = || row.as_ref().column_names().into_iter().map(str::to_owned).collect();
+        let columns: Arc<[String]> = rows.first().map_or_else(names, |first| first.columns.clone());
+        let cells = (0..columns.len()).map(|column| cell(row.get_ref_unwrap(column))).collect();
+        rows.push(Row { columns, cells });
+    }
+    Ok(())
 }
 
 fn cell(value: ValueRef<'_>) -> Cell {
@@ -108,86 +108,72 @@ fn cell(value: ValueRef<'_>) -> Cell {
     }
 }
 
-fn value(parameter: &Parameter) -> Value {
-    match parameter {
-        Parameter::Int(number) => Value::Integer(*number),
-        Parameter::Text(text) => Value::Text(text.clone()),
-        Parameter::Ints(list) => Value::Text(serde_json::to_string(list).unwrap_or_default()),
-        Parameter::Texts(list) => Value::Text(serde_json::to_string(list).unwrap_or_default()),
+impl ToSql for Value<'_> {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        let json = |list: serde_json::Result<String>| Ok(list.unwrap_or_default().into());
+        match self {
+            Self::Int(number) => number.to_sql(),
+            Self::Text(text) => text.to_sql(),
+            Self::Json(text) => text.to_sql(),
+            Self::Ints(list) => json(serde_json::to_string(list)),
+            Self::Texts(list) => json(serde_json::to_string(list)),
+        }
     }
+}
+
+/// A shared statement in SQLite's dialect: lists are JSON, and the one writer locks no rows.
+fn translate(sql: &str) -> String {
+    let sql = sql.replace('$', "?").replace("FOR UPDATE SKIP LOCKED", "");
+    let mut parts = sql.split("= ANY(");
+    let mut translated = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        translated += "IN (SELECT value FROM json_each(";
+        translated += &part.replacen(')', "))", 1);
+    }
+    translated
 }
 
 impl Transaction for SqliteTransaction<'_> {
     const DIALECT: Dialect = Dialect::Sqlite;
+    const TRAITS: Traits = super::TRAITS;
 
-    fn now(&self) -> Micros {
-        self.now
+    fn began(&self) -> Began {
+        self.began
     }
 
-    async fn query(&mut self, sql: &str, parameters: &Parameters) -> Result<Vec<Row>> {
-        self.rows(sql, params_from_iter(parameters.values.iter().map(value))).or_storage_error()
+    async fn query(&mut self, sql: &str, values: &[Value<'_>]) -> Result<Vec<Row>> {
+        self.rows(&translate(sql), values)
     }
 
     async fn insert(&mut self, jobs: &[NewJob]) -> Result<Vec<JobId>> {
         let mut statement = self.connection.prepare_cached(INSERT).or_storage_error()?;
-        let insert = |job: &NewJob| {
-            let id = statement.insert(params![
-                job.id.map(i64::from),
-                job.kind,
-                job.state.as_str(),
-                job.state_time.resolve(self.now),
-                job.parked(self.now),
-                job.key,
-                job.alone,
-                job.tries,
-                job.created_at.resolve(self.now),
-                job.started_at,
-                job.worker,
-                job.progress,
-                job.tags,
-                job.result,
-                job.failures,
-                job.args,
-            ]);
-            id.map(JobId).or_storage_error()
-        };
-        jobs.iter().map(insert).collect()
+        let insert =
+            |job: &NewJob| statement.insert(params_from_iter(job.values(self.now()))).map(JobId);
+        jobs.iter().map(insert).collect::<Result<_, _>>().or_storage_error()
     }
 
     async fn settle(&mut self, ends: &[Settlement]) -> Result<Vec<JobId>> {
         let (plain, others): (Vec<_>, Vec<_>) = ends.iter().partition(|end| {
             let Settlement { claim, state, result, failure, .. } = end;
-            let is_first = claim.fence == 1 && claim.progress.is_none();
+            let is_first = claim.fence == 1 && claim.tries == 1 && claim.progress.is_none();
             is_first && *state == State::Succeeded && result.is_none() && failure.is_none()
         });
-        let mut refused = self.succeed_first_claims(&plain).or_storage_error()?;
+        let mut refused = self.succeed_first_claims(&plain)?;
         let mut statement = self.connection.prepare_cached(SETTLE).or_storage_error()?;
         for end in others {
-            let changed = statement.execute(params![
-                end.claim.id.0,
-                end.claim.fence,
-                end.state.as_str(),
-                end.state_time.resolve(self.now),
-                end.tries,
-                end.alone(),
-                end.progress.map(JobProgress::to_stored),
-                end.result,
-                end.failures(self.now),
-                self.now,
-            ]);
-            refused.extend((changed.or_storage_error()? == 0).then_some(end.claim.id));
+            let values = end.values(self.now()).into_iter().chain([self.now().into()]);
+            let changed = statement.execute(params_from_iter(values)).or_storage_error()?;
+            refused.extend((changed == 0).then_some(end.claim.id));
         }
         Ok(refused)
     }
 
-    async fn due(&mut self, kinds: &[&'static str], limit: usize) -> Result<Vec<Row>> {
-        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-        let mut rows = Vec::new();
-        for (position, kind) in (0_i64..).zip(kinds) {
-            for state in ["running", "queued", "retrying"] {
-                let due = self.rows(DUE, params![position, state, kind, self.now, limit]);
-                rows.extend(due.or_storage_error()?);
-            }
+    async fn due(&mut self, lines: &[Line], limit: usize) -> Result<Vec<Row>> {
+        let (mut rows, limit) = (Vec::new(), Value::from(limit));
+        let mut statement = self.connection.prepare_cached(DUE).or_storage_error()?;
+        for (position, Line { state, kind, after: (time, id), .. }) in (0_i64..).zip(lines) {
+            let values = params![position, state.as_str(), kind, time, id.0, self.now(), limit];
+            read_into(&mut rows, &mut statement, values)?;
         }
         Ok(rows)
     }
@@ -197,8 +183,25 @@ impl Transaction for SqliteTransaction<'_> {
         Ok(())
     }
 
-    async fn unpark(&mut self, keys: &[&str]) -> Result<()> {
-        keys.iter().try_for_each(|key| self.unpark_key(key)).or_storage_error()
+    async fn firsts_in_line(&mut self, keys: &[&str]) -> Result<Vec<Row>> {
+        let mut is_held = self.connection.prepare_cached(KEY_IS_HELD).or_storage_error()?;
+        let mut first = self.connection.prepare_cached(FIRST_OF_NEXT_KIND).or_storage_error()?;
+        let mut rows = Vec::new();
+        for key in keys {
+            if is_held.exists([key]).or_storage_error()? {
+                continue;
+            }
+            for state in ["queued", "retrying"] {
+                let mut kind = String::new();
+                loop {
+                    let known = rows.len();
+                    read_into(&mut rows, &mut first, [*key, state, &kind])?;
+                    let Some(row) = rows.get_mut(known) else { break };
+                    kind = row.take("kind")?;
+                }
+            }
+        }
+        Ok(rows)
     }
 
     fn announce(&mut self) {

@@ -209,6 +209,8 @@ fn a_reset_never_ends_a_call() {
         let waits = |deadline| test::record(|| call(&error, deadline)).1.total_wait().as_secs();
         assert_eq!((waits(None), waits(Some(Duration::from_secs(30)))), (60, 1));
 
+        assert!(retry_core::Policy::new().start().next(error.retry_after).is_ok());
+
         let policy = retry_core::Policy::new().tries(2).backoff(retry_core::Backoff::none());
         let by_closure =
             || policy.retry(|| Err::<(), _>(AppError::from(error.clone()))).classified().run();

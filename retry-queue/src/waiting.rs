@@ -1,0 +1,143 @@
+//! `Queue::wait`. One task polls for all who wait on a queue.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use retry_core::{Class, Classify};
+use tokio::sync::{Notify, oneshot};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::TimeLimits;
+use crate::store::list::Ended;
+use crate::{JobId, JobRecord, Queue};
+
+/// The pause doubles between these, and starts over for a new waiter, whose job may be a quick one.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// Keeps the polls a small share of the store's work, however many wait.
+const PAUSE_PER_JOB: Duration = Duration::from_micros(500);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
+const LIMITS: TimeLimits =
+    TimeLimits { connect: Duration::from_secs(5), statement: Duration::from_secs(10) };
+
+type Replies = HashMap<JobId, Vec<Waiter>>;
+
+struct Waiter {
+    reply: oneshot::Sender<Result<JobRecord>>,
+    /// One that came during a poll must not get that poll's answer: it may have relaunched the job.
+    is_in_poll: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Waiters {
+    /// `None` while no task polls.
+    replies: Mutex<Option<Replies>>,
+    changed: Notify,
+}
+
+impl Waiters {
+    fn replies(&self) -> MutexGuard<'_, Option<Replies>> {
+        self.replies.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) async fn wait(queue: &Queue, id: JobId) -> Result<JobRecord> {
+    loop {
+        let (reply, answer) = oneshot::channel();
+        let needs_task = {
+            let mut replies = queue.waiters().replies();
+            let needs_task = replies.is_none();
+            replies
+                .get_or_insert_default()
+                .entry(id)
+                .or_default()
+                .push(Waiter { reply, is_in_poll: false });
+            needs_task
+        };
+        if needs_task {
+            tokio::spawn(Poller { queue: queue.clone(), is_in_charge: true }.run());
+        } else {
+            queue.waiters().changed.notify_one();
+        }
+        // The task goes without a word if it was spawned on another runtime, which has ended.
+        if let Ok(job) = answer.await {
+            return job;
+        }
+    }
+}
+
+struct Poller {
+    queue: Queue,
+    is_in_charge: bool,
+}
+
+impl Poller {
+    async fn run(mut self) {
+        let mut pause = SHORTEST_PAUSE;
+        while let Some(ids) = self.awaited() {
+            let count = u32::try_from(ids.len()).unwrap_or(u32::MAX);
+            let mut least = (PAUSE_PER_JOB * count).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            let asked = Arc::new(Ended(ids));
+            match self.queue.store().run_within(asked.clone(), Some(LIMITS)).await {
+                Ok(ended) => self.reply(
+                    ended.into_iter().map(|(id, job)| (id, job.ok_or_else(|| not_found(id)))),
+                ),
+                Err(error) if error.classes().contains(Class::Transient) => {
+                    least = PAUSE_AFTER_FAILURE
+                }
+                Err(error) => self.reply(asked.0.iter().map(|id| (*id, Err(error.clone())))),
+            }
+            // At once, so that it does not keep the store open after the last caller has gone.
+            if self.awaited().is_none() {
+                return;
+            }
+            tokio::time::sleep(least).await;
+            let rest = tokio::time::timeout(
+                pause.saturating_sub(least),
+                self.queue.waiters().changed.notified(),
+            );
+            pause =
+                if rest.await.is_ok() { SHORTEST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
+        }
+    }
+
+    /// If nobody waits any more, this gives up the charge.
+    fn awaited(&mut self) -> Option<Vec<JobId>> {
+        let mut guard = self.queue.waiters().replies();
+        let replies = guard.as_mut()?;
+        replies.retain(|_, waiters| {
+            waiters.retain(|waiter| !waiter.reply.is_closed());
+            waiters.iter_mut().for_each(|waiter| waiter.is_in_poll = true);
+            !waiters.is_empty()
+        });
+        let ids: Vec<JobId> = replies.keys().copied().collect();
+        if ids.is_empty() {
+            (*guard, self.is_in_charge) = (None, false);
+        }
+        self.is_in_charge.then_some(ids)
+    }
+
+    fn reply(&self, answers: impl Iterator<Item = (JobId, Result<JobRecord>)>) {
+        let mut guard = self.queue.waiters().replies();
+        let Some(replies) = guard.as_mut() else { return };
+        for (id, answer) in answers {
+            let Some(waiters) = replies.get_mut(&id) else { continue };
+            for waiter in waiters.extract_if(.., |waiter| waiter.is_in_poll) {
+                let _ = waiter.reply.send(answer.clone());
+            }
+        }
+    }
+}
+
+impl Drop for Poller {
+    fn drop(&mut self) {
+        if self.is_in_charge {
+            *self.queue.waiters().replies() = None;
+        }
+    }
+}
+
+fn not_found(id: JobId) -> Error {
+    Error::new(ErrorKind::NotFound(id), format!("there is no job {id}"))
+}

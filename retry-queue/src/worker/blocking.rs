@@ -1,0 +1,71 @@
+//! Gives each sync job a thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::task::AbortHandle;
+
+use super::machine::{ClaimId, JobEnd};
+use super::shared::Shared;
+
+/// Half of tokio's blocking threads by default. The rest are left to name look-ups and files, and
+/// further jobs get threads of their own.
+const MAX_ON_RUNTIME: usize = 256;
+
+static ON_RUNTIME: AtomicUsize = AtomicUsize::new(0);
+
+/// Tells the machine how the job ended, however it does.
+struct Report {
+    shared: Arc<Shared>,
+    id: ClaimId,
+    end: JobEnd,
+    patience: Duration,
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        let end = std::mem::replace(&mut self.end, JobEnd::Unknown);
+        // A job that never started may be dropped on the loop's own thread.
+        let patience = if matches!(end, JobEnd::Dropped) { Duration::ZERO } else { self.patience };
+        self.shared.sync_job_ended(self.id, end, patience);
+    }
+}
+
+struct Place;
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        ON_RUNTIME.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Returns a handle that stops the job if it is still waiting for its thread.
+pub(super) fn spawn(
+    shared: Arc<Shared>,
+    id: ClaimId,
+    patience: Duration,
+    job: impl FnOnce() -> JobEnd + Send + 'static,
+) -> Option<AbortHandle> {
+    let report = Report { shared, id, end: JobEnd::Dropped, patience };
+    let run = move || {
+        let mut report = report;
+        report.end = JobEnd::Unknown;
+        report.end = job();
+    };
+    if ON_RUNTIME.fetch_update(Relaxed, Relaxed, |n| (n < MAX_ON_RUNTIME).then_some(n + 1)).is_ok()
+    {
+        let place = Place;
+        return Some(tokio::task::spawn_blocking(move || (run(), drop(place))).abort_handle());
+    }
+    let runtime = Handle::current();
+    let spawned = std::thread::Builder::new().name("retry-job".to_owned()).spawn(move || {
+        let _inside = runtime.enter();
+        run();
+    });
+    if let Err(error) = spawned {
+        tracing::error!(id = id.id.0, %error, "cannot start a thread for a sync job; it is handed back");
+    }
+    None
+}

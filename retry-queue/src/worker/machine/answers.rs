@@ -1,0 +1,105 @@
+//! What the stores' answers change.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Machine;
+use super::jobs::ClaimId;
+use crate::error::Result;
+use crate::store::exchange::{Exchange, Receipt};
+use crate::store::peek::Outlook;
+use crate::store::watch::Watched;
+use crate::worker::request::Answer;
+
+/// The pause before asking again for what is due but could not be had.
+const BACK_OFF: Duration = Duration::from_millis(20);
+const PRUNE_EVERY: Duration = Duration::from_secs(60);
+
+impl Machine {
+    pub(in crate::worker) fn receive(&mut self, store: usize, answer: Answer, now: Instant) {
+        let handled = match answer {
+            Answer::Peek(outlook) => self.peeked(store, outlook, now),
+            Answer::Exchange(asked, receipt) => self.exchanged(store, &asked, receipt, now),
+            Answer::Watch(watched) => self.watched(store, watched, now),
+            Answer::Prune(has_more) => {
+                let pause = if matches!(has_more, Ok(true)) { BACK_OFF } else { PRUNE_EVERY };
+                self.stores[store].prune.answered(Some(now + pause));
+                has_more.map(drop)
+            }
+            Answer::Renew(asked, renewed) => return self.renewed(store, &asked, renewed),
+        };
+        if let Err(error) = handled {
+            self.stores[store].note_failure(&error, now);
+        }
+    }
+
+    fn peeked(&mut self, store: usize, outlook: Result<Outlook>, now: Instant) -> Result<()> {
+        let poll = self.poll_interval(store);
+        let state = &mut self.stores[store];
+        state.peek.answered(Some(now + poll));
+        let Outlook { until_due, until_lapse, has_parked_jobs } = outlook?;
+        for wait in [until_due, until_lapse].into_iter().flatten().filter(|wait| !wait.is_zero()) {
+            state.peek.bring_forward(now + wait.min(poll));
+        }
+        let is_due = until_due == Some(Duration::ZERO);
+        state.may_have_due_jobs |= is_due;
+        state.peeked(!is_due && until_lapse.is_none() && !has_parked_jobs);
+        if until_lapse == Some(Duration::ZERO) && state.watch.is_idle() {
+            state.watch.bring_forward(now);
+        }
+        Ok(())
+    }
+
+    fn exchanged(
+        &mut self,
+        store: usize,
+        asked: &Arc<Exchange>,
+        receipt: Result<Receipt>,
+        now: Instant,
+    ) -> Result<()> {
+        let state = &mut self.stores[store];
+        if !state.end_exchange(asked) {
+            return Ok(());
+        }
+        let claimed = receipt.as_ref().ok().and_then(|receipt| receipt.claimed.as_ref());
+        if asked.request.is_some() {
+            self.claiming.answered(store, claimed, self.settings.lease, now);
+        } else if state.busy_since().is_none() {
+            self.claiming.stop_waiting_for(store);
+        }
+        let Receipt { refused, claimed, leased_at } = receipt.inspect_err(|_| state.lose(asked))?;
+        state.note_success();
+        for id in refused {
+            tracing::warn!(id = id.0, "job's outcome was refused: its claim had ended");
+        }
+        for recorded in &asked.settlements {
+            self.jobs.remove(ClaimId::of(store, &recorded.claim));
+        }
+        let Some(claimed) = claimed else { return Ok(()) };
+        state.share = claimed.share;
+        // Due jobs that another worker has locked must not make this one spin.
+        let was_in_vain = claimed.claims.is_empty() && asked.settlements.is_empty();
+        state.may_have_due_jobs |= claimed.may_have_more;
+        if !state.may_have_due_jobs {
+            state.peek.bring_forward(if was_in_vain { now + BACK_OFF } else { now });
+        }
+        for claim in claimed.claims {
+            self.jobs.add(store, claim, leased_at, now);
+        }
+        Ok(())
+    }
+
+    fn watched(&mut self, store: usize, watched: Result<Watched>, now: Instant) -> Result<()> {
+        let state = &mut self.stores[store];
+        let Some((token, _)) = state.watch_token.take() else { return Ok(()) };
+        state.watch.answered(None);
+        let mut watched = watched.inspect_err(|_| state.lost.add(token))?;
+        state.note_success();
+        state.lost.have_looked();
+        state.watch.answered(state.watcher.succeeded(&mut watched, now));
+        for claim in watched.claims {
+            self.jobs.add(store, claim, watched.leased_at, now);
+        }
+        Ok(())
+    }
+}

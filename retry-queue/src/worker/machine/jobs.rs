@@ -1,0 +1,296 @@
+//! The claims that a worker holds, from their arrival until their outcomes are on disk.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Action;
+use crate::JobId;
+use crate::store::claim::{Claim, Purpose};
+use crate::store::renew::{Lease, Standing};
+
+// Shares of the lease, counted from its last renewal.
+const RENEW_AT: f64 = 0.2;
+const TOO_OLD_TO_START: f64 = 0.5;
+/// With the time until the next check, this is before the stored end of the lease.
+const GIVE_UP_AT: f64 = 0.8;
+/// A row that was locked must be watched for half a lease before anyone takes it over.
+const SAFE_AFTER_LOCK: f64 = 0.4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::worker) struct ClaimId {
+    pub(in crate::worker) store: usize,
+    pub(in crate::worker) id: JobId,
+    pub(in crate::worker) fence: i64,
+}
+
+impl ClaimId {
+    pub(super) fn of(store: usize, claim: &Claim) -> Self {
+        Self { store, id: claim.id, fence: claim.fence }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Waiting {
+        since: Instant,
+    },
+    Running {
+        since: Instant,
+    },
+    /// An async job that has been told to stop.
+    Stopping,
+    /// A sync job that has outlasted the grace period.
+    Overdue {
+        is_refunded: bool,
+    },
+    Ended,
+}
+
+struct Job {
+    claim: Arc<Claim>,
+    stage: Stage,
+    is_blocking: bool,
+    /// No later than when the store last wrote its lease.
+    leased_at: Instant,
+    /// Until then no other worker can have it.
+    safe_until: Instant,
+    /// The store has said that the claim is no longer ours.
+    is_lost: bool,
+}
+
+impl Job {
+    fn is_running(&self) -> bool {
+        !matches!(self.stage, Stage::Waiting { .. } | Stage::Ended)
+    }
+
+    /// An async job must be gone before the worker is. So must a sync one with a key, which the end of
+    /// the process would leave held.
+    fn must_be_awaited(&self) -> bool {
+        self.is_running() && (!self.is_blocking || self.claim.key.is_some())
+    }
+
+    fn owes_refund(&self) -> bool {
+        self.stage == Stage::Overdue { is_refunded: false } && !self.is_lost
+    }
+
+    /// Returns whether it is to be told to stop. A sync job cannot be.
+    fn begin_to_stop(&mut self) -> bool {
+        let can = matches!(self.stage, Stage::Running { .. }) && !self.is_blocking;
+        if can {
+            self.stage = Stage::Stopping;
+        }
+        can
+    }
+}
+
+pub(super) struct Ended {
+    pub(super) claim: Arc<Claim>,
+    pub(super) is_lost: bool,
+    /// A stopping worker has been waiting for it, for however long it took.
+    pub(super) was_awaited: bool,
+}
+
+pub(super) struct Jobs {
+    blocking_kinds: Vec<bool>,
+    lease: Duration,
+    held: BTreeMap<ClaimId, Job>,
+    waiting: VecDeque<ClaimId>,
+    running: usize,
+    stops: Vec<ClaimId>,
+}
+
+impl Jobs {
+    pub(super) fn new(blocking_kinds: Vec<bool>, lease: Duration) -> Self {
+        let (held, waiting, stops) = Default::default();
+        Self { blocking_kinds, lease, held, waiting, running: 0, stops }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.held.is_empty()
+    }
+
+    pub(super) fn contains(&self, id: ClaimId) -> bool {
+        self.held.contains_key(&id)
+    }
+
+    pub(super) fn running(&self) -> usize {
+        self.running
+    }
+
+    /// How many places are taken or promised.
+    pub(super) fn unfinished(&self) -> usize {
+        self.running + self.waiting.len()
+    }
+
+    pub(super) fn is_unfinished(&self, id: ClaimId) -> bool {
+        self.held.get(&id).is_some_and(|job| job.stage != Stage::Ended)
+    }
+
+    pub(super) fn has_started_since(&self, time: Instant) -> bool {
+        self.held.values().any(|job| matches!(job.stage, Stage::Running { since } if since > time))
+    }
+
+    pub(super) fn must_be_awaited(&self) -> bool {
+        self.held.values().any(Job::must_be_awaited)
+    }
+
+    pub(super) fn owes_refunds(&self) -> bool {
+        self.held.values().any(Job::owes_refund)
+    }
+
+    pub(super) fn ids_in(&self, store: usize) -> HashSet<JobId> {
+        self.held.keys().filter(|id| id.store == store).map(|id| id.id).collect()
+    }
+
+    /// Takes a claim, unless it is known already. It starts at the next [`Self::start_waiting`].
+    pub(super) fn add(&mut self, store: usize, claim: Claim, leased_at: Instant, now: Instant) {
+        let id = ClaimId::of(store, &claim);
+        if self.contains(id) {
+            return;
+        }
+        // What is only to be recorded does not wait behind jobs that need a place.
+        if claim.purpose == Purpose::Run {
+            self.waiting.push_back(id)
+        } else {
+            self.waiting.push_front(id)
+        }
+        let job = Job {
+            is_blocking: claim.purpose == Purpose::Run && self.blocking_kinds[claim.kind],
+            claim: claim.into(),
+            stage: Stage::Waiting { since: now },
+            leased_at,
+            safe_until: leased_at + self.lease.mul_f64(GIVE_UP_AT),
+            is_lost: false,
+        };
+        self.held.insert(id, job);
+    }
+
+    /// Starts jobs until `places` are taken. Also returns those that are to be handed back instead.
+    pub(super) fn start_waiting(
+        &mut self,
+        now: Instant,
+        may_start: bool,
+        places: usize,
+    ) -> (Vec<Action>, Vec<ClaimId>) {
+        let (mut starts, mut not_started) = (Vec::new(), Vec::new());
+        let too_old = self.lease.mul_f64(TOO_OLD_TO_START);
+        while let Some(id) = self.waiting.pop_front() {
+            let Some(job) = self.held.get_mut(&id) else { continue };
+            let Stage::Waiting { since } = job.stage else { continue };
+            let is_usable = match job.claim.purpose {
+                // After a long wait, there is no telling whether the claim still holds.
+                Purpose::Run => {
+                    may_start
+                        && !job.is_lost
+                        && now < job.leased_at + too_old
+                        && now < since + self.lease
+                }
+                // With no places, there is no loop to run it on.
+                Purpose::RecordLapse(_) => places > 0,
+                Purpose::HandBack => false,
+            };
+            if !is_usable {
+                not_started.push(id);
+            } else if job.claim.purpose == Purpose::Run && self.running >= places {
+                self.waiting.push_front(id);
+                break;
+            } else {
+                job.stage = Stage::Running { since: now };
+                self.running += 1;
+                starts.push(Action::Start {
+                    id,
+                    claim: job.claim.clone(),
+                    is_blocking: job.is_blocking,
+                });
+            }
+        }
+        (starts, not_started)
+    }
+
+    /// Frees the job's place. Its lease is kept until [`Self::remove`].
+    pub(super) fn end(&mut self, id: ClaimId) -> Option<Ended> {
+        let job = self.held.get_mut(&id).filter(|job| job.stage != Stage::Ended)?;
+        let was_awaited = job.is_blocking && job.must_be_awaited();
+        self.running -= usize::from(job.is_running());
+        job.stage = Stage::Ended;
+        Some(Ended { claim: job.claim.clone(), is_lost: job.is_lost, was_awaited })
+    }
+
+    pub(super) fn remove(&mut self, id: ClaimId) {
+        self.held.remove(&id);
+    }
+
+    pub(super) fn take_stops(&mut self) -> impl Iterator<Item = ClaimId> {
+        self.stops.drain(..)
+    }
+
+    /// Stops the async jobs whose leases are about to end, in the stores where they `may_be_lost`.
+    pub(super) fn stop_expiring(&mut self, now: Instant, may_be_lost: impl Fn(usize) -> bool) {
+        for (id, job) in &mut self.held {
+            if now >= job.safe_until && may_be_lost(id.store) && job.begin_to_stop() {
+                tracing::warn!(id = id.id.0, "job's lease could not be renewed");
+                self.stops.push(*id);
+            }
+        }
+    }
+
+    /// Ends the grace period.
+    pub(super) fn stop_all(&mut self) {
+        for (id, job) in &mut self.held {
+            // A lapse that is handed back would go uncounted.
+            if matches!(job.stage, Stage::Running { .. }) && job.claim.purpose == Purpose::Run {
+                job.stage = if job.is_blocking {
+                    Stage::Overdue { is_refunded: false }
+                } else {
+                    Stage::Stopping
+                };
+                self.stops.push(*id);
+            }
+        }
+    }
+
+    /// This store's leases, once one of them is due for renewal.
+    pub(super) fn to_renew(&self, store: usize, now: Instant) -> Vec<Lease> {
+        let held = || self.held.iter().filter(move |(id, job)| id.store == store && !job.is_lost);
+        let age = self.lease.mul_f64(RENEW_AT);
+        let is_older = |job: &Job, age| job.owes_refund() || now >= job.leased_at + age;
+        if !held().any(|(_, job)| is_older(job, age)) {
+            return Vec::new();
+        }
+        // Those that are nearly due come along, which spares the store a commit.
+        let due = held().filter(|(_, job)| is_older(job, age / 2));
+        due.map(|(id, job)| Lease { id: id.id, fence: id.fence, refund: job.owes_refund() })
+            .collect()
+    }
+
+    /// Whether a request that was sent then may have made claims that are due for renewal.
+    pub(super) fn is_due_for_renewal(&self, sent_at: Instant, now: Instant) -> bool {
+        now >= sent_at + self.lease.mul_f64(RENEW_AT)
+    }
+
+    pub(super) fn renewed(&mut self, store: usize, lease: Lease, standing: Standing, at: Instant) {
+        let id = ClaimId { store, id: lease.id, fence: lease.fence };
+        let Some(job) = self.held.get_mut(&id) else { return };
+        match standing {
+            Standing::Renewed | Standing::Cancelling => {
+                (job.leased_at, job.safe_until) = (at, at + self.lease.mul_f64(GIVE_UP_AT));
+                if lease.refund && job.owes_refund() {
+                    job.stage = Stage::Overdue { is_refunded: true };
+                }
+            }
+            Standing::Locked => {
+                job.safe_until = job.safe_until.max(at + self.lease.mul_f64(SAFE_AFTER_LOCK))
+            }
+            Standing::Ended => {
+                job.is_lost = true;
+                if job.is_running() {
+                    tracing::warn!(id = id.id.0, "job's lease could not be renewed");
+                }
+            }
+        }
+        if matches!(standing, Standing::Cancelling | Standing::Ended) && job.begin_to_stop() {
+            self.stops.push(id);
+        }
+    }
+}

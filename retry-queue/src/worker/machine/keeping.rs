@@ -1,0 +1,109 @@
+//! The keeper's side of the machine.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::store::StoreState;
+use super::{Machine, Phase};
+use crate::error::Result;
+use crate::store::TimeLimits;
+use crate::store::renew::{Renew, Renewed};
+use crate::worker::request::Request;
+
+/// After this many leases, a loop that does not turn is taken for dead, and a store that does not take
+/// a stopped worker's outcomes is given up.
+const PATIENCE_IN_LEASES: u32 = 20;
+
+impl Machine {
+    /// What the keeper is to ask of this store now. It asks one thing at a time.
+    pub(in crate::worker) fn keeper_request(
+        &mut self,
+        store: usize,
+        now: Instant,
+    ) -> Option<(Request, TimeLimits)> {
+        if self.phase == Phase::Dropped || (self.phase != Phase::Returned && self.has_stalled(now))
+        {
+            return None;
+        }
+        if let Some(renew) = self.renewal(store, now) {
+            // A connection that has gone silent, and then a host that has, leave time for a third try.
+            let limit = (self.settings.lease / 5)
+                .clamp(Duration::from_millis(100), Duration::from_secs(10));
+            return Some((Request::Renew(renew), TimeLimits { connect: limit, statement: limit }));
+        }
+        if self.phase != Phase::Returned || now < self.stores[store].retry_at {
+            return None;
+        }
+        self.settle_cancelled(now);
+        for id in self.jobs.start_waiting(now, false, 0).1 {
+            self.job_ended(id, super::JobEnd::Dropped, now);
+        }
+        let exchange = self.stores[store].begin_exchanges(None, now).pop();
+        let request = exchange.or_else(|| self.watch_request(store, now))?;
+        Some((request, self.stores[store].limits(self.settings.lease)))
+    }
+
+    pub(in crate::worker) fn keeper_is_done(&self, now: Instant) -> bool {
+        let is_settled = self.jobs.is_empty() && self.stores.iter().all(StoreState::is_settled);
+        let since = self.last_turn.max(self.last_end);
+        let is_given_up =
+            self.jobs.running() == 0 && now - since >= self.settings.lease * PATIENCE_IN_LEASES;
+        self.phase == Phase::Dropped
+            || (self.phase == Phase::Returned && (is_settled || is_given_up))
+    }
+
+    /// Whether the keeper has something to do that cannot wait for its next look.
+    pub(in crate::worker) fn needs_keeper(&self) -> bool {
+        self.is_stopping() && self.jobs.owes_refunds()
+    }
+
+    fn has_stalled(&mut self, now: Instant) -> bool {
+        let (lease, stalled_for) =
+            (self.settings.lease, now.saturating_duration_since(self.last_turn));
+        if stalled_for >= lease && now >= self.report_stall_at {
+            self.report_stall_at = now + lease;
+            tracing::error!(
+                ?stalled_for,
+                leases_are_kept_for = ?lease * PATIENCE_IN_LEASES,
+                "the worker's loop is not running: is a job blocking the runtime?",
+            );
+        }
+        stalled_for >= lease * PATIENCE_IN_LEASES
+    }
+
+    fn renewal(&mut self, store: usize, now: Instant) -> Option<Arc<Renew>> {
+        let next = now + self.check_interval();
+        let state = &mut self.stores[store];
+        if !state.renewal.is_due(now) {
+            return None;
+        }
+        let leases = self.jobs.to_renew(store, now);
+        let unanswered = state.unanswered(|sent_at| self.jobs.is_due_for_renewal(sent_at, now));
+        if leases.is_empty() && unanswered.is_empty() {
+            return None;
+        }
+        state.renewal.send();
+        // From now and not from the answer, so that a request that timed out is repeated at once.
+        state.renewal.bring_forward(next);
+        Some(Renew { claimant: self.claimant.clone(), leases, unanswered }.into())
+    }
+
+    pub(super) fn renewed(&mut self, store: usize, asked: &Renew, renewed: Result<Renewed>) {
+        let state = &mut self.stores[store];
+        state.renewal.answered(None);
+        match renewed {
+            Ok(Renewed { standings, at }) => {
+                state.renewal_error = None;
+                for (lease, standing) in asked.leases.iter().zip(standings) {
+                    self.jobs.renewed(store, *lease, standing, at);
+                }
+            }
+            Err(error) => {
+                if state.renewal_error.is_none() {
+                    state.log(&error, false);
+                }
+                state.renewal_error = Some(error);
+            }
+        }
+    }
+}

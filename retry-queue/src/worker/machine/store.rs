@@ -1,0 +1,308 @@
+//! A worker's dealings with one of its stores.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use retry_core::{Class, Classify};
+
+use crate::Error;
+use crate::store::claim::{Alone, ClaimRequest, Token};
+use crate::store::exchange::Exchange;
+use crate::store::settlement::Settlement;
+use crate::store::watch::Watcher;
+use crate::store::{RetryShare, TimeLimits, Traits};
+use crate::worker::request::Request;
+
+/// The pauses after failures in a row. The last repeats, and from it on they are logged as errors.
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(20), Duration::from_millis(40), Duration::from_millis(500)];
+
+/// These bound one batch of outcomes, and so how long it holds the store.
+const MAX_OUTCOMES: usize = 4096;
+const MAX_OUTCOME_BYTES: usize = 16 << 20;
+/// From this many outcomes, a second connection saves more than its commit costs.
+const WORTH_SPLITTING: usize = 128;
+const MAX_LOST_TOKENS: usize = 64;
+
+/// A request that is repeated, one at a time.
+#[derive(Default)]
+pub(super) struct Recurring {
+    due_at: Option<Instant>,
+    is_in_flight: bool,
+}
+
+impl Recurring {
+    fn at(time: Instant) -> Self {
+        Self { due_at: Some(time), is_in_flight: false }
+    }
+
+    pub(super) fn is_due(&self, now: Instant) -> bool {
+        !self.is_in_flight && self.due_at.is_some_and(|due_at| now >= due_at)
+    }
+
+    pub(super) fn is_in_flight(&self) -> bool {
+        self.is_in_flight
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        !self.is_in_flight && self.due_at.is_none()
+    }
+
+    pub(super) fn send(&mut self) {
+        *self = Self { due_at: None, is_in_flight: true };
+    }
+
+    pub(super) fn answered(&mut self, next: Option<Instant>) {
+        self.is_in_flight = false;
+        next.into_iter().for_each(|next| self.bring_forward(next));
+    }
+
+    pub(super) fn bring_forward(&mut self, time: Instant) {
+        self.due_at = Some(self.due_at.map_or(time, |due_at| due_at.min(time)));
+    }
+}
+
+/// Requests for claims whose answers were lost.
+#[derive(Default)]
+pub(super) struct LostRequests {
+    /// They stay after the store has been searched, since a commit can arrive late.
+    tokens: VecDeque<Token>,
+    /// How many of the latest have not been looked for, and how many of those are being looked for.
+    unsought: usize,
+    being_sought: usize,
+}
+
+impl LostRequests {
+    pub(super) fn add(&mut self, token: Token) {
+        self.tokens.push_back(token);
+        self.unsought += 1;
+        // A long outage fails a search every half second. Those made no claims, as a rule, and the
+        // oldest tokens are the ones that did.
+        if self.unsought > MAX_LOST_TOKENS {
+            self.tokens.remove(self.tokens.len() - MAX_LOST_TOKENS / 2);
+            self.unsought -= 1;
+        }
+    }
+
+    pub(super) fn must_look(&self) -> bool {
+        self.unsought > 0
+    }
+
+    pub(super) fn begin_looking(&mut self) -> Vec<Token> {
+        self.being_sought = self.unsought;
+        self.tokens.iter().copied().collect()
+    }
+
+    pub(super) fn have_looked(&mut self) {
+        self.unsought -= std::mem::take(&mut self.being_sought);
+        let excess = self.tokens.len().saturating_sub(2 * MAX_LOST_TOKENS);
+        self.tokens.drain(..excess);
+    }
+}
+
+/// Whether the last peek found nothing due or running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Quiet {
+    No,
+    /// Nothing has happened since the peek in flight was sent.
+    Asking,
+    Yes,
+}
+
+pub(super) struct StoreState {
+    name: String,
+    pub(super) traits: Traits,
+    pub(super) share: RetryShare,
+    pub(super) may_have_due_jobs: bool,
+    quiet: Quiet,
+    /// Ended jobs that the store has yet to hear of.
+    pub(super) outcomes: VecDeque<Settlement>,
+    exchanges: Vec<Arc<Exchange>>,
+    exchanges_sent_at: Instant,
+    pub(super) lost: LostRequests,
+    pub(super) peek: Recurring,
+    pub(super) prune: Recurring,
+    pub(super) renewal: Recurring,
+    pub(super) watch: Recurring,
+    pub(super) watcher: Watcher,
+    /// The watch in flight, and when it was sent.
+    pub(super) watch_token: Option<(Token, Instant)>,
+    /// Of the last renewal, if it failed.
+    pub(super) renewal_error: Option<Error>,
+    failures: usize,
+    pub(super) retry_at: Instant,
+}
+
+impl StoreState {
+    pub(super) fn new(name: String, traits: Traits, retry_share: f64, now: Instant) -> Self {
+        Self {
+            name,
+            traits,
+            share: RetryShare::new(retry_share),
+            may_have_due_jobs: true,
+            quiet: Quiet::No,
+            outcomes: VecDeque::new(),
+            exchanges: Vec::new(),
+            exchanges_sent_at: now,
+            lost: LostRequests::default(),
+            peek: Recurring::at(now),
+            prune: Recurring::at(now),
+            renewal: Recurring::at(now),
+            watch: Recurring::default(),
+            watcher: Watcher::default(),
+            watch_token: None,
+            renewal_error: None,
+            failures: 0,
+            retry_at: now,
+        }
+    }
+
+    /// Whether the worker and the store agree on which claims it holds.
+    pub(super) fn is_settled(&self) -> bool {
+        self.outcomes.is_empty()
+            && self.exchanges.is_empty()
+            && !self.watch.is_in_flight()
+            && !self.lost.must_look()
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        self.quiet == Quiet::Yes && !self.prune.is_in_flight()
+    }
+
+    pub(super) fn forget_quiet(&mut self) {
+        self.quiet = Quiet::No;
+    }
+
+    pub(super) fn begin_peek(&mut self) {
+        self.peek.send();
+        if self.quiet == Quiet::No && self.is_settled() {
+            self.quiet = Quiet::Asking;
+        }
+    }
+
+    pub(super) fn peeked(&mut self, found_nothing: bool) {
+        self.quiet = if found_nothing && self.quiet != Quiet::No { Quiet::Yes } else { Quiet::No };
+    }
+
+    /// While the one writer's lock is held by another, nobody can take a job over.
+    pub(super) fn may_lose_jobs(&self) -> bool {
+        let is_no_lock = |error: &Error| !error.classes().contains(Class::Contention);
+        !self.traits.has_one_writer || self.renewal_error.as_ref().is_some_and(is_no_lock)
+    }
+
+    /// When the exchange in flight was sent.
+    pub(super) fn busy_since(&self) -> Option<Instant> {
+        (!self.exchanges.is_empty()).then_some(self.exchanges_sent_at)
+    }
+
+    pub(super) fn deadlines(&self) -> impl Iterator<Item = Instant> {
+        [self.peek.due_at, self.prune.due_at, self.watch.due_at, Some(self.retry_at)]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Short, so that a silent connection is soon replaced. The limit on a statement grows with each
+    /// failure, in case the server is only slow.
+    pub(super) fn limits(&self, lease: Duration) -> TimeLimits {
+        let connect = (lease / 4).clamp(Duration::from_secs(1), Duration::from_secs(30));
+        TimeLimits { connect, statement: connect * (1 << self.failures.min(5)) }
+    }
+
+    /// The tokens of requests that may have made claims of which the worker has not heard.
+    pub(super) fn unanswered(&self, is_old: impl Fn(Instant) -> bool) -> Vec<Token> {
+        let requests = self.exchanges.iter().filter_map(|exchange| exchange.request.as_ref());
+        let in_flight =
+            requests.map(|request| (request.token, self.exchanges_sent_at)).chain(self.watch_token);
+        let in_flight = in_flight.filter(|(_, sent_at)| is_old(*sent_at)).map(|(token, _)| token);
+        in_flight.chain(self.lost.tokens.iter().rev().take(self.lost.unsought).copied()).collect()
+    }
+
+    /// Whether the next exchange will record all that has ended.
+    pub(super) fn outcomes_fit_one_batch(&self) -> bool {
+        self.batch_size() == self.outcomes.len()
+    }
+
+    fn batch_size(&self) -> usize {
+        let mut bytes = 0;
+        let has_room = |outcome: &&Settlement| {
+            let had_room = bytes < MAX_OUTCOME_BYTES;
+            bytes += outcome.bytes();
+            had_room
+        };
+        self.outcomes.iter().take(MAX_OUTCOMES).take_while(has_room).count()
+    }
+
+    /// Records what has ended and asks for claims: in one exchange, or in two side by side.
+    pub(super) fn begin_exchanges(
+        &mut self,
+        request: Option<ClaimRequest>,
+        now: Instant,
+    ) -> Vec<Request> {
+        if !self.exchanges.is_empty() || (request.is_none() && self.outcomes.is_empty()) {
+            return Vec::new();
+        }
+        // Cleared first, so that an arrival during the exchange is not forgotten.
+        self.may_have_due_jobs &= request.is_none();
+        self.quiet = Quiet::No;
+        self.exchanges_sent_at = now;
+        let settlements: Vec<_> = self.outcomes.drain(..self.batch_size()).collect();
+        // A freed key should pass to its next job in the same transaction.
+        let may_split = !self.traits.has_one_writer
+            && settlements.len() >= WORTH_SPLITTING
+            && settlements.iter().all(|end| end.claim.key.is_none());
+        self.exchanges = match request {
+            // A job that runs alone could take the unrecorded outcomes down with it.
+            Some(request) if may_split && !matches!(request.alone, Alone::ClaimReserved(_)) => {
+                let request = Some(ClaimRequest { alone: Alone::Reserve, ..request });
+                let claims = Exchange { settlements: Vec::new(), request };
+                vec![claims.into(), Exchange { settlements, request: None }.into()]
+            }
+            request => vec![Exchange { settlements, request }.into()],
+        };
+        self.exchanges.iter().cloned().map(Request::Exchange).collect()
+    }
+
+    /// Returns false for an exchange that has been given up.
+    pub(super) fn end_exchange(&mut self, exchange: &Arc<Exchange>) -> bool {
+        self.exchanges.extract_if(.., |other| Arc::ptr_eq(other, exchange)).count() > 0
+    }
+
+    /// It may or may not have been committed.
+    pub(super) fn lose(&mut self, exchange: &Exchange) {
+        self.outcomes.extend(exchange.settlements.iter().cloned());
+        exchange.request.iter().for_each(|request| self.lost.add(request.token));
+    }
+
+    pub(super) fn lose_requests_in_flight(&mut self) {
+        for exchange in std::mem::take(&mut self.exchanges) {
+            self.lose(&exchange);
+        }
+        self.watch_token.take().into_iter().for_each(|(token, _)| self.lost.add(token));
+        self.watch = Recurring::default();
+    }
+
+    /// A read proves nothing of the writes that failed, so it does not call this.
+    pub(super) fn note_success(&mut self) {
+        self.failures = 0;
+    }
+
+    /// Pauses before the next request, which is a peek unless there are outcomes.
+    pub(super) fn note_failure(&mut self, error: &Error, now: Instant) {
+        self.failures += 1;
+        self.log(error, self.failures >= PAUSES.len());
+        self.retry_at = now + PAUSES[self.failures.min(PAUSES.len()) - 1];
+        self.peek.bring_forward(self.retry_at);
+        self.may_have_due_jobs = false;
+        self.quiet = Quiet::No;
+    }
+
+    pub(super) fn log(&self, error: &Error, is_lasting: bool) {
+        let (queue, error) = (&self.name, error.to_string());
+        if is_lasting {
+            tracing::error!(queue, ?error, "the queue's store failed; the worker carries on");
+        } else {
+            tracing::warn!(queue, ?error, "a request to the queue's store failed");
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! What a worker asks of a store, and what comes back.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::store::exchange::{Exchange, Receipt};
+use crate::store::peek::{Outlook, Peek};
+use crate::store::prune::Prune;
+use crate::store::renew::{Renew, Renewed};
+use crate::store::watch::{Watch, Watched};
+use crate::store::{Operation, Store, TimeLimits};
+
+/// Each is safe to repeat: writes are fenced, and claims whose answer was lost are found again.
+pub(super) enum Request {
+    Peek(Peek),
+    Exchange(Arc<Exchange>),
+    Watch(Watch),
+    Prune(Prune),
+    Renew(Arc<Renew>),
+}
+
+pub(super) enum Answer {
+    Peek(Result<Outlook>),
+    Exchange(Arc<Exchange>, Result<Receipt>),
+    Watch(Result<Watched>),
+    Prune(Result<bool>),
+    Renew(Arc<Renew>, Result<Renewed>),
+}
+
+/// A store, or its stand-in in a simulation.
+pub(super) trait Runner {
+    fn run<O: Operation>(
+        &self,
+        operation: Arc<O>,
+    ) -> impl Future<Output = Result<O::Output>> + Send;
+}
+
+impl Runner for (&Store, TimeLimits) {
+    fn run<O: Operation>(
+        &self,
+        operation: Arc<O>,
+    ) -> impl Future<Output = Result<O::Output>> + Send {
+        self.0.run_within(operation, Some(self.1))
+    }
+}
+
+impl Request {
+    pub(super) async fn run(self, store: impl Runner) -> Answer {
+        match self {
+            Self::Peek(peek) => Answer::Peek(store.run(peek.into()).await),
+            Self::Exchange(asked) => Answer::Exchange(asked.clone(), store.run(asked).await),
+            Self::Watch(watch) => Answer::Watch(store.run(watch.into()).await),
+            Self::Prune(prune) => Answer::Prune(store.run(prune.into()).await),
+            Self::Renew(asked) => Answer::Renew(asked.clone(), store.run(asked).await),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The machine, as the loop, the keeper and the threads of sync jobs share it.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Notify, watch};
+
+use super::machine::{ClaimId, JobEnd, Machine};
+
+pub(super) struct Shared {
+    machine: Mutex<Machine>,
+    pub(super) wake_loop: Notify,
+    pub(super) wake_keeper: watch::Sender<()>,
+    /// Signalled whenever an outcome may have reached the disk.
+    pub(super) recorded: Condvar,
+}
+
+impl Shared {
+    pub(super) fn new(machine: Machine) -> Self {
+        let (wake_loop, recorded) = Default::default();
+        Self { machine: machine.into(), wake_loop, wake_keeper: watch::Sender::new(()), recorded }
+    }
+
+    /// No job's code runs under this lock.
+    pub(super) fn machine(&self) -> MutexGuard<'_, Machine> {
+        self.machine.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// If the worker is leaving, this waits up to `patience` for the outcome to be recorded. A runtime
+    /// that is dropped waits for this thread, and the process may end right after.
+    pub(super) fn sync_job_ended(&self, id: ClaimId, end: JobEnd, patience: Duration) {
+        let mut machine = self.machine();
+        machine.job_ended(id, end, Instant::now());
+        self.wake_loop.notify_one();
+        if machine.is_left_to_keeper(id) {
+            self.wake_keeper.send_replace(());
+            drop(
+                self.recorded
+                    .wait_timeout_while(machine, patience, |machine| machine.is_left_to_keeper(id)),
+            );
+        }
+    }
+}
