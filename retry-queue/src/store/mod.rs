@@ -181,7 +181,7 @@ impl Store {
             Location::Postgres(url) => {
                 let target = postgres::Target::parse(&url, |name| std::env::var(name).ok())?;
                 let name = target.to_string();
-                let opened = postgres::Postgres::open(target, options).await;
+                let opened = Box::pin(postgres::Postgres::open(target, options)).await;
                 (opened.map(|(store, missing)| (Database::Postgres(store.into()), missing)), name)
             }
         };
@@ -216,8 +216,9 @@ impl Store {
         }
         match &self.database {
             Database::Sqlite(store) => store.run(operation).await,
+            // Boxed, or it would add 15 KB to the future of every caller.
             #[cfg(feature = "postgres")]
-            Database::Postgres(store) => store.run(&*operation, limits).await,
+            Database::Postgres(store) => Box::pin(store.run(&*operation, limits)).await,
         }
     }
 

@@ -10,12 +10,20 @@ mod consumer;
 #[cfg(unix)]
 mod crashes;
 mod crawler;
+#[cfg(unix)]
+mod endurance;
 mod indexer;
+mod leases;
 mod monitor;
 #[cfg(all(unix, feature = "postgres"))]
 mod postgres;
 #[cfg(all(unix, feature = "postgres"))]
 mod postgres_access;
+#[cfg(all(unix, feature = "postgres"))]
+mod postgres_network;
+#[cfg(all(unix, feature = "postgres"))]
+mod postgres_tls;
+mod postponing;
 #[cfg(unix)]
 mod process;
 mod pushing;
@@ -23,5 +31,11 @@ mod pushing;
 mod retryctl;
 #[cfg(feature = "cli")]
 mod retryctl_import;
+#[cfg(all(unix, feature = "cli"))]
+mod retryctl_signals;
 mod sqlite_file;
+mod stalls;
+mod sync_jobs;
+#[cfg(all(unix, feature = "cli"))]
+mod upgrade;
 mod worker;

@@ -1,8 +1,7 @@
-//! Getting in: URLs, passwords, privileges and TLS.
+//! Getting in: URLs, variables, passwords and privileges.
 
 use std::fs;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use retry_core::{Class, Classify};
 use retry_queue::{ErrorKind, Filter, Queue, State, Worker};
 use test_postgres::Server;
@@ -12,7 +11,7 @@ use crate::support::{MINUTE, Place, assert_has, connect, count};
 
 const PASSWORD: &str = "hunter2";
 
-async fn refusal(url: &str) -> String {
+pub async fn refusal(url: &str) -> String {
     let error = Queue::open(url).await.unwrap_err();
     let text = format!("{error} {error:?}");
     assert!(!text.contains("hunter"), "{text}");
@@ -107,56 +106,39 @@ async fn a_wrong_password_database_or_privilege_is_named() {
     assert!(!(shown + &fs::read_to_string(place.file("log")).unwrap()).contains(PASSWORD));
 }
 
-fn authority() -> CertifiedIssuer<'static, KeyPair> {
-    let mut parameters = CertificateParams::default();
-    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    parameters.distinguished_name.push(rcgen::DnType::CommonName, "an authority");
-    CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap()
+#[tokio::test]
+async fn the_parameters_of_libpq_work() {
+    let Some(place) = Place::postgres() else { return };
+    for parameters in [
+        "target_session_attrs=primary",
+        "keepalives_count=3&keepalives_idle=5&keepalives_interval=1",
+        "gssencmode=disable&client_encoding=UTF8&sslcompression=0",
+    ] {
+        Queue::open(format!("{}?{parameters}", place.location)).await.unwrap();
+    }
+    assert_has(refusal(&format!("{}?gssencmode=require", place.location)).await, "GSSAPI");
 }
 
+#[cfg(feature = "cli")]
 #[tokio::test]
-async fn tls_follows_sslmode() {
-    let Some(server) = Server::start() else { return };
-    let place = Place::at(server.url());
-    // The certificate is for `db.test`; `hostaddr` leads any name to loopback.
-    let url = |host: &str, mode: &str| {
-        format!(
-            "postgres://postgres@{host}:{}/postgres?hostaddr=127.0.0.1&sslmode={mode}",
-            server.port()
-        )
+async fn variables_name_the_server_only_if_the_url_does_not() {
+    use crate::retryctl::{program, run};
+
+    let (Some(named), Some(other)) = (Place::postgres(), Place::postgres()) else { return };
+    named.open().await.push(WorkJob::new("a".into(), 0)).await.unwrap();
+    other.open().await;
+    let stats = |url: &str, variables: &[(&str, &str)]| {
+        run(program().args(["stats", "--db", url]).envs(variables.iter().copied()))
     };
-    Queue::open(url("db.test", "prefer")).await.unwrap();
-    assert_has(refusal(&url("db.test", "require")).await, "server does not support TLS");
+    let port = Server::shared().unwrap().port().to_string();
+    let database = named.location.rsplit_once('/').unwrap().1;
+    let all =
+        [("PGHOST", "127.0.0.1"), ("PGPORT", &port), ("PGUSER", "postgres"), ("PGDATABASE", database)];
+    assert_has(stats("postgres://", &all).text(), "work");
+    assert_has(stats(&other.location, &all).text(), "No jobs.");
 
-    let (ours, key) = (authority(), KeyPair::generate().unwrap());
-    let certificate =
-        CertificateParams::new(["db.test".to_owned()]).unwrap().signed_by(&key, &ours);
-    fs::write(place.file("ours.pem"), ours.pem()).unwrap();
-    fs::write(place.file("theirs.pem"), authority().pem()).unwrap();
-    server.write_file("server.crt", &certificate.unwrap().pem());
-    server.write_file("server.key", &key.serialize_pem());
-    server.psql("ALTER SYSTEM SET ssl = on");
-    server.write_file("pg_hba.conf", "hostssl all all 127.0.0.1/32 trust\n");
-    server.stop();
-    server.restart();
-
-    let rooted = |mode: &str, root: &str| format!("{mode}&sslrootcert={}", place.file(root));
-    for (host, mode) in [
-        ("other.test", "prefer".to_owned()),
-        ("other.test", "require".to_owned()),
-        ("other.test", rooted("verify-ca", "ours.pem")),
-        ("db.test", rooted("verify-full", "ours.pem")),
-    ] {
-        Queue::open(url(host, &mode)).await.unwrap().stats().await.unwrap();
-    }
-    for (host, mode, problem) in [
-        ("db.test", "disable".to_owned(), "no encryption"),
-        ("other.test", rooted("verify-full", "ours.pem"), "not valid for name"),
-        ("db.test", rooted("verify-full", "theirs.pem"), "invalid peer certificate"),
-        ("db.test", rooted("verify-ca", "theirs.pem"), "invalid peer certificate"),
-        ("db.test", rooted("require", "theirs.pem"), "invalid peer certificate"),
-        ("db.test", "verify-full".to_owned(), "certificate"),
-    ] {
-        assert_has(refusal(&url(host, &mode)).await, problem);
-    }
+    let strict = [("PGSSLMODE", "require")];
+    stats(&other.location, &strict).fails(1, "does not support TLS");
+    stats(&format!("{}?sslmode=disable", other.location), &strict).text();
+    stats(&other.location, &[("PGSSLROOTCERT", "missing.pem")]).fails(1, "cannot read missing.pem");
 }

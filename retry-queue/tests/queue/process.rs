@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use retry_queue::{Queue, Worker, job};
 
-use crate::support::{Place, eventually};
+use crate::support::{HOUR, Place, eventually};
 
 /// A file of lines that all the processes of a test append to.
 pub struct Journal(File);
@@ -67,6 +68,12 @@ pub async fn risky(fatal: bool, tries: u32) {
     assert!(tries > 0);
 }
 
+/// Any charged try kills it.
+#[job(tries = 1)]
+pub async fn fragile(millis: u64) {
+    tokio::time::sleep(Duration::from_millis(millis)).await;
+}
+
 #[tokio::test]
 #[ignore = "the body of the worker processes that other tests start"]
 async fn serve() {
@@ -75,12 +82,18 @@ async fn serve() {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let journal = File::options().create(true).append(true).open(setting("WORKER_JOURNAL"));
     let journal = Journal(journal.unwrap());
-    let queue = Queue::open(location).await.unwrap();
+    let mut options = Queue::options();
+    if std::env::var_os("WORKER_CLOCK_STEPS").is_some() {
+        let step = || if fs::exists("step-the-clock").unwrap() { HOUR } else { Duration::ZERO };
+        options = options.clock(move || std::time::SystemTime::now() + step());
+    }
+    let queue = options.open(location).await.unwrap();
     journal.add("opened", &std::process::id().to_string());
     // The pipe closes when the test ends, however it does.
     let test_ended = tokio::task::spawn_blocking(|| std::io::stdin().lines().count());
     let worker = Worker::new(&queue).register::<WorkJob>().register::<KeyedJob>();
-    let worker = worker.register::<StubbornJob>().register::<RiskyJob>().context(journal);
+    let worker = worker.register::<StubbornJob>().register::<RiskyJob>();
+    let worker = worker.register::<FragileJob>().context(journal);
     let lease = Duration::from_millis(setting("WORKER_LEASE_MS").parse().unwrap());
     worker.concurrency(50).lease(lease).run_until(test_ended).await.unwrap();
 }
@@ -90,8 +103,15 @@ pub struct Process(Child);
 
 impl Process {
     pub async fn start(place: &Place, lease: Duration) -> Self {
+        Self::start_program(&std::env::current_exe().unwrap(), place, lease, &[]).await
+    }
+
+    /// `switches` are variables to set. Under `WORKER_CLOCK_STEPS`, the store's clock is an hour ahead
+    /// once the place has a file `step-the-clock`.
+    pub async fn start_program(program: &Path, place: &Place, lease: Duration, switches: &[&str]) -> Self {
         let log = File::options().create(true).append(true).open(place.file("log")).unwrap();
-        let mut command = Command::new(std::env::current_exe().unwrap());
+        let mut command = Command::new(program);
+        command.envs(switches.iter().map(|name| (name, "1")));
         command.args(["--exact", "process::serve", "--ignored", "--nocapture"]);
         command
             .env("WORKER_LOCATION", &place.location)
@@ -119,9 +139,7 @@ impl Process {
         if place.is_postgres() {
             return self.signal("STOP");
         }
-        let lock = rusqlite::Connection::open(&place.location).unwrap();
-        lock.busy_timeout(crate::support::MINUTE).unwrap();
-        lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let _lock = place.lock().await;
         self.signal("STOP");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }

@@ -197,3 +197,24 @@ async fn an_error_has_the_drivers_own_as_its_source() {
     let error = retry_queue::Queue::open(&place.location).await.unwrap_err();
     assert!(std::error::Error::source(&error).unwrap().is::<rusqlite::Error>());
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_push_to_a_file_that_was_deleted_or_replaced_is_an_error() {
+    #[job]
+    fn nothing() {}
+
+    let delete = |path: &str| fs::remove_file(path).unwrap();
+    let replace = |path: &str| {
+        fs::write(format!("{path}.new"), include_bytes!("../fixtures/format-1.db")).unwrap();
+        fs::rename(format!("{path}.new"), path).unwrap();
+    };
+    let delete_log = |path: &str| fs::remove_file(format!("{path}-wal")).unwrap();
+    for damage in [&delete as &dyn Fn(&str), &replace, &delete_log] {
+        let place = Place::sqlite();
+        let queue = place.open().await;
+        queue.push(NothingJob::new()).await.unwrap();
+        damage(&place.location);
+        assert_has(queue.push(NothingJob::new()).await.unwrap_err(), "was deleted or replaced");
+    }
+}

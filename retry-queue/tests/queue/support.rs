@@ -90,7 +90,37 @@ impl Place {
             return connect(&self.location).await.batch_execute(script).await.unwrap();
         }
         std::future::ready(()).await;
-        rusqlite::Connection::open(&self.location).unwrap().execute_batch(script).unwrap();
+        self.sqlite_connection().execute_batch(script).unwrap();
+    }
+
+    /// Keeps all writers out until the value is dropped.
+    pub async fn lock(&self) -> Box<dyn Send> {
+        #[cfg(feature = "postgres")]
+        if self.is_postgres() {
+            let client = connect(&self.location).await;
+            client.batch_execute("BEGIN; LOCK retry_jobs IN EXCLUSIVE MODE").await.unwrap();
+            return Box::new(client);
+        }
+        std::future::ready(()).await;
+        let connection = self.sqlite_connection();
+        connection.execute_batch("BEGIN IMMEDIATE").unwrap();
+        Box::new(connection)
+    }
+
+    /// Stores dead jobs of a kind that no worker knows.
+    pub async fn add_dead_jobs(&self, jobs: u64) {
+        self.sql(&format!(
+            "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {jobs})
+             INSERT INTO retry_jobs (kind, state, state_time, created_at, tries, args)
+             SELECT 'old', 'dead', 1, 1, 1, '{{}}' FROM numbers"
+        ))
+        .await;
+    }
+
+    pub fn sqlite_connection(&self) -> rusqlite::Connection {
+        let connection = rusqlite::Connection::open(&self.location).unwrap();
+        connection.busy_timeout(MINUTE).unwrap();
+        connection
     }
 }
 
@@ -136,6 +166,33 @@ impl Log {
     }
 }
 
+/// Holds jobs until the test opens it. They get it as their context.
+#[derive(Clone, Default)]
+pub struct Gate(tokio::sync::watch::Sender<bool>);
+
+impl Gate {
+    pub fn open(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub async fn pass(&self) {
+        self.0.subscribe().wait_for(|is_open| *is_open).await.unwrap();
+    }
+
+    pub fn pass_blocking(&self) {
+        while !*self.0.borrow() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+/// Has one try, and runs until the gate opens.
+#[retry_queue::job(tries = 1)]
+pub async fn held(name: String, #[context] log: &Log, #[context] gate: &Gate) {
+    log.add(name);
+    gate.pass().await;
+}
+
 /// Turns a hang into a failure. It measures nothing.
 pub async fn in_time<T>(test: impl Future<Output = T>) -> T {
     tokio::time::timeout(2 * MINUTE, test).await.expect("the test hung")
@@ -156,6 +213,12 @@ pub async fn record(queue: &Queue, id: JobId) -> JobRecord {
 pub async fn state_and_tries(queue: &Queue, id: JobId) -> (State, u32) {
     let job = record(queue, id).await;
     (job.state, job.tries)
+}
+
+/// Asserts that the job succeeds on its first try, with no failure on record.
+pub async fn assert_unharmed(queue: &Queue, id: JobId) {
+    let job = queue.wait(id).await.unwrap();
+    assert_eq!((job.state, job.tries, job.failures), (State::Succeeded, 1, vec![]), "job {id}");
 }
 
 pub async fn count(queue: &Queue, state: State) -> usize {

@@ -3,6 +3,7 @@
 #![allow(clippy::missing_panics_doc, reason = "a test helper fails by panicking")]
 
 mod pgbouncer;
+mod relay;
 
 use std::fs;
 use std::io::Write;
@@ -11,6 +12,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::sync::OnceLock;
 
 pub use pgbouncer::PgBouncer;
+pub use relay::Relay;
 use tempfile::TempDir;
 
 /// A server on loopback with a directory of its own. Dropping it stops it and removes its files.
@@ -29,21 +31,61 @@ impl Server {
     /// With the `CI` environment variable set, a missing PostgreSQL is a panic.
     #[must_use]
     pub fn start() -> Option<Self> {
-        let programs = find_programs().or_else(|| skip("PostgreSQL"))?;
-        let home = tempfile::Builder::new().prefix("test-postgres").tempdir().unwrap();
-        let mut server = Self { programs, home, port: 0 };
-        give_to_server(server.home.path());
+        find_programs().or_else(|| skip("PostgreSQL")).map(Self::create)
+    }
+
+    /// As [`Self::start`], with the programs in the directory that `NEWEST_POSTGRES` names.
+    #[must_use]
+    pub fn start_newest() -> Option<Self> {
+        let programs = std::env::var_os("NEWEST_POSTGRES").map(PathBuf::from);
+        programs.or_else(|| skip("A newer PostgreSQL (NEWEST_POSTGRES)")).map(Self::create)
+    }
+
+    /// Starts a standby of this server, for which its commits then wait.
+    #[must_use]
+    pub fn synchronous_standby(&self) -> Self {
+        let standby = Self::empty(self.programs.clone());
+        let data = standby.data();
+        let arguments = ["-R", "-cfast", "--no-sync", "-D", data.to_str().unwrap(), "-d"];
+        check(&standby.run("pg_basebackup", &[&arguments[..], &[&self.url()]].concat()));
+        let standby = standby.started();
+        self.psql("ALTER SYSTEM SET synchronous_standby_names = '*'");
+        self.psql("SELECT pg_reload_conf()");
+        while self.psql("SELECT sync_state FROM pg_stat_replication") != "sync" {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        standby
+    }
+
+    /// Makes a standby the primary, and waits until it is.
+    pub fn promote(&self) {
+        check(&self.run("pg_ctl", &["promote", "-w"]));
+    }
+
+    fn create(programs: PathBuf) -> Self {
+        let server = Self::empty(programs);
         check(&server.run("initdb", &["--no-sync", "--no-locale", "-EUTF8", "-Upostgres"]));
         server.write_file(
             "pg_hba.conf",
-            "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n",
+            "host all,replication postgres 127.0.0.1/32 trust\n\
+             host all all 127.0.0.1/32 scram-sha-256\n",
         );
+        server.started()
+    }
+
+    fn empty(programs: PathBuf) -> Self {
+        let home = tempfile::Builder::new().prefix("test-postgres").tempdir().unwrap();
+        give_to_server(home.path());
+        Self { programs, home, port: 0 }
+    }
+
+    fn started(mut self) -> Self {
         let started = (0..10).any(|_| {
-            server.port = any_port();
-            server.try_start()
+            self.port = any_port();
+            self.try_start()
         });
-        assert!(started, "PostgreSQL did not start:\n{}", server.log());
-        Some(server)
+        assert!(started, "PostgreSQL did not start:\n{}", self.log());
+        self
     }
 
     /// One server for all the tests of this process, which must not stop it. It goes when the

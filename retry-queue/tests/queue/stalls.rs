@@ -1,0 +1,149 @@
+//! Nothing holds up the jobs that have no part in it.
+
+use std::time::Duration;
+
+use retry_queue::{Filter, ImportIds, JobRecord, Queue, State, Worker, job};
+use serde_json::json;
+
+use crate::support::{Gate, HeldJob, Log, assert_unharmed, count, eventually};
+
+#[job]
+async fn quick(name: String, #[context] log: &Log) {
+    log.add(name);
+}
+
+#[job(key = "host")]
+async fn crawl(#[context] log: &Log) {
+    log.add("crawl");
+}
+
+#[job(key = "host")]
+async fn ping(#[context] log: &Log) {
+    log.add("ping");
+}
+
+#[job]
+async fn large(bytes: usize) -> String {
+    "x".repeat(bytes)
+}
+
+fn worker(queue: &Queue, log: &Log, gate: &Gate) -> Worker {
+    let worker = Worker::new(queue).register::<HeldJob>().register::<QuickJob>();
+    worker.context(log.clone()).context(gate.clone())
+}
+
+/// Defines a kind for each name, and a function that registers them all.
+macro_rules! kinds {
+    ($($name:ident $job:ident)*) => {
+        $(#[job] async fn $name(place: u32, #[context] log: &Log) { log.add(place) })*
+
+        const KINDS: &[&str] = &[$(stringify!($name)),*];
+
+        fn with_many_kinds(worker: Worker) -> Worker {
+            worker$(.register::<$job>())*
+        }
+    };
+}
+kinds!(a AJob b BJob c CJob d DJob e EJob f FJob g GJob h HJob i IJob j JJob k KJob l LJob);
+
+fn queued(kind: &str, args: &serde_json::Value, progress: &serde_json::Value) -> JobRecord {
+    let record = json!({
+        "id": 1, "kind": kind, "state": "queued", "args": args, "progress": progress,
+        "created_at": "2020-01-01T00:00:00Z",
+    });
+    serde_json::from_str(&record.to_string()).unwrap()
+}
+
+/// Runs `jobs` jobs whose results have `bytes` each, and which all end together.
+async fn record_results(queue: &Queue, jobs: usize, bytes: usize) {
+    queue.push_all((0..jobs).map(|_| LargeJob::new(bytes))).await.unwrap();
+    Worker::new(queue).register::<LargeJob>().concurrency(jobs).drain().await.unwrap();
+    assert_eq!(queue.stats().await.unwrap()[0].succeeded, jobs as u64);
+    let last = queue.list(Filter::all().newest_first().limit(1)).await.unwrap().remove(0);
+    assert_eq!((last.tries, last.result.as_str().len()), (1, bytes + 2));
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "takes minutes, and some gigabytes of memory"]
+async fn over_a_gibibyte_of_results_that_finish_together_is_recorded() {
+    let Some(place) = crate::support::Place::postgres() else { return };
+    record_results(&place.open().await, 1200, 1_000_000).await;
+}
+
+on_each_store! {
+    async fn more_results_than_fit_one_batch_are_recorded_in_parts(place) {
+        record_results(&place.open().await, 40, 1_000_000).await;
+    }
+
+    async fn a_job_that_must_run_alone_gets_its_turn_beside_endless_jobs_and_so_do_the_rest(place) {
+        let (queue, log, gate) = (place.open().await, Log::default(), Gate::default());
+        queue.push_all(["x", "y"].map(|name| HeldJob::new(name.into()))).await.unwrap();
+        let scenario = async {
+            eventually("both run", async || log.entries().len() == 2).await;
+            let alone = queued("quick", &json!({ "name": "alone" }), &json!({ "alone": true }));
+            let alone = queue.import([alone], ImportIds::New).await.unwrap()[0];
+            let later = queue.push(QuickJob::new("later".into())).await.unwrap();
+            assert_unharmed(&queue, later).await;
+            assert_unharmed(&queue, alone).await;
+            gate.open();
+        };
+        worker(&queue, &log, &gate).lease(Duration::from_secs(2)).run_until(scenario).await.unwrap();
+    }
+
+    async fn kinds_on_different_workers_take_turns_at_a_key(place) {
+        let (queue, log, gate) = (place.open().await, Log::default(), Gate::default());
+        queue.push_all((0..5).map(|_| CrawlJob::new())).await.unwrap();
+        queue.push(PingJob::new()).await.unwrap();
+        queue.push_all((0..500).map(|_| CrawlJob::new())).await.unwrap();
+        let pinger = worker(&place.open().await, &log, &gate).register::<PingJob>();
+        let crawler = worker(&queue, &log, &gate).register::<CrawlJob>();
+        let ended = tokio::join!(pinger.run_until(log.until("ping")), crawler.run_until(log.until("ping")));
+        ended.0.and(ended.1).unwrap();
+        // A worker that is slow to look may miss a turn or two.
+        let turn = log.entries().iter().position(|entry| entry == "ping").unwrap();
+        assert!(turn < 10, "it ran after {turn} others");
+    }
+
+    async fn a_store_that_hangs_delays_no_claim_from_another(place) {
+        let (other, log, gate) = (place.another(), Log::default(), Gate::default());
+        let (hung, healthy) = (place.open().await, other.open().await);
+        let stuck = hung.push(QuickJob::new("stuck".into())).await.unwrap();
+        let lock = place.lock().await;
+        let scenario = async {
+            for _ in 0..20 {
+                let id = healthy.push(QuickJob::new("served".into())).await.unwrap();
+                assert_unharmed(&healthy, id).await;
+            }
+            drop(lock);
+            assert_unharmed(&hung, stuck).await;
+        };
+        worker(&hung, &log, &gate).queue(&healthy).run_until(scenario).await.unwrap();
+    }
+
+    async fn a_thousand_callers_each_get_the_job_that_they_wait_for(place) {
+        let (queue, log, gate) = (place.open().await, Log::default(), Gate::default());
+        let ids = queue.push_all((0..500).map(|n| QuickJob::new(n.to_string()))).await.unwrap();
+        let waits = ids.iter().chain(&ids).map(async |id| (*id, queue.wait(*id).await.unwrap()));
+        let (jobs, drained) = tokio::join!(futures_util::future::join_all(waits), worker(&queue, &log, &gate).drain());
+        drained.unwrap();
+        assert!(jobs.iter().all(|(id, job)| (job.id, job.state) == (*id, State::Succeeded)));
+    }
+
+    async fn jobs_of_many_kinds_start_in_order_however_they_are_spread(place) {
+        let (queue, log) = (place.open().await, Log::default());
+        let mut random = fastrand::Rng::with_seed(11);
+        let mut kinds = Vec::new();
+        while kinds.len() < 600 {
+            let run = [1, 1, 1, 3, 80][random.usize(..5)];
+            kinds.extend(std::iter::repeat_n(KINDS[random.usize(..KINDS.len())], run));
+        }
+        let jobs = kinds.iter().enumerate().map(|(n, kind)| queued(kind, &json!({ "place": n }), &json!(null)));
+        queue.import(jobs, ImportIds::New).await.unwrap();
+        with_many_kinds(Worker::new(&queue)).context(log).concurrency(25).drain().await.unwrap();
+
+        let jobs = queue.list(Filter::all()).await.unwrap();
+        assert!(jobs.is_sorted_by_key(|job| job.started_at));
+        assert_eq!(count(&queue, State::Succeeded).await, kinds.len());
+    }
+}
