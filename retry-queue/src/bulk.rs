@@ -110,10 +110,10 @@ async fn end_lapsed(
             lost: Vec::new(),
             credit,
         };
-        let mut watched = queue.store().run(watch).await?;
-        next = watcher.succeeded(&mut watched, Instant::now());
+        let mut answer = queue.store().run(watch).await?;
+        next = watcher.succeeded(&mut answer, Instant::now());
         let cancel = |claim| Settlement::new(Arc::new(claim), State::Cancelled);
-        let settlements: Vec<_> = watched.claims.into_iter().map(cancel).collect();
+        let settlements: Vec<_> = answer.claims.into_iter().map(cancel).collect();
         if !settlements.is_empty() {
             queue.store().run(Exchange { settlements, request: None }).await?;
         }

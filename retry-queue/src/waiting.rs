@@ -84,7 +84,7 @@ impl Poller {
                     ended.into_iter().map(|(id, job)| (id, job.ok_or_else(|| not_found(id)))),
                 ),
                 Err(error) if error.classes().contains(Class::Transient) => {
-                    least = PAUSE_AFTER_FAILURE
+                    least = PAUSE_AFTER_FAILURE;
                 }
                 Err(error) => self.reply(asked.0.iter().map(|id| (*id, Err(error.clone())))),
             }
@@ -108,7 +108,9 @@ impl Poller {
         let replies = guard.as_mut()?;
         replies.retain(|_, waiters| {
             waiters.retain(|waiter| !waiter.reply.is_closed());
-            waiters.iter_mut().for_each(|waiter| waiter.is_in_poll = true);
+            for waiter in &mut *waiters {
+                waiter.is_in_poll = true;
+            }
             !waiters.is_empty()
         });
         let ids: Vec<JobId> = replies.keys().copied().collect();

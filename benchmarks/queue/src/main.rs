@@ -1,4 +1,6 @@
-//! `cargo run --release --manifest-path benchmarks/queue/Cargo.toml [sqlite] [footprint] [postgres]`
+//! `cargo run --release --manifest-path benchmarks/queue/Cargo.toml [PART…]`
+//!
+//! The parts are `sqlite`, `footprint`, `postgres` and `recovery`.
 //!
 //! docs/benchmarks.md has the method and the figures.
 
@@ -6,6 +8,7 @@ mod bare;
 mod footprint;
 mod ours;
 mod peer;
+mod recovery;
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -26,6 +29,11 @@ async fn main() -> Result<()> {
         && mode == footprint::CHILD
     {
         return footprint::drain_and_report_memory(location).await;
+    }
+    if let [mode, location] = &arguments[..]
+        && mode == recovery::CHILD
+    {
+        return recovery::work_for_ever(location).await;
     }
     let wanted = |part: &str| arguments.is_empty() || arguments.iter().any(|name| name == part);
     // Beside the program: the system's temporary directory may be in memory.
@@ -62,6 +70,16 @@ async fn main() -> Result<()> {
         println!("PostgreSQL, one worker");
         footprint::idle(&database()).await?;
     }
+    if wanted("recovery") {
+        let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
+        println!("SQLite");
+        recovery::crash(&file()).await?;
+        recovery::upgrade(&file()).await?;
+        println!("PostgreSQL");
+        recovery::crash(&server.create_database("crash")).await?;
+        recovery::upgrade(&server.create_database("upgrade")).await?;
+        recovery::failover(&server).await?;
+    }
     Ok(())
 }
 
@@ -71,14 +89,20 @@ async fn drains(
     rival_drain: impl AsyncFn(&str) -> Result<Duration>,
     location: impl Fn() -> String,
 ) -> Result<()> {
-    let names =
-        ["retry-queue", rival, "with 1,000,000 finished rows", "with 100,000 behind a busy key"];
-    let mut rows = names.map(|name| (name, Vec::new()));
+    let burdens = [
+        ("with 1,000,000 finished rows", Burden::Finished(1_000_000)),
+        ("with 100,000 behind a busy key", Burden::BehindBusyKey(100_000)),
+        ("with 200 kinds", Burden::ManyKinds),
+        ("with 1,000 callers in `wait`", Burden::Waiters(1000)),
+    ];
+    let names = ["retry-queue", rival].into_iter().chain(burdens.map(|(name, _)| name));
+    let mut rows: Vec<_> = names.map(|name| (name, Vec::new())).collect();
     for _ in 0..ROUNDS {
         rows[0].1.push(ours::drain(&location(), Burden::None).await?);
         rows[1].1.push(rival_drain(&location()).await?);
-        rows[2].1.push(ours::drain(&location(), Burden::Finished(1_000_000)).await?);
-        rows[3].1.push(ours::drain(&location(), Burden::BehindBusyKey(100_000)).await?);
+        for ((_, times), (_, burden)) in rows[2..].iter_mut().zip(burdens) {
+            times.push(ours::drain(&location(), burden).await?);
+        }
     }
     report(JOBS, rows);
     Ok(())

@@ -18,13 +18,19 @@ async fn endless() {
     std::future::pending::<()>().await;
 }
 
-/// What else the store holds.
+/// What else the store holds or does.
 #[derive(Clone, Copy)]
 pub enum Burden {
     None,
     Finished(usize),
     BehindBusyKey(usize),
+    /// The jobs are of 200 kinds, in turn.
+    ManyKinds,
+    /// Callers in `wait`, for jobs that are not due.
+    Waiters(usize),
 }
+
+include!(concat!(env!("OUT_DIR"), "/kinds.rs"));
 
 pub fn worker(queue: &Queue) -> Worker {
     Worker::new(queue).register::<NoopJob>().concurrency(CONCURRENCY)
@@ -33,9 +39,16 @@ pub fn worker(queue: &Queue) -> Worker {
 /// The time from the worker's start until every job's success is on disk.
 pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
     let queue = Queue::open(location).await?;
-    let mut earlier = 0;
+    let (mut earlier, mut waiters) = (0, JoinSet::new());
     match burden {
-        Burden::None => {}
+        Burden::None | Burden::ManyKinds => {}
+        Burden::Waiters(callers) => {
+            for _ in 0..callers {
+                let id = queue.push_after(NoopJob::new(0), Duration::from_secs(3600)).await?;
+                let queue = queue.clone();
+                waiters.spawn(async move { queue.wait(id).await });
+            }
+        }
         Burden::Finished(rows) => {
             insert_finished(location, rows).await?;
             earlier = rows;
@@ -47,7 +60,12 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
     let ids = queue.push_all((0..JOBS).map(NoopJob::new)).await?;
 
     // With a job that never ends there is no draining, so every run ends on the last job's success.
-    let worker = worker(&queue).register::<EndlessJob>();
+    let mut worker = worker(&queue).register::<EndlessJob>();
+    if let Burden::ManyKinds = burden {
+        let spread = "UPDATE retry_jobs SET kind = 'kind' || (id % 200) WHERE id % 200 > 0";
+        execute(location, &[spread], &["VACUUM ANALYZE retry_jobs"]).await?;
+        worker = with_many_kinds(worker);
+    }
     let start = Instant::now();
     let last = async {
         while !queue
@@ -66,22 +84,27 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
     Ok(time)
 }
 
-async fn insert_finished(location: &str, rows: usize) -> Result<()> {
+pub async fn insert_finished(location: &str, rows: usize) -> Result<()> {
     let now = std::time::UNIX_EPOCH.elapsed()?.as_micros();
     let sql = format!(
         "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows})
          INSERT INTO retry_jobs (kind, state, state_time, created_at, tries, args)
          SELECT 'noop', 'succeeded', {now}, {now}, 1, '{{\"number\":' || n || '}}' FROM numbers"
     );
+    // As in a table that grew over days. Its statistics then say that nothing is ever queued.
+    execute(location, &[&sql], &["VACUUM ANALYZE retry_jobs", "CHECKPOINT"]).await
+}
+
+/// Runs SQL behind the queue's back.
+pub async fn execute(location: &str, scripts: &[&str], then_on_postgres: &[&str]) -> Result<()> {
     if location.starts_with("postgres://") {
         let client = crate::connect(location).await?;
-        client.batch_execute(&sql).await?;
-        // As in a table that grew over days. Its statistics then say that nothing is ever queued.
-        client.batch_execute("VACUUM ANALYZE retry_jobs").await?;
-        client.batch_execute("CHECKPOINT").await?;
+        for script in scripts.iter().chain(then_on_postgres) {
+            client.batch_execute(script).await?;
+        }
     } else {
-        let pool = sqlx::SqlitePool::connect(location).await?;
-        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&pool).await?;
+        let pool = sqlx::SqlitePool::connect(&format!("{location}?mode=rwc")).await?;
+        sqlx::raw_sql(sqlx::AssertSqlSafe(scripts.join(";"))).execute(&pool).await?;
         pool.close().await;
     }
     Ok(())

@@ -53,7 +53,7 @@ fn examine_and_answer<R, T, E, L: Lens<E>>(
     loop {
         match answer_the_others(&mut stage, text) {
             ControlFlow::Continue(classes) => {
-                stage.filter(error.is_none_or(|error| filter(error, lens, classes)))
+                stage.filter(error.is_none_or(|error| filter(error, lens, classes)));
             }
             ControlFlow::Break(wait) => return wait,
         }

@@ -75,8 +75,9 @@ impl Dispatcher {
                     Err(Err(_runtime_is_shutting_down)) => return,
                 },
                 Some(joined) = self.async_jobs.join_next_with_id() => {
-                    let ended = self.ending(joined);
-                    ended.into_iter().for_each(|(id, end)| self.shared.machine().job_ended(id, end, Instant::now()));
+                    if let Some((id, end)) = self.ending(joined) {
+                        self.shared.machine().job_ended(id, end, Instant::now());
+                    }
                 }
                 () = self.shared.wake_loop.notified() => {}
                 () = tokio::time::sleep(pause) => {}

@@ -60,8 +60,10 @@ async fn on_postgres(jobs: u64, relaunched: u64) {
     let Some(primary) = test_postgres::Server::start() else { return };
     let standby = primary.synchronous_standby();
     let ports = (primary.port(), standby.port());
-    let place =
-        Place::at(format!("postgres://postgres@127.0.0.1:{},127.0.0.1:{}/postgres", ports.0, ports.1));
+    let place = Place::at(format!(
+        "postgres://postgres@127.0.0.1:{},127.0.0.1:{}/postgres",
+        ports.0, ports.1
+    ));
     let fail_over = || {
         primary.stop();
         standby.promote();

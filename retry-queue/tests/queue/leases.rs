@@ -6,8 +6,8 @@ use retry_queue::{Filter, Queue, State, Worker, job};
 use tokio::time::sleep;
 
 use crate::support::{
-    Gate, HOUR, HeldJob, Log, MINUTE, Place, assert_has, assert_unharmed, count, eventually, in_time,
-    record, state_and_tries,
+    Gate, HOUR, HeldJob, Log, MINUTE, Place, assert_has, assert_unharmed, count, eventually,
+    in_time, record, state_and_tries,
 };
 
 const LEASE: Duration = Duration::from_secs(2);
@@ -31,8 +31,9 @@ fn worker(queue: &Queue, log: &Log, gate: &Gate) -> Worker {
 }
 
 /// Runs a worker that would take over any lapsed job, beside `scenario`.
-async fn with_rival(queue: &Queue, log: &Log, gate: &Gate, scenario: impl Future) {
-    worker(queue, log, gate).run_until(scenario).await.unwrap();
+fn with_rival(queue: &Queue, log: &Log, gate: &Gate, scenario: impl Future) -> impl Future {
+    let run = worker(queue, log, gate).run_until(Box::pin(scenario));
+    async { run.await.unwrap() }
 }
 
 fn on_one_thread(worker: Worker) -> std::thread::JoinHandle<()> {
@@ -73,7 +74,8 @@ async fn a_job_that_holds_the_files_write_lock_for_leases_on_end_runs_once() {
     let (first, second, ()) =
         in_time(async { tokio::join!(drain(&queue), drain(&elsewhere), scenario) }).await;
     first.and(second).unwrap();
-    let runs = place.sqlite_connection().query_row("SELECT count(*) FROM runs", [], |row| row.get(0));
+    let runs =
+        place.sqlite_connection().query_row("SELECT count(*) FROM runs", [], |row| row.get(0));
     assert_eq!((runs, log.take()), (Ok(1), vec!["neighbour".to_owned()]));
 }
 
@@ -114,7 +116,7 @@ on_each_store! {
     async fn a_job_that_blocks_the_runtime_and_its_neighbour_each_run_once(place) {
         let (queue, log, gate) = (place.open().await, Log::default(), Gate::default());
         let neighbour = queue.push(HeldJob::new("neighbour".into())).await.unwrap();
-        let blocked = on_one_thread(worker(&place.open().await, &log, &gate));
+        let thread = on_one_thread(worker(&place.open().await, &log, &gate));
         log.until("neighbour").await;
         let blocker = queue.push(BlocksItsThreadJob::new()).await.unwrap();
         log.until("blocker").await;
@@ -123,19 +125,19 @@ on_each_store! {
         assert_unharmed(&queue, blocker).await;
         assert_unharmed(&queue, neighbour).await;
         assert_eq!(log.take(), ["neighbour", "blocker"]);
-        blocked.join().unwrap();
+        thread.join().unwrap();
     }
 
     async fn a_loop_that_has_not_turned_for_twenty_leases_loses_its_jobs(place) {
         let (queue, log, gate) = (place.open().await, Log::default(), Gate::default());
         let id = queue.push(BlocksItsThreadJob::new()).await.unwrap();
         let lease = Duration::from_millis(200);
-        let blocked = on_one_thread(worker(&place.open().await, &log, &gate).lease(lease));
+        let thread = on_one_thread(worker(&place.open().await, &log, &gate).lease(lease));
         log.until("blocker").await;
         with_rival(&queue, &log, &gate, queue.wait(id)).await;
         assert_has(&record(&queue, id).await.failures[0].error, "the lease lapsed");
         gate.open();
-        blocked.join().unwrap();
+        thread.join().unwrap();
     }
 
     async fn a_clock_that_steps_takes_no_job_and_frees_no_key(place) {

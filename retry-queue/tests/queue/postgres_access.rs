@@ -132,8 +132,12 @@ async fn variables_name_the_server_only_if_the_url_does_not() {
     };
     let port = Server::shared().unwrap().port().to_string();
     let database = named.location.rsplit_once('/').unwrap().1;
-    let all =
-        [("PGHOST", "127.0.0.1"), ("PGPORT", &port), ("PGUSER", "postgres"), ("PGDATABASE", database)];
+    let all = [
+        ("PGHOST", "127.0.0.1"),
+        ("PGPORT", &port),
+        ("PGUSER", "postgres"),
+        ("PGDATABASE", database),
+    ];
     assert_has(stats("postgres://", &all).text(), "work");
     assert_has(stats(&other.location, &all).text(), "No jobs.");
 

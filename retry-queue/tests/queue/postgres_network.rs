@@ -74,8 +74,11 @@ async fn a_silent_first_host_is_passed_over() {
 /// The old primary falls silent, as when its machine is lost.
 async fn fail_over(primary: Server) {
     let (standby, relay) = (primary.synchronous_standby(), Relay::start(primary.port()));
-    let url =
-        format!("postgres://postgres@127.0.0.1:{},127.0.0.1:{}/postgres", relay.port(), standby.port());
+    let url = format!(
+        "postgres://postgres@127.0.0.1:{},127.0.0.1:{}/postgres",
+        relay.port(),
+        standby.port()
+    );
     let (queue, log, gate) = (Queue::open(url).await.unwrap(), Log::default(), Gate::default());
     let before = queue.push(HeldJob::new("before".into())).await.unwrap();
     let scenario = async {
@@ -110,8 +113,8 @@ async fn through_a_pooler_a_queue_keeps_to_its_schema_and_leaves_no_session_stat
         let Some(pooler) = PgBouncer::start(Server::shared().unwrap(), &settings) else { return };
         place.sql("CREATE SCHEMA jobs").await;
         let public = place.open().await;
-        let pooled = pooler.url_of(place.location.rsplit_once('/').unwrap().1);
-        let queue = Queue::open(format!("{pooled}?options=-csearch_path%3Djobs")).await.unwrap();
+        let url = pooler.url_of(place.location.rsplit_once('/').unwrap().1);
+        let queue = Queue::open(format!("{url}?options=-csearch_path%3Djobs")).await.unwrap();
         let (log, gate) = (Log::default(), Gate::default());
         gate.open();
         let scenario = async {
@@ -126,7 +129,7 @@ async fn through_a_pooler_a_queue_keeps_to_its_schema_and_leaves_no_session_stat
             + (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())
             + (SELECT count(*) FROM pg_settings WHERE source = 'session'
                AND name NOT IN ('application_name', 'client_encoding'))";
-        let left: i64 = connect(&pooled).await.query_typed(state, &[]).await.unwrap()[0].get(0);
+        let left: i64 = connect(&url).await.query_typed(state, &[]).await.unwrap()[0].get(0);
         assert_eq!(left, 0);
     }
 }

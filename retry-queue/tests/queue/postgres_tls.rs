@@ -81,7 +81,8 @@ async fn a_client_certificate_logs_in() {
 
     fs::write(place.file("crt"), certificate).unwrap();
     fs::write(place.file("key"), key.serialize_pem()).unwrap();
-    let url = |key| format!("{}?sslcert={}&sslkey={}", server.url(), place.file("crt"), place.file(key));
+    let url =
+        |key| format!("{}?sslcert={}&sslkey={}", server.url(), place.file("crt"), place.file(key));
     Queue::open(url("key")).await.unwrap().stats().await.unwrap();
     assert_has(refusal(&server.url()).await, "requires a valid client certificate");
     assert_has(refusal(&url("missing")).await, "`sslkey`: cannot read");

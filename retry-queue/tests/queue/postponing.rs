@@ -71,7 +71,7 @@ on_each_store! {
         let worker = Worker::new(&queue).register::<ExceptedJob>().register::<UnwantedJob>();
         worker.register::<DecidedJob>().context(open_breaker().await).drain().await.unwrap();
         let jobs = queue.list(Filter::all()).await.unwrap();
-        assert_eq!(Vec::from_iter(jobs.iter().map(|job| (job.state, job.tries))), [(State::Dead, 1); 3]);
+        assert_eq!(jobs.iter().map(|job| (job.state, job.tries)).collect::<Vec<_>>(), [(State::Dead, 1); 3]);
     }
 
     async fn a_job_cancelled_by_the_shutdown_is_handed_back_and_one_cancelled_otherwise_dies(place) {

@@ -108,7 +108,12 @@ impl Process {
 
     /// `switches` are variables to set. Under `WORKER_CLOCK_STEPS`, the store's clock is an hour ahead
     /// once the place has a file `step-the-clock`.
-    pub async fn start_program(program: &Path, place: &Place, lease: Duration, switches: &[&str]) -> Self {
+    pub async fn start_program(
+        program: &Path,
+        place: &Place,
+        lease: Duration,
+        switches: &[&str],
+    ) -> Self {
         let log = File::options().create(true).append(true).open(place.file("log")).unwrap();
         let mut command = Command::new(program);
         command.envs(switches.iter().map(|name| (name, "1")));

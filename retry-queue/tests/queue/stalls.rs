@@ -111,7 +111,7 @@ on_each_store! {
         let stuck = hung.push(QuickJob::new("stuck".into())).await.unwrap();
         let lock = place.lock().await;
         let scenario = async {
-            for _ in 0..20 {
+            for _ in 0..200 {
                 let id = healthy.push(QuickJob::new("served".into())).await.unwrap();
                 assert_unharmed(&healthy, id).await;
             }

@@ -194,8 +194,9 @@ pub async fn held(name: String, #[context] log: &Log, #[context] gate: &Gate) {
 }
 
 /// Turns a hang into a failure. It measures nothing.
-pub async fn in_time<T>(test: impl Future<Output = T>) -> T {
-    tokio::time::timeout(2 * MINUTE, test).await.expect("the test hung")
+pub fn in_time<T>(test: impl Future<Output = T>) -> impl Future<Output = T> {
+    let test = Box::pin(test);
+    async { tokio::time::timeout(2 * MINUTE, test).await.expect("the test hung") }
 }
 
 pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use retry_queue::{Queue, State, Worker, job};
 
-use crate::support::{Gate, Log, Place, assert_unharmed, count, eventually, in_time, state_and_tries};
+use crate::support::{
+    Gate, Log, Place, assert_unharmed, count, eventually, in_time, state_and_tries,
+};
 
 const LEASE: Duration = Duration::from_secs(2);
 
@@ -43,12 +45,17 @@ fn the_outcome_is_on_disk_once_the_runtime_has_been_dropped() {
     runtime.block_on(async {
         let queue = place.open().await;
         queue.push(SlowJob::new()).await.unwrap();
-        worker(&queue, &log, &gate).grace(Duration::ZERO).run_until(log.until("began")).await.unwrap();
+        worker(&queue, &log, &gate)
+            .grace(Duration::ZERO)
+            .run_until(log.until("began"))
+            .await
+            .unwrap();
     });
     gate.open();
     drop(runtime);
     let read = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get(1)?));
-    let stored = place.sqlite_connection().query_row("SELECT state, result FROM retry_jobs", [], read);
+    let stored =
+        place.sqlite_connection().query_row("SELECT state, result FROM retry_jobs", [], read);
     assert_eq!(stored, Ok(("succeeded".to_owned(), "7".to_owned())));
 }
 
@@ -63,7 +70,8 @@ async fn two_thousand_run_at_once_and_leave_the_runtime_its_blocking_threads() {
     let (place, log) = (Place::sqlite(), Log::default());
     let (queue, all) = (place.open().await, std::sync::Arc::new(std::sync::Barrier::new(2001)));
     queue.push_all((0..2000).map(|_| MeetsJob::new())).await.unwrap();
-    let worker = Worker::new(&queue).register::<MeetsJob>().context(log.clone()).context(all.clone());
+    let worker =
+        Worker::new(&queue).register::<MeetsJob>().context(log.clone()).context(all.clone());
     let scenario = async {
         eventually("all run", async || log.entries().len() == 2000).await;
         tokio::net::lookup_host("localhost:1").await.unwrap().next().unwrap();

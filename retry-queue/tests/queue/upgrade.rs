@@ -152,15 +152,20 @@ async fn a_role_that_may_not_alter_the_tables_is_told_of_migrate() {
 async fn an_upgrade_that_waits_for_a_long_transaction_lets_others_write() {
     let Some(place) = Place::postgres() else { return };
     let place = of_format_1(place).await;
-    let (long, observer) =
-        (crate::support::connect(&place.location).await, crate::support::connect(&place.location).await);
+    let (long, observer) = (
+        crate::support::connect(&place.location).await,
+        crate::support::connect(&place.location).await,
+    );
     long.batch_execute("BEGIN; SELECT FROM retry_jobs").await.unwrap();
     let meanwhile = async {
-        let waiting = "SELECT FROM pg_locks WHERE NOT granted AND relation = 'retry_jobs'::regclass";
-        eventually("the upgrade waits", async || observer.execute(waiting, &[]).await.unwrap() > 0).await;
+        let waiting =
+            "SELECT FROM pg_locks WHERE NOT granted AND relation = 'retry_jobs'::regclass";
+        eventually("the upgrade waits", async || observer.execute(waiting, &[]).await.unwrap() > 0)
+            .await;
         place.add_dead_jobs(1).await;
         drop(long);
     };
-    let (queue, ()) = crate::support::in_time(async { tokio::join!(place.open(), meanwhile) }).await;
+    let (queue, ()) =
+        crate::support::in_time(async { tokio::join!(place.open(), meanwhile) }).await;
     assert_eq!(queue.relaunch(Filter::all()).await.unwrap(), 2);
 }

@@ -111,9 +111,9 @@ impl PostgresTransaction {
         search_path: Option<&str>,
         injected_now: impl FnOnce() -> Option<Micros>,
     ) -> Result<Self> {
-        let began = Began { now: 0, real_now: 0, instant: Instant::now() };
+        let times = Began { now: 0, real_now: 0, instant: Instant::now() };
         let (connection, key_lock) = (Some(connection), KeyLock::MayWait);
-        let mut tx = Self { connection, limit, key_lock, began, announced: false };
+        let mut tx = Self { connection, limit, key_lock, began: times, announced: false };
         let real_now = tx.execute(&begin.script(search_path)).await?;
         tx.began.real_now = real_now.and_then(|text| text.parse().ok()).unwrap_or_default();
         tx.began.now = injected_now().unwrap_or(tx.began.real_now);

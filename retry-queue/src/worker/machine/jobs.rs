@@ -151,9 +151,9 @@ impl Jobs {
         }
         // What is only to be recorded does not wait behind jobs that need a place.
         if claim.purpose == Purpose::Run {
-            self.waiting.push_back(id)
+            self.waiting.push_back(id);
         } else {
-            self.waiting.push_front(id)
+            self.waiting.push_front(id);
         }
         let job = Job {
             is_blocking: claim.purpose == Purpose::Run && self.blocking_kinds[claim.kind],
@@ -280,7 +280,7 @@ impl Jobs {
                 }
             }
             Standing::Locked => {
-                job.safe_until = job.safe_until.max(at + self.lease.mul_f64(SAFE_AFTER_LOCK))
+                job.safe_until = job.safe_until.max(at + self.lease.mul_f64(SAFE_AFTER_LOCK));
             }
             Standing::Ended => {
                 job.is_lost = true;

@@ -207,10 +207,10 @@ impl Machine {
         match end {
             JobEnd::Settled(settlement) => store.outcomes.push_back(settlement),
             JobEnd::Cancelled(settlement) => {
-                self.cancelled.push((now + SHUTDOWN_MAY_LAG, id, settlement))
+                self.cancelled.push((now + SHUTDOWN_MAY_LAG, id, settlement));
             }
             JobEnd::Dropped if !ended.is_lost => {
-                store.outcomes.push_back(Settlement::hand_back(ended.claim))
+                store.outcomes.push_back(Settlement::hand_back(ended.claim));
             }
             JobEnd::Dropped | JobEnd::Unknown => self.jobs.remove(id),
         }

@@ -55,7 +55,9 @@ impl Recurring {
 
     pub(super) fn answered(&mut self, next: Option<Instant>) {
         self.is_in_flight = false;
-        next.into_iter().for_each(|next| self.bring_forward(next));
+        if let Some(next) = next {
+            self.bring_forward(next);
+        }
     }
 
     pub(super) fn bring_forward(&mut self, time: Instant) {

@@ -1,0 +1,92 @@
+//! How long work stands still after a crash, an upgrade and a failover.
+
+use std::future::pending;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use retry_queue::{Queue, State, Worker, job};
+use test_postgres::{Relay, Server};
+use tokio::time::sleep;
+
+use crate::ours::{self, NoopJob};
+
+/// The argument that makes this program a worker to be killed.
+pub const CHILD: &str = "--work";
+const LEASE: Duration = Duration::from_secs(3);
+
+#[job(attempt = attempt)]
+async fn hangs_at_first() {
+    if attempt.number() == 1 {
+        pending::<()>().await;
+    }
+}
+
+fn worker(queue: &Queue) -> Worker {
+    Worker::new(queue).register::<HangsAtFirstJob>().lease(LEASE)
+}
+
+pub async fn work_for_ever(location: &str) -> Result<()> {
+    Ok(worker(&Queue::open(location).await?).run_until(pending::<()>()).await?)
+}
+
+/// The kills fall at different points between two renewals.
+pub async fn crash(location: &str) -> Result<()> {
+    let (queue, mut longest) = (Queue::open(location).await?, Duration::ZERO);
+    for round in 0..5 {
+        let id = queue.push(HangsAtFirstJob::new()).await?;
+        let mut victim = Command::new(std::env::current_exe()?).args([CHILD, location]).spawn()?;
+        while queue.list(State::Running).await?.is_empty() {
+            sleep(Duration::from_millis(2)).await;
+        }
+        let kill_and_wait = async {
+            sleep(LEASE * round / 23).await;
+            victim.kill().and_then(|()| victim.wait())?;
+            let killed_at = std::time::SystemTime::now();
+            let started_at = queue.wait(id).await?.started_at.unwrap_or(killed_at);
+            anyhow::Ok(started_at.duration_since(killed_at)?)
+        };
+        tokio::select! {
+            pause = kill_and_wait => longest = longest.max(pause?),
+            ended = worker(&queue).run_until(pending::<()>()) => ended?,
+        }
+    }
+    let leases = longest.div_duration_f64(LEASE);
+    println!("  from a kill to the job's next start, longest of 5: {leases:.2} leases");
+    Ok(())
+}
+
+pub async fn upgrade(location: &str) -> Result<()> {
+    let format_1 = if location.starts_with("postgres://") {
+        include_str!("../../../retry-queue/src/store/postgres/format-1.sql")
+    } else {
+        include_str!("../../../retry-queue/src/store/sqlite/format-1.sql")
+    };
+    ours::execute(location, &[format_1], &[]).await?;
+    ours::insert_finished(location, 1_000_000).await?;
+    let start = Instant::now();
+    Queue::open(location).await?;
+    println!("  opening 1,000,000 rows of format 1: {:.0?}", start.elapsed());
+    Ok(())
+}
+
+/// The old primary falls silent, as when its machine is lost. The worker has the default lease.
+pub async fn failover(primary: &Server) -> Result<()> {
+    let (standby, relay) = (primary.synchronous_standby(), Relay::start(primary.port()));
+    let hosts = format!("127.0.0.1:{},127.0.0.1:{}", relay.port(), standby.port());
+    let queue = Queue::open(format!("postgres://postgres@{hosts}/postgres")).await?;
+    let measure = async {
+        queue.wait(queue.push(NoopJob::new(0)).await?).await?;
+        relay.silence_all();
+        primary.stop();
+        standby.promote();
+        let (start, direct) = (Instant::now(), Queue::open(standby.url()).await?);
+        direct.wait(direct.push(NoopJob::new(0)).await?).await?;
+        println!("  from a standby's promotion to the next success: {:.1?}", start.elapsed());
+        Ok(())
+    };
+    tokio::select! {
+        measured = measure => measured,
+        ended = ours::worker(&queue).run_until(pending::<()>()) => Ok(ended?),
+    }
+}
