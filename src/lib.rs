@@ -8,6 +8,12 @@ mod readme {}
 #[doc = include_str!("../docs/options.md")]
 mod options {}
 
+#[doc = include_str!("../docs/profiles.md")]
+mod profiles {}
+
+#[doc = include_str!("../docs/without-attribute.md")]
+mod without_attribute {}
+
 #[doc = include_str!("../docs/backoff.md")]
 mod backoff {}
 

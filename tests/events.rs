@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
-use retry_core::{Backoff, Policy, retry, test};
+use retry_core::{Backoff, LogLevel, Policy, Profile, retry, test};
 
 #[derive(Clone, Default)]
 struct Output(Arc<Mutex<Vec<u8>>>);
@@ -93,4 +93,79 @@ fn a_closures_error_is_shown_on_request() {
     let call = || Policy::new().tries(1).backoff(Backoff::none()).retry(|| Err::<(), _>("down"));
     assert!(events(|| call().run())[0].ends_with("reason=Exhausted"));
     assert!(events(|| call().log_errors().run())[0].ends_with("error=down"));
+}
+
+#[test]
+fn an_event_has_the_written_name_or_else_the_profiles() {
+    static NAMED: Profile = Profile::new().name("payments").policy(Policy::new().tries(1));
+    static UNNAMED: Profile = Profile::new().policy(Policy::new().tries(1));
+    macro_rules! name {
+        ($($options:tt)*) => {{
+            #[retry($($options)*)]
+            fn fail() -> anyhow::Result<()> {
+                anyhow::bail!("down")
+            }
+            events(fail)[0].split('"').nth(1).unwrap().to_owned()
+        }};
+    }
+    assert_eq!(name!(profile = NAMED), "payments");
+    assert_eq!(name!(profile = NAMED, name = "charge"), "charge");
+    assert_eq!(name!(profile = UNNAMED), "events::fail");
+    let closure = || NAMED.retry(|| Err::<(), _>(anyhow::anyhow!("down")));
+    assert!(events(|| closure().run())[0].contains(r#"function="payments""#));
+    assert!(events(|| closure().name("refund").run())[0].contains(r#"function="refund""#));
+}
+
+#[test]
+fn no_event_is_more_severe_than_the_log_level() {
+    #[retry(tries = 2, log = debug)]
+    fn poll() -> bool {
+        false
+    }
+    let levels = |events: Vec<String>| {
+        events.iter().map(|it| it.split(' ').next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(levels(events(poll)), ["DEBUG", "DEBUG"]);
+    let at = |level| {
+        levels(events(|| Policy::new().tries(2).retry(|| Err::<(), _>(())).log(level).run()))
+    };
+    assert_eq!(at(LogLevel::Warn), ["WARN", "WARN"]);
+    assert_eq!(at(LogLevel::Off), [""; 0]);
+}
+
+#[test]
+fn not_retrying_says_which_classes_were_found_and_which_were_wanted() {
+    #[retry(on = [Timeout, Connect], except = [Contention])]
+    fn read() -> std::io::Result<()> {
+        Err(std::io::ErrorKind::NotFound.into())
+    }
+    let event = events(read).remove(0);
+    assert!(
+        event.ends_with("classes={Io} wanted={Timeout, Connect} except={Contention}"),
+        "{event}"
+    );
+}
+
+#[test]
+fn a_request_that_is_sent_only_once_says_why() {
+    use tower::{Layer, ServiceExt};
+
+    let unavailable = tower::service_fn(async |_: http::Request<&str>| {
+        http::Response::builder().status(503).body(())
+    });
+    let layer = retry_core::RetryLayer::new(Profile::new()).http();
+    let layer = layer.clone_request(|request: &http::Request<&str>| {
+        Some(request.clone()).filter(|it| *it.body() != "stream")
+    });
+    let why = |request: http::Result<_>| {
+        events(|| futures::executor::block_on(layer.layer(unavailable).oneshot(request.unwrap())))
+            .remove(0)
+    };
+    assert!(
+        why(http::Request::put("/").body("stream")).ends_with(r#"why="its body cannot be copied""#)
+    );
+    assert!(
+        why(http::Request::post("/").body(""))
+            .ends_with(r#"why="it may have run, and is not idempotent""#)
+    );
 }

@@ -137,6 +137,31 @@ impl Client {
     }
 }
 
+static PROFILE: retry_core::Profile = retry_core::Profile::new();
+
+#[retry(
+    profile = PROFILE,
+    backoff = "none",
+    name = "strict",
+    log = off,
+    classify = retry_core::Classification::of,
+    classify_ok = |_| None,
+    aborted = |aborted, previous| previous.unwrap_or(Failure::Aborted(aborted)),
+    on_success = |event| assert!(event.attempts() > 0),
+)]
+impl Client {
+    #[retry]
+    fn profiled(&mut self, text: String) -> Result<usize, Failure> {
+        third(&mut self.calls, text)
+    }
+
+    #[retry(hedge = "1h", attempt = attempt)]
+    async fn hedged(&self, mut text: String) -> Result<usize, Failure> {
+        text.push(ready('!').await);
+        third(&mut vec![self.calls.concat(); attempt.number() as usize - 1], text)
+    }
+}
+
 #[test]
 fn functions_under_strict_lints_retry() -> Result<(), Failure> {
     futures::executor::block_on(call_each())
@@ -149,6 +174,8 @@ async fn call_each() -> Result<(), Failure> {
     assert_eq!(returned(&mut calls, "r").await, Some(9));
     assert_eq!(Client::default().blocking("b".into())?, 3);
     assert_eq!(Client::default().consuming("c".into()).await?, 3);
+    assert_eq!(Client::default().profiled("p".into())?, 3);
+    assert_eq!(Client::default().hedged("h".into()).await?, 3);
     assert_eq!(HOOKS.load(Relaxed), 2 * (1 + 2));
     Ok(())
 }

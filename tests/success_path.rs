@@ -5,8 +5,9 @@ use std::cell::Cell;
 use std::io;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
-use retry_core::{Breaker, Budget, CancelToken, Policy, retry};
+use retry_core::{Breaker, Budget, CancelToken, Policy, Profile, RetryLayer, Throttle, retry};
 
 thread_local!(static ALLOCATIONS: Cell<u32> = const { Cell::new(0) });
 
@@ -64,4 +65,33 @@ fn success_allocates_only_to_clone_an_owned_argument() {
     assert_eq!(allocations(|| now(guarded(&text))), 0);
     assert_eq!(allocations(|| Policy::new().retry(|| Ok(())).on_retry(|_| ()).run()), 0);
     assert_eq!(allocations(|| owning(text)), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_suspends_and_ends_before_its_hedge_allocates_nothing() {
+    use tower::{Layer, Service};
+
+    static PROFILE: Profile = Profile::new()
+        .timeout(Duration::from_secs(1))
+        .budget(Budget::new(10, 0.1))
+        .breaker(Breaker::new())
+        .throttle(Throttle::new());
+
+    async fn work() -> io::Result<()> {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        Ok(())
+    }
+    #[retry(profile = PROFILE, hedge = "50ms")]
+    async fn hedged() -> io::Result<()> {
+        work().await
+    }
+
+    let delay = Duration::from_millis(50);
+    let mut service = RetryLayer::new(&PROFILE).hedge(delay).layer(tower::service_fn(|()| work()));
+    work().await.unwrap();
+    let before = ALLOCATIONS.get();
+    hedged().await.unwrap();
+    PROFILE.retry_async(work).hedge(delay).run().await.unwrap();
+    service.call(()).await.unwrap();
+    assert_eq!(ALLOCATIONS.get() - before, 0);
 }

@@ -21,7 +21,7 @@ use crate::{Delays, ParseError};
 /// | `decorrelated(1s, max = 1m)` | from the first wait to 3 × the previous, at random | |
 /// | `steps(1s, 1m x2, 1h)` | in order; the last repeats | 1 s, 1 m, 1 m, 1 h, 1 h |
 ///
-/// After the waits may come `max = 30s`, and `jitter = full`, `equal` or `25%` (see [`Jitter`]).
+/// After the waits may come `min = 50ms`, `max = 30s`, and `jitter = full`, `equal` or `25%` (see [`Jitter`]).
 /// Arithmetic saturates at 584 years.
 ///
 /// ```
@@ -62,7 +62,7 @@ impl Backoff {
         Self::exp(Duration::from_millis(100)).max(Duration::from_secs(10)).jitter(Jitter::Full);
 
     const fn of(curve: Curve) -> Self {
-        Self(Schedule { curve, max: None, spread: Spread::None })
+        Self(Schedule { curve, min: 0, max: None, spread: Spread::None })
     }
 
     /// No wait.
@@ -130,8 +130,27 @@ impl Backoff {
         Self::of(Curve::Steps(steps))
     }
 
+    /// No wait is shorter than this: jitter is drawn between it and the wait.
+    /// [`decorrelated`](Self::decorrelated) has a floor already, and is left as it is.
+    ///
+    /// # Panics
+    /// If it is above the [`max`](Self::max).
+    pub const fn min(mut self, min: Duration) -> Self {
+        if !matches!(self.0.curve, Curve::None | Curve::Decorrelated(_)) {
+            self.0.min = nanos(min);
+        }
+        match self.0.max {
+            Some(max) => self.max(Duration::from_nanos(max)),
+            None => self,
+        }
+    }
+
     /// Caps every wait, jitter included.
+    ///
+    /// # Panics
+    /// If it is below the [`min`](Self::min).
     pub const fn max(mut self, max: Duration) -> Self {
+        assert!(self.0.min <= nanos(max), "a back-off's `min` cannot be above its `max`");
         if !matches!(self.0.curve, Curve::None) {
             self.0.max = Some(nanos(max));
         }

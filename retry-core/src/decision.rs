@@ -17,6 +17,12 @@ pub enum Decision {
     Last,
     /// Add one try.
     Extend,
+    /// Wait this long, or for the hint if that is longer, without using up a try or advancing the
+    /// back-off. The budget and the breaker ignore it. Only a deadline or `cancel` bounds it.
+    Postpone(Duration),
+    /// The attempt made progress: start again with all the tries and the first wait. The deadline
+    /// runs on.
+    Reset,
 }
 
 /// Why retrying ended without success.
@@ -39,6 +45,8 @@ pub enum StopReason {
     Cancelled,
     /// `decide` said to stop, or `before_retry` failed.
     Stopped,
+    /// The next turn at the throttle was further off than the deadline or `max_retry_after`.
+    Throttled,
 }
 
 impl fmt::Display for StopReason {
@@ -52,13 +60,14 @@ impl fmt::Display for StopReason {
             Self::CircuitOpen => "circuit open",
             Self::Cancelled => "cancelled",
             Self::Stopped => "stopped by a hook",
+            Self::Throttled => "throttled",
         })
     }
 }
 
 impl core::error::Error for StopReason {}
 
-/// A failure that came from `timeout`, `breaker` or `cancel`, not from the function's body.
+/// A failure that came from `timeout`, `breaker`, `throttle` or `cancel`, not from the function's body.
 ///
 /// It becomes the function's error through `From<Aborted>` or the `aborted` option. `io::Error`,
 /// `Box<dyn Error>`, anyhow and eyre take it as they are.
@@ -71,6 +80,8 @@ pub enum Aborted {
     CircuitOpen,
     /// The token was cancelled. Of class `Cancelled`.
     Cancelled,
+    /// The throttle had no turn soon enough.
+    Throttled,
 }
 
 impl fmt::Display for Aborted {
@@ -79,6 +90,7 @@ impl fmt::Display for Aborted {
             Self::TimedOut => "the attempt timed out",
             Self::CircuitOpen => "the circuit breaker is open",
             Self::Cancelled => "the call was cancelled",
+            Self::Throttled => "the service is throttling calls, and no turn is free in time",
         })
     }
 }
@@ -91,7 +103,7 @@ impl From<Aborted> for std::io::Error {
         // Not `Interrupted` for a cancel: read loops repeat on that kind.
         match aborted {
             Aborted::TimedOut => Self::new(std::io::ErrorKind::TimedOut, aborted),
-            Aborted::CircuitOpen | Aborted::Cancelled => Self::other(aborted),
+            Aborted::CircuitOpen | Aborted::Cancelled | Aborted::Throttled => Self::other(aborted),
         }
     }
 }
@@ -100,8 +112,10 @@ impl From<Aborted> for std::io::Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Attempt {
     pub(crate) number: u32,
+    pub(crate) total: u32,
     pub(crate) is_last: bool,
     pub(crate) remaining: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
 }
 
 impl Attempt {
@@ -109,6 +123,13 @@ impl Attempt {
     #[must_use]
     pub const fn number(&self) -> u32 {
         self.number
+    }
+
+    /// Which attempt this is, from 1, counting those that used up no try: see [`Decision::Postpone`]
+    /// and [`Decision::Reset`].
+    #[must_use]
+    pub const fn total(&self) -> u32 {
+        self.total
     }
 
     /// Whether this is the last of the tries. A deadline or a guard may end the call sooner.
@@ -121,5 +142,12 @@ impl Attempt {
     #[must_use]
     pub const fn remaining(&self) -> Option<Duration> {
         self.remaining
+    }
+
+    /// The sooner of the timeout and the deadline. A blocking attempt cannot be cut, so give this to
+    /// its socket or client.
+    #[must_use]
+    pub fn time_limit(&self) -> Option<Duration> {
+        self.timeout.into_iter().chain(self.remaining).min()
     }
 }

@@ -19,14 +19,15 @@
 //! | Choose the waits | [`Backoff`] |
 //! | Choose the errors | [`Class`], [`trait@Classify`] and [its derive](macro@Classify) |
 //! | Configure at run time, retry a closure, or write your own loop | [`Policy`] |
-//! | Spare a service that is down | [`Budget`], [`Breaker`] |
+//! | Say once how to call a service | [`Profile`] |
+//! | Spare a service that is down or overloaded | [`Budget`], [`Breaker`], [`Throttle`] |
 //! | Stop early | [`CancelToken`] |
 //!
 //! # Features
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
-//! | `std` | yes | The clock, blocking waits, `io::Error`'s classes, [`Breaker`], [`CancelToken`] |
+//! | `std` | yes | The clock, blocking waits, `io::Error`'s classes, [`Profile`], [`Breaker`], [`Throttle`], [`CancelToken`] |
 //! | `macros` | yes | `#[retry]` and `#[derive(Classify)]` |
 //! | `tokio` | yes | Async waits on tokio's timer, inside a tokio runtime |
 //! | `futures-timer` | yes | Async waits on any other executor |
@@ -35,13 +36,16 @@
 //! | `anyhow` | yes | Patterns and classes see the values given to anyhow's `.context(…)` |
 //! | `eyre` | | The same for eyre's `.wrap_err(…)` |
 //! | `wasm-js` | | JavaScript's clock, timer and randomness, on `wasm32-unknown-unknown` |
-//! | `serde` | | [`Policy`] and [`Backoff`] in configuration files |
+//! | `serde` | | [`Profile`], [`Policy`] and [`Backoff`] in configuration files |
+//! | `metrics-025` | | Counts of retries, give-ups, waits and hedges, through the `metrics` facade |
+//! | `stream` | | `RetryStream`, which reopens a stream where it failed |
+//! | `reqwest-middleware-05` | | `RetryMiddleware`, for a reqwest client; turns on `reqwest-013` |
 //! | `test-util` | | The `test` module, which records waits instead of sleeping |
 //! | `http` | | The `http` module, which turns a status and `Retry-After` into a classified error |
 //! | `reqwest-012`, `reqwest-013` | | Classes for the errors of reqwest 0.12 or 0.13; turns on `http`, `hyper` and `tower-05` |
 //! | `hyper` | | Classes for hyper 1's errors; turns on `http` |
 //! | `hyper-util-01` | | Classes for the errors of hyper-util 0.1's client; turns on `hyper` |
-//! | `tower-05` | | Classes for tower 0.5's `Elapsed` and `Overloaded` |
+//! | `tower-05` | | `RetryLayer`, and classes for tower 0.5's `Elapsed` and `Overloaded` |
 //! | `tonic-014` | | Classes and hints for tonic 0.14's errors; turns on `hyper` and `tower-05` |
 //! | `sqlx-08`, `sqlx-09` | | Classes for the errors of sqlx 0.8 or 0.9 |
 //! | `deadpool-013` | | Classes for deadpool 0.13's `PoolError` |
@@ -58,25 +62,38 @@ mod classify;
 mod closure;
 mod decision;
 #[doc(hidden)]
+mod driver;
+#[doc(hidden)]
 mod engine;
 mod event;
 mod guard;
+#[cfg(feature = "std")]
+#[doc(hidden)]
+mod hedge;
 #[cfg(feature = "http")]
 #[path = "integration/http.rs"]
 pub mod http;
 mod integration;
+#[cfg(feature = "tower-05")]
+mod layer;
+#[cfg(feature = "reqwest-middleware-05")]
+mod middleware;
 mod parse_error;
 mod policy;
+#[cfg(feature = "std")]
+mod profile;
 mod random;
+#[doc(hidden)]
+mod report;
 mod retries;
 #[cfg(feature = "serde")]
 mod serde;
+#[cfg(feature = "stream")]
+mod stream;
 #[cfg(feature = "test-util")]
 pub mod test;
 #[doc(hidden)]
 mod time;
-#[doc(hidden)]
-mod trace;
 mod waits;
 
 #[doc(hidden)]
@@ -84,18 +101,27 @@ mod waits;
 pub mod __private;
 
 pub use backoff::{Backoff, Jitter};
-pub use classify::{Class, Classes, Classify};
+pub use classify::{Class, Classes, Classification, Classify};
 pub use closure::Retry;
 pub use decision::{Aborted, Attempt, Decision, StopReason};
-pub use event::{GiveUpEvent, RetryEvent};
+pub use event::{GiveUpEvent, RetryEvent, SuccessEvent};
 #[cfg(target_has_atomic = "32")]
 pub use guard::Budget;
 #[cfg(feature = "std")]
-pub use guard::{Breaker, BreakerState, CancelToken};
+pub use guard::{Breaker, BreakerState, CancelToken, Throttle};
+#[cfg(feature = "tower-05")]
+pub use layer::{ResponseFuture, RetryLayer, RetryService};
+#[cfg(feature = "reqwest-middleware-05")]
+pub use middleware::RetryMiddleware;
 pub use parse_error::ParseError;
 pub use policy::Policy;
+#[cfg(feature = "std")]
+pub use profile::Profile;
 pub use random::seed_jitter;
+pub use report::LogLevel;
 pub use retries::Retries;
+#[cfg(feature = "stream")]
+pub use stream::RetryStream;
 pub use waits::Delays;
 
 #[cfg(feature = "macros")]

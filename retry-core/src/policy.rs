@@ -69,6 +69,25 @@ impl Policy {
     }
 
     /// The number of calls allowed, if it is limited.
+    #[must_use]
+    pub const fn get_tries(&self) -> Option<u32> {
+        self.limit()
+    }
+
+    /// The waits between calls.
+    pub const fn get_backoff(&self) -> Backoff {
+        self.backoff
+    }
+
+    /// The deadline, if there is one.
+    #[must_use]
+    pub const fn get_deadline(&self) -> Option<Duration> {
+        match self.deadline {
+            Some(deadline) => Some(Duration::from_nanos(deadline)),
+            None => None,
+        }
+    }
+
     #[inline]
     pub(crate) const fn limit(&self) -> Option<u32> {
         match (self.tries, self.deadline) {

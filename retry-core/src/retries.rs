@@ -1,12 +1,17 @@
+use core::fmt;
 use core::time::Duration;
 
 use crate::classify::hint::Hint;
-use crate::engine::{Call, Failure, Rules};
+use crate::driver::{Guards, Permit};
+use crate::engine::{Call, Failure, Question, Rules};
+use crate::report::Text;
 use crate::time::Clock;
-use crate::{Attempt, Classes, Policy, StopReason};
+use crate::{Attempt, Policy, StopReason};
 
-/// The decisions of one call, from [`Policy::start`]: for streams, `poll` functions and loops
-/// that the attribute cannot express. It never waits; you do.
+/// The decisions of one call, for `poll` functions, actors and loops that the attribute cannot
+/// express. It never waits; you do.
+///
+/// [`Policy::start`] gives the bare arithmetic, and sends no events:
 ///
 /// ```
 /// use retry_core::{Backoff, Policy, StopReason};
@@ -18,23 +23,70 @@ use crate::{Attempt, Classes, Policy, StopReason};
 /// assert_eq!(retries.next(Some(7 * second)), Ok(7 * second)); // the server's Retry-After
 /// assert_eq!(retries.next(None), Err(StopReason::Exhausted));
 /// ```
-#[derive(Clone, Debug)]
+///
+/// [`Retries::new`] has all of a profile: its classes, guards and events.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// use retry_core::{Profile, Retries};
+/// use std::{io, thread::sleep};
+///
+/// fn send(profile: &Profile, mut attempt: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+///     let mut retries = Retries::new(profile);
+///     loop {
+///         while let Some(wait) = retries.admit()? {
+///             sleep(wait);
+///         }
+///         match attempt() {
+///             Ok(()) => return Ok(retries.succeeded()),
+///             Err(error) => sleep(retries.next_for(&error).map_err(|_| error)?),
+///         }
+///     }
+/// }
+/// # send(&Profile::new(), || Ok(())).unwrap();
+/// # }
+/// ```
 #[must_use]
-pub struct Retries {
+pub struct Retries<P = Bare> {
+    source: P,
     rules: Rules,
     call: Call,
+    permit: Permit,
     stopped: Option<StopReason>,
+}
+
+/// In place of a profile.
+#[derive(Clone, Copy, Debug)]
+pub struct Bare;
+
+pub trait HasGuards {
+    fn guards(&self) -> Guards<'_>;
+}
+
+impl HasGuards for Bare {
+    fn guards(&self) -> Guards<'_> {
+        Guards::default()
+    }
 }
 
 impl Policy {
     /// Begins a call whose loop you write yourself. The deadline counts from now.
     pub fn start(&self) -> Retries {
-        let rules = Rules::new("", Clock::Async, *self);
-        Retries { rules, call: Call::start(&rules), stopped: None }
+        Retries::start(Bare, &Rules::new("", Clock::Async, *self))
     }
 }
 
-impl Retries {
+impl<P: HasGuards> Retries<P> {
+    fn start(source: P, rules: &Rules) -> Self {
+        Self {
+            source,
+            rules: *rules,
+            call: Call::start(rules),
+            permit: Permit::default(),
+            stopped: None,
+        }
+    }
+
     /// The longest hint that is obeyed; 60 s by default.
     pub fn max_retry_after(mut self, limit: Duration) -> Self {
         self.rules.max_retry_after = limit;
@@ -47,13 +99,9 @@ impl Retries {
     /// The reason to stop, when the policy allows no more tries. It is given again until
     /// [`reset`](Self::reset).
     pub fn next(&mut self, hint: Option<Duration>) -> Result<Duration, StopReason> {
-        if let Some(reason) = self.stopped {
-            return Err(reason);
-        }
-        let failure = Failure::new(Classes::NONE, hint.map(Hint::Wait));
-        let verdict = self.call.fail(&self.rules, failure).finish();
-        self.stopped = verdict.err();
-        verdict
+        let mut failure = Failure::PLAIN;
+        failure.hint = hint.map(Hint::Wait);
+        self.fail(failure, Text::None)
     }
 
     /// The try that comes next.
@@ -62,8 +110,119 @@ impl Retries {
         self.call.attempt(&self.rules)
     }
 
-    /// Starts afresh, with all tries, the first wait and a new deadline. Call it after a success.
+    /// Starts afresh, with all tries, the first wait and a new deadline.
     pub fn reset(&mut self) {
-        (self.call, self.stopped) = (Call::start(&self.rules), None);
+        (self.call, self.permit, self.stopped) =
+            (Call::start(&self.rules), Permit::default(), None);
+    }
+
+    pub(crate) fn fail(
+        &mut self,
+        failure: Failure,
+        error: Text<'_>,
+    ) -> Result<Duration, StopReason> {
+        if let Some(reason) = self.stopped {
+            return Err(reason);
+        }
+        let Self { source, rules, call, permit, .. } = self;
+        let verdict = source.guards().fail(call, rules, permit, failure, |question, stage| {
+            if question == Question::Report {
+                stage.report(error);
+            }
+        });
+        // A caller that was refused gives up its place at the throttle.
+        (self.permit, self.stopped) = (Permit::default(), verdict.err());
+        verdict
+    }
+}
+
+#[cfg(feature = "std")]
+mod with_profile {
+    use core::borrow::Borrow;
+
+    use super::{Duration, Failure, Guards, HasGuards, Retries, StopReason, Text, fmt};
+    use crate::classify::classification::HasClasses;
+    use crate::engine::Admitted;
+    use crate::{Aborted, Profile};
+
+    impl<P: Borrow<Profile>> HasGuards for P {
+        fn guards(&self) -> Guards<'_> {
+            self.borrow().guards()
+        }
+    }
+
+    impl<P: Borrow<Profile>> Retries<P> {
+        /// Begins a call under a `Profile`, an `Arc` of one or a reference. The deadline counts from now.
+        ///
+        /// The timeout is yours to apply: see [`Attempt::time_limit`](crate::Attempt::time_limit).
+        pub fn new(profile: P) -> Self {
+            let rules = profile.borrow().rules;
+            Self::start(profile, &rules)
+        }
+
+        /// Asks the guards before an attempt. `Some(wait)` is a place in the throttle's line: ask again
+        /// after that long.
+        ///
+        /// # Errors
+        /// Why the attempt is refused, which ends the call.
+        pub fn admit(&mut self) -> Result<Option<Duration>, Aborted> {
+            self.ask_guards().inspect_err(|refusal| {
+                let _ = self.fail(Failure::PLAIN.made_from(Some(*refusal)), Text::Display(refusal));
+            })
+        }
+
+        /// Judges a failure by its classes and hint, and returns how long to wait.
+        ///
+        /// For an error type that has no classes, pass a [`Classification`](crate::Classification).
+        ///
+        /// # Errors
+        /// The reason to stop. It is given again until [`reset`](Self::reset).
+        pub fn next_for(
+            &mut self,
+            error: &(impl HasClasses + fmt::Display),
+        ) -> Result<Duration, StopReason> {
+            self.fail(Failure::of_error(error.classification()), Text::Display(error))
+        }
+
+        /// Tells the guards of a success, and starts afresh.
+        pub fn succeeded(&mut self) {
+            self.source.borrow().guards().succeed(&self.call, &self.rules, &mut self.permit);
+            self.reset();
+        }
+
+        pub(crate) fn ask_guards(&mut self) -> Admitted {
+            self.source.borrow().guards().admit(
+                &mut self.call,
+                &self.rules,
+                &mut self.permit,
+                false,
+            )
+        }
+
+        #[cfg(feature = "stream")]
+        pub(crate) fn time_to_cut(&self) -> Option<Duration> {
+            self.call.time_limit(&self.rules)
+        }
+
+        #[cfg(feature = "stream")]
+        pub(crate) fn timeout(&self) -> Option<Duration> {
+            self.rules.timeout
+        }
+    }
+}
+
+impl Clone for Retries {
+    fn clone(&self) -> Self {
+        Self { permit: Permit::default(), ..*self }
+    }
+}
+
+impl<P> fmt::Debug for Retries<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retries")
+            .field("policy", &self.rules.policy)
+            .field("failures", &self.call.progress().failures)
+            .field("stopped", &self.stopped)
+            .finish_non_exhaustive()
     }
 }

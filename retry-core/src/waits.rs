@@ -24,13 +24,14 @@ impl Backoff {
                 between(least.min(cap), previous.max(least).saturating_mul(3).min(cap))
             }
         });
+        let (floor, wait) = (self.0.min, wait.max(self.0.min));
         match self.0.spread {
             Spread::None => wait,
-            Spread::Full => between(0, wait),
-            Spread::Equal => between(wait.div_ceil(2), wait),
+            Spread::Full => between(floor, wait),
+            Spread::Equal => between(wait.div_ceil(2).max(floor), wait),
             Spread::Percent(percent) => {
                 let margin = scale(wait, percent / 100.0).min(wait);
-                between(wait - margin, wait.saturating_add(margin).min(cap))
+                between((wait - margin).max(floor), wait.saturating_add(margin).min(cap))
             }
         }
     }

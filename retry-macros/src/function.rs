@@ -24,8 +24,9 @@ impl Function {
             let attributes = input.call(Attribute::parse_outer)?;
             let visibility = input.parse()?;
             if !starts_function(input) {
+                let or_block = if attribute == "retry" { " or an `impl` block" } else { "" };
                 return Err(input.error(format!(
-                    "`#[{attribute}]` goes on a function; put it on each `fn` that should be retried"
+                    "`#[{attribute}]` goes on a function{or_block}; put it on each `fn` that should be retried"
                 )));
             }
             let signature: Signature = input.parse()?;

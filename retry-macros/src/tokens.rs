@@ -23,6 +23,15 @@ pub fn generated_at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
 }
 
+/// Moves generated tokens to a user's token, so that errors about them point there.
+pub fn respan(tokens: TokenStream, span: Span) -> TokenStream {
+    let relocate = |mut token: TokenTree| {
+        token.set_span(generated_at(span));
+        token
+    };
+    tokens.into_iter().map(relocate).collect()
+}
+
 pub fn group(delimiter: Delimiter, span: Span, contents: TokenStream) -> Group {
     let mut group = Group::new(delimiter, contents);
     group.set_span(span);

@@ -72,7 +72,7 @@ tokio::task_local! {
 impl<'a> Try<'a> {
     pub(crate) fn new(claim: &'a Claim) -> Self {
         let progress = claim.progress.unwrap_or_default().during_try(claim.tries);
-        Self { claim, call: Call::resume(&ONE_TRY, progress), rules: ONE_TRY, has_begun: false }
+        Self { claim, call: Call::resume(progress, ()), rules: ONE_TRY, has_begun: false }
     }
 
     /// Takes the job's policy, and returns an ending if the function is not to be called.
@@ -86,6 +86,10 @@ impl<'a> Try<'a> {
 
     pub fn attempt(&self) -> Attempt {
         self.call.attempt(&self.rules)
+    }
+
+    pub fn time_limit(&self) -> Option<Duration> {
+        self.call.time_limit(&self.rules)
     }
 
     pub fn fail(&mut self, failure: core::Failure) -> JobFailed<'_> {
@@ -118,8 +122,8 @@ pub struct JobFailed<'a>(Failed<'a, Progress, ()>);
 
 pub enum Judgement {
     Retry(Duration),
-    /// A guard refused the job's call, which is no failure of the job's.
-    Postpone,
+    /// No failure of the job's: `decide` has said to wait this long, or else a guard refused its call.
+    Postpone(Option<Duration>),
     Stop(StopReason),
 }
 
@@ -127,9 +131,13 @@ impl JobFailed<'_> {
     pub fn finish(mut self) -> Judgement {
         let verdict = self.0.finish();
         if self.0.waits_for_guard() {
-            return Judgement::Postpone;
+            return Judgement::Postpone(None);
         }
-        verdict.map_or_else(Judgement::Stop, Judgement::Retry)
+        match verdict {
+            Ok(wait) if self.0.is_postponed() => Judgement::Postpone(Some(wait)),
+            Ok(wait) => Judgement::Retry(wait),
+            Err(reason) => Judgement::Stop(reason),
+        }
     }
 }
 

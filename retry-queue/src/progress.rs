@@ -19,6 +19,9 @@ pub(crate) struct JobProgress {
     /// How often in a row it has been postponed.
     #[serde(skip_serializing_if = "is_zero")]
     pub(crate) postponements: u32,
+    /// The runs that its tries do not count.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) uncounted: u32,
 }
 
 #[allow(clippy::trivially_copy_pass_by_ref, reason = "serde passes the field by reference")]
@@ -31,6 +34,7 @@ impl JobProgress {
     pub(crate) fn during_try(self, tries: u32) -> Progress {
         Progress {
             failures: tries.saturating_sub(1),
+            uncounted: self.uncounted,
             changed_limit: self.limit,
             previous_wait: self.previous_wait_ns,
         }

@@ -16,8 +16,10 @@ enum Sort {
     /// `#[job]` too. Without `decide` these get the attribute's plain form.
     Job,
     Any,
-    /// Only the async ones, because of `timeout`.
+    /// Only the async ones.
     Async,
+    /// Those that take a profile too.
+    Profile,
 }
 
 const FILTERS: &[(&str, &str)] = &[
@@ -25,6 +27,7 @@ const FILTERS: &[(&str, &str)] = &[
     ("except", "[Timeout]"),
     ("when", "|_| script.when()"),
     ("decide", "|_, attempt| script.decide(attempt)"),
+    ("classify", "crate::script::classify"),
 ];
 
 const OTHERS: &[(&str, &str)] = &[
@@ -33,11 +36,22 @@ const OTHERS: &[(&str, &str)] = &[
     ("on_retry", "|event| script.retrying(event)"),
     ("on_give_up", "|event| script.giving_up(event)"),
     ("fallback", "|error| script.fallback(error)"),
-    ("budget", "script.budget"),
-    ("breaker", "script.breaker"),
+    ("on_success", "|event| script.succeeding(event)"),
     ("cancel", "script.token"),
-    ("reset_after", "\"30m\""),
+    ("log", "info"),
 ];
+
+const SHARED: &[(&str, &str)] = &[
+    ("budget", "script.budget()"),
+    ("breaker", "script.breaker()"),
+    ("reset_after", "\"30m\""),
+    ("classify_ok", "crate::script::classify_ok"),
+    ("aborted", "|aborted, previous| script.aborted(aborted, previous)"),
+];
+
+/// A throttle's waits would show the real time that a blocking call takes.
+const ASYNC: &[(&str, &str)] =
+    &[("timeout", "\"7s\""), ("throttle", "script.throttle()"), ("hedge", "\"2s\"")];
 
 const EXACT: &[&str] =
     &["none", "fixed(1m)", "linear(20s)", "exp(10s, max = 1h)", "fib(1m, max = 1h)"];
@@ -46,7 +60,8 @@ const RANDOM: &[&str] = &["exp(1s, max = 1h, jitter = full)", "decorrelated(1s, 
 fn main() {
     let mut rng = Rng::with_seed(0x5eed);
     let (mut functions, mut table) = (String::new(), String::new());
-    let sorts = [Sort::Bare, Sort::Job, Sort::Any, Sort::Any, Sort::Async];
+    let sorts =
+        [Sort::Bare, Sort::Job, Sort::Any, Sort::Async, Sort::Async, Sort::Profile, Sort::Profile];
     for (n, sort) in sorts.into_iter().cycle().take(sorts.len() * SETS_OF_EACH_SORT).enumerate() {
         write_set(n, sort, &mut rng, &mut functions, &mut table).unwrap();
     }
@@ -66,15 +81,30 @@ fn write_set(
     let choices = match sort {
         Sort::Bare => Vec::new(),
         Sort::Job => FILTERS.to_vec(),
-        Sort::Any | Sort::Async => [FILTERS, OTHERS].concat(),
+        Sort::Any => [FILTERS, OTHERS, SHARED].concat(),
+        Sort::Async => [FILTERS, OTHERS, SHARED, ASYNC].concat(),
+        Sort::Profile => [&FILTERS[..2], &FILTERS[4..], SHARED, ASYNC].concat(),
     };
     // From hardly any option to nearly all.
     let density = rng.f64();
     let mut options: Vec<_> = choices.into_iter().filter(|_| rng.f64() < density).collect();
-    options.extend((sort == Sort::Async).then_some(("timeout", "\"7s\"")));
+    if sort == Sort::Profile && n.is_multiple_of(2) {
+        // The middleware and `Retries` take no functions, and HTTP retries only what has a class.
+        options.retain(|(name, _)| !["on", "classify", "classify_ok", "aborted"].contains(name));
+        options.push(FILTERS[0]);
+    }
+    let has = |names: &[&str]| options.iter().any(|(name, _)| names.contains(name));
+    let (can_abort, is_async) = (
+        has(&["timeout", "breaker", "throttle", "cancel"]),
+        has(&["timeout", "throttle", "hedge"]),
+    );
+    let has_one_try = policy.starts_with("tries = 1,");
+    options.retain(|(name, _)| {
+        (*name != "aborted" || can_abort) && (*name != "hedge" || !has_one_try)
+    });
     let names: Vec<&str> = options.iter().map(|(name, _)| *name).collect();
-    let options: Vec<_> = options.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-    let options = options.join(", ");
+    let written: Vec<_> = options.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    let options = written.join(", ");
 
     // A queue obeys hints of up to a day.
     let longest_hint = if sort == Sort::Job { 86_400 } else { [60, 100][rng.usize(..2)] };
@@ -88,9 +118,22 @@ fn write_set(
         "{attribute} async fn awaited_{n}{signature} {{ script.attempt_async().await }}"
     )?;
     let (mut blocking, mut job) = ("None".to_owned(), "None".to_owned());
-    if sort != Sort::Async {
+    if !is_async {
         writeln!(functions, "{attribute} fn blocking_{n}{signature} {{ script.attempt() }}")?;
         blocking = format!("Some(blocking_{n})");
+    }
+    let mut profiled = "None".to_owned();
+    if sort == Sort::Profile {
+        let beside =
+            ["classify", "classify_ok", "aborted", "hedge"].map(|name| format!("{name} ="));
+        let beside =
+            written.iter().filter(|option| beside.iter().any(|name| option.starts_with(name)));
+        let beside = beside.cloned().collect::<Vec<_>>().join(", ");
+        writeln!(
+            functions,
+            "#[retry(profile = script.profile, {beside})] async fn profiled_{n}{signature} {{ script.attempt_async().await }}"
+        )?;
+        profiled = format!("Some(|script| Box::pin(profiled_{n}(script)))");
     }
     if sort == Sort::Job {
         writeln!(
@@ -102,7 +145,7 @@ fn write_set(
     writeln!(
         table,
         "Set {{ policy: {policy:?}, longest_hint: {longest_hint}, options: &{names:?}, \
-         blocking: {blocking}, awaited: |script| Box::pin(awaited_{n}(script)), job: {job} }},"
+         blocking: {blocking}, awaited: |script| Box::pin(awaited_{n}(script)), job: {job}, profiled: {profiled} }},"
     )
 }
 
@@ -114,6 +157,11 @@ fn policy(sort: Sort, rng: &mut Rng) -> String {
     let is_unlimited = !backoff.starts_with("linear") && rng.u8(..5) == 0;
     let tries = if is_unlimited { "forever".to_owned() } else { rng.u32(1..9).to_string() };
     // Between two whole seconds, so that real time cannot tip a verdict.
-    let deadline = if has_deadline { ", deadline = \"200500ms\"" } else { "" };
+    let deadline = match sort {
+        _ if !has_deadline => "",
+        // Shorter than a throttle may hold its callers.
+        Sort::Async => ", deadline = \"50500ms\"",
+        _ => ", deadline = \"200500ms\"",
+    };
     format!("tries = {tries}, backoff = \"{backoff}\"{deadline}")
 }

@@ -78,7 +78,7 @@ fn each_mistake_says_what_was_expected_and_where() {
         ("exp(1s, cap = 2s)", "unknown modifier `cap` at column 9; did you mean `max`?"),
         (
             "fixed(1s, factor = 2)",
-            "expected a modifier (`max`, `jitter`) at column 11, found `factor`",
+            "expected a modifier (`min`, `max`, `jitter`) at column 11, found `factor`",
         ),
         ("exp(1s, max = 2s, max = 3s)", "`max` is given again at column 19; remove one"),
         ("exp(1s, max 2s)", "expected `=` and a value at column 13, found `2`"),

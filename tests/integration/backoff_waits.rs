@@ -155,3 +155,21 @@ fn the_table_in_the_docs_is_true() {
         assert_eq!(waits(cells[1].trim_matches('`')), waits(&format!("steps({})", cells[3])));
     }
 }
+
+#[test]
+fn jitter_is_drawn_between_min_and_the_wait() {
+    for jitter in ["full", "equal", "90%", "none"] {
+        let text = format!("exp(1s, min = 3s, max = 8s, jitter = {jitter})");
+        let backoff: Backoff = text.parse().unwrap();
+        assert_eq!(backoff.to_string().parse(), Ok(backoff));
+        assert!(
+            backoff.delays().take(500).all(|wait| (secs(3)..=secs(8)).contains(&wait)),
+            "{text}"
+        );
+    }
+    let full = Backoff::fixed(secs(8)).min(secs(3)).jitter(retry_core::Jitter::Full);
+    let waits: Vec<_> = full.delays().take(500).collect();
+    assert!(waits.iter().any(|wait| *wait < secs(4)) && waits.iter().any(|wait| *wait > secs(7)));
+    let refusal = "exp(1s, max = 2s, min = 3s)".parse::<Backoff>().unwrap_err();
+    assert!(refusal.to_string().starts_with("`min` is above `max`"), "{refusal}");
+}

@@ -54,6 +54,55 @@ pub enum Fault {
     Aborted(#[from] retry_core::Aborted),
 }
 
+/// Answers in turn, each after a time on tokio's clock, and notes when each attempt began.
+#[derive(Debug)]
+pub struct Service {
+    answers: Vec<(u64, Result<u8, Fault>)>,
+    origin: tokio::time::Instant,
+    starts: Mutex<Vec<u128>>,
+}
+
+impl Service {
+    /// Times are in milliseconds. The last answer repeats.
+    pub fn new(answers: impl Into<Vec<(u64, Result<u8, Fault>)>>) -> Self {
+        Self {
+            answers: answers.into(),
+            origin: tokio::time::Instant::now(),
+            starts: Mutex::default(),
+        }
+    }
+
+    pub async fn call(&self) -> Result<u8, Fault> {
+        let (takes, answer) = self.begin();
+        if takes > 0 {
+            tokio::time::sleep(ms(takes)).await;
+        }
+        answer
+    }
+
+    pub fn call_now(&self) -> Result<u8, Fault> {
+        self.begin().1
+    }
+
+    fn begin(&self) -> (u64, Result<u8, Fault>) {
+        let mut starts = self.starts.lock().unwrap();
+        starts.push(self.now());
+        self.answers[starts.len().min(self.answers.len()) - 1].clone()
+    }
+
+    pub fn starts(&self) -> Vec<u128> {
+        self.starts.lock().unwrap().clone()
+    }
+
+    pub fn now(&self) -> u128 {
+        self.origin.elapsed().as_millis()
+    }
+}
+
+pub const DOWN: Result<u8, Fault> = Err(Fault::Unavailable);
+/// Longer than any test waits.
+pub const HANGS: (u64, Result<u8, Fault>) = (1 << 32, Ok(0));
+
 /// A seeded generator, so that a failure can be repeated.
 pub fn rng() -> fastrand::Rng {
     fastrand::Rng::with_seed(0x5eed)

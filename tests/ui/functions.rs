@@ -39,8 +39,8 @@ trait Store {
 #[retry]
 struct NotAFunction; //~
 
-#[retry]
-impl Store for NotAFunction { //~
+#[retry] //~
+impl Store for NotAFunction {
     fn load(&self) -> io::Result<()> { Ok(()) }
 }
 

@@ -12,49 +12,75 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 
 use crate::contenders::{Outcome, awaited, blocking, without_wait};
+use crate::{guarded, in_registers, services};
 
-const CALLS: u64 = 10_000;
+const CALLS: u64 = 2000;
 
-type Call = fn(&Cell<u64>) -> Outcome;
+pub type Call = Box<dyn FnMut(&Cell<u64>) -> Outcome>;
 
-/// The first of each kind is the baseline.
-const BLOCKING: [(&str, Call); 6] = [
-    ("sync bare", blocking::bare),
-    ("sync loop written by hand", blocking::by_hand),
-    ("sync retry-core", blocking::ours),
-    ("sync retry-core, with a deadline", blocking::ours_with_deadline),
-    ("sync retry", blocking::retry),
-    ("sync backon", blocking::backon),
-];
-const AWAITED: [(&str, Call); 6] = [
-    ("async bare", |failures| poll_once(awaited::bare(failures))),
-    ("async loop written by hand", |failures| poll_once(awaited::by_hand(failures))),
-    ("async retry-core", |failures| poll_once(awaited::ours(failures))),
-    ("async tokio-retry", |failures| poll_once(awaited::tokio_retry(failures))),
-    ("async tryhard", |failures| poll_once(awaited::tryhard(failures))),
-    ("async backon", |failures| poll_once(awaited::backon(failures))),
-];
+/// The first of each group is its baseline. Needs a runtime to have been entered.
+fn groups() -> Vec<Vec<(&'static str, Call)>> {
+    vec![
+        vec![
+            ("sync bare", by_pointer(blocking::bare)),
+            ("sync loop written by hand", by_pointer(blocking::by_hand)),
+            ("sync retry-core", by_pointer(blocking::ours)),
+            ("sync retry-core, with a deadline", by_pointer(blocking::ours_with_deadline)),
+            ("sync retry", by_pointer(blocking::retry)),
+            ("sync backon", by_pointer(blocking::backon)),
+        ],
+        vec![
+            ("async bare", Box::new(|failures| drive(awaited::bare(failures)))),
+            ("async loop written by hand", Box::new(|failures| drive(awaited::by_hand(failures)))),
+            ("async retry-core", Box::new(|failures| drive(awaited::ours(failures)))),
+            ("async tokio-retry", Box::new(|failures| drive(awaited::tokio_retry(failures)))),
+            ("async tryhard", Box::new(|failures| drive(awaited::tryhard(failures)))),
+            ("async backon", Box::new(|failures| drive(awaited::backon(failures)))),
+        ],
+        in_registers::blocking(),
+        in_registers::awaited(),
+        guarded::contenders(),
+        services::layers(),
+        services::middlewares(),
+    ]
+}
+
+fn by_pointer(call: fn(&Cell<u64>) -> Outcome) -> Call {
+    Box::new(move |failures| black_box(call)(failures))
+}
 
 /// Makes, polls and drops a future. It is hidden from the optimiser, as it would be in a task.
-fn poll_once(future: impl Future<Output = Outcome>) -> Outcome {
-    let future: Pin<&mut dyn Future<Output = Outcome>> = pin!(future);
-    match black_box(future).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(outcome) => outcome,
-        Poll::Pending => panic!("a success does not wait"),
+pub fn drive<T>(future: impl Future<Output = T>) -> T {
+    let future: Pin<&mut dyn Future<Output = T>> = pin!(future);
+    let mut future = black_box(future);
+    loop {
+        if let Poll::Ready(outcome) = future.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+        {
+            return outcome;
+        }
     }
 }
 
-pub fn repeat(name: &str, count: u64) -> Result<()> {
-    let (_, call) = BLOCKING
-        .iter()
-        .chain(&AWAITED)
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_time().build()?)
+}
+
+/// Returns the allocations of one call.
+pub fn repeat(name: &str, count: u64) -> Result<f64> {
+    let runtime = runtime()?;
+    let _inside = runtime.enter();
+    let (_, mut call) = groups()
+        .into_iter()
+        .flatten()
         .find(|(known, _)| *known == name)
         .context("unknown contender")?;
     let failures = Cell::new(0);
+    call(&failures)?;
+    let before = ALLOCATIONS.load(Relaxed);
     for _ in 0..count {
-        black_box(call)(black_box(&failures))?;
+        black_box(&mut call)(black_box(&failures))?;
     }
-    Ok(())
+    Ok((ALLOCATIONS.load(Relaxed) - before) as f64 / count as f64)
 }
 
 /// What `read` finds in valgrind's log, per call. Two runs cancel the program's start.
@@ -85,26 +111,26 @@ fn clock_reads(name: &str) -> Result<f64> {
     })
 }
 
-fn allocations(name: &str) -> Result<f64> {
-    let before = ALLOCATIONS.load(Relaxed);
-    repeat(name, CALLS)?;
-    Ok((ALLOCATIONS.load(Relaxed) - before) as f64 / CALLS as f64)
-}
-
 pub fn report() -> Result<()> {
     println!(
         "| A call that succeeds | Instructions added | Allocations | Clock reads |\n|---|---|---|---|"
     );
-    for [(bare, _), contenders @ ..] in [BLOCKING, AWAITED] {
-        let baseline = instructions(bare)?;
-        for (name, _) in contenders {
+    let runtime = runtime()?;
+    let (groups, sizes) = runtime.block_on(async { (groups(), guarded::sizes()) });
+    for group in groups {
+        let baseline = instructions(group[0].0)?;
+        for (name, _) in &group[1..] {
             let added = instructions(name)? - baseline;
-            println!("| {name} | {added:.0} | {} | {} |", allocations(name)?, clock_reads(name)?);
+            println!(
+                "| {name} | {added:.0} | {:.0} | {:.0} |",
+                repeat(name, CALLS)?,
+                clock_reads(name)?
+            );
         }
     }
+    println!("\nBytes of the guarded futures: {sizes:?}");
 
     println!("\n| Async | Size of the future | Two failures at zero wait |\n|---|---|---|");
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     macro_rules! row {
         ($name:literal, $function:ident) => {
             let size = size_of_val(&awaited::$function(&Cell::new(0)));

@@ -5,6 +5,9 @@
 mod build_cost;
 mod calls;
 mod contenders;
+mod guarded;
+mod in_registers;
+mod services;
 mod waiting;
 
 use std::process::{Command, Output};
@@ -19,7 +22,7 @@ fn main() -> Result<()> {
         ["waiting"] => waiting::report(),
         ["build"] => build_cost::report(),
         // The measurements above start this program again, as these.
-        ["repeat", name, count] => calls::repeat(name, count.parse()?),
+        ["repeat", name, count] => calls::repeat(name, count.parse()?).map(drop),
         ["hold", name, count] => waiting::hold(name, count.parse()?),
         _ => bail!("expected `calls`, `waiting`, `build` or nothing"),
     }

@@ -21,6 +21,9 @@ const STRATEGY_SYNONYMS: &[(&str, &str)] = &[
     ("list", "steps"),
 ];
 const MODIFIER_SYNONYMS: &[(&str, &str)] = &[
+    ("floor", "min"),
+    ("minimum", "min"),
+    ("min_delay", "min"),
     ("cap", "max"),
     ("limit", "max"),
     ("maximum", "max"),
@@ -50,7 +53,7 @@ pub(crate) fn backoff(cursor: &mut Cursor<'_>) -> Result<Schedule, ParseError> {
         );
     }
     let strategy = cursor.keyword("strategy", STRATEGIES, STRATEGY_SYNONYMS)?;
-    let mut schedule = Schedule { curve: Curve::None, max: None, spread: Spread::None };
+    let mut schedule = Schedule { curve: Curve::None, min: 0, max: None, spread: Spread::None };
     if strategy == "none" {
         if cursor.eat("(") {
             cursor.require(")", "`)`, as `none` takes no arguments,")?;
@@ -95,12 +98,12 @@ fn steps(cursor: &mut Cursor<'_>) -> Result<Steps, ParseError> {
 
 fn modifiers(cursor: &mut Cursor<'_>, schedule: &mut Schedule) -> Result<(), ParseError> {
     let names: &[&str] = match schedule.curve {
-        Curve::Linear(..) => &["max", "jitter", "step"],
-        Curve::Exp(..) => &["max", "jitter", "factor"],
+        Curve::Linear(..) => &["min", "max", "jitter", "step"],
+        Curve::Exp(..) => &["min", "max", "jitter", "factor"],
         Curve::Decorrelated(_) => &["max"],
-        _ => &["max", "jitter"],
+        _ => &["min", "max", "jitter"],
     };
-    let mut given = [false; 3];
+    let mut given = [false; 4];
     while !cursor.eat(")") {
         cursor.require(",", "`,` or `)`")?;
         if cursor.eat(")") {
@@ -114,6 +117,7 @@ fn modifiers(cursor: &mut Cursor<'_>, schedule: &mut Schedule) -> Result<(), Par
         }
         cursor.require("=", "`=` and a value")?;
         match (name, &mut schedule.curve) {
+            ("min", _) => schedule.min = duration(cursor)?,
             ("max", _) => schedule.max = Some(duration(cursor)?),
             ("step", Curve::Linear(_, step)) => *step = duration(cursor)?,
             ("factor", Curve::Exp(_, factor)) => {
@@ -121,6 +125,11 @@ fn modifiers(cursor: &mut Cursor<'_>, schedule: &mut Schedule) -> Result<(), Par
                     cursor.number("a factor of 1 or more", |f: &f64| f.is_finite() && *f >= 1.0)?;
             }
             _ => schedule.spread = spread(cursor)?,
+        }
+        if schedule.max.is_some_and(|max| schedule.min > max) {
+            return Err(
+                start.error(Problem::Rule("`min` is above `max`; lower it, or raise `max`"))
+            );
         }
     }
     Ok(())

@@ -5,7 +5,7 @@
 //! backoff  = "none" | strategy "(" argument ("," argument)* ","? ")"
 //! strategy = "fixed" | "linear" | "exp" | "fib" | "decorrelated" | "steps"
 //! argument = duration ("x" integer)?
-//!          | ("max" | "step") "=" duration
+//!          | ("min" | "max" | "step") "=" duration
 //!          | "factor" "=" number
 //!          | "jitter" "=" ("none" | "full" | "equal" | number "%")
 //! duration = (number unit)+

@@ -12,6 +12,8 @@ pub const MAX_STEPS: usize = 16;
 pub struct Schedule {
     /// How the wait grows.
     pub curve: Curve,
+    /// The floor under every wait, or zero.
+    pub min: u64,
     /// The cap on every wait.
     pub max: Option<u64>,
     /// How waits are randomised.
@@ -106,6 +108,9 @@ impl fmt::Display for Schedule {
                     }
                 }
             }
+        }
+        if self.min > 0 {
+            write!(f, ", min = {}", DurationText(self.min))?;
         }
         if let Some(max) = self.max {
             write!(f, ", max = {}", DurationText(max))?;

@@ -46,6 +46,10 @@ pub const OPTION_SYNONYMS: &[(&str, &str)] = &[
     ("circuit_breaker", "breaker"),
     ("cancellation_token", "cancel"),
     ("sleeper", "sleep"),
+    ("rate_limit", "throttle"),
+    ("level", "log"),
+    ("log_level", "log"),
+    ("hedging", "hedge"),
 ];
 
 /// The one of `names` that `word` most likely means, if any is close.

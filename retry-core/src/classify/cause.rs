@@ -4,10 +4,10 @@ use core::any::Any;
 use core::error::Error;
 use core::time::Duration;
 
-use super::contexts::Contexts;
+use super::contexts::{Contexts, HasContexts};
 use super::hint::Hint;
-use super::registry::{self, Erased};
-use super::{Classes, Classify};
+use super::registry;
+use super::{Classes, Classification, Classify};
 
 /// Ends the walk of a chain that leads back to itself.
 const MAX_DEPTH: usize = 64;
@@ -45,6 +45,13 @@ impl<'a> Link<'a> {
         Self { classes, hint: hint.map(Hint::Wait), ..Self::default() }
     }
 
+    #[must_use]
+    pub fn with(self, more: Classification) -> Self {
+        let Classification { classes, hint } =
+            more.and(Classification { classes: self.classes, hint: self.hint });
+        Self { classes, hint, ..self }
+    }
+
     /// Adds what `inner` has, or else what `source()` has.
     pub fn inheriting(self, inner: Option<Cause<'a>>) -> Self {
         Self { inherits: true, inner, ..self }
@@ -61,6 +68,11 @@ impl<'a> Cause<'a> {
         Self { error: Some(error), source: error.source(), ..Self::default() }
     }
 
+    pub(crate) fn with_contexts(error: &'a impl HasContexts) -> Self {
+        let (contexts, error) = error.contexts();
+        Self { contexts: Some(contexts), ..Self::of_error(error) }
+    }
+
     pub(crate) fn of_classified(error: &'a dyn Classify) -> Self {
         Self { classify: Some(error), ..Self::default() }
     }
@@ -70,7 +82,7 @@ impl<'a> Cause<'a> {
     }
 
     pub fn classes(self) -> Classes {
-        self.summary().0
+        self.summary().classes
     }
 
     pub fn retry_after(self) -> Option<Duration> {
@@ -78,11 +90,11 @@ impl<'a> Cause<'a> {
     }
 
     pub fn hint(self) -> Option<Hint> {
-        self.summary().1
+        self.summary().hint
     }
 
     /// The classes of all causes that count, and the outermost hint.
-    pub(crate) fn summary(self) -> (Classes, Option<Hint>) {
+    pub(crate) fn summary(self) -> Classification {
         let (mut classes, mut hint) = (Classes::NONE, None);
         for (_, link) in self.chain() {
             classes |= link.classes;
@@ -91,7 +103,7 @@ impl<'a> Cause<'a> {
                 break;
             }
         }
-        (classes, hint)
+        Classification { classes, hint }
     }
 
     pub(crate) fn chain(self) -> Chain<'a> {
@@ -111,15 +123,11 @@ impl<'a> Iterator for Chain<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         self.depth_left = self.depth_left.checked_sub(1)?;
         let cause = self.next?;
-        let classify =
-            cause.classify.or_else(|| registry::recognise(Erased::Error(cause.error?)).next());
-        let mut link = classify.map_or(Link::default().inheriting(None), Classify::__link);
-        for context in
-            cause.contexts.map(Erased::Contexts).into_iter().flat_map(registry::recognise)
-        {
-            link.classes |= context.classes();
-            link.hint =
-                link.hint.into_iter().chain(context.__hint()).max_by_key(|hint| hint.duration());
+        let known = cause.classify.map(Classify::__link);
+        let known = known.or_else(|| registry::link_of(cause.error?));
+        let mut link = known.unwrap_or(Link::default().inheriting(None));
+        if let Some(contexts) = cause.contexts {
+            link = link.with(registry::classes_among(contexts));
         }
         self.next = link.inner.or_else(|| cause.source.map(Cause::of_error));
         Some((cause, link))

@@ -28,7 +28,7 @@ pub enum Class {
 }
 
 impl Class {
-    const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::Timeout,
         Self::Io,
         Self::Connect,
@@ -39,6 +39,22 @@ impl Class {
         Self::Transient,
         Self::Cancelled,
     ];
+
+    /// In lower case, as in configuration and metrics.
+    #[cfg(any(all(feature = "serde", feature = "std"), feature = "metrics-025"))]
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
+            Self::Timeout => "timeout",
+            Self::Io => "io",
+            Self::Connect => "connect",
+            Self::Disconnected => "disconnected",
+            Self::Throttled => "throttled",
+            Self::Unavailable => "unavailable",
+            Self::Contention => "contention",
+            Self::Transient => "transient",
+            Self::Cancelled => "cancelled",
+        }
+    }
 
     const fn bit(self) -> u16 {
         1 << self as u16
@@ -92,15 +108,35 @@ impl Classes {
 
 /// The classes that a filter names: exactly those, with nothing implied.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct ClassFilter(u16);
+pub struct ClassFilter(u16);
 
 impl ClassFilter {
+    pub(crate) const NONE: Self = Self(0);
+
+    pub(crate) const fn with(mut self, mut classes: &[Class]) -> Self {
+        while let [first, rest @ ..] = classes {
+            self.0 |= first.bit();
+            classes = rest;
+        }
+        self
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Class> {
+        Classes(self.0).iter()
+    }
+
     pub(crate) fn add(&mut self, classes: impl IntoIterator<Item = Class>) {
         self.0 = classes.into_iter().fold(self.0, |bits, class| bits | class.bit());
     }
 
-    pub(crate) fn matches(self, classes: Classes) -> bool {
+    pub(crate) const fn matches(self, classes: Classes) -> bool {
         self.0 & classes.0 != 0
+    }
+}
+
+impl fmt::Debug for ClassFilter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
     }
 }
 

@@ -12,6 +12,25 @@ pub enum Hint {
 }
 
 impl Hint {
+    #[cfg(feature = "std")]
+    pub(crate) fn wait(self) -> Option<Duration> {
+        (self != Self::Never).then(|| self.duration())
+    }
+
+    /// What is left of it after `time`.
+    #[cfg(feature = "std")]
+    pub(crate) fn after(self, time: Duration) -> Self {
+        match self {
+            Self::Wait(wait) => Self::Wait(wait.saturating_sub(time)),
+            Self::Advice(wait) => Self::Advice(wait.saturating_sub(time)),
+            Self::Never => Self::Never,
+        }
+    }
+
+    pub(crate) fn longer(one: Option<Self>, other: Option<Self>) -> Option<Self> {
+        one.into_iter().chain(other).max_by_key(|hint| hint.duration())
+    }
+
     /// As [`Classify::retry_after`](super::Classify::retry_after) gives it.
     pub(crate) fn duration(self) -> Duration {
         match self {

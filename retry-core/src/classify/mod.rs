@@ -4,6 +4,8 @@
 pub(crate) mod cause;
 mod class;
 #[doc(hidden)]
+pub(crate) mod classification;
+#[doc(hidden)]
 pub(crate) mod contexts;
 #[doc(hidden)]
 pub(crate) mod hint;
@@ -16,8 +18,9 @@ use core::error::Error;
 use core::time::Duration;
 
 use cause::{Cause, Link};
-pub(crate) use class::ClassFilter;
+pub use class::ClassFilter;
 pub use class::{Class, Classes};
+pub use classification::Classification;
 use hint::Hint;
 
 use crate::Aborted;
@@ -149,12 +152,19 @@ impl Classify for Aborted {
     fn classes(&self) -> Classes {
         match self {
             Self::TimedOut => Class::Timeout.into(),
-            Self::CircuitOpen => Classes::NONE,
+            Self::CircuitOpen | Self::Throttled => Classes::NONE,
             Self::Cancelled => Class::Cancelled.into(),
         }
     }
 
     fn __link(&self) -> Link<'_> {
-        Link { is_refusal: *self == Self::CircuitOpen, ..Link::own(self.classes(), None) }
+        let is_refusal = matches!(self, Self::CircuitOpen | Self::Throttled);
+        Link { is_refusal, ..Link::own(self.classes(), None) }
+    }
+}
+
+impl Classify for core::convert::Infallible {
+    fn classes(&self) -> Classes {
+        match *self {}
     }
 }

@@ -1,8 +1,14 @@
 //! A list of closures as one value: `(((), When<_>), OnRetry<_>)`. Nothing is boxed.
 
-use crate::{Attempt, Decision, GiveUpEvent, RetryEvent};
+use crate::{Attempt, Classification, Decision, GiveUpEvent, RetryEvent, SuccessEvent};
 
 pub trait Hooks<T, E> {
+    fn classify_ok(&mut self, _: &T) -> Classification {
+        Classification::default()
+    }
+
+    fn on_success(&mut self, _: &SuccessEvent) {}
+
     fn accepts(&mut self, _: &T) -> bool {
         true
     }
@@ -33,6 +39,15 @@ impl<T, E> Hooks<T, E> for () {}
 
 /// Hooks run in the order they were added.
 impl<T, E, A: Hooks<T, E>, B: Hooks<T, E>> Hooks<T, E> for (A, B) {
+    fn classify_ok(&mut self, value: &T) -> Classification {
+        self.0.classify_ok(value).and(self.1.classify_ok(value))
+    }
+
+    fn on_success(&mut self, event: &SuccessEvent) {
+        self.0.on_success(event);
+        self.1.on_success(event);
+    }
+
     fn accepts(&mut self, value: &T) -> bool {
         self.0.accepts(value) && self.1.accepts(value)
     }
@@ -87,6 +102,7 @@ hook!(When: fn retries(error: &E) -> bool);
 hook!(Decide: fn decide(error: &E, attempt: Attempt) -> Decision);
 hook!(OnRetry: fn on_retry(event: &RetryEvent<'_, E>));
 hook!(OnGiveUp: fn on_give_up(event: &GiveUpEvent<'_, E>));
+hook!(OnSuccess: fn on_success(event: &SuccessEvent));
 hook!(Fallback: fn fallback(error: E) -> Result<T, E>);
 
 pub struct BeforeRetry<F>(pub(super) F);
@@ -94,5 +110,13 @@ pub struct BeforeRetry<F>(pub(super) F);
 impl<T, E, F: FnMut(&E) -> Result<(), E>> Hooks<T, E> for BeforeRetry<F> {
     fn before_retry(&mut self, error: &E) -> Option<Result<(), E>> {
         Some((self.0)(error))
+    }
+}
+
+pub struct ClassifyOk<F>(pub(super) F);
+
+impl<T, E, R: Into<Classification>, F: FnMut(&T) -> R> Hooks<T, E> for ClassifyOk<F> {
+    fn classify_ok(&mut self, value: &T) -> Classification {
+        (self.0)(value).into()
     }
 }

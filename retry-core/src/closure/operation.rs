@@ -1,129 +1,229 @@
-//! The two `run` methods: how an attempt and a wait are made, blocking and async.
+//! The sorts of closure, and the methods of `Policy` and `Profile` that take them.
 
-use core::ops::ControlFlow;
-use core::pin::{Pin, pin};
-use core::time::Duration;
+use core::any::type_name;
 
 use super::Retry;
-use super::driver::Driver;
-use super::hooks::Hooks;
-use crate::Aborted;
-use crate::time::blocking::block_with;
-use crate::time::race::Race;
-use crate::time::timer::{expire, wait_unless, wait_with};
+use crate::driver::Guards;
+use crate::driver::errors::IfNeeded;
+use crate::engine::Rules;
+use crate::time::Clock;
+use crate::{Attempt, Policy};
 
 pub struct Blocking<F>(pub(super) F);
 pub struct Awaited<F>(pub(super) F);
-pub struct BuiltInTimer;
-pub struct OwnTimer<F>(pub(super) F);
+pub struct AwaitedWith<'s, S: ?Sized, F>(pub(super) &'s mut S, pub(super) F);
+#[cfg(feature = "std")]
+pub struct Hedged<F>(pub(super) F, pub(super) Option<core::time::Duration>);
+pub struct SeesAttempt<F>(F);
+
+pub trait Start {
+    type Output;
+
+    fn start(&mut self, attempt: impl FnOnce() -> Attempt) -> Self::Output;
+}
+
+impl<F: FnMut() -> R, R> Start for F {
+    type Output = R;
+
+    #[inline]
+    fn start(&mut self, _: impl FnOnce() -> Attempt) -> R {
+        self()
+    }
+}
+
+impl<F: FnMut(Attempt) -> R, R> Start for SeesAttempt<F> {
+    type Output = R;
+
+    fn start(&mut self, attempt: impl FnOnce() -> Attempt) -> R {
+        (self.0)(attempt())
+    }
+}
 
 #[diagnostic::on_unimplemented(
-    message = "there is no way to block this thread between attempts",
-    note = "enable retry-core's feature `std`, or give `.sleep(…)` a function that blocks and returns `()`"
+    message = "a blocking closure cannot be cut",
+    note = "set a timeout on the socket or client, or use `retry_async`"
 )]
-pub trait BlockingTimer {
-    fn sleep(&mut self, wait: Duration, cancelled: Pin<&mut dyn Future<Output = ()>>);
+pub trait IsAsync {}
+
+impl<F> IsAsync for Awaited<F> {}
+impl<S: ?Sized, F> IsAsync for AwaitedWith<'_, S, F> {}
+#[cfg(feature = "std")]
+impl<F> IsAsync for Hedged<F> {}
+
+impl Policy {
+    /// Retries a blocking closure. See [`Retry`].
+    pub fn retry<'a, T, E, F>(&self, operation: F) -> Retry<'a, T, E, Blocking<F>>
+    where
+        F: FnMut() -> Result<T, E>,
+    {
+        self.begin(type_name::<F>(), Clock::Blocking, Blocking(operation))
+    }
+
+    /// Retries a closure that returns a future. See [`Retry`].
+    ///
+    /// ```
+    /// # #[cfg(feature = "tokio")]
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// # async fn fetch(url: &str) -> std::io::Result<usize> { Ok(url.len()) }
+    /// use retry_core::{Class, Policy};
+    /// use std::time::Duration;
+    ///
+    /// let page = Policy::new()
+    ///     .retry_async(|| fetch("/index"))
+    ///     .on([Class::Transient])
+    ///     .timeout(Duration::from_secs(2))
+    ///     .run()
+    ///     .await;
+    /// # assert!(page.is_ok());
+    /// # });
+    /// ```
+    pub fn retry_async<'a, T, E, F, Fut>(&self, operation: F) -> Retry<'a, T, E, Awaited<F>>
+    where
+        F: FnMut() -> Fut,
+        Fut: Future<Output = Result<T, E>>,
+    {
+        self.begin(type_name::<F>(), Clock::Async, Awaited(operation))
+    }
+
+    /// Retries an async closure that needs `state` mutably, such as a connection. The future stays `Send`.
+    ///
+    /// ```
+    /// # #[cfg(feature = "tokio")]
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// # struct Connection;
+    /// # impl Connection { async fn ping(&mut self) -> std::io::Result<()> { Ok(()) } }
+    /// # let mut connection = Connection;
+    /// let policy = retry_core::Policy::new();
+    /// let answer = policy.retry_async_with(&mut connection, async |it| it.ping().await).run().await;
+    /// # assert!(answer.is_ok());
+    /// # });
+    /// ```
+    pub fn retry_async_with<'a, 's, T, E, S: ?Sized, F>(
+        &self,
+        state: &'s mut S,
+        operation: F,
+    ) -> Retry<'a, T, E, AwaitedWith<'s, S, F>>
+    where
+        F: AsyncFnOnce(&mut S) -> Result<T, E> + Clone,
+    {
+        self.begin(type_name::<F>(), Clock::Async, AwaitedWith(state, operation))
+    }
+
+    /// As [`retry`](Self::retry), for a closure that takes the [`Attempt`].
+    pub fn retry_with_attempt<'a, T, E, F>(
+        &self,
+        operation: F,
+    ) -> Retry<'a, T, E, Blocking<SeesAttempt<F>>>
+    where
+        F: FnMut(Attempt) -> Result<T, E>,
+    {
+        self.begin(type_name::<F>(), Clock::Blocking, Blocking(SeesAttempt(operation)))
+    }
+
+    /// As [`retry_async`](Self::retry_async), for a closure that takes the [`Attempt`].
+    pub fn retry_async_with_attempt<'a, T, E, F, Fut>(
+        &self,
+        operation: F,
+    ) -> Retry<'a, T, E, Awaited<SeesAttempt<F>>>
+    where
+        F: FnMut(Attempt) -> Fut,
+        Fut: Future<Output = Result<T, E>>,
+    {
+        self.begin(type_name::<F>(), Clock::Async, Awaited(SeesAttempt(operation)))
+    }
+
+    #[inline]
+    fn begin<'a, T, E, Op>(
+        &self,
+        name: &'static str,
+        clock: Clock,
+        operation: Op,
+    ) -> Retry<'a, T, E, Op> {
+        Retry::new(
+            operation,
+            &Rules::new(name, clock, *self),
+            Guards::default(),
+            IfNeeded(None),
+            IfNeeded(None),
+        )
+    }
 }
 
 #[cfg(feature = "std")]
-impl BlockingTimer for BuiltInTimer {
-    fn sleep(&mut self, wait: Duration, cancelled: Pin<&mut dyn Future<Output = ()>>) {
-        crate::time::blocking::BlockingWait::sleep_unless(wait, cancelled);
-    }
-}
+mod of_profile {
+    use super::{
+        Attempt, Awaited, AwaitedWith, Blocking, Clock, Retry, Rules, SeesAttempt, type_name,
+    };
+    use crate::Profile;
+    use crate::closure::timers::BuiltInTimer;
+    use crate::driver::errors::ByType;
 
-impl<F: FnMut(Duration)> BlockingTimer for OwnTimer<F> {
-    fn sleep(&mut self, wait: Duration, _: Pin<&mut dyn Future<Output = ()>>) {
-        (self.0)(wait);
-    }
-}
+    type Profiled<'a, T, E, Op> = Retry<'a, T, E, Op, (), BuiltInTimer, ByType, ByType>;
 
-#[diagnostic::on_unimplemented(
-    message = "there is no async timer to wait with between attempts",
-    note = "enable retry-core's feature `tokio` or `futures-timer`, or give `.sleep(…)` a function that returns a future"
-)]
-pub trait AsyncTimer {
-    type Sleep: Future<Output = ()>;
-
-    fn sleep(&mut self, wait: Duration) -> Self::Sleep;
-}
-
-#[cfg(any(
-    feature = "tokio",
-    feature = "futures-timer",
-    all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown")
-))]
-impl AsyncTimer for BuiltInTimer {
-    type Sleep = crate::time::timer::Timer;
-
-    fn sleep(&mut self, wait: Duration) -> Self::Sleep {
-        crate::time::timer::AsyncWait::timer(wait)
-    }
-}
-
-impl<F: FnMut(Duration) -> S, S: Future<Output = ()>> AsyncTimer for OwnTimer<F> {
-    type Sleep = S;
-
-    fn sleep(&mut self, wait: Duration) -> S {
-        (self.0)(wait)
-    }
-}
-
-impl<T, E, F, H, S> Retry<'_, T, E, Blocking<F>, H, S>
-where
-    F: FnMut() -> Result<T, E>,
-    H: Hooks<T, E>,
-    S: BlockingTimer,
-{
-    /// Calls the closure until it succeeds or retrying ends.
-    ///
-    /// # Errors
-    /// The last failure.
-    pub fn run(mut self) -> Result<T, E> {
-        let mut driver = Driver::start(&self.settings, self.hooks);
-        loop {
-            let ran = driver.admit().map(|()| (self.operation.0)());
-            let wait = match driver.settle(ran) {
-                ControlFlow::Break(outcome) => return outcome,
-                ControlFlow::Continue(wait) => wait,
-            };
-            block_with(wait, |wait| self.timer.sleep(wait, pin!(self.settings.cancelled())));
+    /// The error needs classes or [`classify`](Retry::classify), and `From<Aborted>` or
+    /// [`aborted`](Retry::aborted).
+    impl Profile {
+        /// As [`Policy::retry`](crate::Policy::retry), with every part of the profile in force.
+        pub fn retry<T, E, F>(&self, operation: F) -> Profiled<'_, T, E, Blocking<F>>
+        where
+            F: FnMut() -> Result<T, E>,
+        {
+            self.begin(type_name::<F>(), Clock::Blocking, Blocking(operation))
         }
-    }
-}
 
-impl<T, E, F, Fut, H, S> Retry<'_, T, E, Awaited<F>, H, S>
-where
-    F: FnMut() -> Fut,
-    Fut: Future<Output = Result<T, E>>,
-    H: Hooks<T, E>,
-    S: AsyncTimer,
-{
-    /// Calls the closure and awaits its future, until it succeeds or retrying ends.
-    ///
-    /// # Errors
-    /// The last failure.
-    pub async fn run(mut self) -> Result<T, E> {
-        let mut driver = Driver::start(&self.settings, self.hooks);
-        loop {
-            let wait = {
-                let ran = match driver.admit() {
-                    Ok(()) => {
-                        let interruption =
-                            pin!(expire(driver.time_limit(), |limit| self.timer.sleep(limit)));
-                        Race { work: pin!((self.operation.0)()), interruption }
-                            .await
-                            .ok_or(Aborted::TimedOut)
-                    }
-                    Err(refused) => Err(refused),
-                };
-                match driver.settle(ran) {
-                    ControlFlow::Break(outcome) => return outcome,
-                    ControlFlow::Continue(wait) => wait,
-                }
-            };
-            wait_unless(wait_with(wait, |wait| self.timer.sleep(wait)), self.settings.cancelled())
-                .await;
+        /// As [`Policy::retry_async`](crate::Policy::retry_async), with every part in force.
+        pub fn retry_async<T, E, F, Fut>(&self, operation: F) -> Profiled<'_, T, E, Awaited<F>>
+        where
+            F: FnMut() -> Fut,
+            Fut: Future<Output = Result<T, E>>,
+        {
+            self.begin(type_name::<F>(), Clock::Async, Awaited(operation))
+        }
+
+        /// As [`Policy::retry_async_with`](crate::Policy::retry_async_with), with every part in force.
+        pub fn retry_async_with<'s, T, E, S: ?Sized, F>(
+            &self,
+            state: &'s mut S,
+            operation: F,
+        ) -> Profiled<'_, T, E, AwaitedWith<'s, S, F>>
+        where
+            F: AsyncFnOnce(&mut S) -> Result<T, E> + Clone,
+        {
+            self.begin(type_name::<F>(), Clock::Async, AwaitedWith(state, operation))
+        }
+
+        /// As [`retry`](Self::retry), for a closure that takes the [`Attempt`], and so can apply the timeout.
+        pub fn retry_with_attempt<T, E, F>(
+            &self,
+            operation: F,
+        ) -> Profiled<'_, T, E, Blocking<SeesAttempt<F>>>
+        where
+            F: FnMut(Attempt) -> Result<T, E>,
+        {
+            self.begin(type_name::<F>(), Clock::Blocking, Blocking(SeesAttempt(operation)))
+        }
+
+        /// As [`retry_async`](Self::retry_async), for a closure that takes the [`Attempt`].
+        pub fn retry_async_with_attempt<T, E, F, Fut>(
+            &self,
+            operation: F,
+        ) -> Profiled<'_, T, E, Awaited<SeesAttempt<F>>>
+        where
+            F: FnMut(Attempt) -> Fut,
+            Fut: Future<Output = Result<T, E>>,
+        {
+            self.begin(type_name::<F>(), Clock::Async, Awaited(SeesAttempt(operation)))
+        }
+
+        #[inline]
+        fn begin<T, E, Op>(
+            &self,
+            name: &'static str,
+            clock: Clock,
+            operation: Op,
+        ) -> Profiled<'_, T, E, Op> {
+            let rules = Rules { name: self.get_name().unwrap_or(name), clock, ..self.rules };
+            Retry::new(operation, &rules, self.guards(), ByType, ByType)
         }
     }
 }

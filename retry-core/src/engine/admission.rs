@@ -1,40 +1,59 @@
 //! "About to try": whether the attempt may run.
 
+use core::time::Duration;
+
 use super::{Call, Memory, Question, Rules, Timing};
 use crate::Aborted;
 
-/// What the breaker gave one attempt, to be handed back with its result. It borrows nothing, so the
-/// attempt may use the breaker's owner freely.
-#[cfg(feature = "std")]
-#[derive(Debug, Default)]
-pub struct Permit(pub(super) Option<crate::guard::breaker::Ticket>);
+/// Go, or wait this long for a turn and ask again, or fail the attempt with this.
+pub type Admitted = Result<Option<Duration>, Aborted>;
 
 #[must_use]
 pub struct Admission<'c, M, T> {
     call: &'c mut Call<M, T>,
     rules: &'c Rules,
-    asked: Option<Question>,
-    answer: Result<(), Aborted>,
+    phase: Phase,
+    answer: Admitted,
+}
+
+/// What has been asked last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "std"), expect(dead_code))]
+enum Phase {
+    Start,
+    Cancel,
+    IsPacing,
+    FoundPacing,
+    /// Nobody is to wait for a turn only to be refused.
+    IsOpen,
+    Turn,
+    /// Last, so that no probe's place is held by an attempt that waits or is refused.
+    Ticket,
 }
 
 impl<M: Memory, T: Timing> Call<M, T> {
     #[inline]
     pub fn admit<'c>(&'c mut self, rules: &'c Rules) -> Admission<'c, M, T> {
-        Admission { call: self, rules, asked: None, answer: Ok(()) }
+        Admission { call: self, rules, phase: Phase::Start, answer: Ok(None) }
     }
 }
 
 impl<M: Memory, T: Timing> Admission<'_, M, T> {
     #[inline]
     pub fn ask(&mut self) -> Option<Question> {
-        self.answer.ok()?;
-        self.asked = Some(match self.asked {
-            None => Question::Cancel,
-            // Last, so that an attempt that is refused takes no probe's place.
-            Some(Question::Cancel) => Question::Breaker,
-            Some(_) => return None,
-        });
-        self.asked
+        if self.answer != Ok(None) {
+            return None;
+        }
+        let question;
+        (self.phase, question) = match self.phase {
+            Phase::Start => (Phase::Cancel, Question::Cancel),
+            Phase::Cancel => (Phase::IsPacing, Question::Throttle),
+            Phase::FoundPacing => (Phase::IsOpen, Question::Breaker),
+            Phase::IsOpen => (Phase::Turn, Question::Throttle),
+            Phase::IsPacing | Phase::Turn => (Phase::Ticket, Question::Breaker),
+            Phase::Ticket => return None,
+        };
+        Some(question)
     }
 
     #[inline]
@@ -46,16 +65,37 @@ impl<M: Memory, T: Timing> Admission<'_, M, T> {
 
     #[cfg(feature = "std")]
     #[inline]
-    pub fn breaker(&mut self, breaker: &crate::Breaker, permit: &mut Permit) {
-        permit.0 = breaker.admit(self.rules.clock);
-        if permit.0.is_none() {
+    pub fn throttle(&mut self, throttle: &crate::Throttle, permit: &mut super::Permit) {
+        if self.phase == Phase::Turn {
+            let left = self.call.remaining(self.rules).unwrap_or(Duration::MAX);
+            let Rules { max_retry_after, clock, .. } = *self.rules;
+            self.answer = throttle.take_turn(&mut permit.turn, left, max_retry_after, clock);
+        } else if !throttle.lets_through(&mut permit.turn) {
+            self.phase = Phase::FoundPacing;
+        }
+    }
+
+    #[cfg(feature = "std")]
+    #[inline]
+    pub fn breaker(&mut self, breaker: &crate::Breaker, permit: &mut super::Permit) {
+        let is_refused = if self.phase == Phase::IsOpen {
+            breaker.state() == crate::BreakerState::Open
+        } else {
+            permit.ticket = breaker.admit(self.rules);
+            permit.ticket.is_none()
+        };
+        if is_refused {
             self.answer = Err(Aborted::CircuitOpen);
         }
     }
 
-    /// Go, or fail the attempt with this.
     #[inline]
-    pub fn finish(self) -> Result<(), Aborted> {
-        self.answer.inspect(|()| self.call.timing.begin_attempt(self.rules))
+    pub fn finish(self) -> Admitted {
+        match self.answer {
+            Ok(None) => self.call.timing.begin_attempt(self.rules),
+            Ok(Some(wait)) => crate::report::waits_for_turn(self.rules, wait),
+            Err(_) => {}
+        }
+        self.answer
     }
 }

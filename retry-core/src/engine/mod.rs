@@ -1,6 +1,6 @@
 //! The order of a call, as a state machine that does no I/O and runs none of the user's code.
 //!
-//! A driver tells a [`Call`] "about to try", "succeeded" or "failed with this". Each of those opens
+//! A driver tells a [`Call`] "about to try", "it is slow", "succeeded" or "failed with this". Each of those opens
 //! a stage, which asks its [`Question`]s one at a time and ends with the result:
 //!
 //! ```text
@@ -20,6 +20,9 @@
 mod admission;
 mod failed;
 mod failure;
+#[cfg(feature = "std")]
+mod hedging;
+mod permit;
 mod progress;
 mod rules;
 mod stopwatch;
@@ -27,15 +30,15 @@ mod succeeded;
 
 use core::time::Duration;
 
-#[cfg(feature = "std")]
-pub use admission::Permit;
+pub use admission::Admitted;
 pub use failed::Failed;
 pub use failure::Failure;
+pub use permit::Permit;
 pub use progress::{Memory, Progress};
 pub use rules::Rules;
 pub use stopwatch::{Stopwatch, Timing};
 
-use crate::{Attempt, GiveUpEvent, StopReason};
+use crate::{Attempt, GiveUpEvent, StopReason, SuccessEvent};
 
 /// Wait this long, or stop for this reason.
 pub type Verdict = Result<Duration, StopReason>;
@@ -49,13 +52,15 @@ pub enum Question {
     Budget,
     /// Lend the breaker to `breaker`.
     Breaker,
-    /// Do `on`, `except` and `when` allow a retry? Answer with `filter`.
+    /// Lend the throttle to `throttle`.
+    Throttle,
+    /// Do the patterns of `on` and `except`, and `when`, allow a retry? Answer with `filter`.
     Filter,
     /// What does the `decide` hook say? Answer with `decide`.
     Decide,
     /// Run `before_retry`, and tell `repaired` how it went.
     Repair,
-    /// Give the error's text to `report`, for the tracing event.
+    /// Give the error's text to `report`, for the tracing event and the metrics.
     Report,
     /// Run `on_retry` with `retry_event`.
     OnRetry,
@@ -73,13 +78,13 @@ pub struct Call<M = Progress, T = Stopwatch> {
 impl<M: Memory, T: Timing> Call<M, T> {
     #[inline]
     pub fn start(rules: &Rules) -> Self {
-        Self::resume(rules, Progress::START)
+        Self::resume(Progress::START, T::start(rules))
     }
 
     /// Goes on with a call whose progress was stored.
     #[inline]
-    pub fn resume(rules: &Rules, progress: Progress) -> Self {
-        Self { memory: M::store(progress), timing: T::start(rules) }
+    pub fn resume(progress: Progress, timing: T) -> Self {
+        Self { memory: M::store(progress), timing }
     }
 
     #[inline]
@@ -93,35 +98,64 @@ impl<M: Memory, T: Timing> Call<M, T> {
         self.progress().is_last(rules)
     }
 
+    /// Whether another attempt can follow this one, unless `decide` says so.
+    #[inline]
+    pub fn may_retry(&self, rules: &Rules) -> bool {
+        !self.is_last(rules) || rules.reset_after.is_some()
+    }
+
     /// The attempt that is about to run, or has just run.
     #[inline]
     pub fn attempt(&self, rules: &Rules) -> Attempt {
-        Attempt {
-            number: self.progress().failures.saturating_add(1),
-            is_last: self.is_last(rules),
-            remaining: self.remaining(rules),
-        }
+        self.attempt_after(self.progress(), rules)
     }
 
-    /// The time that an attempt may take: `timeout`, or less if the deadline is sooner.
+    /// When to cut an attempt: at the timeout, or at the deadline if that is sooner. Without a timeout,
+    /// never.
     #[inline]
-    pub fn time_limit(&self, rules: &Rules, timeout: Option<Duration>) -> Option<Duration> {
-        let timeout = timeout?;
+    pub fn time_limit(&self, rules: &Rules) -> Option<Duration> {
+        let timeout = rules.timeout?;
         Some(self.remaining(rules).map_or(timeout, |left| left.min(timeout)))
     }
 
     /// For the `on_give_up` hook, once a stage has said to stop.
     pub fn give_up_event<'e, E>(
         &self,
+        rules: &Rules,
         error: Option<&'e E>,
         reason: StopReason,
     ) -> GiveUpEvent<'e, E> {
-        GiveUpEvent { error, attempts: self.progress().failures, reason }
+        let since_first_failure = self.timing.since_first_failure(rules);
+        GiveUpEvent {
+            error,
+            attempts: self.progress().earlier_attempts(),
+            reason,
+            since_first_failure,
+        }
+    }
+
+    #[inline]
+    fn attempt_after(&self, progress: Progress, rules: &Rules) -> Attempt {
+        Attempt {
+            number: progress.failures.saturating_add(1),
+            total: progress.earlier_attempts().saturating_add(1),
+            is_last: progress.is_last(rules),
+            remaining: self.remaining(rules),
+            timeout: rules.timeout,
+        }
     }
 
     #[inline]
     fn remaining(&self, rules: &Rules) -> Option<Duration> {
         rules.remaining(self.timing.elapsed(rules))
+    }
+}
+
+impl<M: Memory> Call<M, Stopwatch> {
+    /// For the `on_success` hook.
+    pub fn success_event(&self, rules: &Rules) -> SuccessEvent {
+        let attempts = self.progress().earlier_attempts().saturating_add(1);
+        SuccessEvent { attempts, elapsed: self.timing.since_start(rules) }
     }
 }
 

@@ -3,17 +3,20 @@
 use core::num::NonZeroU32;
 use core::time::Duration;
 
+use super::failure::Sequel;
 use super::{Failure, Rules, Verdict};
 use crate::classify::hint::Hint;
 use crate::random::between;
 use crate::time::nanos;
 use crate::{Decision, StopReason};
 
-/// How far a call has come: three integers, so that a queue can store it.
+/// How far a call has come: four integers, so that a queue can store it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     /// Attempts that have failed.
     pub failures: u32,
+    /// Attempts that used up no try: postponed, before a reset, or a hedge that is still running.
+    pub uncounted: u32,
     /// The number of tries, once `Last` or `Extend` has changed the policy's.
     pub changed_limit: Option<NonZeroU32>,
     /// The back-off's last wait in nanoseconds, which `decorrelated` builds on.
@@ -38,7 +41,7 @@ impl Memory for Progress {
     }
 }
 
-/// The count of failures is all there is to keep, without `decide` or `decorrelated`.
+/// The count of failures is all there is to keep, without `decide`, `reset_after`, `hedge` or `decorrelated`.
 impl Memory for u32 {
     #[inline]
     fn store(progress: Progress) -> Self {
@@ -52,7 +55,8 @@ impl Memory for u32 {
 }
 
 impl Progress {
-    pub const START: Self = Self { failures: 0, changed_limit: None, previous_wait: 0 };
+    pub const START: Self =
+        Self { failures: 0, uncounted: 0, changed_limit: None, previous_wait: 0 };
 
     #[inline]
     pub(super) fn limit(&self, rules: &Rules) -> Option<u32> {
@@ -64,21 +68,50 @@ impl Progress {
         self.limit(rules).is_some_and(|limit| self.failures >= limit - 1)
     }
 
+    /// The attempts so far, but for the one that is running or about to.
+    #[inline]
+    pub(super) fn earlier_attempts(&self) -> u32 {
+        self.failures.saturating_add(self.uncounted)
+    }
+
+    /// With all the tries and the first wait.
+    pub(super) fn restarted(&self) -> Self {
+        Self { uncounted: self.earlier_attempts(), ..Self::START }
+    }
+
     /// Counts a failure and decides what follows, `elapsed` after the call began.
     pub(super) fn step(&mut self, rules: &Rules, failure: &Failure, elapsed: Duration) -> Verdict {
-        self.failures = self.failures.saturating_add(failure.ran.into());
+        let counter = if failure.is_postponed() { &mut self.uncounted } else { &mut self.failures };
+        *counter = counter.saturating_add(failure.ran.into());
+        // The hedge was counted when it started.
+        self.uncounted =
+            self.uncounted.saturating_sub((failure.sequel == Sequel::OtherAttempt).into());
         let decision = failure.ruling?;
+        if decision == Decision::Reset {
+            *self = self.restarted();
+        }
         self.change_limit(rules, decision);
+        match failure.sequel {
+            Sequel::Nothing => return Err(StopReason::NotRetryable),
+            Sequel::OtherAttempt => return Ok(Duration::ZERO),
+            Sequel::Retry => {}
+        }
         if self.limit(rules).is_some_and(|limit| self.failures >= limit) {
             return Err(StopReason::Exhausted);
         }
 
-        self.previous_wait = rules.policy.backoff.wait(self.failures, self.previous_wait);
-        let backoff = Duration::from_nanos(self.previous_wait);
+        let least = Duration::from_nanos(match decision {
+            Decision::Postpone(wait) => nanos(wait),
+            _ => {
+                self.previous_wait =
+                    rules.policy.backoff.wait(self.failures.max(1), self.previous_wait);
+                self.previous_wait
+            }
+        });
         let wait = match (decision, failure.hint) {
             (Decision::RetryAfter(wait), _) => Duration::from_nanos(nanos(wait)),
-            (_, Some(hint)) => backoff.max(hinted_wait(rules, hint, elapsed)?),
-            (_, None) => backoff,
+            (_, Some(hint)) => least.max(hinted_wait(rules, hint, elapsed)?),
+            (_, None) => least,
         };
         rules.within_deadline(wait, elapsed)
     }

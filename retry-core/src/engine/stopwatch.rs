@@ -1,12 +1,13 @@
 use core::time::Duration;
 
 use super::Rules;
-use crate::time::Moment;
+use crate::time::{Moment, nanos};
 
-/// How a call keeps time. `()` keeps none, for a call that can have no deadline or `reset_after`.
+/// How a call keeps time. `()` keeps none, for a call that has no option that needs it.
 pub trait Timing {
     fn start(rules: &Rules) -> Self;
 
+    /// What counts against the deadline.
     #[inline]
     fn elapsed(&self, _: &Rules) -> Duration {
         Duration::ZERO
@@ -15,7 +16,7 @@ pub trait Timing {
     #[inline]
     fn begin_attempt(&mut self, _: &Rules) {}
 
-    /// Whether the attempt that has just ended ran for `reset_after`.
+    /// Whether the attempt that has just failed ran for `reset_after`. The deadline then starts anew.
     #[inline]
     fn end_attempt(&mut self, _: &Rules) -> bool {
         false
@@ -23,6 +24,10 @@ pub trait Timing {
 
     #[inline]
     fn count_wait(&mut self, _: Duration) {}
+
+    fn since_first_failure(&self, _: &Rules) -> Duration {
+        Duration::ZERO
+    }
 }
 
 impl Timing for () {
@@ -30,38 +35,79 @@ impl Timing for () {
     fn start(_: &Rules) {}
 }
 
-/// Times a call for `deadline` and `reset_after`. It reads the clock only for those.
+/// Reads the clock before the first failure only for `deadline`, `reset_after` and `on_success`.
+///
+/// Times are nanoseconds from its first reading.
 #[derive(Clone, Copy, Debug)]
 pub struct Stopwatch {
-    call_began: Option<Moment>,
-    attempt_began: Option<Moment>,
-    waited: Duration,
+    first_reading: Option<Moment>,
+    /// Time is never taken for less than this, so that a deadline holds where there is no clock.
+    waited: u64,
+    deadline_began: u64,
+    attempt_began: u64,
+    first_failure: u64,
+}
+
+const NOT_YET: u64 = u64::MAX;
+
+impl Stopwatch {
+    pub(super) fn since_start(&self, rules: &Rules) -> Duration {
+        self.since(0, rules)
+    }
+
+    fn since(&self, time: u64, rules: &Rules) -> Duration {
+        let read = self.first_reading.map_or(0, |first| nanos(rules.clock.now().since(first)));
+        Duration::from_nanos(read.max(self.waited).saturating_sub(time))
+    }
+
+    fn read(&mut self, rules: &Rules) -> u64 {
+        let now = rules.clock.now();
+        nanos(now.since(*self.first_reading.get_or_insert(now))).max(self.waited)
+    }
 }
 
 impl Timing for Stopwatch {
     #[inline]
     fn start(rules: &Rules) -> Self {
-        let call_began = rules.policy.deadline.map(|_| rules.clock.now());
-        Self { call_began, attempt_began: None, waited: Duration::ZERO }
+        let is_needed = rules.policy.deadline.is_some() || rules.times_success;
+        Self {
+            first_reading: is_needed.then(|| rules.clock.now()),
+            waited: 0,
+            deadline_began: 0,
+            attempt_began: NOT_YET,
+            first_failure: NOT_YET,
+        }
     }
 
-    /// Never less than the waits, so that a deadline holds where there is no clock.
+    #[inline]
     fn elapsed(&self, rules: &Rules) -> Duration {
-        self.call_began
-            .map_or(Duration::ZERO, |began| rules.clock.now().since(began).max(self.waited))
+        rules.policy.deadline.map_or(Duration::ZERO, |_| self.since(self.deadline_began, rules))
     }
 
     #[inline]
     fn begin_attempt(&mut self, rules: &Rules) {
-        self.attempt_began = rules.reset_after.map(|_| rules.clock.now());
+        if rules.reset_after.is_some() {
+            self.attempt_began = self.read(rules);
+        }
     }
 
     fn end_attempt(&mut self, rules: &Rules) -> bool {
-        let ran = self.attempt_began.take().map(|began| rules.clock.now().since(began));
-        ran.zip(rules.reset_after).is_some_and(|(ran, healthy)| ran >= healthy)
+        let now = self.read(rules);
+        let ran = now.checked_sub(core::mem::replace(&mut self.attempt_began, NOT_YET));
+        let was_healthy =
+            ran.zip(rules.reset_after).is_some_and(|(ran, least)| ran >= nanos(least));
+        if was_healthy {
+            (self.deadline_began, self.first_failure, self.waited) = (now, now, now);
+        }
+        self.first_failure = self.first_failure.min(now);
+        was_healthy
     }
 
     fn count_wait(&mut self, wait: Duration) {
-        self.waited = self.waited.saturating_add(wait);
+        self.waited = self.waited.saturating_add(nanos(wait));
+    }
+
+    fn since_first_failure(&self, rules: &Rules) -> Duration {
+        self.since(self.first_failure, rules)
     }
 }

@@ -1,19 +1,19 @@
 //! "Succeeded": the guards count it, and a recovery is reported.
 
-use super::{Call, Memory, Question, Rules, Timing};
-use crate::trace;
+use super::{Call, Memory, Progress, Question, Rules, Timing};
+use crate::report;
 
 #[must_use]
 pub struct Succeeded<'c> {
     rules: &'c Rules,
-    failures: u32,
+    progress: Progress,
     asked: Option<Question>,
 }
 
 impl<M: Memory, T: Timing> Call<M, T> {
     #[inline]
     pub fn succeed<'c>(&self, rules: &'c Rules) -> Succeeded<'c> {
-        Succeeded { rules, failures: self.progress().failures, asked: None }
+        Succeeded { rules, progress: self.progress(), asked: None }
     }
 }
 
@@ -24,6 +24,7 @@ impl Succeeded<'_> {
         self.asked = Some(match self.asked {
             None => Question::Budget,
             Some(Question::Budget) => Question::Breaker,
+            Some(Question::Breaker) => Question::Throttle,
             Some(_) => return None,
         });
         self.asked
@@ -38,15 +39,21 @@ impl Succeeded<'_> {
     #[cfg(feature = "std")]
     #[inline]
     pub fn breaker(&mut self, breaker: &crate::Breaker, permit: &mut super::Permit) {
-        if let Some(ticket) = permit.0.take() {
-            breaker.record(ticket, false);
+        if let Some(ticket) = permit.ticket.take() {
+            breaker.record(ticket, false, self.rules);
         }
+    }
+
+    #[cfg(feature = "std")]
+    #[inline]
+    pub fn throttle(&mut self, throttle: &crate::Throttle, _: &mut super::Permit) {
+        throttle.accepted(self.rules.clock);
     }
 
     #[inline]
     pub fn finish(self) {
-        if cfg!(feature = "tracing") && self.failures > 0 {
-            trace::recovered(self.rules, self.failures);
+        if report::IS_BUILT_IN && self.progress.failures > 0 {
+            report::recovered(self.rules, self.progress.failures);
         }
     }
 }

@@ -1,8 +1,11 @@
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::lock;
-use super::window::Window;
+use super::meter::{Meter, Timeline};
+use crate::engine::Rules;
+use crate::report;
 use crate::time::{Clock, Moment};
 
 const DEFAULT_OPEN_FOR: Duration = Duration::from_secs(10);
@@ -43,6 +46,12 @@ pub struct Breaker {
     min_calls: u32,
     window: Duration,
     open_for: Duration,
+    timeline: Timeline,
+    calls: Meter,
+    failures: Meter,
+    /// Grows at each change of state, so that an attempt admitted earlier cannot count later. It is
+    /// even while the breaker is closed, so that a success takes no lock.
+    generation: AtomicU32,
     circuit: Mutex<Circuit>,
 }
 
@@ -63,30 +72,28 @@ struct Circuit {
     opened: Option<(Moment, Clock)>,
     /// When the latest probe began. It is alive while that probe's ticket is.
     probe: Weak<Moment>,
-    /// Changes with the state, so that an attempt admitted earlier cannot count later.
-    generation: u64,
-    recent: Window,
 }
 
 /// Leave to run one attempt. It borrows nothing, so the body may use the breaker's owner freely.
 #[derive(Debug)]
 pub(crate) struct Ticket {
-    generation: u64,
-    clock: Clock,
+    generation: u32,
     probe: Option<Arc<Moment>>,
 }
 
 impl Breaker {
     /// A closed breaker that opens for 10 s when half of at least 10 attempts in 30 s fail.
     pub const fn new() -> Self {
-        let circuit =
-            Circuit { opened: None, probe: Weak::new(), generation: 0, recent: Window::EMPTY };
         Self {
             failure_ratio: 0.5,
             min_calls: 10,
             window: Duration::from_secs(30),
             open_for: DEFAULT_OPEN_FOR,
-            circuit: Mutex::new(circuit),
+            timeline: Timeline::new(),
+            calls: Meter::new(),
+            failures: Meter::new(),
+            generation: AtomicU32::new(0),
+            circuit: Mutex::new(Circuit { opened: None, probe: Weak::new() }),
         }
     }
 
@@ -137,18 +144,35 @@ impl Breaker {
     }
 
     /// A ticket, unless the attempt is refused.
-    pub(crate) fn admit(&self, clock: Clock) -> Option<Ticket> {
+    #[inline]
+    pub(crate) fn admit(&self, rules: &Rules) -> Option<Ticket> {
+        self.admit_if_closed().or_else(|| self.admit_probe(rules))
+    }
+
+    #[inline]
+    pub(crate) fn admit_if_closed(&self) -> Option<Ticket> {
+        let generation = self.generation.load(Relaxed);
+        (generation % 2 == 0).then_some(Ticket { generation, probe: None })
+    }
+
+    #[cold]
+    fn admit_probe(&self, rules: &Rules) -> Option<Ticket> {
         let mut circuit = lock(&self.circuit);
         let probe = match self.state_of(&circuit) {
-            BreakerState::Closed => None,
-            BreakerState::HalfOpen if !self.is_probing(&circuit, clock) => {
-                let probe = Arc::new(clock.now());
-                circuit.probe = Arc::downgrade(&probe);
-                Some(probe)
+            BreakerState::Closed => return self.admit_if_closed(),
+            BreakerState::HalfOpen if !self.is_probing(&circuit, rules.clock) => {
+                Arc::new(rules.clock.now())
             }
             BreakerState::HalfOpen | BreakerState::Open => return None,
         };
-        Some(Ticket { generation: circuit.generation, clock, probe })
+        let is_first = Weak::ptr_eq(&circuit.probe, &Weak::new());
+        circuit.probe = Arc::downgrade(&probe);
+        let generation = self.generation.load(Relaxed);
+        drop(circuit);
+        if is_first {
+            report::breaker_changed(rules, BreakerState::HalfOpen);
+        }
+        Some(Ticket { generation, probe: Some(probe) })
     }
 
     /// A probe that hangs must not keep the breaker half open for ever.
@@ -158,24 +182,45 @@ impl Breaker {
     }
 
     /// Counts an attempt's result, and returns whether the breaker is now open.
-    pub(crate) fn record(&self, ticket: Ticket, failed: bool) -> bool {
-        let Ticket { generation, clock, probe } = ticket;
-        let now = clock.now();
-        let mut circuit = lock(&self.circuit);
-        if generation == circuit.generation {
-            let changes = probe.is_some() || {
-                let tally = circuit.recent.record(failed, now, self.window);
-                let ratio = f64::from(tally.failures) / f64::from(tally.calls);
-                failed && tally.calls >= self.min_calls && ratio >= self.failure_ratio
-            };
-            if changes {
-                let opened = failed.then_some((now, clock));
-                let generation = generation.wrapping_add(1);
-                *circuit =
-                    Circuit { opened, probe: Weak::new(), generation, recent: Window::EMPTY };
+    #[inline]
+    #[expect(clippy::needless_pass_by_value, reason = "a probe's place is freed here")]
+    pub(crate) fn record(&self, ticket: Ticket, failed: bool, rules: &Rules) -> bool {
+        if ticket.generation == self.generation.load(Relaxed) {
+            let now = self.timeline.now(rules.clock);
+            self.calls.count(now, self.window);
+            if ticket.probe.is_some() || (failed && self.count_failure(now)) {
+                self.change(ticket.generation, failed, rules);
             }
         }
-        circuit.opened.is_some()
+        self.generation.load(Relaxed) % 2 == 1
+    }
+
+    /// Returns whether there have been too many.
+    #[expect(clippy::cast_precision_loss, reason = "the counts are far below 2^52")]
+    fn count_failure(&self, now: u64) -> bool {
+        self.failures.count(now, self.window);
+        let [calls, failures] =
+            [&self.calls, &self.failures].map(|meter| meter.total(now, self.window));
+        calls >= self.min_calls.into() && failures as f64 / calls as f64 >= self.failure_ratio
+    }
+
+    #[cold]
+    fn change(&self, from_generation: u32, opens: bool, rules: &Rules) {
+        let mut circuit = lock(&self.circuit);
+        if from_generation != self.generation.load(Relaxed) {
+            return;
+        }
+        *circuit =
+            Circuit { opened: opens.then(|| (rules.clock.now(), rules.clock)), probe: Weak::new() };
+        self.calls.clear();
+        self.failures.clear();
+        let next_closed = (from_generation | 1).wrapping_add(1);
+        self.generation.store(next_closed | u32::from(opens), Relaxed);
+        drop(circuit);
+        report::breaker_changed(
+            rules,
+            if opens { BreakerState::Open } else { BreakerState::Closed },
+        );
     }
 }
 

@@ -1,3 +1,4 @@
+use core::ops::RangeInclusive;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// Tokens are counted in thousandths.
@@ -34,6 +35,9 @@ pub struct Budget {
 }
 
 impl Budget {
+    pub(crate) const SIZES: RangeInclusive<u32> = 1..=1_000_000;
+    pub(crate) const RATIOS: RangeInclusive<f64> = 0.001..=1000.0;
+
     /// A full budget of `max_tokens`, to which each success adds `ratio` of a token.
     ///
     /// # Panics
@@ -45,8 +49,14 @@ impl Budget {
         reason = "the range is checked"
     )]
     pub const fn new(max_tokens: u32, ratio: f64) -> Self {
-        assert!(max_tokens >= 1 && max_tokens <= 1_000_000, "a budget holds 1 to 1,000,000 tokens");
-        assert!(ratio >= 0.001 && ratio <= 1000.0, "a budget's ratio must be 0.001 to 1,000");
+        assert!(
+            max_tokens >= *Self::SIZES.start() && max_tokens <= *Self::SIZES.end(),
+            "a budget holds 1 to 1,000,000 tokens"
+        );
+        assert!(
+            ratio >= *Self::RATIOS.start() && ratio <= *Self::RATIOS.end(),
+            "a budget's ratio must be 0.001 to 1,000"
+        );
         let max = max_tokens * TOKEN;
         Self { tokens: AtomicU32::new(max), max, refill: (ratio * TOKEN as f64 + 0.5) as u32 }
     }
@@ -63,6 +73,14 @@ impl Budget {
         let refilled =
             |tokens: u32| (tokens < self.max).then(|| (tokens + self.refill).min(self.max));
         let _already_full = self.tokens.fetch_update(Relaxed, Relaxed, refilled);
+    }
+
+    /// Takes a token only if a retry could start without it. For a hedge, which is no failure, and so
+    /// must not keep the budget from filling again.
+    #[cfg(feature = "std")]
+    pub(crate) fn withdraw_if_spare(&self) -> bool {
+        let spend = |tokens: u32| tokens.checked_sub(TOKEN).filter(|left| *left > self.max / 2);
+        self.tokens.fetch_update(Relaxed, Relaxed, spend).is_ok()
     }
 
     /// Takes a token, and returns whether a retry may start.

@@ -7,7 +7,11 @@ mod budget;
 #[cfg(feature = "std")]
 mod cancel;
 #[cfg(feature = "std")]
-mod window;
+mod meter;
+#[cfg(feature = "std")]
+mod pace;
+#[cfg(feature = "std")]
+pub(crate) mod throttle;
 
 #[cfg(feature = "std")]
 pub use breaker::{Breaker, BreakerState};
@@ -15,9 +19,11 @@ pub use breaker::{Breaker, BreakerState};
 pub use budget::Budget;
 #[cfg(feature = "std")]
 pub use cancel::CancelToken;
+#[cfg(feature = "std")]
+pub use throttle::Throttle;
 
 /// No user code runs under these locks, so a poisoned one holds sound data.
 #[cfg(feature = "std")]
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

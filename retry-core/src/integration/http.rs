@@ -15,6 +15,19 @@
 //! assert_eq!(error.retry_after(), Some(Duration::from_secs(7)));
 //! # Ok::<(), http::Error>(())
 //! ```
+//!
+//! # What is retried
+//!
+//! `RetryMiddleware` and `RetryLayer::http` retry only a status or an error that has a class. Out of tries,
+//! they return the last response. These rules narrow the profile's `on`, and never widen it:
+//!
+//! | The request | Is sent again after |
+//! |---|---|
+//! | `GET`, `HEAD`, `PUT`, `DELETE`, `OPTIONS`, `TRACE`, or any with an `Idempotency-Key` header | Any such failure |
+//! | Any other | `Connect` or `Throttled`, which show that it has not run |
+//! | One whose body cannot be copied | Nothing |
+//!
+//! [`Idempotent`] marks a request either way. A warning says why a request was not sent again.
 
 use core::fmt;
 use core::time::Duration;
@@ -25,6 +38,18 @@ use crate::classify::hint::Hint;
 use crate::engine::Rules;
 use crate::integration::retry_after;
 use crate::{Class, Classes, Classify};
+
+/// A request extension that says whether the request is safe to run twice, whatever its method.
+///
+/// ```
+/// use retry_core::http::Idempotent;
+///
+/// let search = http::Request::post("/search").extension(Idempotent(true)).body(());
+/// ```
+///
+/// With reqwest-middleware, pass it to `with_extension`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Idempotent(pub bool);
 
 /// A response that reports a failure, and how long it asked us to wait.
 ///

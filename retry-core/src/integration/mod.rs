@@ -54,6 +54,8 @@ pub(crate) const RECOGNISERS: &[registry::Recogniser] = &[
     registry::recognise_as::<reqwest_012::Error>,
     #[cfg(feature = "reqwest-013")]
     registry::recognise_as::<::reqwest::Error>,
+    #[cfg(feature = "reqwest-middleware-05")]
+    registry::recognise_as::<reqwest_middleware::Error>,
     #[cfg(feature = "rusqlite")]
     registry::recognise_as::<::rusqlite::Error>,
     #[cfg(feature = "rusqlite")]

@@ -2,6 +2,7 @@
 
 use super::probe::Rank;
 use super::spare::Returns;
+use crate::Classification;
 
 /// Calls a body. The bound makes it `FnOnce`, so that it may consume or return what it captures.
 #[inline(always)]
@@ -42,4 +43,25 @@ impl Nothing for <fn() -> ! as Returns>::Output {}
 #[inline]
 pub fn notify<A, R: Nothing>(event: A, hook: impl FnOnce(A) -> R) {
     hook(event);
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a classifying function cannot return `{Self}`",
+    note = "return a `Class`, an `Option<Class>` or `Classes`, alone or paired with an `Option<Duration>`"
+)]
+pub trait Classifying {
+    fn classification(self) -> Classification;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Into<Classification>> Classifying for T {
+    #[inline]
+    fn classification(self) -> Classification {
+        self.into()
+    }
+}
+
+#[inline]
+pub fn classify<A, R: Classifying>(subject: A, hook: impl FnOnce(A) -> R) -> Classification {
+    hook(subject).classification()
 }

@@ -50,8 +50,7 @@ impl<E: Classify> Lens<E> for Classified {
 
 impl<E: HasContexts> Lens<E> for WithContexts {
     fn cause(error: &E) -> Cause<'_> {
-        let (contexts, error) = error.contexts();
-        Cause { contexts: Some(contexts), ..Cause::of_error(error) }
+        Cause::with_contexts(error)
     }
 }
 
@@ -124,13 +123,11 @@ lens_at_rank!(5, Blind);
 #[cold]
 #[inline(never)]
 pub fn examine<E, L: Lens<E>>(_: L, error: Option<&E>) -> Failure {
-    let (classes, hint) = error.map(|error| L::cause(error).summary()).unwrap_or_default();
-    Failure::new(classes, hint)
+    error.map_or(Failure::PLAIN, |error| Failure::of_error(L::cause(error).summary()))
 }
 
-/// As `examine`, and also looks for a guard's refusal among all the causes.
-pub fn examine_job<E, L: Lens<E>>(lens: L, error: Option<&E>) -> Failure {
-    let mut failure = examine(lens, error);
+/// Looks for a guard's refusal among all the causes, for a job.
+pub fn note_refusal<E, L: Lens<E>>(mut failure: Failure, _: L, error: Option<&E>) -> Failure {
     failure.is_refusal =
         error.is_some_and(|error| L::cause(error).chain().any(|(_, link)| link.is_refusal));
     failure
@@ -146,10 +143,10 @@ pub fn static_field_cause<E: 'static, L: Lens<E>>(_: L, field: &E) -> Cause<'_> 
 
 #[diagnostic::on_unimplemented(
     message = "the error type `{E}` has no retry classes",
-    label = "a bare name is a class",
+    label = "this needs the error's classes",
     note = "add `#[derive(retry_core::Classify)]` to your error type",
-    note = "or name its variant in full, as in `on = [MyError::Timeout]`",
-    note = "or test the error yourself, with `when = |error| …`"
+    note = "or if this is one of its variants, name it in full, as in `on = [MyError::Timeout]`",
+    note = "or give its classes, with `classify = |error| …`"
 )]
 pub trait SeesClasses<E> {}
 
@@ -163,12 +160,14 @@ impl<E> SeesClasses<E> for WithContexts {}
 impl<E> SeesClasses<E> for Opaque {}
 
 #[inline]
-pub fn require_classes<E, L: SeesClasses<E>>(_: &E, _: L) {}
+pub fn require_classes<E, L: SeesClasses<E>>(_: Option<&E>, lens: L) -> L {
+    lens
+}
 
 /// The bound of the closure API's class filters. `L` is inferred; it keeps the two impls apart.
 #[diagnostic::on_unimplemented(
     message = "the error type `{Self}` has no retry classes",
-    note = "add `#[derive(retry_core::Classify)]` to your error type, or test the error with `.when(…)`"
+    note = "add `#[derive(retry_core::Classify)]` to your error type, or give its classes first, with `.classify(|error| …)`"
 )]
 pub trait Classifiable<L>: Sized {
     fn examine(&self) -> Failure;

@@ -12,6 +12,7 @@ mod lens;
 mod outcome;
 mod pattern;
 mod plain;
+mod previous;
 mod probe;
 mod recognise;
 mod spare;
@@ -19,6 +20,7 @@ mod value;
 
 pub use core::future::Future;
 pub use core::marker::PhantomData;
+pub use core::mem::take;
 pub use core::option::Option::{self, None, Some};
 pub use core::pin::{Pin, pin};
 pub use core::primitive::u32;
@@ -26,17 +28,18 @@ pub use core::result::Result::{self, Err, Ok};
 pub use core::time::Duration;
 pub use core::{concat, error::Error, module_path};
 
-pub use call::{apply, apply2, notify, once, repaired};
+pub use call::{apply, apply2, classify, notify, once, repaired};
 #[cfg(feature = "registry")]
 pub use inventory;
 pub use lens::{
-    Blind, Classifiable, examine, examine_job, field_cause, require_classes, static_field_cause,
+    Blind, Classifiable, examine, field_cause, note_refusal, require_classes, static_field_cause,
 };
-pub use outcome::{error_of, from_aborted, split, split_result, with_error};
+pub use outcome::{FromAborted, error_of, from_aborted, split, split_result, with_error};
 pub use pattern::{no_cause, pattern_probe};
 pub use plain::any_error;
+pub use previous::{Previous, previous};
 pub use probe::{probe, probe_error, probe_type, redacted};
-pub use recognise::registrable;
+pub use recognise::{findable, registrable};
 pub use retry_grammar::{Curve, Spread, Steps};
 pub use spare::advice::*;
 pub use spare::{keep, never_returns, tie};
@@ -45,19 +48,22 @@ pub use value::*;
 pub use crate::classify::cause::{Cause, Link};
 pub use crate::classify::hint::Hint;
 pub use crate::classify::registry::Registration;
+pub use crate::engine::{
+    Call, Failed, Failure, Permit, Progress, Question, Rules, Stopwatch, Timing, Verdict,
+};
 #[cfg(feature = "std")]
-pub use crate::engine::Permit;
-pub use crate::engine::{Call, Failed, Failure, Progress, Question, Rules, Stopwatch, Verdict};
+pub use crate::hedge::Attempts;
+pub use crate::report::Text;
 pub use crate::time::Clock;
+pub use crate::time::alarm::{Alarm, Limited};
 pub use crate::time::blocking::{block, block_unless, block_with};
-pub use crate::time::race::Race;
 #[cfg_attr(
     all(not(feature = "wasm-js"), target_arch = "wasm32", target_os = "unknown"),
     expect(deprecated)
 )]
 pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};
-pub use crate::trace::Text;
 pub use crate::{
-    __submit_recogniser as submit_recogniser, Aborted, Class, Classes, Classify, Decision, Policy,
-    StopReason,
+    __a_const_gets_new_guards_at_each_use__make_it_a_static as a_const_gets_new_guards_at_each_use__make_it_a_static,
+    __submit_registration as submit_registration, Aborted, Class, Classes, Classify, Decision,
+    LogLevel, Policy, StopReason,
 };

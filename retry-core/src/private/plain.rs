@@ -10,9 +10,8 @@ use core::time::Duration;
 use super::lens::{Lens, examine};
 use super::outcome::Split;
 use super::probe::Printer;
-use crate::Classes;
 use crate::engine::{Call, Failed, Question, Rules};
-use crate::trace::Text;
+use crate::report::Text;
 
 type Splitter<R, T, E> = fn(&R) -> Split<'_, T, E>;
 
@@ -29,7 +28,7 @@ impl Call<u32, ()> {
         outcome: (&R, Splitter<R, T, E>),
         lens: L,
         printer: Printer<E>,
-        filter: impl FnMut(&E, L, Classes) -> bool,
+        filter: impl FnMut(&E, L, bool) -> bool,
     ) -> Option<Duration> {
         let before = *self;
         self.count_failure();
@@ -45,15 +44,15 @@ fn examine_and_answer<R, T, E, L: Lens<E>>(
     (outcome, split): (&R, Splitter<R, T, E>),
     lens: L,
     printer: Printer<E>,
-    mut filter: impl FnMut(&E, L, Classes) -> bool,
+    mut filter: impl FnMut(&E, L, bool) -> bool,
 ) -> Option<Duration> {
     let error = split(outcome).err().flatten();
     let text = error.map_or(Text::None, printer);
     let mut stage = call.fail(rules, examine(lens, error));
     loop {
         match answer_the_others(&mut stage, text) {
-            ControlFlow::Continue(classes) => {
-                stage.filter(error.is_none_or(|error| filter(error, lens, classes)));
+            ControlFlow::Continue(has_wanted_class) => {
+                stage.filter(error.is_none_or(|error| filter(error, lens, has_wanted_class)));
             }
             ControlFlow::Break(wait) => return wait,
         }
@@ -66,10 +65,10 @@ fn examine_and_answer<R, T, E, L: Lens<E>>(
 fn answer_the_others(
     stage: &mut Failed<'_, u32, ()>,
     text: Text<'_>,
-) -> ControlFlow<Option<Duration>, Classes> {
+) -> ControlFlow<Option<Duration>, bool> {
     while let Some(question) = stage.ask() {
         match question {
-            Question::Filter => return ControlFlow::Continue(stage.classes()),
+            Question::Filter => return ControlFlow::Continue(stage.has_wanted_class()),
             Question::Report => stage.report(text),
             _ => {}
         }
@@ -77,6 +76,6 @@ fn answer_the_others(
     ControlFlow::Break(stage.finish().ok())
 }
 
-pub fn any_error<E, L>(_: &E, _: L, _: Classes) -> bool {
+pub fn any_error<E, L>(_: &E, _: L, _: bool) -> bool {
     true
 }

@@ -10,7 +10,7 @@ use core::marker::PhantomData;
 use core::ops::Deref;
 
 use crate::classify::cause::DynError;
-use crate::trace::Text;
+use crate::report::Text;
 
 pub struct Rank<const N: u8, T, U = ()>(pub(super) PhantomData<fn(&T, &U)>);
 

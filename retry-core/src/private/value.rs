@@ -98,8 +98,8 @@ pub const fn with_deadline(policy: Policy, deadline: Option<Duration>) -> Policy
 }
 
 /// A back-off that the macro has parsed.
-pub const fn schedule(curve: Curve, max: Option<u64>, spread: Spread) -> Backoff {
-    Backoff(Schedule { curve, max, spread })
+pub const fn schedule(curve: Curve, min: u64, max: Option<u64>, spread: Spread) -> Backoff {
+    Backoff(Schedule { curve, min, max, spread })
 }
 
 #[diagnostic::on_unimplemented(
@@ -131,4 +131,49 @@ pub fn budget(budget: &crate::Budget) -> &crate::Budget {
 #[inline]
 pub fn breaker(breaker: &crate::Breaker) -> &crate::Breaker {
     breaker
+}
+
+#[cfg(feature = "std")]
+#[inline]
+pub fn throttle(throttle: &crate::Throttle) -> &crate::Throttle {
+    throttle
+}
+
+#[cfg(feature = "std")]
+#[inline]
+pub fn profile(profile: &crate::Profile) -> &crate::Profile {
+    profile
+}
+
+/// Compiles only for a place. rustc's own error cannot be given a note, but it names the macro.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __a_const_gets_new_guards_at_each_use__make_it_a_static {
+    ($($segment:ident)::+) => {
+        // The empty brackets make the expression this macro's own.
+        let _ = &raw const $($segment)::+::<>;
+    };
+    ($place:expr) => {
+        let _ = &raw const $place;
+    };
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`hedge` runs two attempts at once, so each needs its own `{Self}`",
+    label = "this argument cannot be cloned",
+    note = "make it `Clone`, or take it by `&` reference"
+)]
+pub trait CloneForHedge {
+    fn clone_for_hedge(&self) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone> CloneForHedge for T {
+    fn clone_for_hedge(&self) -> Self {
+        self.clone()
+    }
+}
+
+pub fn clone_for_hedge<T: CloneForHedge>(argument: &T) -> T {
+    argument.clone_for_hedge()
 }

@@ -1,10 +1,10 @@
 //! Clocks and waits.
 
+pub(crate) mod alarm;
 pub(crate) mod blocking;
 #[cfg(all(feature = "std", target_arch = "wasm32", target_os = "unknown"))]
 pub(crate) mod browser;
 mod clock;
-pub(crate) mod race;
 pub(crate) mod timer;
 
 use core::time::Duration;

@@ -1,11 +1,11 @@
 //! Async waits.
 
-use core::pin::{Pin, pin};
+use core::pin::Pin;
 use core::task::{Context, Poll};
 use core::time::Duration;
 
+use super::alarm::Limited;
 use super::needs_timer;
-use super::race::Race;
 
 /// One wait. The runtime's timer is boxed, so that a call that never fails does not carry it.
 #[must_use]
@@ -93,11 +93,14 @@ pub async fn wait_with<S: Future<Output = ()>>(wait: Duration, sleep: impl FnOnc
     if needs_timer(wait) { sleep(wait).await } else { Timer::Yield.await }
 }
 
-pub async fn wait_unless(wait: impl Future<Output = ()>, cancelled: impl Future<Output = ()>) {
-    Race { work: pin!(wait), interruption: pin!(cancelled) }.await;
+pub fn wait_unless(
+    wait: impl Future<Output = ()>,
+    cancelled: impl Future<Output = ()>,
+) -> impl Future {
+    Limited { work: wait, alarm: cancelled }
 }
 
-/// Ends after `limit`. The timer starts at the first poll, so an attempt that is ready needs none.
+/// An [`Alarm`](super::alarm::Alarm) on the user's own timer.
 pub async fn expire<S: Future<Output = ()>>(
     limit: Option<Duration>,
     sleep: impl FnOnce(Duration) -> S,

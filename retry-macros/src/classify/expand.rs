@@ -40,7 +40,7 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
     let arms = classified.cases.iter().map(|case| arm(case, &item.generics));
     let scrutinee = if classified.cases.is_empty() { code!(*self) } else { code!(self) };
     let register = item.generics.params.is_empty().then(|| {
-        code!(__retry::submit_recogniser!(|__erased| __retry::probe_type::<#name>().__recognise(__erased));)
+        code!(__retry::submit_registration!(__retry::Registration::Type(|__erased| __retry::probe_type::<#name>().__recognise(__erased)));)
     });
 
     code! {
@@ -83,12 +83,29 @@ fn arm(case: &Case<'_>, generics: &Generics) -> TokenStream {
         .as_ref()
         .filter(|source| case.hint.as_ref().is_none_or(|(member, _)| *member != source.member));
     let source_field = source.map(|Source { member, .. }| code!(#member: __source,));
+    let (mut other_fields, mut classifications) = (TokenStream::new(), Vec::new());
+    for (index, (member, classify)) in case.classified.iter().enumerate() {
+        let mut variable = "__source".to_owned();
+        if source.is_none_or(|source| source.member != *member) {
+            variable = format!("__field_{index}");
+            let variable = Ident::new(&variable, proc_macro2::Span::mixed_site());
+            other_fields.extend(code!(#member: #variable,));
+        }
+        classifications.push(classify.classify(&variable));
+    }
     // With no such field, a hand-written `source()` leads on.
     let inner = source.map_or(code!(__retry::None), |source| cause(source, generics));
-    let next = if case.inherits { code!(.inheriting(#inner)) } else { code!(.showing(#inner)) };
+    // A function replaces what the source's own type says.
+    let is_replaced = source
+        .is_some_and(|source| case.classified.iter().any(|(member, _)| *member == source.member));
+    let next = if case.inherits && !is_replaced {
+        code!(.inheriting(#inner))
+    } else {
+        code!(.showing(#inner))
+    };
     code! {
-        #path { #hint_field #source_field .. } =>
-            __retry::Link::own(__retry::Classes::NONE #(.with(__retry::Class::#classes))*, #hint) #next,
+        #path { #hint_field #source_field #other_fields .. } =>
+            __retry::Link::own(__retry::Classes::NONE #(.with(__retry::Class::#classes))*, #hint) #(.with(#classifications))* #next,
     }
 }
 

@@ -4,7 +4,9 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Attribute, Data, DeriveInput, Error, Fields, Member, Path, Result, Type};
 
+use crate::options::OptionValue;
 use crate::options::filter::{CLASSES, nearest_class};
+use crate::options::hook::Hook;
 use crate::tokens::contains_ident;
 
 pub struct Classified<'a> {
@@ -19,6 +21,8 @@ pub struct Case<'a> {
     pub inherits: bool,
     pub source: Option<Source<'a>>,
     pub hint: Option<(Member, &'a Type)>,
+    /// The fields that have a classifying function.
+    pub classified: Vec<(Member, Hook)>,
 }
 
 pub struct Source<'a> {
@@ -34,6 +38,7 @@ struct Marks {
     classes: Vec<Ident>,
     none: bool,
     retry_after: bool,
+    with: Option<Hook>,
     krate: Option<Path>,
 }
 
@@ -91,11 +96,16 @@ impl<'a> Case<'a> {
             classes.push(name.clone());
         }
 
-        let mut hint = None;
+        let (mut hint, mut classified) = (None, Vec::new());
         for (member, field) in fields.members().zip(fields) {
-            if Marks::default().read(&field.attrs, Position::Field)?.retry_after
-                && hint.replace((member, &field.ty)).is_some()
-            {
+            let Marks { retry_after, with, .. } =
+                Marks::default().read(&field.attrs, Position::Field)?;
+            if retry_after && with.is_some() {
+                let message = "`with` can give the hint too; return it from the function, and remove `retry_after`";
+                return Err(Error::new_spanned(field, message));
+            }
+            classified.extend(with.map(|function| (member.clone(), function)));
+            if retry_after && hint.replace((member, &field.ty)).is_some() {
                 return Err(Error::new_spanned(
                     field,
                     "only one field can be `retry_after`; remove the mark from the others",
@@ -118,7 +128,7 @@ impl<'a> Case<'a> {
         let source = declared
             .or_else(|| find(|_| true).filter(|_| fields.len() == 1))
             .map(|(member, field)| Source { member, ty: &field.ty, is_declared });
-        Ok(Self { path, classes, inherits: !none, source, hint })
+        Ok(Self { path, classes, inherits: !none, source, hint, classified })
     }
 }
 
@@ -139,9 +149,11 @@ impl Marks {
                             mark.error("`retry_after` goes on the field that holds the `Duration`")
                         );
                     }
+                    ("with", Position::Field) => self.with = Some(Hook::parse_after(name, mark.input)?),
+                    ("with", _) => return Err(mark.error("`with` goes on the field that the function takes")),
                     (_, Position::Field) => {
                         return Err(mark
-                            .error("a field takes only `retry_after`; classes go on the variant"));
+                            .error("a field takes only `retry_after` and `with`; classes go on the variant"));
                     }
                     ("crate", Position::Type) => self.krate = Some(mark.value()?.parse()?),
                     ("crate", _) => return Err(mark.error("`crate` goes on the enum")),

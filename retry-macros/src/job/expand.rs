@@ -10,7 +10,6 @@ use super::parse::{Argument, JobOptions};
 use crate::function::Function;
 use crate::options::answers::{Stage, run_stage};
 use crate::options::rules::backoff_call;
-use crate::options::value::DurationValue;
 use crate::options::value_of;
 use crate::tokens::{code, mentions};
 
@@ -164,9 +163,7 @@ fn outcome(signature: &Signature, arguments: &[Argument], options: &JobOptions) 
     }
     let Some(given) = &options.shared.timeout else { return code!(let __outcome = #call.await;) };
 
-    let timeout = DurationValue::optional(&given.value);
-    let finished =
-        code!(let __timeout = #timeout; let __finished = __queue::within(__timeout, #call).await;);
+    let finished = code!(let __finished = __queue::within(__this.time_limit(), #call).await;);
     if !options.has_filters() {
         return code! {
             #finished
@@ -209,8 +206,10 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
     };
     let made_from = (options.shared.timeout.is_some() && options.has_filters())
         .then(|| code!(.made_from(__aborted)));
+    let (failure, lens) =
+        (options.shared.examine(), options.shared.checked_lens(code!(__probe.__lens())));
     let verdict = run_stage(
-        &code!(__this.fail(__retry::examine_job(__lens, __error) #made_from)),
+        &code!(__this.fail(__retry::note_refusal(#failure, __lens, __error) #made_from)),
         &options.shared.answers(Stage::Failed),
     );
     let restore = restore(arguments, &options.shared.code_between_attempts());
@@ -227,7 +226,8 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
                     __probe.__debug(__error),
                     __probe.__source(__error),
                 );
-                let (__lens, __error) = (__probe.__lens(), __retry::Some(__error));
+                let __error = __retry::Some(__error);
+                let __lens = #lens;
                 __queue::Ending::failed(#verdict, __report)
             }
         }
@@ -240,7 +240,7 @@ fn krate(options: &JobOptions) -> TokenStream {
 
 fn kind(function: &Function, options: &JobOptions) -> String {
     let default = || function.signature.ident.unraw().to_string();
-    value_of(&options.name).map_or_else(default, |name| name.0.clone())
+    value_of(&options.shared.name).map_or_else(default, |name| name.0.clone())
 }
 
 /// `send_mail` gives `SendMailJob`.

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, Expr, FnArg, Lit, Pat, Result, ReturnType, Safety, Signature, Type};
+use syn::{Attribute, Error, Expr, FnArg, Pat, Result, ReturnType, Safety, Signature, Type};
 
 use crate::options::value::list;
 use crate::options::{Given, OptionValue, Options, set_once, value_of};
@@ -12,8 +12,8 @@ use crate::tokens::{
 };
 
 const NAMES: &[&str] = &[
-    "tries", "backoff", "on", "except", "when", "decide", "timeout", "aborted", "attempt", "name",
-    "key", "tags", "crate",
+    "tries", "backoff", "on", "except", "when", "classify", "decide", "timeout", "aborted",
+    "attempt", "name", "key", "tags", "crate",
 ];
 
 pub struct Argument {
@@ -105,28 +105,11 @@ fn check_signature(signature: &Signature) -> Result<()> {
 #[derive(Default)]
 pub struct JobOptions {
     pub shared: Options,
-    pub name: Option<Given<Name>>,
     pub key: Option<Given<Expr>>,
     pub tags: Option<Given<Tags>>,
 }
 
-pub struct Name(pub String);
-
 pub struct Tags(pub Vec<Expr>);
-
-impl OptionValue for Name {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
-        let expression = Expr::parse_after(key, input)?;
-        if let Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) = &expression {
-            let name = text.value();
-            if (1..=200).contains(&name.len()) && !name.contains(char::is_control) {
-                return Ok(Self(name));
-            }
-        }
-        let message = "expected text of 1 to 200 bytes with no control characters, as in `name = \"mail.send\"`";
-        Err(Error::new_spanned(expression, message))
-    }
-}
 
 impl OptionValue for Tags {
     fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
@@ -140,13 +123,17 @@ impl JobOptions {
         signature: &Signature,
         arguments: &[Argument],
     ) -> Result<Self> {
-        let (mut name, mut key, mut tags) = (None, None, None);
+        let (mut key, mut tags) = (None, None);
         let shared = Options::parse(tokens, NAMES, |option, input| match option {
-            _ if option == "name" => set_once(&mut name, option, input),
             _ if option == "key" => set_once(&mut key, option, input),
             _ => set_once(&mut tags, option, input),
         })?;
-        let options = Self { shared: Options { is_job: true, ..shared }, name, key, tags };
+        let shared = Options { is_job: true, ..shared.with_defaults(Options::default())? };
+        if let Some(hook) = value_of(&shared.aborted).filter(|hook| hook.takes_two()) {
+            let message = "a job's earlier errors are only in its history; take one parameter: `aborted = |aborted| …`";
+            return Err(Error::new_spanned(hook, message));
+        }
+        let options = Self { shared, key, tags };
         options.check_labels(arguments)?;
         if signature.asyncness.is_none() {
             options.shared.check_blocking("")?;

@@ -5,6 +5,7 @@ use syn::spanned::Spanned;
 
 use super::filter::Filter;
 use super::hook::Hook;
+use super::value::Place;
 use super::{Options, value_of};
 use crate::tokens::code;
 
@@ -12,6 +13,7 @@ use crate::tokens::code;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
     Admission,
+    Hedging,
     Succeeded,
     /// Its answers use the variables `__outcome`, `__error: Option<&E>` and `__lens`.
     Failed,
@@ -20,12 +22,13 @@ pub enum Stage {
 impl Options {
     /// The arms of a `match` on a `Question`, one for each that a written option answers.
     pub fn answers(&self, stage: Stage) -> Vec<TokenStream> {
-        use Stage::{Admission, Failed, Succeeded};
+        use Stage::{Admission, Failed, Hedging, Succeeded};
         type Answer = fn(&Options) -> Option<TokenStream>;
         const TABLE: &[(&str, &[Stage], Answer)] = &[
-            ("Cancel", &[Admission, Failed], Options::answer_cancel),
-            ("Budget", &[Succeeded, Failed], Options::answer_budget),
-            ("Breaker", &[Admission, Succeeded, Failed], Options::answer_breaker),
+            ("Cancel", &[Admission, Hedging, Failed], Options::answer_cancel),
+            ("Budget", &[Hedging, Succeeded, Failed], Options::answer_budget),
+            ("Breaker", &[Admission, Hedging, Succeeded, Failed], Options::answer_breaker),
+            ("Throttle", &[Admission, Hedging, Succeeded, Failed], Options::answer_throttle),
             ("Filter", &[Failed], Options::answer_filter),
             ("Decide", &[Failed], Options::answer_decide),
             ("Repair", &[Failed], Options::answer_repair),
@@ -39,23 +42,43 @@ impl Options {
         .collect()
     }
 
-    /// A block that is true if `on`, `except` and `when` allow a retry, if any of them is written.
-    /// It uses the variables `__error: &E`, `__lens` and `__classes`.
+    /// An expression that is true if the patterns and `when` allow a retry, if any is written. It uses
+    /// the variables `__error: &E`, `__lens` and `__wanted`. The engine sees to the classes.
     pub fn filter(&self) -> Option<TokenStream> {
-        let (on, except) = (value_of(&self.on), value_of(&self.except));
-        let first_class = on.into_iter().chain(except).flat_map(Filter::classes).next();
-        let require_classes = first_class
-            .map(|class| code!(@class.span()=> __retry::require_classes(__error, __lens);));
+        let tests = |filter: &Filter| filter.pattern_tests().collect::<Vec<_>>();
+        let [on, except] = [&self.on, &self.except]
+            .map(|it| value_of(it).filter(|it| it.has_patterns()).map(tests));
         let conditions = [
-            on.map(Filter::test).map(|test| {
-                if self.is_job { code!((__stage.is_refusal() || #test)) } else { test }
-            }),
-            except.map(Filter::test).map(|test| code!(!#test)),
+            on.map(|tests| code!((__wanted #(|| #tests)*))),
+            except.map(|tests| code!(!(#(#tests)||*))),
             value_of(&self.when)
                 .map(|when| when.call(&["__error"], &code!(::core::primitive::bool))),
         ];
         let conditions: Vec<TokenStream> = conditions.into_iter().flatten().collect();
-        (!conditions.is_empty()).then(|| code!({ #require_classes #(#conditions)&&* }))
+        (!conditions.is_empty()).then(|| code!({ #(#conditions)&&* }))
+    }
+
+    /// Checks that `lens` sees the classes of `__error: Option<&E>`, if an option needs them.
+    pub fn checked_lens(&self, lens: TokenStream) -> TokenStream {
+        match self.needing_classes() {
+            Some(span) => {
+                // rustc points at the argument that lacks the trait.
+                let lens = crate::tokens::respan(lens, span);
+                code!(@span=> __retry::require_classes(__error, #lens))
+            }
+            None => lens,
+        }
+    }
+
+    /// An expression of type `Failure`, about `__error: Option<&E>` and `__lens`.
+    pub fn examine(&self) -> TokenStream {
+        value_of(&self.classify).map_or(code!(__retry::examine(__lens, __error)), |classify| {
+            let classification = classify.classify("__error");
+            code!(match __error {
+                __retry::Some(__error) => __retry::Failure::of_error(#classification),
+                __retry::None => __retry::Failure::PLAIN,
+            })
+        })
     }
 
     /// Any token with `is_cancelled()` and `cancelled()` will do, so tokio-util's needs no feature.
@@ -68,19 +91,41 @@ impl Options {
     }
 
     fn answer_budget(&self) -> Option<TokenStream> {
-        let place = value_of(&self.budget)?;
-        Some(code!(@place.span()=> __stage.budget(__retry::budget(&(#place)));))
+        self.lend(value_of(&self.budget), "budget", &TokenStream::new())
     }
 
     fn answer_breaker(&self) -> Option<TokenStream> {
-        let place = value_of(&self.breaker)?;
-        Some(code!(@place.span()=> __stage.breaker(__retry::breaker(&(#place)), &mut __permit);))
+        self.lend(value_of(&self.breaker), "breaker", &code!(&mut __permit))
+    }
+
+    fn answer_throttle(&self) -> Option<TokenStream> {
+        self.lend(value_of(&self.throttle), "throttle", &code!(&mut __permit))
+    }
+
+    /// Lends the stage the guard that is written, or else the profile's.
+    fn lend(
+        &self,
+        written: Option<&Place>,
+        guard: &str,
+        permit: &TokenStream,
+    ) -> Option<TokenStream> {
+        let (getter, guard) =
+            (quote::format_ident!("get_{guard}"), quote::format_ident!("{guard}"));
+        if let Some(place) = written {
+            return Some(
+                code!(@place.span()=> __stage.#guard(__retry::#guard(&(#place)), #permit);),
+            );
+        }
+        let profile = self.profile()?;
+        Some(
+            code!(if let __retry::Some(__guard) = #profile.#getter() { __stage.#guard(__guard, #permit); }),
+        )
     }
 
     fn answer_filter(&self) -> Option<TokenStream> {
         let test = self.filter()?;
         Some(if_error(
-            &code!(let __classes = __stage.classes(); let __allowed = #test; __stage.filter(__allowed);),
+            &code!(let __wanted = __stage.has_wanted_class(); let __allowed = #test; __stage.filter(__allowed);),
         ))
     }
 

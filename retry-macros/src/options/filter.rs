@@ -140,6 +140,14 @@ impl Filter {
         })
     }
 
+    pub fn has_patterns(&self) -> bool {
+        self.0.iter().any(|entry| matches!(entry, Entry::Pattern(..)))
+    }
+
+    pub(super) fn extend(&mut self, more: Option<Self>) {
+        self.0.extend(more.into_iter().flat_map(|more| more.0));
+    }
+
     pub(super) fn guards(&self) -> TokenStream {
         let guards = self.0.iter().filter_map(|entry| match entry {
             Entry::Pattern(_, guard) => guard.as_ref(),
@@ -148,13 +156,12 @@ impl Filter {
         quote!(#((#guards))*)
     }
 
-    /// Whether any entry matches. Uses the variables `__classes`, `__lens` and `__error`.
-    pub(super) fn test(&self) -> TokenStream {
-        let tests = self.0.iter().map(|entry| match entry {
-            Entry::Class(class) => code!(__classes.contains(__retry::Class::#class)),
-            Entry::Pattern(pattern, guard) => pattern_test(pattern, guard.as_deref()),
-        });
-        code!((#(#tests)||*))
+    /// A test for each pattern. They use the variables `__lens` and `__error`.
+    pub(super) fn pattern_tests(&self) -> impl Iterator<Item = TokenStream> {
+        self.0.iter().filter_map(|entry| match entry {
+            Entry::Class(_) => None,
+            Entry::Pattern(pattern, guard) => Some(pattern_test(pattern, guard.as_deref())),
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use syn::{Error, Expr, ExprClosure, Result, ReturnType};
 use super::{OptionValue, example};
 use crate::tokens::{code, is_ident, leaves};
 
+#[derive(Clone)]
 pub enum Hook {
     Closure(ExprClosure),
     /// Anything else that can be called.
@@ -32,10 +33,15 @@ impl OptionValue for Hook {
             }
             function => return Ok(Self::Function(function)),
         };
-        let parameters = if key == "decide" { 2 } else { 1 };
+        let takes_two = key == "decide" || (key == "aborted" && closure.inputs.len() == 2);
+        let parameters = if takes_two { 2 } else { 1 };
         if closure.inputs.len() != parameters {
             let (begin, inputs, end) = (closure.inputs_begin, &closure.inputs, closure.inputs_end);
-            let count = if parameters == 1 { "one parameter" } else { "two parameters" };
+            let count = match parameters {
+                _ if key == "aborted" => "one parameter, or the latest error as a second",
+                1 => "one parameter",
+                _ => "two parameters",
+            };
             let message = format!("this closure takes {count}, as in {example}");
             return Err(Error::new_spanned(quote::quote!(#begin #inputs #end), message));
         }
@@ -70,6 +76,23 @@ impl Hook {
         match self {
             Self::Closure(closure) => closure.asyncness.map(|keyword| keyword.span),
             Self::Function(_) => None,
+        }
+    }
+
+    pub fn takes_two(&self) -> bool {
+        matches!(self, Self::Closure(closure) if closure.inputs.len() == 2)
+    }
+
+    /// An expression of type `Classification`, about the named variable.
+    pub fn classify(&self, variable: &str) -> TokenStream {
+        let span = self.span();
+        let variable = Ident::new(variable, crate::tokens::generated_at(span));
+        match self {
+            // Through a closure, so that the argument may be coerced.
+            Self::Function(function) => {
+                code!(@span=> __retry::classify(#variable, |__it| (#function)(__it)))
+            }
+            Self::Closure(closure) => code!(@span=> __retry::classify(#variable, #closure)),
         }
     }
 
@@ -145,11 +168,19 @@ pub fn typed_async(
     block: &impl ToTokens,
     span: Span,
 ) -> TokenStream {
-    let statements = code! {
+    let statements = typed_statements(output, prologue, block);
+    quote::quote_spanned!(span=> async { #statements })
+}
+
+pub fn typed_statements(
+    output: &TokenStream,
+    prologue: &TokenStream,
+    block: &impl ToTokens,
+) -> TokenStream {
+    code! {
         if let __retry::Some(__output) = __retry::None::<#output> { return __output; }
         #prologue
         // An arm keeps the user's braces from looking unnecessary.
         match () { () => #block }
-    };
-    quote::quote_spanned!(span=> async { #statements })
+    }
 }

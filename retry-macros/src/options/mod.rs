@@ -1,6 +1,7 @@
 //! The options of `#[retry]`, and those that `#[job]` shares: one table, one parser.
 
 pub mod answers;
+mod check;
 pub mod filter;
 pub mod hook;
 pub mod rules;
@@ -14,7 +15,7 @@ use syn::{Error, Path, Result, Token};
 
 use filter::Filter;
 use hook::Hook;
-use value::{BackoffValue, DurationValue, Flag, Names, Place, TriesValue};
+use value::{BackoffValue, DurationValue, Flag, Level, Name, Names, Place, TriesValue};
 
 /// An option that was written. Its key is kept for the span.
 pub struct Given<T> {
@@ -37,6 +38,11 @@ macro_rules! options {
 
         impl Options {
             pub const NAMES: &[&str] = &[$($name),*];
+
+            /// Takes each option that is not written from `defaults`.
+            fn fill_in(&mut self, defaults: Self) {
+                $(self.$field = self.$field.take().or(defaults.$field);)*
+            }
 
             /// Reads the value of `key`, or returns false if the table has no such option.
             fn read(&mut self, key: &Ident, input: ParseStream<'_>) -> Result<bool> {
@@ -64,31 +70,40 @@ options! {
     "backoff" => backoff: BackoffValue = " = \"exp(1s, max = 30s, jitter = full)\"",
     "deadline" => deadline: DurationValue = " = \"30s\"",
     "policy" => policy: syn::Expr = " = self.policy",
+    "profile" => profile: Place = " = PAYMENTS",
     "reset_after" => reset_after: DurationValue = " = \"2m\"",
     "on" => on: Filter = " = [Timeout, MyError::Busy]",
     "except" => except: Filter = " = [MyError::NotFound]",
     "when" => when: Hook = " = |error| …",
+    "classify" => classify: Hook = " = |error| …",
+    "classify_ok" => classify_ok: Hook = " = |value| …",
     "until" => until: Hook = " = |value| …",
     "decide" => decide: Hook = " = |error, attempt| …",
     "max_retry_after" => max_retry_after: DurationValue = " = \"5m\"",
     "timeout" => timeout: DurationValue = " = \"2s\"",
+    "hedge" => hedge: DurationValue = " = \"50ms\"",
     "attempt" => attempt: Ident = " = attempt",
     "on_retry" => on_retry: Hook = " = |event| …",
     "before_retry" => before_retry: Hook = " = |error| …",
     "on_give_up" => on_give_up: Hook = " = |event| …",
+    "on_success" => on_success: Hook = " = |event| …",
     "fallback" => fallback: Hook = " = |error| …",
     "budget" => budget: Place = " = BUDGET",
     "breaker" => breaker: Place = " = self.breaker",
+    "throttle" => throttle: Place = " = THROTTLE",
     "cancel" => cancel: Place = " = token",
     "aborted" => aborted: Hook = " = |aborted| …",
     "keep" => keep: Names = " = [argument]",
+    "name" => name: Name = " = \"payments.charge\"",
+    "log" => log: Level = " = debug",
     "redact" => redact: Flag = "",
     "sleep" => sleep: Hook = " = my_sleep",
+    "no_defaults" => no_defaults: Flag = "",
     "crate" => krate: Path = " = renamed_crate",
 }
 
 impl Options {
-    /// Parses options among `names`. Those that are not in the table go to `read_other`.
+    /// Parses options among `names`, each by itself. Those that are not in the table go to `read_other`.
     pub fn parse(
         tokens: TokenStream,
         names: &[&str],
@@ -110,71 +125,88 @@ impl Options {
                     return Err(input.error("expected `,` before the next option"));
                 }
             }
-            options.check()?;
             Ok(options)
         };
         parser.parse2(tokens)
     }
 
-    /// The mistakes that lie between two options.
-    fn check(&self) -> Result<()> {
-        if let (Some(TriesValue::Forever), Some(BackoffValue::Text(text, schedule)), None, None) =
-            (value_of(&self.tries), value_of(&self.backoff), &self.deadline, &self.policy)
-        {
-            if schedule.is_unbounded() {
-                let message = "with `tries = forever` these waits grow without end; cap them, as in \"exp(1s, max = 1m)\"";
-                return Err(Error::new(text.span(), message));
-            }
+    /// A method's options over those of its `impl` block.
+    pub fn with_defaults(mut self, mut defaults: Self) -> Result<Self> {
+        if self.no_defaults.is_some() {
+            defaults = Self { krate: defaults.krate, ..Self::default() };
         }
-        if let (Some(aborted), None) = (&self.aborted, self.aborting()) {
-            let message = "`aborted` would never be called; it builds the error for `timeout`, `breaker` or `cancel`";
-            return Err(Error::new(aborted.key.span(), message));
+        // A method may well except what its block retries, but not retry what either excepts.
+        for except in [&self.except, &defaults.except] {
+            filter::check_overlap(value_of(&self.on), value_of(except))?;
         }
-        if let Some(syn::Expr::Lit(text)) = value_of(&self.policy) {
-            let message = "`policy` takes a `Policy`; write its fields as options instead: `tries = 3, backoff = \"exp(1s)\"`";
-            return Err(Error::new_spanned(text, message));
+        let has_own_aborted = self.aborted.is_some();
+        if self.policy.is_some() {
+            (defaults.tries, defaults.backoff, defaults.deadline) = (None, None, None);
         }
-        filter::check_overlap(value_of(&self.on), value_of(&self.except))
-    }
-
-    /// Refuses what only an async function can do. `other_fix` ends the advice about `timeout`.
-    pub fn check_blocking(&self, other_fix: &str) -> Result<()> {
-        if let Some(span) = span_of(&self.timeout) {
-            let message = "`timeout` needs an async function, as a blocking call cannot be interrupted; set a timeout on the socket or client";
-            return Err(Error::new(span, format!("{message}{other_fix}")));
+        if let Some(own) = &mut self.except {
+            own.value.extend(defaults.except.take().map(|inherited| inherited.value));
         }
-        let message =
-            "an async closure needs an async function; remove `async` here, or add it to the `fn`";
-        self.hooks()
-            .find_map(Hook::async_keyword)
-            .map_or(Ok(()), |span| Err(Error::new(span, message)))
+        self.fill_in(defaults);
+        // The block's is there for other methods.
+        if !has_own_aborted && self.aborting().is_none() {
+            self.aborted = None;
+        }
+        self.check().map(|()| self)
     }
 
     /// The key of an option that can fail a call from outside its body.
     pub fn aborting(&self) -> Option<Span> {
-        span_of(&self.timeout).or(span_of(&self.breaker)).or(span_of(&self.cancel))
+        let places = [&self.breaker, &self.cancel, &self.throttle, &self.profile].map(span_of);
+        span_of(&self.timeout).or(places.into_iter().flatten().next())
     }
 
     /// The key of an option that takes or makes an error.
     pub fn needing_result(&self) -> Option<Span> {
-        let filters = [&self.on, &self.except].map(span_of);
-        let hooks = [&self.when, &self.decide, &self.before_retry, &self.fallback].map(span_of);
+        // Classes alone can be about the values.
+        let is_about_errors =
+            |filter: &&Given<Filter>| self.classify_ok.is_none() || filter.value.has_patterns();
+        let filters = [&self.on, &self.except]
+            .map(|it| Some(it.as_ref().filter(is_about_errors)?.key.span()));
+        let hooks = [&self.when, &self.classify, &self.decide, &self.before_retry, &self.fallback]
+            .map(span_of);
         self.aborting().or(filters.into_iter().chain(hooks).flatten().next())
     }
 
+    /// Whether a value of any type can be a failure.
+    pub fn judges_values(&self) -> bool {
+        self.until.is_some() || self.classify_ok.is_some()
+    }
+
+    /// The first token that needs the error's own type to have classes.
+    pub fn needing_classes(&self) -> Option<Span> {
+        let filters = [&self.on, &self.except].into_iter().filter_map(value_of);
+        let class = filters.flat_map(Filter::classes).next().map(Ident::span);
+        class
+            .or(span_of(&self.profile))
+            .or(span_of(&self.throttle))
+            .filter(|_| self.classify.is_none())
+    }
+
     pub fn hooks(&self) -> impl Iterator<Item = &Hook> {
+        let examining = [&self.classify, &self.classify_ok];
         let deciding = [&self.when, &self.until, &self.decide, &self.aborted, &self.sleep];
-        let acting = [&self.on_retry, &self.before_retry, &self.on_give_up, &self.fallback];
-        deciding.into_iter().chain(acting).filter_map(value_of)
+        let acting = [
+            &self.on_retry,
+            &self.before_retry,
+            &self.on_give_up,
+            &self.on_success,
+            &self.fallback,
+        ];
+        examining.into_iter().chain(deciding).chain(acting).filter_map(value_of)
     }
 
     /// The user's code that runs between attempts.
     pub fn code_between_attempts(&self) -> TokenStream {
         let hooks = self.hooks().map(ToTokens::to_token_stream);
-        let places = [&self.budget, &self.breaker, &self.cancel].into_iter().filter_map(value_of);
+        let places = [&self.budget, &self.breaker, &self.throttle, &self.profile, &self.cancel];
         let filters = [&self.on, &self.except].into_iter().filter_map(value_of);
         hooks
-            .chain(places.map(ToTokens::to_token_stream))
+            .chain(places.into_iter().filter_map(value_of).map(ToTokens::to_token_stream))
             .chain(filters.map(Filter::guards))
             .collect()
     }

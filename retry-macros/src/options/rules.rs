@@ -7,6 +7,7 @@ use retry_grammar::{Curve, Schedule, Spread, Steps};
 use syn::Expr;
 use syn::spanned::Spanned;
 
+use super::filter::Filter;
 use super::value::{BackoffValue, DurationValue, TriesValue};
 use super::{Options, value_of};
 use crate::tokens::code;
@@ -14,8 +15,10 @@ use crate::tokens::code;
 impl Options {
     /// Whether [`Self::rules`] is a constant expression.
     pub fn rules_are_constant(&self) -> bool {
-        let durations = [&self.deadline, &self.reset_after, &self.max_retry_after].map(value_of);
+        let durations =
+            [&self.deadline, &self.reset_after, &self.max_retry_after, &self.timeout].map(value_of);
         self.policy.is_none()
+            && self.profile.is_none()
             && !matches!(value_of(&self.tries), Some(TriesValue::Expression(_)))
             && !matches!(value_of(&self.backoff), Some(BackoffValue::Expression(_)))
             && !durations
@@ -28,6 +31,8 @@ impl Options {
     /// Rules::new(name, clock, defaults.tries(tries_of(&n))).max_retry_after(Duration::from_nanos(…))
     /// ```
     pub fn rules(&self, name: &TokenStream, is_async: bool, defaults: TokenStream) -> TokenStream {
+        let profile = self.profile();
+        let defaults = profile.as_ref().map_or(defaults, |profile| code!(#profile.get_policy()));
         let mut policy = value_of(&self.policy)
             .map_or(defaults, |given| code!(@given.span()=> __retry::policy(&(#given))));
         policy.extend(value_of(&self.tries).map(|tries| match tries {
@@ -47,11 +52,40 @@ impl Options {
             policy = code!(__retry::with_deadline(#policy, #deadline));
         }
 
-        let reset_after = value_of(&self.reset_after).map(DurationValue::optional).into_iter();
-        let max_retry_after =
-            value_of(&self.max_retry_after).map(DurationValue::required).into_iter();
         let clock = if is_async { code!(Async) } else { code!(Blocking) };
-        code!(__retry::Rules::new(#name, __retry::Clock::#clock, #policy) #(.reset_after(#reset_after))* #(.max_retry_after(#max_retry_after))*)
+        let classes = |filter: &Filter| {
+            let classes = filter.classes();
+            code!(&[#(__retry::Class::#classes),*])
+        };
+        let calls = [
+            profile.map(|profile| code!(like(#profile))),
+            value_of(&self.name)
+                .filter(|_| !self.is_job)
+                .map(|name| &name.0)
+                .map(|name| code!(name(#name))),
+            value_of(&self.reset_after)
+                .map(DurationValue::optional)
+                .map(|it| code!(reset_after(#it))),
+            value_of(&self.timeout).map(DurationValue::optional).map(|it| code!(timeout(#it))),
+            value_of(&self.max_retry_after)
+                .map(DurationValue::required)
+                .map(|it| code!(max_retry_after(#it))),
+            value_of(&self.on)
+                .map(|on| (classes(on), on.has_patterns()))
+                .map(|(classes, more)| code!(on(#classes, #more))),
+            value_of(&self.except).map(classes).map(|classes| code!(except(#classes))),
+            value_of(&self.log)
+                .map(|level| &level.0)
+                .map(|level| code!(log(__retry::LogLevel::#level))),
+            self.on_success.as_ref().map(|_| code!(timing_success())),
+        ];
+        let calls = calls.into_iter().flatten();
+        code!(__retry::Rules::new(#name, __retry::Clock::#clock, #policy) #(.#calls)*)
+    }
+
+    /// An expression of type `&Profile`.
+    pub fn profile(&self) -> Option<TokenStream> {
+        value_of(&self.profile).map(|place| code!(@place.span()=> __retry::profile(&(#place))))
     }
 }
 
@@ -90,6 +124,7 @@ pub fn backoff_call(schedule: &Schedule) -> TokenStream {
             code!(Steps(__retry::Steps { waits: [#(#waits),*], repeats: [#(#repeats),*] }))
         }
     };
+    let min = schedule.min;
     let max = schedule.max.map_or(code!(None), |max| code!(Some(#max)));
     let spread = match schedule.spread {
         Spread::None => code!(None),
@@ -97,5 +132,5 @@ pub fn backoff_call(schedule: &Schedule) -> TokenStream {
         Spread::Equal => code!(Equal),
         Spread::Percent(percent) => code!(Percent(#percent)),
     };
-    code!(.backoff(__retry::schedule(__retry::Curve::#curve, __retry::#max, __retry::Spread::#spread)))
+    code!(.backoff(__retry::schedule(__retry::Curve::#curve, #min, __retry::#max, __retry::Spread::#spread)))
 }

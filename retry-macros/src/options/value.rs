@@ -6,9 +6,11 @@ use retry_grammar::{ParseError, Schedule};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::{Error, Expr, Lit, LitStr, Path, Result, Token};
 
 use super::{OptionValue, assigned, equals, example};
+use crate::tokens::{code, generated_at};
 
 pub enum TriesValue {
     Count(u32),
@@ -31,6 +33,12 @@ pub struct Place(pub Expr);
 
 /// `[a, b]`
 pub struct Names(pub Vec<Ident>);
+
+/// Text that is safe in a log and as a stored kind.
+pub struct Name(pub String);
+
+/// A variant of `LogLevel`.
+pub struct Level(pub Ident);
 
 /// An option with no value.
 pub struct Flag;
@@ -134,7 +142,37 @@ impl OptionValue for Place {
             );
             return Err(Error::new_spanned(expression, message));
         }
+        if literal(&expression).is_some() {
+            let message = format!(
+                "expected a static, a field or an argument, as in {}",
+                example(&key.to_string())
+            );
+            return Err(Error::new_spanned(expression, message));
+        }
         Ok(Self(expression))
+    }
+}
+
+impl Place {
+    /// A statement that does not compile if the place is a `const`, or a field of one.
+    pub fn require_not_const(&self) -> Option<TokenStream> {
+        let mut place = &self.0;
+        while let Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Paren(syn::ExprParen { expr, .. }) = place
+        {
+            place = expr;
+        }
+        let mut root = place;
+        while let Expr::Field(syn::ExprField { base, .. })
+        | Expr::Index(syn::ExprIndex { expr: base, .. }) = root
+        {
+            root = base;
+        }
+        let Expr::Path(path) = root else { return None };
+        let is_item = path.path.segments.last()?.ident.to_string().starts_with(char::is_uppercase);
+        let advice = "a_const_gets_new_guards_at_each_use__make_it_a_static";
+        let advice = Ident::new(advice, generated_at(path.span()));
+        is_item.then(|| code!(@path.span()=> __retry::#advice!(#place);))
     }
 }
 
@@ -147,6 +185,34 @@ impl ToTokens for Place {
 impl OptionValue for Names {
     fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
         list(key, input, Ident::parse_any).map(Self)
+    }
+}
+
+impl OptionValue for Name {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        let expression = Expr::parse_after(key, input)?;
+        if let Some(Lit::Str(text)) = literal(&expression) {
+            let name = text.value();
+            if (1..=200).contains(&name.len()) && !name.contains(char::is_control) {
+                return Ok(Self(name));
+            }
+        }
+        let message = "expected text of 1 to 200 bytes with no control characters, as in `name = \"mail.send\"`";
+        Err(Error::new_spanned(expression, message))
+    }
+}
+
+impl OptionValue for Level {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        let expression = Expr::parse_after(key, input)?;
+        let written = expression.to_token_stream().to_string();
+        let mut levels = ["Off", "Trace", "Debug", "Info", "Warn", "Error"].into_iter();
+        let level = levels.find(|level| level.eq_ignore_ascii_case(written.trim_matches('"')));
+        level.map(|level| Self(Ident::new(level, key.span()))).ok_or_else(|| {
+            let message =
+                "expected `off`, `trace`, `debug`, `info`, `warn` or `error`, as in `log = debug`";
+            Error::new_spanned(expression, message)
+        })
     }
 }
 

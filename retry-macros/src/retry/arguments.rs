@@ -24,6 +24,8 @@ pub struct Arguments {
     /// Lends the arguments that `cancel` or `sleep` use to the wait, and takes them back.
     pub before_wait: TokenStream,
     pub after_wait: TokenStream,
+    /// In place of all the above under `hedge`: what each attempt takes with it.
+    pub copies: TokenStream,
     /// The arguments that these statements use.
     pub rebound: Vec<Ident>,
     /// One of them is bound by a macro, whose `mut` cannot be moved into the loop.
@@ -52,6 +54,11 @@ impl Arguments {
         let used = bindings.into_iter().filter(|binding| mentions(attempt.clone(), &binding.name));
         for (index, binding) in used.enumerate() {
             let name = binding.name.clone();
+            if options.hedge.is_some() {
+                arguments.copies.extend(super::hedge::copy_argument(&binding)?);
+                arguments.rebound.push(name);
+                continue;
+            }
             let is_kept = value_of(&options.keep).is_some_and(|keep| keep.0.contains(&name));
             if binding.is_ref_mut && !is_kept {
                 let message = format!(
@@ -163,10 +170,9 @@ impl Arguments {
         let spare = format_ident!("__spare_{}", way.index, span = generated_at(span));
 
         let is_used_by_options = mentions(options.code_between_attempts(), &name);
-        let is_always_needed =
-            is_used_by_options || options.decide.is_some() || options.reset_after.is_some();
+        let is_always_needed = is_used_by_options || options.decide.is_some();
         let rules = super::expand::rules_reference(options);
-        let needed = if is_always_needed { code!(true) } else { code!(!__call.is_last(#rules)) };
+        let needed = if is_always_needed { code!(true) } else { code!(__call.may_retry(#rules)) };
         let method = match (is_mut, is_hidden) {
             (true, _) => code!(@span=> __mut_spare),
             (false, true) => code!(@span=> __maybe_mut_spare),
@@ -238,7 +244,8 @@ impl Arguments {
 
 /// The timer of `timeout` runs beside the attempt, and may share an argument with it.
 fn is_used_during_attempt(name: &Ident, options: &Options) -> bool {
-    let sleep = value_of(&options.sleep).filter(|_| options.timeout.is_some());
+    let sleep =
+        value_of(&options.sleep).filter(|_| options.timeout.is_some() || options.profile.is_some());
     mentions(quote!(#sleep), name)
 }
 

@@ -11,66 +11,71 @@ use crate::tokens::code;
 
 impl Loop<'_> {
     /// Statements that run one attempt and bind `__outcome`. With an option that can abort, they
-    /// also bind `__aborted`, and with a breaker, `__permit`.
+    /// also bind `__aborted`, and with a guard, `__permit`.
     ///
     /// ```text
     /// let __outcome = once(|| -> Output { body });    // or: async { body }.await
     /// ```
     pub(super) fn attempt(&self) -> TokenStream {
         let Self { options, arguments, rules, .. } = self;
-        let (reborrows, after_attempt) = (&arguments.reborrows, &arguments.after_attempt);
-        let (output, block) = (&self.output.ty, &self.body.attempt);
-        let future = || typed_async(output, reborrows, block, block.span());
-        let run = || {
-            if self.body.is_async {
-                let future = future();
-                return code!(#future.await);
-            }
-            // With the body's span, rustc's errors name the variables that it captures.
-            let closure = quote::quote_spanned!(block.span_open()=> || -> #output #block);
-            code!({ #reborrows __retry::once(#closure) })
-        };
+        let after_attempt = &arguments.after_attempt;
+        let has_permit = [&options.breaker, &options.throttle, &options.profile]
+            .into_iter()
+            .any(Option::is_some);
+        let permit = (has_permit || options.hedge.is_some()).then(
+            || code!(let mut __permit = <__retry::Permit as ::core::default::Default>::default();),
+        );
+        let bind =
+            value_of(&options.attempt).map(|name| code!(let #name = __call.attempt(#rules);));
         let Some(span) = options.aborting() else {
+            if options.hedge.is_some() {
+                let ran = self.hedged_attempt();
+                return code!(#permit let mut __outcome = #ran;);
+            }
             // Nothing can refuse the attempt, so the engine is told of it only to time it.
             let admit = options.reset_after.as_ref().map(|_| self.admit()).into_iter();
-            let run = run();
-            return code!(#(let _ = #admit;)* let mut __outcome = #run; #after_attempt);
+            let run = self.run();
+            return code!(#bind #(let _ = #admit;)* let mut __outcome = #run; #after_attempt);
         };
 
-        let ran = if options.timeout.is_some() {
-            let sleep =
-                value_of(&options.sleep).map_or(code!(__retry::AsyncWait::timer), Hook::as_sleep);
-            let future = future();
-            code!({
-                let __limit = __call.time_limit(#rules, __timeout);
-                let __interruption = __retry::pin!(__retry::expire(__limit, #sleep));
-                let __work = __retry::pin!(#future);
-                let __race = __retry::Race { work: __work, interruption: __interruption };
-                __race.await.ok_or(__retry::Aborted::TimedOut)
-            })
+        let ran = if options.hedge.is_some() {
+            let ran = self.hedged_attempt();
+            code!(let __ran = #ran;)
         } else {
-            let run = run();
-            code!(__retry::Ok(#run))
+            let run = if self.can_be_cut() {
+                let limited = self.limited(&self.future());
+                code!(#limited.await)
+            } else {
+                let run = self.run();
+                code!(__retry::Ok(#run))
+            };
+            let admit = self.admit();
+            // Hooks may use the attempt too.
+            code! {
+                let __admitted = #admit;
+                #bind
+                let __ran = match __admitted {
+                    __retry::Ok(_) => #run,
+                    __retry::Err(__refused) => __retry::Err(__refused),
+                };
+            }
         };
-        let permit = options.breaker.as_ref().map(
-            |_| code!(let mut __permit = <__retry::Permit as ::core::default::Default>::default();),
-        );
-        let admit = self.admit();
-        let error = value_of(&options.aborted)
-            .map_or(code!(@span=> __retry::from_aborted(__aborted)), |hook| {
-                hook.call(&["__aborted"], &code!(_))
-            });
+        let error = match value_of(&options.aborted) {
+            Some(hook) if hook.takes_two() => {
+                let call = hook.call(&["__aborted", "__earlier"], &code!(_));
+                code!({ let __earlier = __previous.take(); #call })
+            }
+            Some(hook) => hook.call(&["__aborted"], &code!(_)),
+            None => code!(@span=> __retry::from_aborted(__aborted)),
+        };
+        let output = &self.output.ty;
         let failed = code!(@self.result_span()=> {
             let __outcome: #output = __retry::with_error(#error);
             __outcome
         });
         code! {
             #permit
-            let __admitted = #admit;
-            let __ran = match __admitted {
-                __retry::Ok(()) => #ran,
-                __retry::Err(__refused) => __retry::Err(__refused),
-            };
+            #ran
             #after_attempt
             let (mut __outcome, __aborted) = match __ran {
                 __retry::Ok(__outcome) => (__outcome, __retry::None),
@@ -79,10 +84,55 @@ impl Loop<'_> {
         }
     }
 
-    /// An expression of type `Result<(), Aborted>`.
-    fn admit(&self) -> TokenStream {
+    fn future(&self) -> TokenStream {
+        let block = &self.body.attempt;
+        typed_async(&self.output.ty, &self.arguments.reborrows, block, block.span())
+    }
+
+    fn run(&self) -> TokenStream {
+        let (reborrows, output, block) =
+            (&self.arguments.reborrows, &self.output.ty, &self.body.attempt);
+        if self.body.is_async {
+            let future = self.future();
+            return code!(#future.await);
+        }
+        // With the body's span, rustc's errors name the variables that it captures.
+        let closure = quote::quote_spanned!(block.span_open()=> || -> #output #block);
+        code!({ #reborrows __retry::once(#closure) })
+    }
+
+    fn can_be_cut(&self) -> bool {
+        self.body.is_async && (self.options.timeout.is_some() || self.options.profile.is_some())
+    }
+
+    /// A future of `Result<Output, Aborted>`.
+    pub(super) fn limited(&self, future: &TokenStream) -> TokenStream {
         let rules = &self.rules;
-        run_stage(&code!(__call.admit(#rules)), &self.options.answers(Stage::Admission))
+        let alarm = self.alarm(&code!(__call.time_limit(#rules)));
+        code!((__retry::Limited { alarm: #alarm, work: #future }))
+    }
+
+    /// A future that ends after `time`, an `Option<Duration>`.
+    pub(super) fn alarm(&self, time: &TokenStream) -> TokenStream {
+        value_of(&self.options.sleep).map(Hook::as_sleep).map_or(
+            code!(__retry::Alarm::new(#time)),
+            |sleep| code!(__retry::expire(#time, #sleep)),
+        )
+    }
+
+    /// An expression of type `Result<_, Aborted>`, which waits for a turn if there can be a throttle.
+    pub(super) fn admit(&self) -> TokenStream {
+        let (options, rules) = (self.options, &self.rules);
+        let stage = run_stage(&code!(__call.admit(#rules)), &options.answers(Stage::Admission));
+        if options.throttle.is_none() && options.profile.is_none() {
+            return stage;
+        }
+        let wait = self.wait();
+        code!(loop {
+            let __admitted = #stage;
+            let __retry::Ok(__retry::Some(__wait)) = __admitted else { break __admitted };
+            #wait;
+        })
     }
 
     /// An expression that lets the variable `__wait` pass.

@@ -10,7 +10,8 @@ use super::body::Body;
 use super::output::Output;
 use crate::function::Function;
 use crate::options::answers::{Stage, run_stage};
-use crate::options::value::{BackoffValue, DurationValue};
+use crate::options::hook::Hook;
+use crate::options::value::{BackoffValue, DurationValue, Place};
 use crate::options::{Options, span_of, value_of};
 use crate::tokens::code;
 
@@ -59,14 +60,17 @@ pub fn statements(
     } else {
         code!(let __rules = #rules;)
     };
-    let timeout = value_of(&options.timeout).map(DurationValue::optional).into_iter();
+    let delay = value_of(&options.hedge).map(DurationValue::optional).into_iter();
+    let places = [&options.profile, &options.throttle].into_iter().filter_map(value_of);
+    let require_places = places.filter_map(Place::require_not_const);
     let require_clock = span_of(&options.timeout).or(span_of(&options.reset_after));
     let require_clock = require_clock.map(|span| code!(@span=> __retry::require_clock(());));
     code! {
         use #krate::__private as __retry;
         #require_clock
+        #(#require_places)*
         #rules
-        #(let __timeout = #timeout;)*
+        #(let __delay = #delay;)*
         #statements
     }
 }
@@ -82,12 +86,25 @@ pub(super) fn counts_only(options: &Options) -> bool {
         Some(BackoffValue::Expression(_)) => false,
         None => options.policy.is_none(),
     };
-    is_stateless && options.decide.is_none()
+    let keys = [
+        span_of(&options.decide),
+        span_of(&options.reset_after),
+        span_of(&options.hedge),
+        span_of(&options.profile),
+    ];
+    is_stateless && keys.iter().all(Option::is_none)
 }
 
-/// Whether the call can have a deadline or a `reset_after`.
+/// Whether the call can have a deadline or a `reset_after`, or has an event that tells the time.
 pub(super) fn is_timed(options: &Options) -> bool {
-    options.deadline.is_some() || options.policy.is_some() || options.reset_after.is_some()
+    let has_events = [&options.on_retry, &options.on_give_up, &options.on_success]
+        .into_iter()
+        .any(Option::is_some);
+    has_events
+        || options.deadline.is_some()
+        || options.policy.is_some()
+        || options.profile.is_some()
+        || options.reset_after.is_some()
 }
 
 impl Loop<'_> {
@@ -98,20 +115,29 @@ impl Loop<'_> {
         let (options, rules) = (self.options, &self.rules);
         let memory = if counts_only(options) { code!(u32) } else { code!(Progress) };
         let timing = if is_timed(options) { code!(__retry::Stopwatch) } else { code!(()) };
-        let bind_attempt =
-            value_of(&options.attempt).map(|name| code!(let #name = __call.attempt(#rules);));
         let (attempt, return_success) = (self.attempt(), self.return_success());
-        let (after_failure, wait) = (self.after_failure(), self.wait());
+        let (after_failure, mut wait) = (self.after_failure(), self.wait());
+        let mut state = TokenStream::new();
+        if options.hedge.is_some() {
+            state.extend(code!(let mut __attempts = __retry::pin!(<__retry::Attempts<_, _> as ::core::default::Default>::default());));
+            wait = code!(if !__attempts.is_running() { #wait; });
+        }
+        let keep_error = value_of(&options.aborted).filter(|hook| hook.takes_two()).map(|_| {
+            let (output, span) = (&self.output.ty, self.result_span());
+            state.extend(code!(@span=> let mut __previous = __retry::previous::<#output>();));
+            code!(@span=> __previous.keep(__retry::error_of(__outcome).ok(), __aborted);)
+        });
         code! {
             let mut __call = __retry::Call::<__retry::#memory, #timing>::start(#rules);
+            #state
             #before_loop
             loop {
                 let __wait = {
                     #before_attempt
-                    #bind_attempt
                     #attempt
-                    let __error = #return_success;
+                    #return_success
                     let __wait = #after_failure;
+                    #keep_error
                     #before_retry
                     __wait
                 };
@@ -122,26 +148,41 @@ impl Loop<'_> {
         }
     }
 
-    /// Returns from the function on success. Otherwise its value is the error, if there is one.
+    /// Statements that return from the function on success. Otherwise they bind `__error`, if there is
+    /// one, and with `classify_ok`, `__classed: Option<Failure>`.
     fn return_success(&self) -> TokenStream {
         let (options, rules) = (self.options, &self.rules);
+        let drop_other =
+            options.hedge.as_ref().map(|_| code!(__attempts.as_mut().succeeded(#rules);));
         let tell_engine =
             run_stage(&code!(__call.succeed(#rules)), &options.answers(Stage::Succeeded));
-        let succeed = code!({ #tell_engine; return __outcome; });
-        let on_value = match value_of(&options.until) {
-            Some(until) => {
-                let is_good = until.call(&["__value"], &code!(::core::primitive::bool));
-                code!(__retry::Ok(__value) => if #is_good #succeed else { __retry::None })
-            }
-            None => code!(__retry::Ok(_) => #succeed),
-        };
-        let split = if options.until.is_some() && options.needing_result().is_none() {
+        let on_success = value_of(&options.on_success).map(Hook::notify);
+        let on_success =
+            on_success.map(|call| code!({ let __event = &__call.success_event(#rules); #call; }));
+        let mut on_value = code!({ #drop_other #tell_engine; #on_success return __outcome; });
+        if let Some(until) = value_of(&options.until) {
+            let is_good = until.call(&["__value"], &code!(::core::primitive::bool));
+            on_value = code!(if #is_good #on_value else { __retry::None });
+        }
+        let mut declare = None;
+        if let Some(classify) = value_of(&options.classify_ok) {
+            let classification = classify.classify("__value");
+            declare = Some(code!(let mut __classed = __retry::None;));
+            on_value = code!({
+                __classed = __retry::Failure::of_value(#classification);
+                if __classed.is_some() { __retry::None } else { #on_value }
+            });
+        }
+        let split = if options.judges_values() && options.needing_result().is_none() {
             code!(__retry::probe(&__outcome).__split(&__outcome))
         } else {
             let split = self.split();
             code!(@self.result_span()=> #split(&__outcome))
         };
-        code!(match #split { #on_value, __retry::Err(__error) => __error })
+        code! {
+            #declare
+            let __error = match #split { __retry::Ok(__value) => #on_value, __retry::Err(__error) => __error };
+        }
     }
 
     /// The function that tells success from failure, and checks the return type.

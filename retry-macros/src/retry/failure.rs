@@ -18,6 +18,7 @@ impl Loop<'_> {
         } else {
             code!(__probe.__lens())
         };
+        let lens = options.checked_lens(lens);
         let printer = if options.redact.is_some() {
             code!(__retry::redacted)
         } else {
@@ -27,10 +28,8 @@ impl Loop<'_> {
 
         if answers.len() == usize::from(filter.is_some()) && self.needs_only_the_wait() {
             let split = self.split();
-            let filter = filter.map_or(
-                code!(__retry::any_error),
-                |test| code!(|__error, __lens, __classes| #test),
-            );
+            let filter = filter
+                .map_or(code!(__retry::any_error), |test| code!(|__error, __lens, __wanted| #test));
             return code!({
                 let __probe = __retry::probe_error(__error);
                 match __call.fail_plain(#rules, (&__outcome, #split), #lens, #printer, #filter) {
@@ -44,22 +43,32 @@ impl Loop<'_> {
             __retry::Question::Report => __stage.report(__error.map_or(__retry::Text::None, #printer)),
         });
         let made_from = options.aborting().map(|_| code!(.made_from(__aborted)));
-        let verdict = run_stage(
-            &code!(__call.fail(#rules, __retry::examine(__lens, __error) #made_from)),
-            &answers,
-        );
+        let mut failure = options.examine();
+        if options.classify_ok.is_some() {
+            failure = code!(match __classed { __retry::Some(__failure) => __failure, __retry::None => #failure });
+        }
+        if let Some(made_from) = made_from {
+            failure = code!((#failure) #made_from);
+        }
+        let mut drop_other = None;
+        if options.hedge.is_some() {
+            failure = code!(__attempts.as_mut().weigh(#failure));
+            drop_other = Some(code!(__attempts.as_mut().abandon();));
+        }
+        let verdict = run_stage(&code!(__call.fail(#rules, __failure)), &answers);
         let last = self.last_result();
         let on_give_up = value_of(&options.on_give_up)
             .map(Hook::notify)
-            .map(|call| code!({ let __event = &__call.give_up_event(__error, __reason); #call; }));
+            .map(|call| code!({ let __event = &__call.give_up_event(#rules, __error, __reason); #call; }));
         code!({
             let __probe = __retry::probe_error(__error);
             let __lens = #lens;
             let mut __error = __error;
+            let __failure = #failure;
             let __verdict = #verdict;
             match __verdict {
                 __retry::Ok(__wait) => __wait,
-                __retry::Err(__reason) => { #on_give_up return #last; }
+                __retry::Err(__reason) => { #drop_other #on_give_up return #last; }
             }
         })
     }
@@ -70,8 +79,8 @@ impl Loop<'_> {
         counts_only(options)
             && !is_timed(options)
             && options.aborting().is_none()
-            && options.until.is_none()
-            && options.on_give_up.is_none()
+            && !options.judges_values()
+            && options.classify.is_none()
             && options.fallback.is_none()
             && value_of(&options.when).and_then(Hook::async_keyword).is_none()
     }

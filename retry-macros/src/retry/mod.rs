@@ -3,9 +3,11 @@
 mod arguments;
 mod attempt;
 mod bindings;
+mod block;
 mod body;
 mod expand;
 mod failure;
+mod hedge;
 mod lints;
 mod output;
 mod validate;
@@ -15,17 +17,20 @@ use quote::quote;
 use syn::Result;
 
 use crate::function::Function;
-use crate::options::Options;
 use crate::tokens::{is_ident, is_punct};
 
 pub fn rewrite(options: TokenStream, item: &TokenStream) -> TokenStream {
-    try_rewrite(options.clone(), item.clone())
-        .unwrap_or_else(|error| beside_error(options, item, &error))
+    let rewritten = if block::is_impl(item) {
+        block::pass_on(&options, item)
+    } else {
+        try_rewrite(options.clone(), item.clone())
+    };
+    rewritten.unwrap_or_else(|error| beside_error(options, item, &error))
 }
 
 fn try_rewrite(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let mut function = Function::parse(item, "retry")?;
-    let options = Options::parse(options, Options::NAMES, |_, _| Ok(()))?;
+    let options = block::options_of_method(options)?;
     let mut body = body::Body::find(&function)?;
     validate::check(&function, &body, &options)?;
     let arguments = arguments::Arguments::plan(&mut function.signature, &mut body, &options)?;

@@ -27,14 +27,14 @@ fn check_output(function: &Function, body: &Body, options: &Options) -> Result<(
     let signature = &function.signature;
     let cannot_fail = "this function cannot fail, so there is nothing to retry; return a `Result`, an `Option` or a `bool` (a panic is never retried)";
     let Some(output) = output::declared(signature) else {
-        return if options.until.is_some() {
+        return if options.judges_values() {
             Ok(())
         } else {
             Err(Error::new(signature.ident.span(), cannot_fail))
         };
     };
     let is_unit = matches!(bare_type(output), Type::Tuple(tuple) if tuple.elems.is_empty());
-    if matches!(bare_type(output), Type::Never(_)) || (is_unit && options.until.is_none()) {
+    if matches!(bare_type(output), Type::Never(_)) || (is_unit && !options.judges_values()) {
         return Err(Error::new_spanned(output, cannot_fail));
     }
     if !body.is_async && output::is_future(output) {

@@ -89,7 +89,9 @@ impl Handlers {
                 Judgement::Retry(wait) => {
                     JobEnd::Settled(retry(claim.clone(), &this, wait, report))
                 }
-                Judgement::Postpone => JobEnd::Settled(postpone(claim.clone(), &report)),
+                Judgement::Postpone(wait) => {
+                    JobEnd::Settled(postpone(claim.clone(), wait, &report))
+                }
                 Judgement::Stop(reason) => {
                     let dead = Settlement::new(claim.clone(), State::Dead);
                     if reason == StopReason::Cancelled {
@@ -149,18 +151,29 @@ fn retry(claim: Arc<Claim>, this: &Try<'_>, wait: Duration, report: Box<Failure>
             // Alone, a job that kills its process takes no other with it, and the reverse.
             alone: lapses >= 2 || (lapses == 1 && next_is_last),
             postponements: 0,
+            uncounted: progress.uncounted,
         }),
         failure: Some(report),
-        ..Settlement::new(claim, State::Retrying)
+        // After `Decision::Reset` there are none.
+        tries: progress.failures,
+        ..Settlement::new(claim, State::waiting_after(progress.failures))
     }
 }
 
-fn postpone(claim: Arc<Claim>, reason: &Failure) -> Settlement {
+fn postpone(claim: Arc<Claim>, wait: Option<Duration>, reason: &Failure) -> Settlement {
     let earlier = claim.progress.unwrap_or_default();
-    let wait = POSTPONEMENTS.delays().nth(earlier.postponements as usize).unwrap_or_default();
+    let wait = wait
+        .or_else(|| POSTPONEMENTS.delays().nth(earlier.postponements as usize))
+        .unwrap_or_default();
     tracing::info!(reason = ?reason.error, ?wait, "job is postponed");
     let postponements = earlier.postponements.saturating_add(1);
-    let progress = JobProgress { postponements, lapses: 0, alone: false, ..earlier };
+    let progress = JobProgress {
+        postponements,
+        uncounted: earlier.uncounted.saturating_add(1),
+        lapses: 0,
+        alone: false,
+        ..earlier
+    };
     Settlement {
         state_time: When::After(wait),
         progress: Some(progress),

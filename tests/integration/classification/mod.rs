@@ -1,6 +1,7 @@
 mod classes;
 mod contexts;
 mod derive;
+mod functions;
 mod patterns;
 mod system;
 

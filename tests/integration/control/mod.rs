@@ -1,7 +1,10 @@
 mod breaker;
 mod budget;
 mod cancel;
+mod decisions;
+mod hedge;
 mod hints;
 mod hooks;
 mod pairs;
+mod throttle;
 mod timing;

@@ -1,6 +1,7 @@
 //! The classes and hints of errors that real clients got from real servers, a module to a client.
 
 mod http;
+mod http_rules;
 mod hyper;
 mod mysql;
 mod pools;

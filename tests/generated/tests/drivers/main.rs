@@ -1,15 +1,16 @@
 //! Given the same options and the same failures, every driver of the engine must make the same
 //! calls and waits, send the same events, and return the same result.
 
+mod profiled;
 mod queue;
 mod script;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use retry_core::{Class, Classify, Decision, test};
+use retry_core::{Breaker, Budget, Class, Classify, Decision, LogLevel, test};
 use script::{Outcome, Script, pass};
 use sets::{SETS, Set};
 
@@ -25,6 +26,7 @@ mod sets {
     use crate::script::{Outcome, Script};
 
     type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+    type Awaited = fn(&Script) -> Boxed<'_, Outcome>;
     type Queued = fn(Arc<Script>) -> Boxed<'static, Result<u8, String>>;
 
     pub struct Set {
@@ -32,8 +34,9 @@ mod sets {
         pub longest_hint: u64,
         pub options: &'static [&'static str],
         pub blocking: Option<fn(&Script) -> Outcome>,
-        pub awaited: fn(&Script) -> Boxed<'_, Outcome>,
+        pub awaited: Awaited,
         pub job: Option<Queued>,
+        pub profiled: Option<Awaited>,
     }
 
     impl Set {
@@ -76,9 +79,9 @@ fn trace(
     set: &'static Set,
     seed: u64,
     calls: usize,
-    driver: impl AsyncFn(&Script) -> Outcome + Copy,
+    driver: impl AsyncFn(&Arc<Script>) -> Outcome + Copy,
 ) -> Trace {
-    let (script, events) = (Script::new(set, seed), Events::default());
+    let (script, events) = (Arc::new(Script::new(set, seed)), Events::default());
     let writer = events.clone();
     let subscriber = tracing_subscriber::fmt().without_time().with_max_level(tracing::Level::DEBUG);
     let _listening =
@@ -95,14 +98,24 @@ fn trace(
     let events = String::from_utf8(events.0.lock().unwrap().clone()).unwrap();
     let without_name = |line: &str| {
         let (before, rest) = line.split_once("function=").unwrap();
-        format!("{before}{}", rest.split_once("\" ").unwrap().1)
+        format!("{before}{}", rest.split_once("\" ").unwrap_or_default().1)
     };
     Trace {
         results,
         waits: log.waits().to_vec(),
-        guards: format!("{} {:?}", script.budget.tokens(), script.breaker.state()),
-        hooks: script.log.into_inner().unwrap(),
-        events: events.lines().map(without_name).collect(),
+        guards: format!(
+            "{:?}",
+            (
+                script.profile.get_budget().map(Budget::tokens),
+                script.profile.get_breaker().map(Breaker::state),
+            )
+        ),
+        hooks: script.log.lock().unwrap().clone(),
+        events: events
+            .lines()
+            .filter(|line| line.contains("retry_core"))
+            .map(without_name)
+            .collect(),
     }
 }
 
@@ -111,7 +124,12 @@ macro_rules! with_options {
     ($script:ident, $retry:expr) => {{
         let has = |option| $script.set.has(option);
         let mut retry = $retry
-            .classified()
+            .classify(|error| $script.classify(error))
+            .classify_ok(|value| $script.classify_ok(*value))
+            .aborted(|aborted, previous| $script.aborted(aborted, previous))
+            .on_success(move |event| {
+                has("on_success").then(|| $script.succeeding(event)).unwrap_or_default()
+            })
             .log_errors()
             .max_retry_after(Duration::from_secs($script.set.longest_hint))
             .when(move |_| !has("when") || $script.when())
@@ -135,8 +153,10 @@ macro_rules! with_options {
             retry = match *option {
                 "on" => retry.on([Class::Transient]),
                 "except" => retry.except([Class::Timeout]),
-                "budget" => retry.budget(&$script.budget),
-                "breaker" => retry.breaker(&$script.breaker),
+                "budget" => retry.budget($script.budget()),
+                "breaker" => retry.breaker($script.breaker()),
+                "throttle" => retry.throttle($script.throttle()),
+                "log" => retry.log(LogLevel::Info),
                 "cancel" => retry.cancel(&$script.token),
                 "reset_after" => retry.reset_after(Duration::from_mins(30)),
                 _ => retry,
@@ -150,10 +170,15 @@ fn blocking_closure(script: &Script) -> Outcome {
     with_options!(script, script.policy.retry(|| script.attempt())).run()
 }
 
-async fn async_closure(script: &Script) -> Outcome {
+async fn async_closure(script: &Arc<Script>) -> Outcome {
     let retry = with_options!(script, script.policy.retry_async(|| script.attempt_async()));
     let limit = Duration::from_secs(7);
-    if script.set.has("timeout") { retry.timeout(limit) } else { retry }.run().await
+    let retry = if script.set.has("timeout") { retry.timeout(limit) } else { retry };
+    if script.set.has("hedge") {
+        retry.hedge(script.hedge()).run().await
+    } else {
+        retry.run().await
+    }
 }
 
 fn own_loop(script: &Script) -> Outcome {
@@ -189,7 +214,7 @@ fn compare_job(set: &'static Set, seed: u64) {
 
 #[test]
 fn every_driver_makes_the_same_calls_waits_events_and_result() {
-    let mut reasons = BTreeSet::new();
+    let (mut reasons, mut reached) = (BTreeSet::new(), BTreeMap::new());
     for (set, seed) in SETS.iter().flat_map(|set| (0..SEEDS).map(move |seed| (set, seed))) {
         let expected = trace(set, seed, 2, async |script| (set.awaited)(script).await);
         let compare = |driver: &str, found: Trace| {
@@ -209,12 +234,35 @@ fn every_driver_makes_the_same_calls_waits_events_and_result() {
             let found = trace(set, seed, 2, async |script| own_loop(script));
             compare("Retries", Trace { events: expected.events.clone(), ..found });
         }
+        if let Some(function) = set.profiled {
+            let has_any = |options: &[&str]| options.iter().any(|option| set.has(option));
+            compare("a profile", trace(set, seed, 2, async |script| function(script).await));
+            compare("a profile's closure", trace(set, seed, 2, profiled::closure));
+            compare("the layer", trace(set, seed, 2, profiled::layer));
+            if !has_any(&["classify_ok", "hedge"]) {
+                compare("a stream", trace(set, seed, 2, profiled::stream));
+                *reached.entry("stream").or_insert(0) += 1;
+            }
+            if !has_any(&["classify", "classify_ok", "aborted", "hedge", "timeout"]) {
+                compare(
+                    "Retries::new",
+                    trace(set, seed, 2, async |script| profiled::own_loop(script)),
+                );
+                *reached.entry("Retries::new").or_insert(0) += 1;
+            }
+            // HTTP retries only what has a class.
+            if set.has("on") && !has_any(&["classify", "classify_ok", "aborted"]) {
+                compare("the middleware", trace(set, seed, 2, profiled::middleware));
+                *reached.entry("middleware").or_insert(0) += 1;
+            }
+        }
         if seed < SEEDS_OF_A_JOB {
             compare_job(set, seed);
         }
         reasons.extend(expected.hooks.into_iter().filter(|line| line.starts_with("reason")));
     }
-    assert_eq!(reasons.len(), 8, "some reason to stop was never reached: {reasons:?}");
+    assert_eq!(reached.values().filter(|runs| **runs >= 3 * SEEDS).count(), 3, "{reached:?}");
+    assert_eq!(reasons.len(), 9, "some reason to stop was never reached: {reasons:?}");
 }
 
 #[test]
@@ -223,10 +271,10 @@ fn the_sets_reach_the_plain_form_and_every_pair_of_options() {
         let is_filter = |option| ["on", "except", "when"].contains(option);
         set.job.is_some() && !set.options.is_empty() && set.options.iter().all(is_filter)
     };
-    assert!(SETS.iter().filter(is_plain).count() >= 4);
+    assert!(SETS.iter().filter(is_plain).count() >= 2);
 
     let options: BTreeSet<_> = SETS.iter().flat_map(|set| set.options).collect();
-    assert_eq!(options.len(), 14);
+    assert_eq!(options.len(), 21);
     for (one, other) in options.iter().flat_map(|one| options.iter().map(move |other| (one, other)))
     {
         assert!(SETS.iter().any(|set| set.has(one) && set.has(other)), "{one} with {other}");

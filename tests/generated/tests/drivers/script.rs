@@ -1,12 +1,12 @@
 //! The body and the hooks of a call. They draw every answer from a seed, and write it down.
 
 use std::fmt::Debug;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use retry_core::{
-    Aborted, Attempt, Backoff, Breaker, Budget, CancelToken, Classify, Decision, GiveUpEvent,
-    Policy, RetryEvent,
+    Aborted, Attempt, Backoff, Breaker, Budget, CancelToken, Class, Classification, Classify,
+    Decision, GiveUpEvent, Policy, Profile, RetryEvent, SuccessEvent, Throttle,
 };
 
 use crate::sets::Set;
@@ -30,8 +30,8 @@ pub enum Fault {
 pub struct Script {
     pub set: &'static Set,
     pub policy: Policy,
-    pub budget: Budget,
-    pub breaker: Breaker,
+    /// It has those of the set's options that a profile can have.
+    pub profile: Arc<Profile>,
     pub token: CancelToken,
     /// What a queue's clock shows.
     pub now: Mutex<Duration>,
@@ -44,17 +44,65 @@ impl Script {
     pub fn new(set: &'static Set, seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         let forever = Duration::from_secs(1 << 30);
+        let policy = set.policy.parse().unwrap();
+        let mut profile =
+            Profile::new().policy(policy).max_retry_after(Duration::from_secs(set.longest_hint));
+        for option in set.options {
+            profile = match *option {
+                "on" => profile.on(&[Class::Transient]),
+                "except" => profile.except(&[Class::Timeout]),
+                "timeout" => profile.timeout(Duration::from_secs(7)),
+                "reset_after" => profile.reset_after(Duration::from_mins(30)),
+                "budget" => profile.budget(Budget::new(rng.u32(4..20), 0.5)),
+                "breaker" => profile.breaker(
+                    Breaker::new().min_calls(rng.u32(2..8)).window(forever).open_for(forever),
+                ),
+                "throttle" => profile.throttle(Throttle::new()),
+                _ => profile,
+            };
+        }
         Self {
             set,
-            policy: set.policy.parse().unwrap(),
-            budget: Budget::new(rng.u32(4..20), 0.5),
-            breaker: Breaker::new().min_calls(rng.u32(2..8)).window(forever).open_for(forever),
+            policy,
+            profile: profile.into(),
             token: CancelToken::new(),
             now: Mutex::default(),
             attempt_times: Mutex::default(),
             log: Mutex::default(),
             rng: rng.into(),
         }
+    }
+
+    pub fn budget(&self) -> &Budget {
+        self.profile.get_budget().unwrap()
+    }
+
+    pub fn breaker(&self) -> &Breaker {
+        self.profile.get_breaker().unwrap()
+    }
+
+    pub fn throttle(&self) -> &Throttle {
+        self.profile.get_throttle().unwrap()
+    }
+
+    pub fn hedge(&self) -> Option<Duration> {
+        self.set.has("hedge").then_some(Duration::from_secs(2))
+    }
+
+    pub fn classify(&self, error: &Fault) -> Classification {
+        if self.set.has("classify") { classify(error) } else { Classification::of(error) }
+    }
+
+    pub fn classify_ok(&self, value: u8) -> Classification {
+        if self.set.has("classify_ok") { classify_ok(&value).into() } else { None.into() }
+    }
+
+    pub fn aborted(&self, aborted: Aborted, previous: Option<Fault>) -> Fault {
+        if !self.set.has("aborted") {
+            return aborted.into();
+        }
+        self.note(format!("{aborted:?} after {previous:?}"));
+        previous.unwrap_or(aborted.into())
     }
 
     pub fn attempt(&self) -> Outcome {
@@ -70,6 +118,7 @@ impl Script {
         let others = [
             Ok(0),
             Ok(1),
+            Ok(2),
             Err(Fault::Fatal),
             Err(Fault::Timeout),
             throttled(30),
@@ -84,6 +133,11 @@ impl Script {
             self.note("hangs");
             std::future::pending::<()>().await;
         }
+        if self.set.has("hedge") && self.one_in(2) {
+            self.note("is slow");
+            tokio::time::sleep(Duration::from_millis(if self.one_in(2) { 2300 } else { 5100 }))
+                .await;
+        }
         self.attempt()
     }
 
@@ -93,11 +147,19 @@ impl Script {
 
     pub fn decide(&self, attempt: Attempt) -> Decision {
         let soon = Decision::RetryAfter(Duration::from_secs(3));
-        let question = format!("decide {} {}", attempt.number(), attempt.is_last());
+        let question =
+            format!("decide {} {} {}", attempt.number(), attempt.total(), attempt.is_last());
         self.answer(
             &question,
             Decision::Retry,
-            &[Decision::Stop, Decision::Last, Decision::Extend, soon],
+            &[
+                Decision::Stop,
+                Decision::Last,
+                Decision::Extend,
+                soon,
+                Decision::Postpone(Duration::from_secs(5)),
+                Decision::Reset,
+            ],
         )
     }
 
@@ -113,12 +175,19 @@ impl Script {
     }
 
     pub fn retrying(&self, event: &RetryEvent<'_, Fault>) {
-        self.note(format!("{event:?}"));
+        self.note(format!(
+            "{:?}",
+            (event.error(), event.attempt(), event.tries_left(), event.wait())
+        ));
     }
 
     pub fn giving_up(&self, event: &GiveUpEvent<'_, Fault>) {
-        self.note(format!("{event:?}"));
+        self.note(format!("{:?}", (event.error(), event.attempts())));
         self.note(format!("reason {:?}", event.reason()));
+    }
+
+    pub fn succeeding(&self, event: &SuccessEvent) {
+        self.note(format!("succeeded after {}", event.attempts()));
     }
 
     fn one_in(&self, n: u8) -> bool {
@@ -137,8 +206,21 @@ impl Script {
     }
 }
 
+pub fn classify(error: &Fault) -> Classification {
+    match error {
+        Fault::Fatal => (Class::Contention, Some(Duration::from_secs(11))).into(),
+        Fault::Timeout => None.into(),
+        other => Classification::of(other),
+    }
+}
+
+#[allow(clippy::trivially_copy_pass_by_ref, reason = "a classifying function takes a reference")]
+pub fn classify_ok(value: &u8) -> Option<Class> {
+    (*value == 2).then_some(Class::Throttled)
+}
+
 /// Moves the recorder's clock, by a wait that it skips.
 pub fn pass(time: Duration) {
     let policy = Policy::new().tries(2).backoff(Backoff::fixed(time));
-    policy.retry(|| Err::<(), ()>(())).run().unwrap_err();
+    policy.retry(|| Err::<(), ()>(())).log(retry_core::LogLevel::Off).run().unwrap_err();
 }

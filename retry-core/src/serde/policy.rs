@@ -1,11 +1,10 @@
-//! Policies in configuration files. Written by hand so that every error names its field.
-
 use core::fmt;
 
 use retry_grammar::{DurationText, Tries};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use super::Fields;
 use crate::{Backoff, Policy};
 
 const FIELDS: &[&str] = &["tries", "backoff", "deadline"];
@@ -78,54 +77,18 @@ impl<'de> Visitor<'de> for WholePolicy {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Policy, A::Error> {
         let mut policy = Policy::new();
-        let mut given = [false; FIELDS.len()];
-        while let Some(index) = map.next_key_seed(FieldIndex)? {
-            let field = FIELDS[index];
-            if core::mem::replace(&mut given[index], true) {
-                return Err(de::Error::duplicate_field(field));
-            }
+        let mut fields = Fields::new(FIELDS);
+        while let Some(field) = map.next_key_seed(&mut fields)? {
             map.next_value_seed(Value { field, policy: &mut policy })?;
         }
         Ok(policy)
     }
 }
 
-struct FieldIndex;
-
-impl<'de> DeserializeSeed<'de> for FieldIndex {
-    type Value = usize;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<usize, D::Error> {
-        deserializer.deserialize_identifier(self)
-    }
-}
-
-impl Visitor<'_> for FieldIndex {
-    type Value = usize;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("`tries`, `backoff` or `deadline`")
-    }
-
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<usize, E> {
-        FIELDS.iter().position(|field| field.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let shown = name.escape_debug();
-            match retry_grammar::suggest(name, FIELDS, retry_grammar::OPTION_SYNONYMS) {
-                Some(field) => {
-                    E::custom(format_args!("unknown field `{shown}`; did you mean `{field}`?"))
-                }
-                None => E::custom(format_args!(
-                    "unknown field `{shown}`, expected `tries`, `backoff` or `deadline`"
-                )),
-            }
-        })
-    }
-}
-
 /// Reads one field's value into `policy`.
-struct Value<'a> {
-    field: &'static str,
-    policy: &'a mut Policy,
+pub(super) struct Value<'a> {
+    pub(super) field: &'static str,
+    pub(super) policy: &'a mut Policy,
 }
 
 impl<'de> DeserializeSeed<'de> for Value<'_> {

@@ -1,0 +1,41 @@
+use core::ops::Deref;
+use std::sync::Arc;
+
+use crate::Profile;
+
+/// A `Profile`, an `Arc` of one or a `&'static` one.
+#[derive(Clone, Debug)]
+pub enum SharedProfile {
+    Static(&'static Profile),
+    Counted(Arc<Profile>),
+}
+
+impl From<&'static Profile> for SharedProfile {
+    fn from(profile: &'static Profile) -> Self {
+        Self::Static(profile)
+    }
+}
+
+impl From<Arc<Profile>> for SharedProfile {
+    fn from(profile: Arc<Profile>) -> Self {
+        Self::Counted(profile)
+    }
+}
+
+impl From<Profile> for SharedProfile {
+    fn from(profile: Profile) -> Self {
+        Self::Counted(profile.into())
+    }
+}
+
+impl Deref for SharedProfile {
+    type Target = Profile;
+
+    #[inline]
+    fn deref(&self) -> &Profile {
+        match self {
+            Self::Static(profile) => profile,
+            Self::Counted(profile) => profile,
+        }
+    }
+}

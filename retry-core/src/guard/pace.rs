@@ -1,0 +1,98 @@
+//! The rate at which a throttle lets attempts through. No I/O; times are in seconds.
+//!
+//! It follows TCP's CUBIC. The rate falls to just under what the service was accepting, stays near that
+//! for a while, and then climbs ever faster in search of a higher limit. Where there is no telling what
+//! the service accepts, it starts slowly instead, and each success raises it. The numbers are tuned on
+//! benchmarks/overload.
+
+const FLOOR: f64 = 1.0;
+/// The share of the ceiling that the rate falls to.
+const FALL_TO: f64 = 0.97;
+/// The least share of itself that the ceiling falls to in one round.
+const STEEPEST_FALL_TO: f64 = 0.7;
+/// From a fall until the rate is back at the ceiling.
+const PLATEAU: f64 = 6.0;
+/// A refusal with a hint costs everyone that time, so the next one is put off by up to this much more.
+const LONGER_PLATEAU: f64 = 8.0;
+/// Past the plateau, the rate doubles within three of these.
+const CLIMB: f64 = 3.0;
+/// By then the rate has grown past any use.
+const FORGOTTEN_AFTER: u8 = 35;
+
+/// The pause after a round of refusals that has no hint. It doubles for as long as nothing is accepted,
+/// so that a window that is used up costs the callers few tries.
+const FIRST_PAUSE: f64 = 0.02;
+const LONGEST_PAUSE: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pace {
+    /// The best guess at the service's limit.
+    ceiling: f64,
+    fell_at: f64,
+    plateau: f64,
+    is_slow_start: bool,
+    /// Rounds of refusals in a row, with nothing accepted between them.
+    barren_rounds: i32,
+}
+
+impl Pace {
+    /// `accepted` is the measured rate.
+    pub(super) fn start(accepted: f64, now: f64) -> Self {
+        Self {
+            ceiling: accepted.max(FLOOR),
+            fell_at: now,
+            plateau: PLATEAU,
+            is_slow_start: true,
+            barren_rounds: 1,
+        }
+    }
+
+    /// Turns a second.
+    pub(super) fn rate(&self, now: f64) -> f64 {
+        let past = (now - self.fell_at).clamp(0.0, FORGOTTEN_AFTER.into()) - self.plateau;
+        let steps = past / if past < 0.0 { self.plateau } else { CLIMB };
+        (self.ceiling * FALL_TO.powf(-steps.powi(3))).max(FLOOR)
+    }
+
+    /// Whether this many turns can come within `time`, if nothing more is refused.
+    pub(super) fn can_give(&self, turns: f64, time: f64, now: f64) -> bool {
+        let growth = |second: f64| if self.is_slow_start { second.exp() } else { 1.0 };
+        let seconds = (0..=FORGOTTEN_AFTER).map(f64::from);
+        let in_each = seconds.map(|second| {
+            self.rate(now + second) * growth(second) * (time - second).clamp(0.0, 1.0)
+        });
+        time >= 0.0 && (turns <= self.rate(now) * time || turns <= in_each.sum())
+    }
+
+    pub(super) fn is_forgotten(&self, now: f64) -> bool {
+        now - self.fell_at >= FORGOTTEN_AFTER.into()
+    }
+
+    /// The rate does not recover while everyone is held.
+    pub(super) fn hold(&mut self, now: f64, time: f64) {
+        self.fell_at = self.fell_at.max(now + time);
+        self.plateau = self.plateau.max(PLATEAU + LONGER_PLATEAU * time.min(1.0));
+    }
+
+    pub(super) fn rise(&mut self) {
+        self.barren_rounds = 0;
+        if self.is_slow_start {
+            self.ceiling += 1.0;
+        }
+    }
+
+    /// For a round of refusals.
+    pub(super) fn fall(&mut self, accepted: f64, now: f64) {
+        let rate = self.rate(now);
+        // Little was accepted if everyone has just been held, which says nothing of the limit.
+        let least = rate.min(self.ceiling) * STEEPEST_FALL_TO;
+        self.ceiling = accepted.clamp(least, rate).max(FLOOR);
+        self.is_slow_start = self.barren_rounds > 0 && accepted < least.max(2.0 * FLOOR);
+        self.barren_rounds = self.barren_rounds.saturating_add(1);
+        (self.fell_at, self.plateau) = (now, PLATEAU);
+    }
+
+    pub(super) fn pause(&self) -> f64 {
+        (FIRST_PAUSE * 2_f64.powi(self.barren_rounds.min(16) - 1)).min(LONGEST_PAUSE)
+    }
+}

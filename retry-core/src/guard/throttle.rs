@@ -1,0 +1,265 @@
+use core::fmt;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::time::Duration;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::lock;
+use super::meter::{Meter, Timeline};
+use super::pace::Pace;
+use crate::Aborted;
+use crate::engine::Admitted;
+use crate::time::Clock;
+
+/// Always takes in the last second, which is the usual window of a limit.
+const MEASURED_OVER: Duration = Duration::from_millis(1111);
+/// A waiter looks again this soon, as those ahead of it may leave and the rate may rise.
+const LONGEST_NAP: f64 = 0.1;
+/// Timers are no finer.
+const SHORTEST_NAP: f64 = 0.001;
+
+/// Slows all its callers down when a service answers "slow down", and finds the rate that it accepts.
+///
+/// It lets everything through until an attempt fails with class [`Throttled`](crate::Class::Throttled).
+/// From then on it paces the attempts of all calls that share it, blocking or async, first attempts
+/// included. A hint holds them all, for `max_retry_after` at most. The rate falls with each round of
+/// refusals and recovers without them, until the throttle is out of the way again.
+///
+/// Callers get their turns in order, and waiting uses up no try. A turn that is further off than the
+/// deadline or `max_retry_after` ends the call with [`Aborted::Throttled`].
+///
+/// ```
+/// # #[cfg(all(feature = "macros", feature = "tokio"))] {
+/// use retry_core::{Throttle, retry};
+/// # async fn send(_: &str) -> anyhow::Result<()> { Ok(()) }
+///
+/// static SEARCH: Throttle = Throttle::new();
+///
+/// #[retry(tries = 5, on = [Transient], throttle = SEARCH)]
+/// async fn search(query: &str) -> anyhow::Result<()> {
+///     send(query).await
+/// }
+/// # }
+/// ```
+#[must_use]
+pub struct Throttle {
+    timeline: Timeline,
+    accepted: Meter,
+    /// Grows at each round of refusals. It is odd while attempts are paced.
+    round: AtomicU32,
+    /// Made at the first refusal.
+    line: OnceLock<Arc<Mutex<Line>>>,
+}
+
+struct Line {
+    pace: Pace,
+    /// Turns that have come and not been taken. The first belongs to the first waiter, and so on.
+    free_turns: f64,
+    /// Turns come from this time on, which a pause puts in the future.
+    counted_until: f64,
+    /// In rising order.
+    waiters: VecDeque<u64>,
+    next_waiter: u64,
+}
+
+/// One attempt's dealings with a throttle.
+#[derive(Debug, Default)]
+pub(crate) struct Turn {
+    /// The round in which it was let through.
+    round: u32,
+    place: Option<Place>,
+}
+
+/// A place in the line, which is given up on drop.
+struct Place {
+    line: Arc<Mutex<Line>>,
+    number: u64,
+    since: f64,
+}
+
+impl Throttle {
+    /// A throttle that holds nobody back yet.
+    pub const fn new() -> Self {
+        Self {
+            timeline: Timeline::new(),
+            accepted: Meter::new(),
+            round: AtomicU32::new(0),
+            line: OnceLock::new(),
+        }
+    }
+
+    /// The attempts a second that it allows, or `None` while it lets everything through.
+    #[must_use]
+    pub fn rate(&self) -> Option<f64> {
+        let line = self.line.get().filter(|_| self.round.load(Relaxed) % 2 == 1)?;
+        let (pace, now) = (lock(line).pace, seconds(self.timeline.now(Clock::Async)));
+        (!pace.is_forgotten(now)).then(|| pace.rate(now))
+    }
+
+    #[inline]
+    pub(crate) fn lets_through(&self, turn: &mut Turn) -> bool {
+        turn.round = self.round.load(Relaxed);
+        let is_free = turn.round % 2 == 0;
+        if is_free {
+            turn.place = None;
+        }
+        is_free
+    }
+
+    /// Takes a turn, or a place in the line if the turn can come within the time that is `left`, and
+    /// within `longest` of the first asking.
+    #[cold]
+    pub(crate) fn take_turn(
+        &self,
+        turn: &mut Turn,
+        left: Duration,
+        longest: Duration,
+        clock: Clock,
+    ) -> Admitted {
+        let Some(shared) = self.line.get() else { return Ok(None) };
+        let mut line = lock(shared);
+        let now = seconds(self.timeline.now(clock));
+        let position =
+            turn.place.as_ref().and_then(|place| line.waiters.binary_search(&place.number).ok());
+        let answer = match self.turns_missing(&mut line, position, now) {
+            None => Ok(None),
+            Some(missing) => {
+                let held_for = (line.counted_until - now).max(0.0);
+                let waited = turn.place.as_ref().map_or(0.0, |place| now - place.since);
+                let patience = left.as_secs_f64().min(longest.as_secs_f64() - waited);
+                let nap = held_for + (missing / line.pace.rate(now)).min(LONGEST_NAP);
+                let nap = Duration::try_from_secs_f64(nap.max(SHORTEST_NAP)).ok();
+                let can_wait =
+                    line.pace.can_give(missing, patience - held_for + SHORTEST_NAP, now + held_for);
+                nap.filter(|_| can_wait).map(Some).ok_or(Aborted::Throttled)
+            }
+        };
+        turn.round = self.round.load(Relaxed);
+        if let Ok(Some(_)) = answer {
+            turn.place.get_or_insert_with(|| Place {
+                line: shared.clone(),
+                number: line.join(),
+                since: now,
+            });
+        } else {
+            position.map(|position| line.waiters.remove(position));
+            drop(line);
+            turn.place = None;
+        }
+        answer
+    }
+
+    /// Takes a turn only if that keeps nobody waiting.
+    pub(crate) fn take_free_turn(&self, turn: &mut Turn, clock: Clock) -> bool {
+        self.lets_through(turn)
+            || self.line.get().is_none_or(|line| {
+                self.turns_missing(&mut lock(line), None, seconds(self.timeline.now(clock)))
+                    .is_none()
+            })
+    }
+
+    /// Takes a turn for the waiter at `position`, or says how many must come first.
+    #[expect(clippy::cast_precision_loss, reason = "a line is far shorter than 2^52")]
+    fn turns_missing(&self, line: &mut Line, position: Option<usize>, now: f64) -> Option<f64> {
+        if line.pace.is_forgotten(now) {
+            let round = self.round.load(Relaxed);
+            self.round.store(round.wrapping_add(round % 2), Relaxed);
+            return None;
+        }
+        if now > line.counted_until {
+            let new_turns = (now - line.counted_until) * line.pace.rate(now);
+            // Turns that nobody waits for do not pile up beyond a tick of a timer.
+            let most = line.waiters.len() as f64 + 1.0 + 2.0 * SHORTEST_NAP * line.pace.rate(now);
+            (line.free_turns, line.counted_until) = ((line.free_turns + new_turns).min(most), now);
+        }
+        let missing = position.unwrap_or(line.waiters.len()) as f64 + 1.0 - line.free_turns;
+        if missing > 0.0 || now < line.counted_until {
+            return Some(missing.max(0.0));
+        }
+        line.free_turns -= 1.0;
+        None
+    }
+
+    #[inline]
+    pub(crate) fn accepted(&self, clock: Clock) {
+        self.accepted.count(self.timeline.now(clock), MEASURED_OVER);
+        if let (1, Some(line)) = (self.round.load(Relaxed) % 2, self.line.get()) {
+            lock(line).pace.rise();
+        }
+    }
+
+    #[cold]
+    #[expect(clippy::cast_precision_loss, reason = "the count is far below 2^52")]
+    pub(crate) fn refused(&self, turn: &Turn, hint: Option<Duration>, clock: Clock) {
+        let nanos = self.timeline.now(clock);
+        // A burst in the first moments is no rate that the service has accepted.
+        let span = seconds(Meter::span(nanos, MEASURED_OVER)).max(1.0);
+        let (now, accepted) =
+            (seconds(nanos), self.accepted.total(nanos, MEASURED_OVER) as f64 / span);
+        let mut line = lock(self.line.get_or_init(|| Line::new(Pace::start(accepted, now))));
+        let round = self.round.load(Relaxed);
+        let mut pause = hint.map_or(0.0, |hint| hint.as_secs_f64());
+        // The attempts that were on their way with this one say nothing new.
+        if round % 2 == 0 || turn.round == round {
+            if round % 2 == 0 {
+                line.pace = Pace::start(accepted, now);
+            } else {
+                line.pace.fall(accepted, now);
+            }
+            self.round.store((round | 1).wrapping_add(2 * (round % 2)), Relaxed);
+            pause = hint.map_or(line.pace.pause(), |_| pause);
+            line.free_turns = 1.0;
+        }
+        line.counted_until = line.counted_until.max(now + pause);
+        line.pace.hold(now, pause);
+    }
+}
+
+impl Line {
+    fn new(pace: Pace) -> Arc<Mutex<Self>> {
+        Arc::new(Mutex::new(Self {
+            pace,
+            free_turns: 0.0,
+            counted_until: 0.0,
+            waiters: VecDeque::new(),
+            next_waiter: 0,
+        }))
+    }
+
+    fn join(&mut self) -> u64 {
+        self.next_waiter += 1;
+        self.waiters.push_back(self.next_waiter);
+        self.next_waiter
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut line = lock(&self.line);
+        if let Ok(position) = line.waiters.binary_search(&self.number) {
+            line.waiters.remove(position);
+        }
+    }
+}
+
+impl Default for Throttle {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Throttle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Throttle").field("rate", &self.rate()).finish()
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Place").field(&self.number).finish()
+    }
+}
+
+fn seconds(nanos: u64) -> f64 {
+    Duration::from_nanos(nanos).as_secs_f64()
+}

@@ -1,0 +1,50 @@
+//! A profile for each origin that is in use.
+
+use core::time::Duration;
+use std::boxed::Box;
+use std::collections::HashMap;
+use std::format;
+use std::string::String;
+use std::sync::{Arc, Mutex};
+
+use crate::Profile;
+use crate::guard::lock;
+use crate::time::{Clock, Moment};
+
+const FORGET_AFTER: Duration = Duration::from_secs(600);
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
+
+pub(super) struct Origins {
+    make: Box<dyn Fn() -> Profile + Send + Sync>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// Each with the time of its latest request.
+    profiles: HashMap<String, (Arc<Profile>, Moment)>,
+    swept_at: Option<Moment>,
+}
+
+impl Origins {
+    pub(super) fn new(make: Box<dyn Fn() -> Profile + Send + Sync>) -> Self {
+        Self { make, known: Mutex::default() }
+    }
+
+    pub(super) fn profile_of(&self, url: &reqwest::Url) -> Arc<Profile> {
+        let (host, port) =
+            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+        let (origin, now) = (format!("{}://{host}:{port}", url.scheme()), Clock::Async.now());
+        let mut known = lock(&self.known);
+        if now.since(*known.swept_at.get_or_insert(now)) >= SWEEP_EVERY {
+            known.swept_at = Some(now);
+            known.profiles.retain(|_, (profile, used_at)| {
+                now.since(*used_at) < FORGET_AFTER || Arc::strong_count(profile) > 1
+            });
+        }
+        let (profile, used_at) =
+            known.profiles.entry(origin).or_insert_with(|| (Arc::new((self.make)()), now));
+        *used_at = now;
+        profile.clone()
+    }
+}

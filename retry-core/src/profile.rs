@@ -1,0 +1,259 @@
+use core::time::Duration;
+use core::{fmt, mem};
+
+use crate::classify::ClassFilter;
+use crate::driver::Guards;
+use crate::engine::Rules;
+use crate::time::Clock;
+use crate::{Breaker, Budget, Class, Policy, Throttle};
+
+/// How to call one service: a policy, a timeout, the classes to retry, and the guards that all its
+/// callers share.
+///
+/// It owns the guards, and so is not `Clone`: keep it in a `static`, a field or an `Arc`.
+///
+/// ```
+/// # #[cfg(all(feature = "macros", feature = "tokio"))] {
+/// use retry_core::{Breaker, Budget, Class, Policy, Profile, retry};
+/// use std::time::Duration;
+///
+/// static PAYMENTS: Profile = Profile::new()
+///     .name("payments")
+///     .policy(Policy::new().tries(4))
+///     .timeout(Duration::from_secs(2))
+///     .on(&[Class::Transient])
+///     .budget(Budget::new(10, 0.1))
+///     .breaker(Breaker::new());
+///
+/// #[retry(profile = PAYMENTS)]
+/// async fn charge(cents: u64) -> anyhow::Result<()> {
+///     Ok(())
+/// }
+/// # }
+/// ```
+///
+/// | To retry | Use |
+/// |---|---|
+/// | A function, or the methods of an `impl` block | [`profile = …`](macro@crate::retry#profile) |
+/// | A closure | [`retry`](Self::retry), [`retry_async`](Self::retry_async) |
+/// | A loop of your own | [`Retries::new`](crate::Retries::new) |
+/// | A stream, a tower service, a reqwest client | `RetryStream`, `RetryLayer`, `RetryMiddleware`, under [their features](crate#features) |
+///
+/// # From configuration
+///
+/// With feature `serde` it is read from one flat table. Every field is optional, and others are refused.
+///
+/// ```toml
+/// name = "payments"
+/// tries = 4
+/// backoff = "exp(200ms, max = 5s, jitter = full)"
+/// deadline = "30s"
+/// timeout = "2s"
+/// max_retry_after = "1m"
+/// reset_after = "5m"
+/// on = ["transient"]
+/// except = "contention"
+/// budget = { max_tokens = 10, ratio = 0.1 }
+/// breaker = { failure_ratio = 0.5, min_calls = 10, window = "30s", open_for = "10s" }  # or true
+/// throttle = true
+/// ```
+#[must_use]
+pub struct Profile {
+    /// Those of an async call.
+    pub(crate) rules: Rules,
+    name: Option<&'static str>,
+    budget: Option<Budget>,
+    breaker: Option<Breaker>,
+    throttle: Option<Throttle>,
+}
+
+impl Profile {
+    /// The default [`Policy`], for every error, with no timeout and no guards.
+    pub const fn new() -> Self {
+        let rules = Rules::new("unnamed", Clock::Async, Policy::new());
+        Self { rules, name: None, budget: None, breaker: None, throttle: None }
+    }
+
+    /// The name in logs and metrics.
+    ///
+    /// # Panics
+    /// If it is empty.
+    pub const fn name(mut self, name: &'static str) -> Self {
+        assert!(!name.is_empty(), "a profile's name cannot be empty");
+        self.rules.name = name;
+        self.name = Some(name);
+        self
+    }
+
+    /// The tries, the back-off and the deadline.
+    pub const fn policy(mut self, policy: Policy) -> Self {
+        self.rules.policy = policy;
+        self
+    }
+
+    /// Cuts an async attempt after this long. A blocking one cannot be cut, and finds the limit in
+    /// [`Attempt::time_limit`](crate::Attempt::time_limit).
+    ///
+    /// # Panics
+    /// If it is zero.
+    pub const fn timeout(mut self, limit: Duration) -> Self {
+        assert!(!limit.is_zero(), "a timeout cannot be zero");
+        self.rules.timeout = Some(limit);
+        self
+    }
+
+    /// The longest hint that is obeyed; 60 s by default.
+    pub const fn max_retry_after(mut self, limit: Duration) -> Self {
+        self.rules.max_retry_after = limit;
+        self
+    }
+
+    /// An attempt that ran this long before failing counts as the first failure again.
+    ///
+    /// # Panics
+    /// If it is zero.
+    pub const fn reset_after(mut self, healthy: Duration) -> Self {
+        assert!(!healthy.is_zero(), "`reset_after` cannot be zero");
+        self.rules.reset_after = Some(healthy);
+        self
+    }
+
+    /// Retries only failures of one of these classes.
+    ///
+    /// # Panics
+    /// If there is none, or one is `Cancelled`, which is never retried.
+    pub const fn on(mut self, classes: &[Class]) -> Self {
+        assert!(!classes.is_empty(), "an empty `on` would retry nothing");
+        let has_cancelled =
+            ClassFilter::NONE.with(classes).matches(crate::Classes::NONE.with(Class::Cancelled));
+        assert!(!has_cancelled, "a `Cancelled` error is never retried; remove it from `on`");
+        self.rules = self.rules.on(classes, false);
+        self
+    }
+
+    /// Never retries failures of these classes, or of those given before.
+    pub const fn except(mut self, classes: &[Class]) -> Self {
+        self.rules = self.rules.except(classes);
+        self
+    }
+
+    /// Retries only while this budget allows.
+    pub const fn budget(mut self, budget: Budget) -> Self {
+        self.budget = Some(budget);
+        self
+    }
+
+    /// Makes attempts only while this breaker allows.
+    pub const fn breaker(mut self, breaker: Breaker) -> Self {
+        // A `const fn` cannot drop the earlier one.
+        mem::forget(self.breaker.replace(breaker));
+        self
+    }
+
+    /// Paces attempts by this throttle.
+    pub const fn throttle(mut self, throttle: Throttle) -> Self {
+        mem::forget(self.throttle.replace(throttle));
+        self
+    }
+
+    /// The name, if it was given one.
+    #[must_use]
+    pub const fn get_name(&self) -> Option<&'static str> {
+        self.name
+    }
+
+    /// The tries, the back-off and the deadline.
+    pub const fn get_policy(&self) -> Policy {
+        self.rules.policy
+    }
+
+    /// The limit on one attempt.
+    #[must_use]
+    pub const fn get_timeout(&self) -> Option<Duration> {
+        self.rules.timeout
+    }
+
+    /// The longest hint that is obeyed.
+    #[must_use]
+    pub const fn get_max_retry_after(&self) -> Duration {
+        self.rules.max_retry_after
+    }
+
+    /// How long an attempt must run to count as the first again.
+    #[must_use]
+    pub const fn get_reset_after(&self) -> Option<Duration> {
+        self.rules.reset_after
+    }
+
+    /// The classes to retry. With none, every error is retried.
+    pub fn get_on(&self) -> impl Iterator<Item = Class> + use<> {
+        self.rules.on.unwrap_or_default().iter()
+    }
+
+    /// The classes never to retry.
+    pub fn get_except(&self) -> impl Iterator<Item = Class> + use<> {
+        self.rules.except.iter()
+    }
+
+    /// The budget, for metrics.
+    #[must_use]
+    pub const fn get_budget(&self) -> Option<&Budget> {
+        self.budget.as_ref()
+    }
+
+    /// The breaker, for health checks.
+    #[must_use]
+    pub const fn get_breaker(&self) -> Option<&Breaker> {
+        self.breaker.as_ref()
+    }
+
+    /// The throttle, for metrics.
+    #[must_use]
+    pub const fn get_throttle(&self) -> Option<&Throttle> {
+        self.throttle.as_ref()
+    }
+
+    /// Whether a first attempt has no guard to ask and no time to keep.
+    #[cfg(feature = "tower-05")]
+    pub(crate) fn is_idle_until_failure(&self) -> bool {
+        let Rules { policy, timeout, reset_after, .. } = &self.rules;
+        self.guards().is_empty()
+            && policy.deadline.is_none()
+            && timeout.is_none()
+            && reset_after.is_none()
+    }
+
+    #[inline]
+    pub(crate) const fn guards(&self) -> Guards<'_> {
+        Guards {
+            budget: self.get_budget(),
+            breaker: self.get_breaker(),
+            throttle: self.get_throttle(),
+            lifetime: core::marker::PhantomData,
+        }
+    }
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Rules { policy, timeout, max_retry_after, reset_after, on, except, .. } = &self.rules;
+        f.debug_struct("Profile")
+            .field("name", &self.name)
+            .field("policy", policy)
+            .field("timeout", timeout)
+            .field("max_retry_after", max_retry_after)
+            .field("reset_after", reset_after)
+            .field("on", on)
+            .field("except", except)
+            .field("budget", &self.budget)
+            .field("breaker", &self.breaker)
+            .field("throttle", &self.throttle)
+            .finish()
+    }
+}

@@ -1,0 +1,97 @@
+//! The mistakes that lie between two options, or between an option and its function.
+
+use proc_macro2::Span;
+use syn::{Error, Result};
+
+use super::hook::Hook;
+use super::value::{BackoffValue, TriesValue};
+use super::{Options, filter, span_of, value_of};
+
+impl Options {
+    pub(super) fn check(&self) -> Result<()> {
+        let has_other_limits =
+            self.deadline.is_some() || self.policy.is_some() || self.profile.is_some();
+        if let (Some(TriesValue::Forever), Some(BackoffValue::Text(text, schedule)), false) =
+            (value_of(&self.tries), value_of(&self.backoff), has_other_limits)
+        {
+            if schedule.is_unbounded() {
+                let message = "with `tries = forever` these waits grow without end; cap them, as in \"exp(1s, max = 1m)\"";
+                return Err(Error::new(text.span(), message));
+            }
+        }
+        refuse(
+            span_of(&self.aborted).filter(|_| self.aborting().is_none()),
+            "`aborted` would never be called; it builds the error for `timeout`, `breaker`, `throttle`, `cancel` or `profile`",
+        )?;
+        if let Some(syn::Expr::Lit(text)) = value_of(&self.policy) {
+            let message = "`policy` takes a `Policy`; write its fields as options instead: `tries = 3, backoff = \"exp(1s)\"`";
+            return Err(Error::new_spanned(text, message));
+        }
+        let has_only_patterns = value_of(&self.on).is_some_and(|on| on.classes().next().is_none());
+        refuse(
+            span_of(&self.classify_ok).filter(|_| has_only_patterns),
+            "no value would be retried, as a pattern matches only errors; add the values' classes to `on`",
+        )?;
+        refuse(
+            first_async(&[&self.classify, &self.classify_ok]),
+            "a classifying function cannot await; remove `async`, and use `when` or `until` for a test that must",
+        )?;
+        if self.hedge.is_some() { self.check_hedge() } else { Ok(()) }
+    }
+
+    fn check_hedge(&self) -> Result<()> {
+        refuse(
+            span_of(&self.hedge)
+                .filter(|_| matches!(value_of(&self.tries), Some(TriesValue::Count(1)))),
+            "a hedge uses up a try, so with `tries = 1` there would never be one; allow at least 2",
+        )?;
+        refuse(
+            span_of(&self.keep),
+            "`hedge` runs two attempts at once, so they cannot share an argument that changes; remove `keep`",
+        )?;
+        refuse(
+            first_async(&[&self.when, &self.decide, &self.until, &self.aborted]),
+            "under `hedge` this runs while the other attempt does, which would stand still meanwhile; remove `async`",
+        )
+    }
+
+    /// Refuses what only an async function can do. `other_fix` ends the advice about `timeout`.
+    pub fn check_blocking(&self, other_fix: &str) -> Result<()> {
+        let message = "`timeout` needs an async function, as a blocking call cannot be interrupted; set a timeout on the socket or client";
+        refuse(span_of(&self.timeout), &format!("{message}{other_fix}"))?;
+        refuse(
+            span_of(&self.hedge),
+            "`hedge` needs an async function, as it runs two attempts at once",
+        )?;
+        refuse(
+            self.hooks().find_map(Hook::async_keyword),
+            "an async closure needs an async function; remove `async` here, or add it to the `fn`",
+        )
+    }
+
+    /// Refuses what cannot be a default for every method of an `impl` block.
+    pub fn check_block(&self) -> Result<()> {
+        refuse(
+            span_of(&self.hedge),
+            "`hedge` goes on each method, as only its author knows that it is safe to run twice at once",
+        )?;
+        refuse(span_of(&self.keep), "`keep` names a method's arguments; move it to that method")?;
+        refuse(
+            span_of(&self.attempt),
+            "`attempt` binds a variable in a method's body; move it to that method",
+        )?;
+        refuse(
+            span_of(&self.no_defaults),
+            "`no_defaults` goes on a method that is not to take the block's options",
+        )?;
+        filter::check_overlap(value_of(&self.on), value_of(&self.except))
+    }
+}
+
+fn first_async(hooks: &[&Option<super::Given<Hook>>]) -> Option<Span> {
+    hooks.iter().find_map(|hook| value_of(hook)?.async_keyword())
+}
+
+fn refuse(mistake: Option<Span>, message: &str) -> Result<()> {
+    mistake.map_or(Ok(()), |span| Err(Error::new(span, message)))
+}

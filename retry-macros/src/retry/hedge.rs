@@ -1,0 +1,94 @@
+//! An attempt that may get a second one beside it.
+
+use proc_macro2::TokenStream;
+use syn::{Error, Result};
+
+use super::bindings::{Binding, Passing};
+use super::expand::Loop;
+use crate::options::answers::{Stage, run_stage};
+use crate::options::hook::typed_statements;
+use crate::options::value_of;
+use crate::tokens::code;
+
+/// A statement that gives one attempt an argument of its own, if moving it in would not.
+pub(super) fn copy_argument(binding: &Binding<'_>) -> Result<TokenStream> {
+    let name = &binding.name;
+    let refuse = |why: &str| {
+        Err(Error::new(name.span(), format!("`hedge` runs two attempts at once, so {why}")))
+    };
+    match binding.passing {
+        Passing::Exclusive(_) => {
+            refuse("they cannot both have this `&mut`; take a `&`, or remove `hedge`")
+        }
+        Passing::Ref if binding.is_ref_mut => {
+            refuse("they cannot both change this; bind it by value")
+        }
+        Passing::Owned if name == "self" => refuse("they cannot both own `self`; take `&self`"),
+        Passing::Copied | Passing::Ref => Ok(TokenStream::new()),
+        Passing::Owned => {
+            let mutability = binding.is_mut().then(|| code!(mut));
+            // The outer `mut` must not look unused.
+            let use_mut = binding.is_mut().then(|| binding.statement(&code!(let _ = &mut #name;)));
+            let copy = binding.statement(
+                &code!(@name.span()=> let #mutability #name = __retry::clone_for_hedge(&#name);),
+            );
+            Ok(code!(#use_mut #copy))
+        }
+    }
+}
+
+impl Loop<'_> {
+    /// An expression for what the next attempt to end gives. The other may still be in `__attempts`.
+    ///
+    /// ```text
+    /// loop {
+    ///     if /* none is running and it is admitted, or one is slow and may be hedged */ {
+    ///         let arg = arg.clone();
+    ///         __attempts.start(async move { body }, permit, delay);
+    ///     }
+    ///     if let Some(ended) = __attempts.next().await { break ended }
+    /// }
+    /// ```
+    pub(super) fn hedged_attempt(&self) -> TokenStream {
+        let (options, rules, block) = (self.options, &self.rules, &self.body.attempt);
+        let statements = typed_statements(&self.output.ty, &TokenStream::new(), block);
+        let mut future = quote::quote_spanned!(block.span()=> async move { #statements });
+        let mut refuse = None;
+        if options.aborting().is_some() {
+            future = self.limited(&future);
+            refuse = Some(code!(if let __retry::Err(__refused) = __admitted {
+                break __retry::Err(__refused);
+            }));
+        }
+        let (admit, copies) = (self.admit(), &self.arguments.copies);
+        let hedge = run_stage(&code!(__call.hedge(#rules)), &options.answers(Stage::Hedging));
+        let bind = value_of(&options.attempt).map(|name| code!(let #name = __attempt;));
+        let delay = self.alarm(&code!(__delay));
+        code!({
+            let mut __is_slow = false;
+            loop {
+                let __start = if __is_slow {
+                    #hedge
+                } else if __attempts.is_running() {
+                    __retry::None
+                } else {
+                    let __admitted = #admit;
+                    #refuse
+                    __retry::Some(__call.attempt(#rules))
+                };
+                if let __retry::Some(__attempt) = __start {
+                    let __alarm = #delay;
+                    let __future = { #bind #copies #future };
+                    __attempts.as_mut().start(__future, __retry::take(&mut __permit), __alarm);
+                }
+                match __attempts.as_mut().next().await {
+                    __retry::Some((__ran, __its_permit)) => {
+                        __permit = __its_permit;
+                        break __ran;
+                    }
+                    __retry::None => __is_slow = true,
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! HTTP's rules in the middleware and in the layer around hyper's client, by the server's own count.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Method;
+use http_body_util::Full;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
+use retry_core::http::Idempotent;
+use retry_core::{
+    Aborted, Backoff, Breaker, Class, Classification, Classify, Policy, Profile, RetryLayer,
+    RetryMiddleware, test,
+};
+use tower::{Layer, ServiceExt};
+
+use crate::servers::Reply::{Close, Head, Stall};
+use crate::servers::{ClosedPort, Http1, Reply};
+
+const OK: Reply = Head("200 OK");
+const UNAVAILABLE: Reply = Head("503 Service Unavailable");
+
+fn profile() -> Profile {
+    Profile::new().policy(Policy::new().backoff(Backoff::fixed(Duration::from_secs(1))))
+}
+
+fn client(retry: RetryMiddleware) -> ClientWithMiddleware {
+    ClientBuilder::new(reqwest::Client::builder().no_proxy().build().unwrap()).with(retry).build()
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Mark {
+    None,
+    Key,
+    Extension(bool),
+}
+
+/// The status, or else the error's classes.
+type Ending = Result<u16, retry_core::Classes>;
+
+async fn by_reqwest(profile: Profile, method: Method, url: &str, mark: Mark) -> Ending {
+    let request = client(RetryMiddleware::new(profile)).request(method, url);
+    let request = match mark {
+        Mark::None => request,
+        Mark::Key => request.header("Idempotency-Key", "7"),
+        Mark::Extension(is_safe) => request.with_extension(Idempotent(is_safe)),
+    };
+    request.send().await.map(|response| response.status().as_u16()).map_err(|error| error.classes())
+}
+
+async fn by_hyper(profile: Profile, method: Method, url: &str, mark: Mark) -> Ending {
+    let request = http::Request::builder().method(method).uri(url);
+    let request = match mark {
+        Mark::None => request,
+        Mark::Key => request.header("Idempotency-Key", "7"),
+        Mark::Extension(is_safe) => request.extension(Idempotent(is_safe)),
+    };
+    let service =
+        RetryLayer::new(profile).http().layer(Client::builder(TokioExecutor::new()).build_http());
+    let response = service.oneshot(request.body(Full::<Bytes>::default()).unwrap()).await;
+    response
+        .map(|response| response.status().as_u16())
+        .map_err(|error| Classification::of(&error).classes())
+}
+
+/// The status if there was one, the server's count, and the seconds waited. Both clients must agree.
+async fn send(
+    profile: fn() -> Profile,
+    method: Method,
+    mark: Mark,
+    script: &[Reply],
+) -> (Option<u16>, usize, u64) {
+    let servers = [Http1::start(script), Http1::start(script)];
+    let (one, one_log) =
+        test::record_async(by_reqwest(profile(), method.clone(), &servers[0].url(), mark)).await;
+    let (other, other_log) =
+        test::record_async(by_hyper(profile(), method, &servers[1].url(), mark)).await;
+    assert_eq!(
+        (one, servers[0].requests(), one_log.waits()),
+        (other, servers[1].requests(), other_log.waits())
+    );
+    (one.ok(), servers[0].requests(), one_log.total_wait().as_secs())
+}
+
+#[tokio::test]
+async fn only_what_has_a_class_is_retried_and_the_last_response_is_returned() {
+    let get = async |script: &[Reply]| send(profile, Method::GET, Mark::None, script).await;
+    assert_eq!(get(&[UNAVAILABLE, Close, OK]).await, (Some(200), 3, 2));
+    assert_eq!(get(&[UNAVAILABLE]).await, (Some(503), 3, 2));
+    assert_eq!(get(&[Head("429 Slow\r\nRetry-After: 20"), OK]).await, (Some(200), 2, 20));
+    assert_eq!(get(&[Head("503 Later\r\nRetry-After: 3600")]).await, (Some(503), 1, 0));
+    assert_eq!(get(&[Head("404 Not Found")]).await, (Some(404), 1, 0));
+    assert_eq!(get(&[Head("501 Not Implemented")]).await, (Some(501), 1, 0));
+    assert_eq!(get(&[Head("no status")]).await, (None, 1, 0));
+}
+
+#[tokio::test]
+async fn a_request_that_may_have_run_is_repeated_only_if_it_is_idempotent() {
+    let impatient = || profile().timeout(Duration::from_secs(1));
+    for (method, mark, is_safe) in [
+        (Method::POST, Mark::None, false),
+        (Method::PATCH, Mark::None, false),
+        (Method::GET, Mark::Extension(false), false),
+        (Method::PUT, Mark::None, true),
+        (Method::POST, Mark::Key, true),
+        (Method::POST, Mark::Extension(true), true),
+    ] {
+        for failure in [UNAVAILABLE, Head("408 Request Timeout"), Close] {
+            let (_, requests, _) = send(profile, method.clone(), mark, &[failure, OK]).await;
+            assert_eq!(requests, if is_safe { 2 } else { 1 }, "{method} {mark:?}");
+        }
+    }
+    assert_eq!(send(impatient, Method::POST, Mark::None, &[Stall, OK]).await, (None, 1, 0));
+    assert_eq!(send(impatient, Method::GET, Mark::None, &[Stall, OK]).await, (Some(200), 2, 1));
+}
+
+#[tokio::test]
+async fn a_post_is_repeated_if_it_was_turned_away_unless_the_profile_says_less() {
+    let script = [Head("429 Too Many Requests"), OK];
+    assert_eq!(send(profile, Method::POST, Mark::None, &script).await, (Some(200), 2, 1));
+    assert_eq!(
+        send(|| profile().on(&[Class::Connect]), Method::POST, Mark::None, &script).await,
+        (Some(429), 1, 0)
+    );
+
+    let port = ClosedPort::new();
+    let url = port.url("http");
+    let (_, by_middleware) =
+        test::record_async(by_reqwest(profile(), Method::POST, &url, Mark::None)).await;
+    let (_, by_layer) =
+        test::record_async(by_hyper(profile(), Method::POST, &url, Mark::None)).await;
+    assert_eq!((by_middleware.waits().len(), by_layer.waits().len()), (2, 2));
+}
+
+#[tokio::test]
+async fn a_post_that_was_redirected_has_run_whatever_the_next_page_says() {
+    let server = Http1::start(&[
+        Head("303 See Other\r\nLocation: /receipt"),
+        Head("429 Too Many Requests"),
+        OK,
+    ]);
+    let (status, _) =
+        test::record_async(by_reqwest(profile(), Method::POST, &server.url(), Mark::None)).await;
+    assert_eq!((status, server.requests()), (Ok(429), 2));
+}
+
+#[tokio::test]
+async fn a_body_that_is_a_stream_is_sent_once() {
+    let server = Http1::start(&[UNAVAILABLE, OK]);
+    let body = reqwest::Body::wrap_stream(futures_util::stream::empty::<std::io::Result<Bytes>>());
+    let response =
+        client(RetryMiddleware::new(profile())).put(server.url()).body(body).send().await;
+    assert!(!response.is_ok_and(|response| response.status().is_success()));
+    assert_eq!(server.requests(), 1);
+}
+
+#[tokio::test]
+async fn only_an_idempotent_request_is_hedged() {
+    for (method, requests) in [(Method::GET, 2), (Method::POST, 1)] {
+        // It never accepts, so each request stays in its backlog.
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let retry = RetryMiddleware::new(profile()).hedge(Duration::from_millis(20));
+        let sent = client(retry)
+            .request(method, format!("http://{}", listener.local_addr().unwrap()))
+            .send();
+        tokio::time::timeout(Duration::from_secs(1), sent).await.unwrap_err();
+        listener.set_nonblocking(true).unwrap();
+        assert_eq!(listener.incoming().map_while(Result::ok).count(), requests);
+    }
+}
+
+#[tokio::test]
+async fn a_dead_host_shuts_out_no_other_and_is_forgotten_once_idle() {
+    let breaker = || Breaker::new().min_calls(3).open_for(Duration::MAX);
+    let client = client(RetryMiddleware::per_host(move || profile().breaker(breaker())));
+    let (dead, healthy) = (Http1::start(&[UNAVAILABLE]), Http1::start(&[OK]));
+    test::record_async(async {
+        assert_eq!(client.get(dead.url()).send().await.unwrap().status(), 503);
+        let Err(reqwest_middleware::Error::Middleware(refusal)) =
+            client.get(dead.url() + "/other").send().await
+        else {
+            panic!("the breaker is not open");
+        };
+        assert_eq!(refusal.downcast_ref(), Some(&Aborted::CircuitOpen));
+        assert_eq!(client.get(healthy.url()).send().await.unwrap().status(), 200);
+
+        let an_hour = Policy::new().tries(2).backoff(Backoff::fixed(Duration::from_secs(3600)));
+        an_hour.retry(|| Err::<(), ()>(())).run().unwrap_err();
+        client.get(dead.url()).send().await.unwrap();
+    })
+    .await;
+    assert_eq!(dead.requests(), 6);
+}

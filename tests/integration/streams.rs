@@ -1,0 +1,82 @@
+//! A stream that is opened again where it failed.
+
+use std::sync::Mutex;
+
+use futures::stream::{self, BoxStream, FusedStream};
+use futures::{StreamExt, future};
+use retry_core::{Aborted, Backoff, Class, Policy, Profile, RetryStream};
+use tokio::time::Instant;
+
+use crate::support::{Fault, secs};
+
+/// What one connection does: how many numbers it gives, a second apart, and how it then ends.
+#[derive(Clone)]
+enum End {
+    Refused,
+    Fails(u32, Fault),
+    Hangs(u32),
+    Done(u32),
+}
+
+/// The items, and the cursor and the second of each opening.
+async fn read(policy: Policy, connections: &[End]) -> (Vec<Result<u32, Fault>>, Vec<(u32, u64)>) {
+    let (start, opened) = (Instant::now(), Mutex::new(Vec::new()));
+    let open = |from: u32| {
+        let mut opened = opened.lock().unwrap();
+        opened.push((from, start.elapsed().as_secs()));
+        let (count, end): (_, BoxStream<'_, _>) = match connections[opened.len() - 1].clone() {
+            End::Refused => return future::err(Fault::Unavailable),
+            End::Fails(count, error) => (count, stream::repeat(Err(error)).boxed()),
+            End::Hangs(count) => (count, stream::pending().boxed()),
+            End::Done(count) => (count, stream::empty().boxed()),
+        };
+        let slowly = async |number| {
+            tokio::time::sleep(secs(1)).await;
+            Ok(number)
+        };
+        future::ok(stream::iter(from..from + count).then(slowly).chain(end))
+    };
+    let profile = Profile::new()
+        .policy(policy.backoff(Backoff::exp(secs(10))))
+        .on(&[Class::Transient])
+        .timeout(secs(5));
+    let mut numbers =
+        std::pin::pin!(RetryStream::new(profile, 0, open, |next, number| *next = number + 1));
+    let items = numbers.as_mut().collect().await;
+    assert!(numbers.is_terminated() && numbers.next().await.is_none());
+    (items, opened.lock().unwrap().clone())
+}
+
+const CUT: Fault = Fault::Unavailable;
+
+#[tokio::test(start_paused = true)]
+async fn it_resumes_from_the_cursor_and_an_item_resets_the_count() {
+    let connections = [
+        End::Refused,
+        End::Fails(0, CUT),
+        End::Fails(2, CUT),
+        End::Refused,
+        End::Hangs(1),
+        End::Done(1),
+    ];
+    let (items, opened) = read(Policy::new().tries(3), &connections).await;
+    assert_eq!(items, [Ok(0), Ok(1), Ok(2), Ok(3)]);
+    assert_eq!(opened, [(0, 0), (0, 10), (0, 30), (2, 42), (2, 62), (3, 78)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_ends_with_the_error_that_is_not_retried() {
+    assert_eq!(
+        read(Policy::new(), &[End::Fails(1, Fault::Fatal)]).await.0,
+        [Ok(0), Err(Fault::Fatal)]
+    );
+    let (items, _) = read(Policy::new().tries(2), &[End::Fails(1, CUT), End::Hangs(0)]).await;
+    assert_eq!(items, [Ok(0), Err(Aborted::TimedOut.into())]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deadline_limits_each_outage_and_not_the_stream() {
+    let connections = [End::Fails(100, CUT), End::Fails(100, CUT), End::Refused];
+    let (items, opened) = read(Policy::new().deadline(secs(15)), &connections).await;
+    assert_eq!((items.len(), opened), (201, vec![(0, 0), (100, 110), (200, 220)]));
+}
