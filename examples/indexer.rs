@@ -1,69 +1,120 @@
-//! Durable retries: jobs that fail, outlive their process, and end up where you can see them.
+//! Durable retries: one document waits for its parts, one resumes after a kill, and a daily audit
+//! relaunches the one that died.
 //!
 //! `cargo run --example indexer`
 
 use std::error::Error;
-use std::io::{self, ErrorKind};
-use std::process::Command;
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
 
-use retry_core::retry;
-use retry_queue::{Filter, Queue, State, Worker, job};
+use retry_core::Decision;
+use retry_queue::{Filter, Job, Queue, Worker, job};
 
-/// Where the documents come from. One is late, and one is damaged.
+const HOUR: Duration = Duration::from_secs(3600);
+const PAGES: u32 = 5;
+
+/// Where the documents come from. By the next day the late parts are there, and the damage is mended.
 struct Archive {
-    has_caught_up: bool,
+    is_next_day: bool,
 }
 
-// A real schedule would be "steps(20m, 2h, 8h, 24h x3, 7d)".
-#[job(tries = forever, backoff = "steps(2s, 1h)", except = [ErrorKind::InvalidData], tags = [doc])]
-#[retry(tries = 3, backoff = "exp(50ms)", on = [Timeout])]
-fn index(doc: String, #[context] archive: &Archive) -> io::Result<usize> {
-    let outcome = match doc.as_str() {
-        "late.xml" if !archive.has_caught_up => {
-            Err(io::Error::new(ErrorKind::TimedOut, "not ready"))
+#[job(
+    backoff = "steps(20m, 2h, 8h)",
+    deadline = "7d",
+    unique = doc,
+    handle = job,
+    except = [ErrorKind::InvalidData],
+    decide = |error, _| if error.kind() == ErrorKind::NotFound { Decision::Postpone(HOUR) } else { Decision::Retry },
+)]
+async fn index(doc: String, #[context] archive: &Archive) -> io::Result<()> {
+    match doc.as_str() {
+        "parts.xml" if !archive.is_next_day => {
+            return Err(io::Error::new(ErrorKind::NotFound, "part 2 is not there yet"));
         }
-        "damaged.xml" => Err(io::Error::new(ErrorKind::InvalidData, "unclosed tag on line 7")),
-        _ => Ok(doc.len()),
-    };
-    match &outcome {
-        Ok(_) => println!("  {doc}: indexed"),
-        Err(error) => println!("  {doc}: {error}"),
+        "damaged.xml" if !archive.is_next_day => {
+            return Err(io::Error::new(ErrorKind::InvalidData, "unclosed tag on line 7"));
+        }
+        "long.xml" => {
+            let done: u32 = job.checkpoint().map_err(io::Error::other)?.unwrap_or(0);
+            for page in done + 1..=PAGES {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                job.save(&page).await.map_err(io::Error::other)?;
+                println!("  {doc}: page {page} of {PAGES}");
+            }
+        }
+        _ => {}
     }
-    outcome
+    println!("  {doc}: indexed");
+    Ok(())
+}
+
+#[job(handle = job)]
+async fn audit() -> anyhow::Result<()> {
+    if let Some(queue) = job.queue() {
+        let count = queue.acting_as("audit").relaunch(Filter::all().kind(IndexJob::NAME)).await?;
+        println!("  audit: relaunched {count}");
+    }
+    Ok(())
+}
+
+async fn work(queue: &Queue, archive: Archive) -> Result<(), retry_queue::Error> {
+    let worker = Worker::new(queue).register::<IndexJob>().register::<AuditJob>().context(archive);
+    // A short lease, so that the killed worker's job is soon taken over.
+    worker
+        .cron("0 3 * * *", "Europe/Berlin", AuditJob::new())
+        .lease(Duration::from_secs(1))
+        .drain()
+        .await
+}
+
+async fn show(queue: &Queue) -> Result<(), retry_queue::Error> {
+    for job in queue.list(Filter::all().kind(IndexJob::NAME)).await? {
+        let postponed = job.postponement.map(|it| format!(", postponed: {}", it.reason));
+        let died = job
+            .failures
+            .last()
+            .filter(|_| job.death_reason.is_some())
+            .map(|it| format!(", of: {}", it.error));
+        println!(
+            "  -> {} is {}, tries: {}{}",
+            job.args,
+            job.state,
+            job.tries,
+            postponed.or(died).unwrap_or_default()
+        );
+    }
+    Ok(())
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let program = std::env::current_exe()?;
-    let store = program.with_file_name("indexer.db");
+    if let Some(store) = std::env::args_os().nth(1) {
+        return Ok(work(&Queue::open(store).await?, Archive { is_next_day: false }).await?);
+    }
+    let directory = tempfile::tempdir()?;
+    let store = directory.path().join("jobs.db");
     let queue = Queue::open(&store).await?;
-    let worker = Worker::new(&queue).register::<IndexJob>().concurrency(1);
+    queue
+        .push_all(["parts.xml", "long.xml", "damaged.xml"].map(|doc| IndexJob::new(doc.into())))
+        .await?;
 
-    if std::env::args().any(|argument| argument == "--first-run") {
-        queue
-            .push_all(["fine.xml", "late.xml", "damaged.xml"].map(|doc| IndexJob::new(doc.into())))
-            .await?;
-        return Ok(worker.context(Archive { has_caught_up: false }).drain().await?);
+    println!("A first worker is killed in the middle of a long document:");
+    let mut first =
+        Command::new(std::env::current_exe()?).arg(&store).stdout(Stdio::piped()).spawn()?;
+    let mut lines = BufReader::new(first.stdout.take().ok_or("no output")?).lines();
+    for line in lines.by_ref().take(3) {
+        println!("{}", line?);
     }
+    first.kill()?;
+    first.wait()?;
 
-    // Forget what the last run of this example left.
-    queue.cancel(Filter::all()).await?;
-    queue.purge(Filter::all()).await?;
+    println!("A second one goes on from the checkpoint:");
+    work(&queue, Archive { is_next_day: false }).await?;
+    show(&queue).await?;
 
-    println!("A first process pushes three documents, tries them, and exits:");
-    assert!(Command::new(&program).arg("--first-run").status()?.success());
-
-    println!("A second process finds the retry in the store, and runs it when it is due:");
-    let late = queue.list(Filter::all().tag("late.xml")).await?[0].id;
-    worker.context(Archive { has_caught_up: true }).run_until(queue.wait(late)).await?;
-
-    let here = std::env::current_dir()?;
-    let store = store.strip_prefix(here).unwrap_or(&store).display();
-    for job in queue.list(State::Dead).await? {
-        println!("\nJob {} is dead. To see why, and to run it again:\n", job.id);
-        println!("  cargo install --path retry-queue --features cli");
-        println!("  retryctl --db {store} show {}", job.id);
-        println!("  retryctl --db {store} relaunch {}", job.id);
-    }
-    Ok(())
+    println!("The next day, the parts have come, and the audit has had its tick:");
+    let next_day = Queue::options().clock(|| SystemTime::now() + 25 * HOUR).open(&store).await?;
+    work(&next_day, Archive { is_next_day: true }).await?;
+    Ok(show(&queue).await?)
 }

@@ -82,8 +82,8 @@ async fn measure(
     let results: Vec<_> =
         stream::iter(0..CALLS).map(timed).buffer_unordered(callers).collect().await;
     let lost = results.iter().filter(|result| result.is_err()).count();
-    let slowest = results.into_iter().flatten().max().unwrap_or_default();
-    println!("{name:28}{CALLS:7}{lost:6}{:10}{slowest:14.0?}", requests.load(Relaxed));
+    let slowest = results.into_iter().flatten().max().unwrap_or_default().as_millis();
+    println!("{name:28}{CALLS:7}{lost:6}{:10}{slowest:11} ms", requests.load(Relaxed));
     Ok(lost)
 }
 

@@ -35,5 +35,8 @@ mod migrating {}
 #[doc = include_str!("../docs/queue.md")]
 mod queue {}
 
+#[doc = include_str!("../docs/jobs.md")]
+mod jobs {}
+
 #[doc = include_str!("../docs/postgres.md")]
 mod postgres {}

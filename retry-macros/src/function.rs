@@ -8,6 +8,7 @@ use syn::{Attribute, Error, Result, Signature, Token, Visibility};
 
 use crate::tokens::group;
 
+#[derive(Clone)]
 pub struct Function {
     pub attributes: Vec<Attribute>,
     pub visibility: Visibility,

@@ -38,3 +38,11 @@ pub fn job(options: TokenStream, item: TokenStream) -> TokenStream {
 pub fn followed_by(items: TokenStream, item: TokenStream) -> TokenStream {
     item.into_iter().chain(items).collect()
 }
+
+/// Puts its argument at the top of the function's body. For `#[job]`'s own use.
+#[cfg(feature = "job")]
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn begin_with(statements: TokenStream, item: TokenStream) -> TokenStream {
+    job::begin_with(&statements.into(), item.into()).into()
+}

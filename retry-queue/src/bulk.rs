@@ -1,90 +1,161 @@
 //! Relaunching, cancelling and purging, in batches that are short enough for workers not to notice.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::error::Result;
-pub use crate::store::change::Action;
-use crate::store::change::{ChangeBatch, FindBatch};
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::change::{ChangeBatch, FindTwins};
 use crate::store::claim::{Claimant, random_token};
 use crate::store::exchange::Exchange;
+use crate::store::scan::Scan;
 use crate::store::settlement::Settlement;
 use crate::store::watch::{Scope, Watch, Watcher};
 use crate::worker::DEFAULT_LEASE;
-use crate::{Filter, JobId, Queue, State};
-
-const BATCH: u32 = 2000;
+use crate::{Change, Changed, Filter, JobId, Queue, State, time};
 
 /// Says how far a change had come if it is dropped before its end.
-struct Progress {
-    action: Action,
-    changed: u64,
-}
+struct Progress(Changed);
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if self.changed > 0 {
-            tracing::warn!(action = ?self.action, changed = self.changed, "a change of many jobs was interrupted");
+        if self.0.count > 0 {
+            tracing::warn!(changed = self.0.count, "a change of many jobs was interrupted");
         }
     }
 }
 
-/// Returns how many jobs it changed, and whether it got to the end: `should_stop` is asked between
-/// batches.
+impl Changed {
+    fn add(&mut self, kinds: impl IntoIterator<Item = String>) {
+        for kind in kinds {
+            self.count += 1;
+            *self.kinds.entry(kind).or_default() += 1;
+        }
+    }
+
+    /// How many more the filter allows.
+    fn room(&self, filter: &Filter) -> usize {
+        let room = filter.limit.map(|limit| u64::from(limit).saturating_sub(self.count));
+        room.and_then(|room| room.try_into().ok()).unwrap_or(usize::MAX)
+    }
+}
+
+pub(crate) async fn preview(queue: &Queue, change: &Change, filter: &Filter) -> Result<Changed> {
+    new_args(queue, change, filter).await?;
+    let (store, mut scan) = (queue.store(), Scan::new(filter, Some(change)));
+    let (mut changed, mut taken) = (Changed::default(), HashSet::new());
+    while let Some(page) = scan.next(store).await? {
+        changed.up_to = Some(page.highest);
+        let mut twins = HashSet::new();
+        if matches!(change, Change::Relaunch(_)) && store.is_upgraded() {
+            for ((id, kind, value), is_held) in
+                store.run(FindTwins(page.jobs.iter().map(|job| job.id).collect())).await?
+            {
+                twins.extend((is_held || !taken.insert((kind, value))).then_some(id));
+            }
+        }
+        for job in page.jobs {
+            if changed.room(filter) == 0 {
+                return Ok(changed);
+            }
+            if twins.contains(&job.id) { changed.skipped += 1 } else { changed.add([job.kind]) }
+        }
+    }
+    Ok(changed)
+}
+
+/// Also returns whether it got to the end: `should_stop` is asked between batches, with the count so far.
 ///
 /// # Errors
 /// If the database fails.
-pub async fn change(
+pub async fn apply(
     queue: &Queue,
-    action: Action,
-    filter: Filter,
-    should_stop: impl Fn() -> bool,
-) -> Result<(u64, bool)> {
+    change: &Change,
+    filter: &Filter,
+    should_stop: impl Fn(u64) -> bool,
+) -> Result<(Changed, bool)> {
     queue.store().check_writable()?;
-    let mut progress = Progress { action, changed: 0 };
-    let ended = in_batches(queue, filter, &mut progress, should_stop).await;
-    match (std::mem::take(&mut progress.changed), ended) {
+    let mut progress = Progress(Changed::default());
+    let ended = in_batches(queue, change, filter, &mut progress.0, should_stop).await;
+    match (std::mem::take(&mut progress.0), ended) {
         (changed, Ok(is_complete)) => Ok((changed, is_complete)),
-        (0, Err(error)) => Err(error),
-        (changed, Err(error)) => {
-            Err(error.context(format_args!("stopped after changing {changed} jobs")))
+        (Changed { count: 0, .. }, Err(error)) => Err(error),
+        (Changed { count, .. }, Err(error)) => {
+            Err(error.context(format_args!("stopped after changing {count} jobs")))
         }
     }
 }
 
 async fn in_batches(
     queue: &Queue,
-    mut filter: Filter,
-    progress: &mut Progress,
-    should_stop: impl Fn() -> bool,
+    change: &Change,
+    filter: &Filter,
+    changed: &mut Changed,
+    should_stop: impl Fn(u64) -> bool,
 ) -> Result<bool> {
-    let (store, action, limit) = (queue.store(), progress.action, filter.limit);
-    let (mut highest, mut lapsed) = (None, Vec::new());
-    loop {
-        let left = limit
-            .map(|limit| limit.saturating_sub(progress.changed.try_into().unwrap_or(u32::MAX)));
-        filter.limit = Some(left.map_or(BATCH, |left| left.min(BATCH)));
-        let (ids, bound) = store.run(FindBatch { action, filter: filter.clone(), highest }).await?;
-        let Some(&last) = ids.last() else { break };
-        let is_last_batch = filter.limit > ids.len().try_into().ok();
-        (highest, filter.after) = (Some(bound), Some(last));
-
-        let began = Instant::now();
-        let changed = store.run(ChangeBatch { action, filter: filter.clone(), ids }).await?;
-        progress.changed += changed.count as u64;
-        lapsed.extend(changed.lapsed);
-        if is_last_batch {
+    let new_args = new_args(queue, change, filter).await?;
+    let step = match change {
+        Change::Relaunch(options) if !options.spread.is_zero() => {
+            let jobs = preview(queue, change, filter).await?.count;
+            Some(options.spread / u32::try_from(jobs.max(1)).unwrap_or(u32::MAX))
+        }
+        _ => None,
+    };
+    let (store, mut scan) = (queue.store(), Scan::new(filter, Some(change)));
+    let (mut first_due, mut lapsed) = (None, Vec::new());
+    while let Some(page) = scan.next(store).await? {
+        changed.up_to = Some(page.highest);
+        let (first_due, began) = (*first_due.get_or_insert(page.now), Instant::now());
+        let mut ids: Vec<JobId> = page.jobs.iter().map(|job| job.id).collect();
+        // More than once only if a limit is not reached, because some were skipped.
+        while !ids.is_empty() && changed.room(filter) > 0 {
+            let ids: Vec<JobId> = ids.drain(..ids.len().min(changed.room(filter))).collect();
+            let positions =
+                (changed.count..).map(|position| u32::try_from(position).unwrap_or(u32::MAX));
+            let due = |(id, position): (&JobId, u32)| {
+                Some((*id, time::after(first_due, step?.saturating_mul(position))))
+            };
+            let due_times: HashMap<_, _> = ids.iter().zip(positions).map_while(due).collect();
+            let (change, filter, new_args) = (change.clone(), filter.clone(), new_args.clone());
+            let actor = queue.actor().map(str::to_owned);
+            let batch =
+                store.run(ChangeBatch { change, filter, ids, actor, due_times, new_args }).await?;
+            changed.add(batch.kinds);
+            changed.skipped += batch.twins as u64;
+            lapsed.extend(batch.lapsed);
+        }
+        if scan.is_over() || changed.room(filter) == 0 {
             break;
         }
-        if should_stop() {
+        if should_stop(changed.count) {
             return Ok(false);
         }
         // Another program's connection may poll for the lock only every 100 ms, so it needs wide gaps.
-        if store.traits().has_one_writer {
+        if store.traits().has_one_writer && !page.jobs.is_empty() {
             tokio::time::sleep((began.elapsed() / 2).min(Duration::from_millis(100))).await;
         }
     }
-    end_lapsed(queue, lapsed, should_stop).await
+    let count = changed.count;
+    end_lapsed(queue, lapsed, || should_stop(count)).await
+}
+
+/// The arguments that `Relaunch::set` makes, if it was used.
+async fn new_args(queue: &Queue, change: &Change, filter: &Filter) -> Result<Option<String>> {
+    let Change::Relaunch(options) = change else { return Ok(None) };
+    let refuse = |why: &str| Error::new(ErrorKind::InvalidJob, why);
+    let id = match filter.ids.as_deref() {
+        _ if options.arguments.is_empty() => return Ok(None),
+        Some(&[id]) => id,
+        _ => return Err(refuse("arguments can be set for one job at a time, named by its id")),
+    };
+    let job = queue.get(id).await?.ok_or_else(|| Error::not_found(id))?;
+    let args = if job.key.is_some() || job.unique.is_some() {
+        Err(refuse("its key or unique value may depend on them; push a new job instead"))
+    } else {
+        job.args.with_arguments(&options.arguments)
+    };
+    let args = args.and_then(|args| args.check_size(queue.max_json_bytes()).map(|()| Some(args.0)));
+    args.map_err(|error| error.context(format_args!("cannot set the arguments of job {id}")))
 }
 
 /// Ends the cancelled jobs whose workers stay away, as perhaps no other worker knows their kinds.
@@ -93,8 +164,12 @@ async fn end_lapsed(
     ids: Vec<JobId>,
     should_stop: impl Fn() -> bool,
 ) -> Result<bool> {
-    let claimant =
-        Arc::new(Claimant { worker: String::new(), kinds: Vec::new(), lease: DEFAULT_LEASE });
+    let claimant = Arc::new(Claimant {
+        worker: String::new(),
+        kinds: Vec::new(),
+        intervals: Vec::new(),
+        lease: DEFAULT_LEASE,
+    });
     let mut watcher = Watcher::default();
     let mut next = (!ids.is_empty()).then(Instant::now);
     while let Some(time) = next {

@@ -36,17 +36,25 @@ pub enum ErrorKind {
     NotFound(JobId),
     /// An imported job has an id that the store already uses.
     IdTaken(JobId),
-    /// A worker was set up wrongly: no kinds, two with one name, or a missing context.
+    /// A worker was set up wrongly: no kinds, two with one name, a missing context, or a bad schedule.
     InvalidWorker,
     /// The database refused, failed, or could not be reached.
     Storage,
     /// The store has an older format, and was opened for reading or by a role that may not upgrade it.
     NeedsUpgrade,
+    /// A job tried to save a checkpoint after it had lost its claim.
+    ClaimEnded,
+    /// This imported job has a unique value that an unfinished job in the store holds.
+    NotUnique(JobId),
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), classes: Classes::NONE, source: None }
+    }
+
+    pub(crate) fn not_found(id: JobId) -> Self {
+        Self::new(ErrorKind::NotFound(id), format!("there is no job {id}"))
     }
 
     #[cfg(any(test, feature = "postgres"))]

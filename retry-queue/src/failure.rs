@@ -4,6 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use crate::progress::is_default;
 use crate::time;
 
 const MAX_FAILURES: usize = 10;
@@ -33,9 +34,27 @@ pub struct Failure {
     pub causes: Vec<String>,
     /// The error's backtrace, if its `Debug` output shows one, as anyhow's does.
     pub backtrace: Option<String>,
+    /// The path of the error's type.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub error_type: Option<String>,
+    /// The error's classes, in lower case.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub classes: Vec<String>,
+    /// A panic's file and line: see [`Worker::panic_hook`](crate::Worker::panic_hook).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub location: Option<String>,
+    /// The last lines that the try logged through its [`JobHandle`](crate::JobHandle).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub log: Vec<String>,
 }
 
 impl Failure {
+    /// The message of the innermost cause that is more than an error code, or else the error's own.
+    #[must_use]
+    pub fn root_cause(&self) -> &str {
+        root_cause(&self.error, &self.causes)
+    }
+
     /// The try, the worker and the time are filled in on the way to the store.
     pub(crate) fn new(error: &str) -> Self {
         Self {
@@ -45,12 +64,22 @@ impl Failure {
             error: storable(error, MAX_MESSAGE_BYTES),
             causes: Vec::new(),
             backtrace: None,
+            error_type: None,
+            classes: Vec::new(),
+            location: None,
+            log: Vec::new(),
         }
     }
 
     /// Roughly how much text it holds.
     pub(crate) fn bytes(&self) -> usize {
-        self.causes.iter().chain([&self.error]).chain(&self.backtrace).map(String::len).sum()
+        self.causes
+            .iter()
+            .chain([&self.error])
+            .chain(&self.backtrace)
+            .chain(&self.log)
+            .map(String::len)
+            .sum()
     }
 
     pub(crate) fn with_causes(mut self, causes: impl IntoIterator<Item = String>) -> Self {
@@ -73,6 +102,15 @@ impl Failure {
     }
 }
 
+/// rusqlite puts a bare code, as in "Error code 1: SQL logic error", below the message that names the fault.
+pub(crate) fn root_cause<'a>(error: &'a str, causes: &'a [String]) -> &'a str {
+    causes
+        .iter()
+        .map(String::as_str)
+        .rfind(|cause| !cause.starts_with("Error code "))
+        .unwrap_or(error)
+}
+
 /// Reads a stored history. One that was damaged from outside must not block the job.
 pub(crate) fn read_history(stored: Option<&str>) -> Vec<Failure> {
     stored.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
@@ -84,7 +122,7 @@ pub(crate) fn write_history(failures: &[Failure]) -> Option<String> {
     serde_json::to_string(latest).ok().filter(|_| !latest.is_empty())
 }
 
-fn storable(text: &str, max_bytes: usize) -> String {
+pub(crate) fn storable(text: &str, max_bytes: usize) -> String {
     let mut kept = String::new();
     for character in text.chars() {
         if kept.len() >= max_bytes {

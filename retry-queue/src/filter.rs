@@ -4,8 +4,8 @@ use crate::{JobId, State};
 
 /// Selects jobs to list, relaunch, cancel or purge.
 ///
-/// A job must meet every condition. Several ids, states or kinds mean any of them; several tags
-/// mean all of them. A [`JobId`] or a [`State`] converts into a filter.
+/// A job must meet every condition. Several ids, states, kinds, keys or causes mean any of them;
+/// several tags or error texts mean all of them. A [`JobId`] or a [`State`] converts into a filter.
 ///
 /// ```
 /// use retry_queue::{Filter, State};
@@ -20,6 +20,13 @@ pub struct Filter {
     pub(crate) kinds: Vec<String>,
     pub(crate) tags: Vec<String>,
     pub(crate) older_than: Option<Duration>,
+    pub(crate) since: Option<Duration>,
+    pub(crate) keys: Vec<String>,
+    pub(crate) min_tries: Option<u32>,
+    pub(crate) causes: Vec<String>,
+    /// In lower case.
+    pub(crate) error_texts: Vec<String>,
+    pub(crate) up_to: Option<JobId>,
     pub(crate) after: Option<JobId>,
     pub(crate) limit: Option<u32>,
     pub(crate) newest_first: bool,
@@ -34,6 +41,12 @@ impl Filter {
             kinds: Vec::new(),
             tags: Vec::new(),
             older_than: None,
+            since: None,
+            keys: Vec::new(),
+            min_tries: None,
+            causes: Vec::new(),
+            error_texts: Vec::new(),
+            up_to: None,
             after: None,
             limit: None,
             newest_first: false,
@@ -75,6 +88,44 @@ impl Filter {
         self
     }
 
+    /// Jobs that finished within this time, or that are unfinished and were last tried or pushed within it.
+    pub fn since(mut self, age: Duration) -> Self {
+        self.since = Some(age);
+        self
+    }
+
+    /// Jobs with this key.
+    pub fn key(mut self, key: impl Into<String>) -> Self {
+        self.keys.push(key.into());
+        self
+    }
+
+    /// Jobs that have had at least this many tries.
+    pub fn min_tries(mut self, tries: u32) -> Self {
+        self.min_tries = Some(tries);
+        self
+    }
+
+    /// The jobs of this [`ErrorGroup`](crate::ErrorGroup). Unless states are named, those are the jobs
+    /// that are failing now: dead, retrying or postponed.
+    pub fn cause(mut self, group: impl AsRef<str>) -> Self {
+        self.causes.push(group.as_ref().trim().to_lowercase());
+        self
+    }
+
+    /// Jobs whose latest error, or one of its causes, has this text in any case. States are as for
+    /// [`cause`](Self::cause).
+    pub fn error(mut self, text: impl AsRef<str>) -> Self {
+        self.error_texts.push(text.as_ref().to_lowercase());
+        self
+    }
+
+    /// Jobs whose id is no higher than this, such as the highest that a [preview](crate::Queue::preview) saw.
+    pub fn up_to(mut self, id: JobId) -> Self {
+        self.up_to = Some(id);
+        self
+    }
+
     /// Jobs that come after this one in the filter's order: the next page of a listing.
     pub fn after(mut self, id: JobId) -> Self {
         self.after = Some(id);
@@ -91,6 +142,11 @@ impl Filter {
     pub fn newest_first(mut self) -> Self {
         self.newest_first = true;
         self
+    }
+
+    /// Such a filter cannot be left to the database alone.
+    pub(crate) fn is_about_errors(&self) -> bool {
+        !self.causes.is_empty() || !self.error_texts.is_empty()
     }
 }
 

@@ -1,7 +1,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::__private::{Contexts, Ending, Labels, Try};
+use crate::__private::{Contexts, Ending, FollowUp, Labels, Try};
 
 /// The stored arguments of a call to a [`#[job]`](macro@crate::job) function.
 ///
@@ -16,6 +16,16 @@ pub trait Job: Serialize + DeserializeOwned + Send + 'static {
 
     #[doc(hidden)]
     const __BLOCKING: bool;
+
+    /// The least time between two starts.
+    #[doc(hidden)]
+    const __INTERVAL: Option<std::time::Duration> = None;
+
+    /// Builds the job of `on_dead`, if there is that option.
+    #[doc(hidden)]
+    fn __on_dead(_: &Try<'_>, _: &Contexts) -> Option<FollowUp> {
+        None
+    }
 
     #[doc(hidden)]
     fn __labels(self) -> Labels;

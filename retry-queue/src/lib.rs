@@ -25,7 +25,9 @@
 //! |---|---|
 //! | Define a job | [`macro@job`], which lists every option |
 //! | Push, inspect, relaunch, cancel | [`Queue`] |
-//! | Run jobs | [`Worker`] |
+//! | Find out why jobs are failing | [`Queue::errors`] |
+//! | Run jobs, and push them on a schedule | [`Worker`] |
+//! | Resume a job where it failed | [`JobHandle`] |
 //! | Push inside your own transaction | [`PushStatement`] |
 //!
 //! Delivery is at least once: a job whose worker dies runs again, so make it safe to repeat.
@@ -38,10 +40,14 @@
 //! | `postgres` | `postgres://` URLs, with TLS through rustls |
 //! | `cli` | The `retryctl` program |
 
+mod action;
 mod bulk;
+mod cause;
+mod change;
 mod error;
 mod failure;
 mod filter;
+mod handle;
 mod job;
 mod json;
 mod options;
@@ -49,6 +55,7 @@ mod progress;
 mod push_statement;
 mod queue;
 mod record;
+mod schedule;
 mod store;
 mod time;
 mod waiting;
@@ -58,15 +65,24 @@ mod worker;
 #[path = "private.rs"]
 pub mod __private;
 
+#[cfg(any(feature = "cli", feature = "axum-08"))]
+#[doc(hidden)]
+#[path = "operator/mod.rs"]
+pub mod __operator;
+
+pub use action::{Action, ActionKind};
+pub use cause::ErrorGroup;
+pub use change::{Change, Changed, Relaunch};
 pub use error::{Error, ErrorKind};
 pub use failure::Failure;
 pub use filter::Filter;
+pub use handle::JobHandle;
 pub use job::Job;
 pub use json::Json;
 pub use options::OpenOptions;
 pub use push_statement::PushStatement;
 pub use queue::{ImportIds, Queue};
-pub use record::{JobId, JobRecord, KindStats, State};
+pub use record::{JobId, JobRecord, KindStats, Postponement, ScheduleStats, State};
 #[doc = include_str!("job.md")]
 pub use retry_macros::job;
 pub use worker::Worker;

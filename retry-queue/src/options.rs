@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::time::Clock;
-use crate::{Error, Queue};
+use crate::{Error, ErrorKind, Queue};
 
 /// Settings for opening a [`Queue`], from [`Queue::options`].
 ///
@@ -79,7 +79,20 @@ impl OpenOptions {
     /// # Errors
     /// Those of [`Queue::open`].
     pub async fn open(self, location: impl AsRef<OsStr>) -> Result<Queue, Error> {
-        Queue::open_with(location.as_ref(), &self).await
+        Queue::open_with(location.as_ref(), &self, None).await
+    }
+
+    /// Opens an empty queue for a test, as [`Queue::temporary`] does.
+    ///
+    /// # Errors
+    /// Those of [`Queue::temporary`].
+    pub async fn temporary(self) -> Result<Queue, Error> {
+        let directory = tempfile::tempdir().map_err(|error| {
+            Error::new(ErrorKind::Storage, format!("cannot make a temporary directory: {error}"))
+                .caused_by(error)
+        })?;
+        let path = directory.path().join("jobs.db");
+        Queue::open_with(path.as_os_str(), &self.create(true), Some(directory)).await
     }
 }
 

@@ -1,31 +1,40 @@
-//! What `#[job]`'s code and `retryctl` need. Not public API: it may change in any release.
+//! What `#[job]`'s code needs. Not public API: it may change in any release.
 
-#![allow(missing_docs, clippy::missing_panics_doc)]
+#![allow(missing_docs, clippy::missing_errors_doc, clippy::missing_panics_doc)]
 
 use std::any::{Any, TypeId, type_name};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::error::Error;
 use std::fmt::{Debug, Display};
 use std::ops::{Deref, DerefMut};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use retry_core::__private::{self as core, Call, Clock, Failed, Progress, Rules, Text};
-use retry_core::{Aborted, Attempt, Policy, StopReason};
-pub use retry_macros::followed_by;
+use retry_core::__private::{self as core, Call, Clock, Failed, Progress, Rules, Text, Timing};
+use retry_core::{Aborted, Attempt, Classes, Policy, StopReason};
+pub use retry_macros::{begin_with, followed_by};
 pub use {retry_core, serde};
 
-pub use crate::bulk::{Action, change};
 use crate::store::claim::{Claim, Purpose};
-use crate::{Failure, Job, Json, Queue};
+use crate::store::insert::NewJob;
+use crate::time::{self, Micros};
+use crate::{ErrorKind, Failure, Job, JobHandle, JobId, Json, Queue};
 
+#[derive(Default)]
 pub struct Labels {
     pub(crate) key: Option<String>,
     pub(crate) tags: Vec<String>,
+    pub(crate) unique: Option<String>,
 }
 
 impl Labels {
-    pub fn new<const N: usize>(key: Option<String>, tags: [String; N]) -> Self {
-        Self { key, tags: tags.into() }
+    pub fn new<const N: usize>(
+        key: Option<String>,
+        tags: [String; N],
+        unique: Option<String>,
+    ) -> Self {
+        Self { key, tags: tags.into(), unique }
     }
 }
 
@@ -54,8 +63,10 @@ impl Contexts {
 
 /// One claim, as the job's code sees it.
 pub struct Try<'a> {
-    pub(crate) claim: &'a Claim,
-    pub(crate) call: Call<Progress, ()>,
+    pub(crate) claim: &'a Arc<Claim>,
+    queue: &'a Queue,
+    pub(crate) handle: Option<JobHandle>,
+    pub(crate) call: Call<Progress, SinceFirstDue>,
     /// Kept here so that they outlive a panic. They may depend on the arguments.
     pub(crate) rules: Rules,
     /// False while the arguments have not decoded.
@@ -66,13 +77,47 @@ pub struct Try<'a> {
 const ONE_TRY: Rules = Rules::new("", Clock::Async, Policy::new().tries(1));
 
 tokio::task_local! {
-    static ATTEMPT: (&'static str, Attempt);
+    /// The job's name, and what its body is to find. The handle goes to the outermost call alone.
+    static CURRENT: (&'static str, Attempt, Cell<Option<JobHandle>>);
+}
+
+/// The time that counts against a job's deadline: so much at the claim, and what has passed since.
+pub struct SinceFirstDue(Option<(Duration, Instant)>);
+
+impl Timing for SinceFirstDue {
+    fn start(_: &Rules) -> Self {
+        Self(None)
+    }
+
+    fn elapsed(&self, _: &Rules) -> Duration {
+        self.0.map_or(Duration::ZERO, |(at_claim, since)| at_claim.saturating_add(since.elapsed()))
+    }
+}
+
+pub struct FollowUp(pub(crate) Result<Box<NewJob>, crate::Error>);
+
+/// With a deadline and no `tries`, the deadline is the only limit.
+pub fn unless_there_is_a_deadline(rules: Rules, tries: u32) -> Rules {
+    let policy = if rules.policy.get_deadline().is_some() {
+        rules.policy
+    } else {
+        rules.policy.tries(tries)
+    };
+    Rules { policy, ..rules }
 }
 
 impl<'a> Try<'a> {
-    pub(crate) fn new(claim: &'a Claim) -> Self {
-        let progress = claim.progress.unwrap_or_default().during_try(claim.tries);
-        Self { claim, call: Call::resume(progress, ()), rules: ONE_TRY, has_begun: false }
+    pub(crate) fn new(claim: &'a Arc<Claim>, queue: &'a Queue) -> Self {
+        let first_tries = Progress { failures: claim.tries.saturating_sub(1), ..Progress::START };
+        let progress = claim.progress.as_ref().map_or(first_tries, |it| it.during_try(claim.tries));
+        let call = Call::resume(progress, SinceFirstDue(None));
+        Self { claim, queue, handle: None, call, rules: ONE_TRY, has_begun: false }
+    }
+
+    /// `None` if the job has no deadline.
+    pub(crate) fn first_due(&self) -> Option<Micros> {
+        let stored = self.claim.progress.as_ref().and_then(|progress| progress.first_due);
+        self.rules.policy.get_deadline().map(|_| stored.unwrap_or(self.claim.due_at))
     }
 
     /// Takes the job's policy, and returns an ending if the function is not to be called.
@@ -81,7 +126,16 @@ impl<'a> Try<'a> {
         let max_retry_after = Duration::from_secs(86_400);
         (self.rules, self.has_begun) =
             (Rules { max_retry_after, cut_long_hints: true, ..rules }, true);
-        (self.claim.purpose != Purpose::Run).then_some(Ending(Outcome::Lapsed))
+        let waited =
+            self.first_due().map(|first_due| time::between(first_due, self.claim.claimed_at));
+        if let Some(waited) = waited {
+            self.call =
+                Call::resume(self.call.progress(), SinceFirstDue(Some((waited, Instant::now()))));
+        }
+        if self.claim.purpose != Purpose::Run {
+            return Some(Ending(Outcome::Lapsed));
+        }
+        (waited > rules.policy.get_deadline()).then_some(Ending(Outcome::TooLate))
     }
 
     pub fn attempt(&self) -> Attempt {
@@ -93,22 +147,46 @@ impl<'a> Try<'a> {
     }
 
     pub fn fail(&mut self, failure: core::Failure) -> JobFailed<'_> {
-        JobFailed(self.call.fail(&self.rules, failure))
+        JobFailed(self.call.fail(&self.rules, failure), failure.classes())
     }
 
     /// For a failure that has no error for the filters to see.
     pub(crate) fn judge_without_error(&mut self) -> Judgement {
         // If the arguments did not decode, another try would fare no better.
         if self.has_begun {
-            self.fail(core::Failure::PLAIN).finish()
+            self.fail(core::Failure::PLAIN).finish().0
         } else {
             Judgement::Stop(StopReason::NotRetryable)
         }
     }
 
-    /// Lets the body find its attempt without a change to the function's signature.
-    pub fn scope<J: Job, F: Future>(&self, call: F) -> impl Future<Output = F::Output> + use<J, F> {
-        ATTEMPT.scope((J::NAME, self.attempt()), call)
+    /// Lets the body find its attempt and handle without a change to the function's signature.
+    pub fn scope<J: Job, F: Future>(
+        &mut self,
+        has_handle: bool,
+        call: F,
+    ) -> impl Future<Output = F::Output> + use<J, F> {
+        self.handle = has_handle.then(|| JobHandle::new(self.queue.clone(), self.claim.clone()));
+        CURRENT.scope((J::NAME, self.attempt(), self.handle.clone().into()), call)
+    }
+
+    pub fn id(&self) -> JobId {
+        self.claim.id
+    }
+
+    pub fn follow_up(&self, job: impl Job) -> FollowUp {
+        FollowUp(self.queue.encode(job).map(Box::new))
+    }
+
+    /// For an `on_dead` that names an argument.
+    pub fn arguments_for_follow_up<J: Job>(&self) -> Result<J, FollowUp> {
+        let undecoded = |error| {
+            crate::Error::new(
+                ErrorKind::InvalidJob,
+                format!("the arguments do not decode: {error}"),
+            )
+        };
+        serde_json::from_str(&self.claim.args).map_err(|error| FollowUp(Err(undecoded(error))))
     }
 
     /// The arguments again, for filters that name one after the call has consumed it.
@@ -118,7 +196,7 @@ impl<'a> Try<'a> {
 }
 
 /// The engine's stage for a job's failure.
-pub struct JobFailed<'a>(Failed<'a, Progress, ()>);
+pub struct JobFailed<'a>(Failed<'a, Progress, SinceFirstDue>, Classes);
 
 pub enum Judgement {
     Retry(Duration),
@@ -128,21 +206,19 @@ pub enum Judgement {
 }
 
 impl JobFailed<'_> {
-    pub fn finish(mut self) -> Judgement {
-        let verdict = self.0.finish();
-        if self.0.waits_for_guard() {
-            return Judgement::Postpone(None);
-        }
-        match verdict {
+    pub fn finish(mut self) -> (Judgement, Classes) {
+        let judgement = match self.0.finish() {
+            _ if self.0.waits_for_guard() => Judgement::Postpone(None),
             Ok(wait) if self.0.is_postponed() => Judgement::Postpone(Some(wait)),
             Ok(wait) => Judgement::Retry(wait),
             Err(reason) => Judgement::Stop(reason),
-        }
+        };
+        (judgement, self.1)
     }
 }
 
 impl<'a> Deref for JobFailed<'a> {
-    type Target = Failed<'a, Progress, ()>;
+    type Target = Failed<'a, Progress, SinceFirstDue>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
@@ -155,16 +231,16 @@ impl DerefMut for JobFailed<'_> {
     }
 }
 
-/// What `retryctl migrate` would run, for a queue that was opened for reading.
-pub fn upgrade_script(queue: &Queue) -> Option<String> {
-    queue.store().upgrade_script()
-}
-
 pub fn current_attempt(name: &'static str) -> Attempt {
-    match ATTEMPT.try_with(|current| *current) {
+    match CURRENT.try_with(|(job, attempt, _)| (*job, *attempt)) {
         Ok((job, attempt)) if job == name => attempt,
         _ => Call::<Progress, ()>::start(&ONE_TRY).attempt(&ONE_TRY),
     }
+}
+
+pub fn current_handle(name: &'static str) -> JobHandle {
+    let handle = CURRENT.try_with(|(job, _, handle)| (*job == name).then(|| handle.take())?);
+    handle.ok().flatten().unwrap_or_else(JobHandle::detached)
 }
 
 /// `None` if the call was cut.
@@ -183,6 +259,8 @@ pub(crate) enum Outcome {
     /// With no judgement if there was no error for the filters to see.
     Failed(Option<Judgement>, Box<Failure>),
     Lapsed,
+    /// The deadline passed while the job was waiting.
+    TooLate,
 }
 
 impl Ending {
@@ -190,7 +268,8 @@ impl Ending {
         Self(Outcome::Succeeded(Json::encode(value)))
     }
 
-    pub fn failed(judgement: Judgement, report: Failure) -> Self {
+    pub fn failed((judgement, classes): (Judgement, Classes), mut report: Failure) -> Self {
+        report.classes = classes.iter().map(|class| format!("{class:?}").to_lowercase()).collect();
         Self(Outcome::Failed(Some(judgement), Box::new(report)))
     }
 
@@ -208,7 +287,8 @@ impl Ending {
     }
 }
 
-pub fn report(
+pub fn report<E>(
+    _: &E,
     text: Text<'_>,
     debug: Option<&dyn Debug>,
     source: Option<&(dyn Error + 'static)>,
@@ -220,7 +300,10 @@ pub fn report(
         _ => "an error that implements neither Display nor Debug".to_owned(),
     };
     let causes = std::iter::successors(source, |cause| (*cause).source());
-    Failure::new(&message)
-        .with_causes(causes.map(ToString::to_string))
-        .with_backtrace_in(debug.as_deref().unwrap_or_default())
+    Failure {
+        error_type: Some(crate::failure::storable(type_name::<E>(), 200)),
+        ..Failure::new(&message)
+    }
+    .with_causes(causes.map(ToString::to_string))
+    .with_backtrace_in(debug.as_deref().unwrap_or_default())
 }

@@ -1,11 +1,17 @@
 //! What a job remembers between tries, besides their number.
+//!
+//! A relaunch clears it, and a worker of format 1 writes it without the fields that it does not know. So
+//! nothing here can outlive what it is true of.
 
 use std::num::NonZeroU32;
 
 use retry_core::__private::Progress;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+use crate::Postponement;
+use crate::time::Micros;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct JobProgress {
     /// The number of tries, once `Last` or `Extend` has changed it.
@@ -17,21 +23,31 @@ pub(crate) struct JobProgress {
     /// Whether the next try must have a worker to itself.
     pub(crate) alone: bool,
     /// How often in a row it has been postponed.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) postponements: u32,
     /// The runs that its tries do not count.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) uncounted: u32,
+    /// When it first fell due, if it has a deadline.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) first_due: Option<Micros>,
+
+    // A `JobRecord` shows these as fields of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) postponement: Option<Box<Postponement>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) death_reason: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) log: Vec<String>,
 }
 
-#[allow(clippy::trivially_copy_pass_by_ref, reason = "serde passes the field by reference")]
-fn is_zero(count: &u32) -> bool {
-    *count == 0
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl JobProgress {
     /// The engine's progress during try number `tries`.
-    pub(crate) fn during_try(self, tries: u32) -> Progress {
+    pub(crate) fn during_try(&self, tries: u32) -> Progress {
         Progress {
             failures: tries.saturating_sub(1),
             uncounted: self.uncounted,
@@ -40,11 +56,11 @@ impl JobProgress {
         }
     }
 
-    pub(crate) fn from_stored(text: Option<String>) -> Option<Self> {
+    pub(crate) fn from_stored(text: Option<String>) -> Option<Box<Self>> {
         serde_json::from_str(&text?).ok()
     }
 
-    pub(crate) fn to_stored(self) -> String {
+    pub(crate) fn to_stored(&self) -> String {
         serde_json::json!(self).to_string()
     }
 }

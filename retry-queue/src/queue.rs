@@ -3,13 +3,19 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::bulk::{self, Action};
+use crate::cause::Groups;
 use crate::error::{Error, Result};
 use crate::store::Store;
-use crate::store::insert::{Insert, NewJob, When};
-use crate::store::list::{Count, List};
+use crate::store::insert::{CheckInsert, Insert, NewJob, When, check_label};
+use crate::store::kinds::SetPaused;
+use crate::store::list::List;
+use crate::store::scan::Scan;
+use crate::store::stats::Count;
 use crate::waiting::{self, Waiters};
-use crate::{Filter, Job, JobId, JobRecord, Json, KindStats, OpenOptions, PushStatement};
+use crate::{
+    Change, Changed, ErrorGroup, Filter, Job, JobId, JobRecord, Json, KindStats, OpenOptions,
+    PushStatement, Relaunch, bulk, failure,
+};
 
 /// A handle to a store of jobs. Clones are cheap and share their connections.
 ///
@@ -22,9 +28,7 @@ use crate::{Filter, Job, JobId, JobRecord, Json, KindStats, OpenOptions, PushSta
 /// }
 ///
 /// # #[tokio::main] async fn main() -> Result<(), retry_queue::Error> {
-/// # let directory = tempfile::tempdir().unwrap();
-/// # let path = directory.path().join("jobs.db");
-/// let queue = Queue::open(path).await?;
+/// let queue = Queue::temporary().await?;
 /// queue.push(ShipJob::new(17)).await?;
 /// Worker::new(&queue).register::<ShipJob>().drain().await?;
 ///
@@ -34,13 +38,18 @@ use crate::{Filter, Job, JobId, JobRecord, Json, KindStats, OpenOptions, PushSta
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Queue(Arc<Shared>);
+pub struct Queue {
+    shared: Arc<Shared>,
+    actor: Option<Arc<str>>,
+}
 
 struct Shared {
     store: Store,
     name: String,
     max_json_bytes: usize,
     waiters: Waiters,
+    /// Last, so that the store is closed before its files go.
+    _directory: Option<tempfile::TempDir>,
 }
 
 /// What [`Queue::import`] does with the records' ids.
@@ -66,22 +75,43 @@ impl Queue {
         Self::options().open(location).await
     }
 
+    /// Opens an empty queue for a test. Its files are deleted with its last handle.
+    ///
+    /// # Errors
+    /// If there is no temporary directory to write in.
+    pub async fn temporary() -> Result<Self, Error> {
+        Self::options().temporary().await
+    }
+
     /// Starts to open a queue with other settings.
     pub fn options() -> OpenOptions {
         OpenOptions::new()
     }
 
-    pub(crate) async fn open_with(location: &OsStr, options: &OpenOptions) -> Result<Self> {
+    pub(crate) async fn open_with(
+        location: &OsStr,
+        options: &OpenOptions,
+        directory: Option<tempfile::TempDir>,
+    ) -> Result<Self> {
         let (store, name) = Store::open(location, options).await?;
-        Ok(Self(Arc::new(Shared {
-            store,
-            name,
-            max_json_bytes: options.max_json_bytes,
-            waiters: Waiters::default(),
-        })))
+        let (max_json_bytes, waiters) = (options.max_json_bytes, Waiters::default());
+        let shared = Shared { store, name, max_json_bytes, waiters, _directory: directory };
+        Ok(Self { shared: shared.into(), actor: None })
+    }
+
+    /// A handle to the same store, whose pushes, relaunches and cancels are recorded in each job's
+    /// [`actions`](JobRecord::actions) under this name.
+    #[must_use]
+    pub fn acting_as(&self, name: impl AsRef<str>) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            actor: Some(failure::storable(name.as_ref(), 200).into()),
+        }
     }
 
     /// Stores a job that is due at once. When this returns, the job is on disk.
+    ///
+    /// If an unfinished job of its kind has its `unique` value, this stores nothing and returns that job's id.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob) if the arguments are over [the limit](OpenOptions::max_json_bytes)
@@ -119,8 +149,9 @@ impl Queue {
     /// # Errors
     /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob), as for [`push`](Self::push).
     pub fn push_statement(&self, job: impl Job) -> Result<PushStatement, Error> {
-        let (sql, now) = self.store().push_statement()?;
-        Ok(PushStatement { sql, now, job: self.encode(job)? })
+        let job = self.encode(job)?;
+        let (sql, now) = self.store().push_statement(job.unique.is_some())?;
+        Ok(PushStatement { sql, now, job })
     }
 
     /// The job with this id, if there is one.
@@ -136,7 +167,39 @@ impl Queue {
     /// # Errors
     /// If the database fails.
     pub async fn list(&self, filter: impl Into<Filter>) -> Result<Vec<JobRecord>, Error> {
-        self.store().run(List(filter.into())).await
+        let (store, mut filter) = (self.store(), filter.into());
+        if filter.is_about_errors() {
+            let (mut scan, mut ids) = (Scan::of_problems(&filter), Vec::new());
+            let limit = filter.limit.map_or(usize::MAX, |limit| limit as usize);
+            while ids.len() < limit
+                && let Some(page) = scan.next(store).await?
+            {
+                ids.extend(page.jobs.iter().map(|job| job.id));
+            }
+            ids.truncate(limit);
+            filter.ids = Some(ids);
+        }
+        store.run(List { filter, is_upgraded: store.is_upgraded() }).await
+    }
+
+    /// Groups the jobs that match by kind and root cause, largest group first. Unless the filter names
+    /// states, those are the jobs that are failing now: dead, retrying or postponed. Its limit is on the groups.
+    ///
+    /// # Errors
+    /// If the database fails.
+    pub async fn errors(&self, filter: impl Into<Filter>) -> Result<Vec<ErrorGroup>, Error> {
+        let filter = filter.into();
+        let (mut scan, mut groups) = (Scan::of_problems(&filter), Groups::default());
+        while let Some(page) = scan.next(self.store()).await? {
+            for job in page.jobs {
+                if let Some(problem) = &job.problem {
+                    groups.add(job.id, job.kind, job.state, problem);
+                }
+            }
+        }
+        let mut groups = groups.largest_first();
+        groups.truncate(filter.limit.map_or(usize::MAX, |limit| limit as usize));
+        Ok(groups)
     }
 
     /// How many jobs are in each state, by kind in alphabetical order. It counts every row.
@@ -144,7 +207,7 @@ impl Queue {
     /// # Errors
     /// If the database fails.
     pub async fn stats(&self) -> Result<Vec<KindStats>, Error> {
-        self.store().run(Count).await
+        self.store().run(Count { is_upgraded: self.store().is_upgraded() }).await
     }
 
     /// Waits until the job has succeeded, died or been cancelled, in whichever process.
@@ -170,7 +233,8 @@ impl Queue {
     /// | ids, and no state | those that are dead, cancelled or retrying |
     /// | states | jobs in those states, `Succeeded` included |
     ///
-    /// A queued or running job is never touched, so to relaunch a job twice runs it once.
+    /// A queued or running job is never touched, so to relaunch a job twice runs it once. Nor is one whose
+    /// unique value an unfinished job has. [`apply`](Self::apply) has further options.
     ///
     /// This, [`cancel`](Self::cancel) and [`purge`](Self::purge) go in short batches, so that workers
     /// carry on meanwhile. Each job is touched once, and those pushed after the start not at all.
@@ -178,7 +242,7 @@ impl Queue {
     /// # Errors
     /// If the database fails. The message says how many jobs had been changed by then.
     pub async fn relaunch(&self, filter: impl Into<Filter>) -> Result<u64, Error> {
-        self.change(Action::Relaunch, filter.into()).await
+        Ok(self.apply(Relaunch::new(), filter).await?.count)
     }
 
     /// Cancels the unfinished jobs that match, and returns how many.
@@ -190,7 +254,7 @@ impl Queue {
     /// # Errors
     /// Those of [`relaunch`](Self::relaunch).
     pub async fn cancel(&self, filter: impl Into<Filter>) -> Result<u64, Error> {
-        self.change(Action::Cancel, filter.into()).await
+        Ok(self.apply(Change::Cancel, filter).await?.count)
     }
 
     /// Deletes the finished jobs that match, and returns how many. Cancel a job to finish it.
@@ -198,19 +262,86 @@ impl Queue {
     /// # Errors
     /// Those of [`relaunch`](Self::relaunch).
     pub async fn purge(&self, filter: impl Into<Filter>) -> Result<u64, Error> {
-        self.change(Action::Purge, filter.into()).await
+        Ok(self.apply(Change::Purge, filter).await?.count)
+    }
+
+    /// Relaunches with the options of a [`Relaunch`], cancels or purges, and says what that did.
+    ///
+    /// # Errors
+    /// Those of [`relaunch`](Self::relaunch), and [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob) if
+    /// an argument cannot be [set](Relaunch::set).
+    pub async fn apply(
+        &self,
+        change: impl Into<Change>,
+        filter: impl Into<Filter>,
+    ) -> Result<Changed, Error> {
+        let (change, filter) = (change.into(), filter.into());
+        Ok(bulk::apply(self, &change, &filter, |_| false).await?.0)
+    }
+
+    /// Says what [`apply`](Self::apply) would do, and changes nothing.
+    ///
+    /// # Errors
+    /// Those of [`apply`](Self::apply).
+    pub async fn preview(
+        &self,
+        change: impl Into<Change>,
+        filter: impl Into<Filter>,
+    ) -> Result<Changed, Error> {
+        let (change, filter) = (change.into(), filter.into());
+        bulk::preview(self, &change, &filter).await
+    }
+
+    /// Stops all workers from claiming jobs of this kind. Running jobs finish, and pushes go on. Returns
+    /// false if it was paused already.
+    ///
+    /// # Errors
+    /// If the database fails, or no job could have such a name.
+    pub async fn pause(&self, kind: &str) -> Result<bool, Error> {
+        check_label("name", kind).map_err(|error| error.context("cannot pause the kind"))?;
+        self.store().run(SetPaused(kind.to_owned(), true)).await
+    }
+
+    /// Ends a [`pause`](Self::pause). Returns false if there was none.
+    ///
+    /// # Errors
+    /// Those of [`pause`](Self::pause).
+    pub async fn resume(&self, kind: &str) -> Result<bool, Error> {
+        check_label("name", kind).map_err(|error| error.context("cannot resume the kind"))?;
+        self.store().run(SetPaused(kind.to_owned(), false)).await
     }
 
     /// Stores records from another queue, with their states, schedules and history: all of them,
     /// or none. Returns their ids in order. A running job arrives due, its try not counted.
     ///
     /// # Errors
-    /// [`ErrorKind::IdTaken`](crate::ErrorKind::IdTaken), or those of [`push`](Self::push).
+    /// [`ErrorKind::IdTaken`](crate::ErrorKind::IdTaken), [`ErrorKind::NotUnique`](crate::ErrorKind::NotUnique), or those of [`push`](Self::push).
     pub async fn import(
         &self,
         records: impl IntoIterator<Item = JobRecord>,
         ids: ImportIds,
     ) -> Result<Vec<JobId>, Error> {
+        self.insert(self.encode_records(records, ids)?).await
+    }
+
+    /// Checks that [`import`](Self::import) would succeed, and stores nothing.
+    ///
+    /// # Errors
+    /// Those of [`import`](Self::import).
+    pub async fn preview_import(
+        &self,
+        records: impl IntoIterator<Item = JobRecord>,
+        ids: ImportIds,
+    ) -> Result<(), Error> {
+        let jobs = self.encode_records(records, ids)?;
+        self.store().run(CheckInsert { jobs, is_upgraded: self.store().is_upgraded() }).await
+    }
+
+    fn encode_records(
+        &self,
+        records: impl IntoIterator<Item = JobRecord>,
+        ids: ImportIds,
+    ) -> Result<Vec<NewJob>> {
         let convert = |record: JobRecord| {
             let id = record.id;
             let job = record.args.check_size(self.max_json_bytes());
@@ -219,47 +350,45 @@ impl Queue {
             job.id = job.id.filter(|_| ids == ImportIds::Keep);
             Ok(job)
         };
-        let jobs = records.into_iter().map(convert).collect::<Result<_>>()?;
-        self.insert(jobs).await
+        records.into_iter().map(convert).collect()
     }
 
     pub(crate) fn store(&self) -> &Store {
-        &self.0.store
+        &self.shared.store
+    }
+
+    pub(crate) fn actor(&self) -> Option<&str> {
+        self.actor.as_deref()
     }
 
     pub(crate) fn waiters(&self) -> &Waiters {
-        &self.0.waiters
+        &self.shared.waiters
     }
 
     pub(crate) fn name(&self) -> &str {
-        &self.0.name
+        &self.shared.name
     }
 
     pub(crate) fn max_json_bytes(&self) -> usize {
-        self.0.max_json_bytes
+        self.shared.max_json_bytes
     }
 
-    fn encode<J: Job>(&self, job: J) -> Result<NewJob> {
+    pub(crate) fn encode<J: Job>(&self, job: J) -> Result<NewJob> {
         let encode = || {
             let args = Json::encode(&job)?;
             args.check_size(self.max_json_bytes())?;
-            let labels = job.__labels();
-            NewJob::new(J::NAME.to_owned(), args.0, labels.key, &labels.tags)
+            Ok(NewJob::new(J::NAME.to_owned(), args.0, job.__labels())?.pushed_by(self.actor()))
         };
-        encode().map_err(|error| error.context(format_args!("cannot push `{}`", J::NAME)))
+        encode().map_err(|error: Error| error.context(format_args!("cannot push `{}`", J::NAME)))
     }
 
     async fn insert(&self, jobs: Vec<NewJob>) -> Result<Vec<JobId>> {
         self.store().run(Insert(jobs)).await
     }
-
-    async fn change(&self, action: Action, filter: Filter) -> Result<u64> {
-        bulk::change(self, action, filter, || false).await.map(|(count, _)| count)
-    }
 }
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Queue").field(&self.0.name).finish()
+        f.debug_tuple("Queue").field(&self.shared.name).finish()
     }
 }

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::num::ParseIntError;
 use std::str::FromStr;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
-use crate::progress::JobProgress;
-use crate::{Failure, time};
+use crate::progress::{JobProgress, is_default};
+use crate::{Action, Failure, time};
 
 /// Names a job within its store. A store never gives the same id out twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -155,7 +155,52 @@ pub struct JobRecord {
     #[serde(default)]
     pub failures: Vec<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) progress: Option<JobProgress>,
+    pub(crate) progress: Option<Box<JobProgress>>,
+    /// While it is unfinished, no other job of its kind can be pushed with this value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unique: Option<String>,
+    /// What it has saved through its [`JobHandle`](crate::JobHandle).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checkpoint: Option<Json>,
+    /// Its latest postponement since it was pushed or relaunched.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub postponement: Option<Postponement>,
+    /// Why a dead job was not tried again, such as "no tries left".
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub death_reason: Option<String>,
+    /// The last lines that its latest try logged, if that did not fail. A failure has its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub log: Vec<String>,
+    /// Who pushed, relaunched or cancelled it, oldest first: see [`Queue::acting_as`](crate::Queue::acting_as).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub actions: Vec<Action>,
+    /// The job whose `on_dead` pushed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_death_of: Option<JobId>,
+}
+
+impl JobRecord {
+    /// Whether it is waiting after a postponement, and not after a failure.
+    #[must_use]
+    pub fn is_postponed(&self) -> bool {
+        self.state.is_waiting() && self.progress.as_ref().is_some_and(|it| it.postponements > 0)
+    }
+}
+
+/// A wait that cost a job no try.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Postponement {
+    /// How many there have been since the job was pushed or relaunched.
+    pub count: u32,
+    /// When the try that was last postponed began.
+    #[serde(with = "time::required")]
+    pub at: SystemTime,
+    /// The message of that try's error.
+    pub reason: String,
+    /// The messages of its causes, outermost first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub causes: Vec<String>,
 }
 
 /// How many jobs of one kind a store holds, from [`Queue::stats`](crate::Queue::stats).
@@ -176,9 +221,36 @@ pub struct KindStats {
     pub dead: u64,
     /// Jobs in [`State::Cancelled`].
     pub cancelled: u64,
-    /// The earliest due time of a waiting job. How far it lies in the past is the workers' lag.
+    /// The earliest due time of a waiting job.
     #[serde(with = "time::optional")]
     pub next_due_at: Option<SystemTime>,
+    /// Whether no worker may claim its jobs: see [`Queue::pause`](crate::Queue::pause).
+    #[serde(skip_serializing_if = "is_default")]
+    pub paused: bool,
+    /// Running jobs whose leases have lapsed, so that their workers are probably gone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lapsed: u64,
+    /// The age of the oldest due job that is not paused, or waiting for its key or its rate.
+    #[serde(
+        rename = "lag_seconds",
+        serialize_with = "time::seconds",
+        skip_serializing_if = "is_default"
+    )]
+    pub lag: Duration,
+    /// The schedules that workers have run for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub schedules: Vec<ScheduleStats>,
+}
+
+/// A schedule of [`Worker::every`](crate::Worker::every) or [`Worker::cron`](crate::Worker::cron).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ScheduleStats {
+    /// As in `every 5m` or `0 3 * * * Europe/Berlin`.
+    pub schedule: String,
+    /// Its next tick. One in the past means that no worker runs the schedule now.
+    #[serde(with = "time::required")]
+    pub next_tick_at: SystemTime,
 }
 
 impl KindStats {

@@ -50,6 +50,10 @@ impl From<Rfc3339> for SystemTime {
     }
 }
 
+pub(crate) fn seconds<S: serde::Serializer>(span: &Duration, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_f64(span.as_secs_f64())
+}
+
 /// For `#[serde(with)]` on a `SystemTime`.
 pub(crate) mod required {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use retry_core::{Class, Classify};
 use tokio::sync::{Notify, oneshot};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::store::TimeLimits;
 use crate::store::list::Ended;
 use crate::{JobId, JobRecord, Queue};
@@ -78,15 +78,17 @@ impl Poller {
         while let Some(ids) = self.awaited() {
             let count = u32::try_from(ids.len()).unwrap_or(u32::MAX);
             let mut least = (PAUSE_PER_JOB * count).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            let asked = Arc::new(Ended(ids));
+            let asked = Arc::new(Ended { ids, is_upgraded: self.queue.store().is_upgraded() });
             match self.queue.store().run_within(asked.clone(), Some(LIMITS)).await {
                 Ok(ended) => self.reply(
-                    ended.into_iter().map(|(id, job)| (id, job.ok_or_else(|| not_found(id)))),
+                    ended
+                        .into_iter()
+                        .map(|(id, job)| (id, job.ok_or_else(|| Error::not_found(id)))),
                 ),
                 Err(error) if error.classes().contains(Class::Transient) => {
                     least = PAUSE_AFTER_FAILURE;
                 }
-                Err(error) => self.reply(asked.0.iter().map(|id| (*id, Err(error.clone())))),
+                Err(error) => self.reply(asked.ids.iter().map(|id| (*id, Err(error.clone())))),
             }
             // At once, so that it does not keep the store open after the last caller has gone.
             if self.awaited().is_none() {
@@ -138,8 +140,4 @@ impl Drop for Poller {
             *self.queue.waiters().replies() = None;
         }
     }
-}
-
-fn not_found(id: JobId) -> Error {
-    Error::new(ErrorKind::NotFound(id), format!("there is no job {id}"))
 }

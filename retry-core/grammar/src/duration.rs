@@ -31,6 +31,36 @@ pub fn parse_duration(text: &str) -> Result<u64, ParseError> {
     parse_all(text, duration)
 }
 
+/// Parses a rate such as `10/s`, `5 per minute` or `1/30s` into the nanoseconds between two events.
+///
+/// # Errors
+/// When the text is not a rate, or is one of more than a million a second.
+#[expect(
+    clippy::cast_possible_truncation,
+    clippy::cast_precision_loss,
+    clippy::cast_sign_loss,
+    reason = "the range is checked"
+)]
+pub fn parse_rate(text: &str) -> Result<u64, ParseError> {
+    parse_all(text, |cursor| {
+        let start = *cursor;
+        let count =
+            cursor.number("a count above zero, as in `10/s`,", |count: &f64| *count > 0.0)?;
+        if !cursor.eat_word("per") {
+            cursor.require("/", "`/` and a unit of time, as in `10/s`,")?;
+        }
+        let period =
+            if cursor.peek_number().is_empty() { unit(cursor)? } else { duration(cursor)? };
+        let interval = period as f64 / count;
+        if !(1e3..1e18).contains(&interval) {
+            return Err(start.error(Problem::Rule(
+                "a rate must be from one in 30 years to a million a second",
+            )));
+        }
+        Ok(interval as u64)
+    })
+}
+
 pub(crate) fn duration(cursor: &mut Cursor<'_>) -> Result<u64, ParseError> {
     let start = *cursor;
     let mut total: u128 = 0;

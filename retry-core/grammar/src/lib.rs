@@ -9,6 +9,7 @@
 //!          | "factor" "=" number
 //!          | "jitter" "=" ("none" | "full" | "equal" | number "%")
 //! duration = (number unit)+
+//! rate     = number ("/" | "per") (unit | duration)
 //!
 //! policy   = field (("," | ";")? field)*
 //! field    = "tries" "=" (integer | "forever") | "backoff" "=" backoff | "deadline" "=" duration
@@ -27,7 +28,7 @@ mod schedule;
 mod suggest;
 
 pub use backoff::parse_backoff;
-pub use duration::{DurationText, parse_duration};
+pub use duration::{DurationText, parse_duration, parse_rate};
 pub use error::ParseError;
 pub use policy::{PolicyFields, Tries, parse_policy, parse_tries};
 pub use schedule::{Curve, MAX_STEPS, Schedule, Spread, Steps};

@@ -73,8 +73,7 @@ impl Failure {
         }
     }
 
-    #[cfg(feature = "tower-05")]
-    pub(crate) const fn classes(&self) -> Classes {
+    pub const fn classes(&self) -> Classes {
         self.classes
     }
 

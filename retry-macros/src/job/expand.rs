@@ -16,12 +16,18 @@ use crate::tokens::{code, mentions};
 const DEFAULT_TRIES: u32 = 100;
 const DEFAULT_BACKOFF: &str = "exp(1s, max = 1h, jitter = equal)";
 
-/// The function as it was, but for `let attempt = …;` if that option is given.
+/// The function as it was, but for `let attempt = …;` and `let handle = …;` if those options are given.
 pub fn function(function: &Function, options: &JobOptions) -> TokenStream {
     let (krate, kind) = (krate(options), kind(function, options));
     let attempt = value_of(&options.shared.attempt)
         .map(|name| quote!(let #name = #krate::__private::current_attempt(#kind);));
     let statements = function.body.stream();
+    let mut function = function.clone();
+    if let Some(name) = value_of(&options.handle) {
+        // Last, and so outside the loop of a `#[retry]`, whose attempts then share the handle.
+        let handle = quote!(let #name = #krate::__private::current_handle(#kind););
+        function.attributes.push(syn::parse_quote!(#[#krate::__private::begin_with(#handle)]));
+    }
     let item = function.with_body(&quote!(#attempt #statements));
     // A job has no choice but to own its arguments. Clippy spares async functions anyway.
     let is_sync = function.signature.asyncness.is_none();
@@ -52,8 +58,12 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
     });
 
     let label = |value: &syn::Expr| code!(@value.span()=> __queue::label(&(#value)));
-    let key = value_of(&options.key).map(label);
-    let key = key.map_or(code!(__retry::None), |key| code!(__retry::Some(#key)));
+    let [key, unique] = [&options.key, &options.unique].map(|option| {
+        value_of(option).map(label).map_or(code!(__retry::None), |it| code!(__retry::Some(#it)))
+    });
+    let interval = value_of(&options.rate).map(|rate| rate.0).into_iter();
+    let derives = value_of(&options.derive).into_iter().flat_map(|derives| &derives.0);
+    let on_dead = on_dead(arguments, options);
     let tags = value_of(&options.tags).into_iter().flat_map(|tags| &tags.0).map(label);
 
     let conditions: Vec<_> = attributes.iter().filter(|a| a.path().is_ident("cfg")).collect();
@@ -78,11 +88,13 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
             impl #krate::Job for #job {
                 const NAME: &'static ::core::primitive::str = #kind;
                 const __BLOCKING: ::core::primitive::bool = #is_blocking;
+                #(const __INTERVAL: __retry::Option<__retry::Duration> = __retry::Some(__retry::Duration::from_nanos(#interval));)*
+                #on_dead
 
                 fn __labels(self) -> __queue::Labels {
                     #unpack = self;
                     let _ = (#(&#names,)*);
-                    __queue::Labels::new(#key, [#(#tags),*])
+                    __queue::Labels::new(#key, [#(#tags),*], #unique)
                 }
 
                 fn __missing_context(
@@ -108,7 +120,7 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
         #(#conditions)*
         #[#krate::__private::followed_by(#implementation)]
         #[doc = #doc]
-        #[derive(#krate::__private::serde::Serialize, #krate::__private::serde::Deserialize)]
+        #[derive(#krate::__private::serde::Serialize, #krate::__private::serde::Deserialize #(, #derives)*)]
         #[serde(crate = #serde)]
         #visibility struct #job { #(#fields),* }
     }
@@ -127,13 +139,19 @@ fn run(
     options: &JobOptions,
     unpack: &TokenStream,
 ) -> TokenStream {
-    let contexts = arguments.iter().filter(|argument| argument.is_context);
-    let contexts =
-        contexts.map(|Argument { name, ty, .. }| code!(let #name = __contexts.get::<#ty>();));
+    let contexts = arguments.iter().filter(|argument| argument.is_context).map(get_context);
     let schedule = retry_grammar::parse_backoff(DEFAULT_BACKOFF).expect("the default is valid");
     let backoff = backoff_call(&schedule);
-    let defaults = code!(__retry::Policy::new().tries(#DEFAULT_TRIES) #backoff);
-    let rules = options.shared.rules(&code!(""), true, defaults);
+    let rules = if options.shared.deadline.is_some() && options.shared.tries.is_none() {
+        let rules = options.shared.rules(&code!(""), true, code!(__retry::Policy::new() #backoff));
+        code!(__queue::unless_there_is_a_deadline(#rules, #DEFAULT_TRIES))
+    } else {
+        options.shared.rules(
+            &code!(""),
+            true,
+            code!(__retry::Policy::new().tries(#DEFAULT_TRIES) #backoff),
+        )
+    };
     let outcome = outcome(signature, arguments, options);
     let ending = ending(signature, arguments, options);
     // An argument may have the function's name, so the function is found first.
@@ -150,14 +168,46 @@ fn run(
     }
 }
 
+fn get_context(Argument { name, ty, .. }: &Argument) -> TokenStream {
+    code!(let #name = __contexts.get::<#ty>();)
+}
+
+/// The arguments are decoded only if it names one, so that a job which died of them is reported too.
+fn on_dead(arguments: &[Argument], options: &JobOptions) -> Option<TokenStream> {
+    let hook = value_of(&options.on_dead)?;
+    let used = arguments.iter().filter(|argument| mentions(hook.to_token_stream(), &argument.name));
+    let (contexts, stored): (Vec<_>, Vec<_>) = used.partition(|argument| argument.is_context);
+    let names: Vec<_> = contexts.iter().chain(&stored).map(|argument| &argument.name).collect();
+    let (contexts, fields) =
+        (contexts.into_iter().map(get_context), stored.iter().map(|argument| &argument.name));
+    let unpack = (!stored.is_empty()).then(|| {
+        code!(let Self { #(#fields,)* .. } = match __this.arguments_for_follow_up() {
+            __retry::Ok(__arguments) => __arguments,
+            __retry::Err(__problem) => return __retry::Some(__problem),
+        };)
+    });
+    let job = hook.call(&["__id"], &code!(_));
+    let follow_up = code!(@hook.span()=> __this.follow_up(#job));
+    Some(code! {
+        fn __on_dead(__this: &__queue::Try<'_>, __contexts: &__queue::Contexts) -> __retry::Option<__queue::FollowUp> {
+            #unpack
+            #(#contexts)*
+            let _ = (__contexts, #(&#names,)*);
+            let __id = __this.id();
+            __retry::Some(#follow_up)
+        }
+    })
+}
+
 /// Statements that call the function and bind `__outcome`, and `__aborted` if a cut becomes an error.
 fn outcome(signature: &Signature, arguments: &[Argument], options: &JobOptions) -> TokenStream {
     let names = arguments.iter().map(|argument| &argument.name);
     let mut call = code!(@signature.ident.span()=> __function(#(#names),*));
     let is_async = signature.asyncness.is_some();
-    if options.shared.attempt.is_some() {
+    let has_handle = options.handle.is_some();
+    if options.shared.attempt.is_some() || has_handle {
         let future = if is_async { call } else { code!(async { #call }) };
-        call = code!(__this.scope::<Self, _>(#future));
+        call = code!(__this.scope::<Self, _>(#has_handle, #future));
     } else if !is_async {
         return code!(let __outcome = #call;);
     }
@@ -222,6 +272,7 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
                 #restore
                 let __probe = __retry::probe(__error);
                 let __report = __queue::report(
+                    __error,
                     __probe.__printer()(__error),
                     __probe.__debug(__error),
                     __probe.__source(__error),

@@ -2,6 +2,7 @@
 
 mod expand;
 mod parse;
+mod values;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -37,4 +38,10 @@ pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
             quote!(#function_item #job)
         }
     }
+}
+
+pub fn begin_with(statements: &TokenStream, item: TokenStream) -> TokenStream {
+    let Ok(function) = Function::parse(item.clone(), "job") else { return item };
+    let body = function.body.stream();
+    function.with_body(&quote!(#statements #body))
 }

@@ -2,18 +2,19 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
-use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Expr, FnArg, Pat, Result, ReturnType, Safety, Signature, Type};
 
-use crate::options::value::list;
-use crate::options::{Given, OptionValue, Options, set_once, value_of};
+use super::values::{Derives, Rate, Tags};
+use crate::options::hook::Hook;
+use crate::options::{Given, Options, set_once, value_of};
 use crate::tokens::{
     bare_type, contains_ident, has_short_lifetime, is_punct, leaves, mentions, named_type,
 };
 
 const NAMES: &[&str] = &[
-    "tries", "backoff", "on", "except", "when", "classify", "decide", "timeout", "aborted",
-    "attempt", "name", "key", "tags", "crate",
+    "tries", "backoff", "deadline", "on", "except", "when", "classify", "decide", "timeout",
+    "aborted", "attempt", "name", "key", "tags", "unique", "rate", "handle", "on_dead", "derive",
+    "crate",
 ];
 
 pub struct Argument {
@@ -107,14 +108,11 @@ pub struct JobOptions {
     pub shared: Options,
     pub key: Option<Given<Expr>>,
     pub tags: Option<Given<Tags>>,
-}
-
-pub struct Tags(pub Vec<Expr>);
-
-impl OptionValue for Tags {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
-        list(key, input, Expr::parse).map(Self)
-    }
+    pub unique: Option<Given<Expr>>,
+    pub rate: Option<Given<Rate>>,
+    pub handle: Option<Given<Ident>>,
+    pub on_dead: Option<Given<Hook>>,
+    pub derive: Option<Given<Derives>>,
 }
 
 impl JobOptions {
@@ -123,17 +121,37 @@ impl JobOptions {
         signature: &Signature,
         arguments: &[Argument],
     ) -> Result<Self> {
-        let (mut key, mut tags) = (None, None);
-        let shared = Options::parse(tokens, NAMES, |option, input| match option {
-            _ if option == "key" => set_once(&mut key, option, input),
-            _ => set_once(&mut tags, option, input),
-        })?;
+        let mut own = Self::default();
+        let shared =
+            Options::parse(tokens, NAMES, |option, input| match option.to_string().as_str() {
+                "key" => set_once(&mut own.key, option, input),
+                "unique" => set_once(&mut own.unique, option, input),
+                "rate" => set_once(&mut own.rate, option, input),
+                "handle" => set_once(&mut own.handle, option, input),
+                "on_dead" => set_once(&mut own.on_dead, option, input),
+                "derive" => set_once(&mut own.derive, option, input),
+                _ => set_once(&mut own.tags, option, input),
+            })?;
         let shared = Options { is_job: true, ..shared.with_defaults(Options::default())? };
         if let Some(hook) = value_of(&shared.aborted).filter(|hook| hook.takes_two()) {
             let message = "a job's earlier errors are only in its history; take one parameter: `aborted = |aborted| …`";
             return Err(Error::new_spanned(hook, message));
         }
-        let options = Self { shared, key, tags };
+        if let Some(span) = value_of(&own.on_dead).and_then(Hook::async_keyword) {
+            return Err(Error::new(
+                span,
+                "`on_dead` only builds a job, which can do the awaiting; remove `async`",
+            ));
+        }
+        if let Some(name) =
+            value_of(&own.handle).filter(|name| arguments.iter().any(|it| it.name == **name))
+        {
+            return Err(Error::new(
+                name.span(),
+                format!("this would hide the argument `{name}`; choose another name"),
+            ));
+        }
+        let options = Self { shared, ..own };
         options.check_labels(arguments)?;
         if signature.asyncness.is_none() {
             options.shared.check_blocking("")?;
@@ -155,7 +173,7 @@ impl JobOptions {
 
     fn check_labels(&self, arguments: &[Argument]) -> Result<()> {
         let tags = value_of(&self.tags).into_iter().flat_map(|tags| &tags.0);
-        for label in tags.chain(value_of(&self.key)) {
+        for label in tags.chain(value_of(&self.key)).chain(value_of(&self.unique)) {
             let is_template =
                 |argument: &Argument| mentions(label.to_token_stream(), &argument.name);
             if matches!(label, Expr::Lit(_)) && arguments.iter().any(is_template) {
@@ -164,7 +182,7 @@ impl JobOptions {
             }
             let mut contexts = arguments.iter().filter(|argument| argument.is_context);
             if contexts.any(|context| mentions(label.to_token_stream(), &context.name)) {
-                let message = "`key` and `tags` are worked out at the push, where there is no context; use the stored arguments";
+                let message = "`key`, `tags` and `unique` are worked out at the push, where there is no context; use the stored arguments";
                 return Err(Error::new_spanned(label, message));
             }
         }

@@ -59,6 +59,11 @@ macro_rules! options {
             match name {
                 $($name => concat!("`", $name, $example, "`").to_owned(),)*
                 "tags" => "`tags = [order_id]`".to_owned(),
+                "unique" => "`unique = order_id`".to_owned(),
+                "rate" => "`rate = \"10/s\"`".to_owned(),
+                "handle" => "`handle = job`".to_owned(),
+                "on_dead" => "`on_dead = |id| AlertJob::new(id)`".to_owned(),
+                "derive" => "`derive(Debug, Clone)`".to_owned(),
                 _ => format!("`{name} = …`"),
             }
         }

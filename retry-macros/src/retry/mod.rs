@@ -41,20 +41,20 @@ fn try_rewrite(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
 /// The original item and the error, so that callers still resolve.
 pub fn beside_error(options: TokenStream, item: &TokenStream, error: &syn::Error) -> TokenStream {
     let error = error.to_compile_error();
-    // The body may use the name that `attempt = name` would have bound.
+    // The body may use the name that `attempt = name` or `handle = name` would have bound.
     let options: Vec<TokenTree> = options.into_iter().collect();
-    let attempt = options.windows(3).find_map(|option| match option {
+    let names = options.windows(3).filter_map(|option| match option {
         [key, equals, TokenTree::Ident(name)]
-            if is_ident(key, "attempt") && is_punct(equals, '=') =>
+            if (is_ident(key, "attempt") || is_ident(key, "handle")) && is_punct(equals, '=') =>
         {
             syn::parse2::<syn::Ident>(quote!(#name)).ok()
         }
         _ => None,
     });
-    match (attempt, Function::parse(item.clone(), "retry")) {
-        (Some(name), Ok(function)) => {
+    match (&names.collect::<Vec<_>>()[..], Function::parse(item.clone(), "retry")) {
+        ([name, others @ ..], Ok(function)) => {
             let statements = function.body.stream();
-            function.with_body(&quote!(let #name = #error; #statements))
+            function.with_body(&quote!(let #name = #error; #(let #others = #name;)* #statements))
         }
         _ => quote!(#error #item),
     }

@@ -47,6 +47,22 @@ impl Json {
         Err(Error::new(ErrorKind::InvalidJob, message))
     }
 
+    /// These arguments, with some replaced. The others keep their text.
+    pub(crate) fn with_arguments(&self, replacements: &[(String, Self)]) -> Result<Self> {
+        let mut arguments: std::collections::BTreeMap<String, Self> = self.decode()?;
+        for (name, value) in replacements {
+            let known = arguments.keys().cloned().collect::<Vec<_>>().join("`, `");
+            let unknown = || {
+                Error::new(
+                    ErrorKind::InvalidJob,
+                    format!("it has no argument `{name}`, only `{known}`"),
+                )
+            };
+            arguments.get_mut(name).ok_or_else(unknown)?.clone_from(value);
+        }
+        serde_json::to_string(&arguments).map(Self).map_err(invalid)
+    }
+
     /// Stores keep `null` as SQL's NULL.
     pub(crate) fn into_stored(self) -> Option<String> {
         Some(self.0).filter(|text| text != "null")
@@ -66,6 +82,14 @@ fn compact(json: &str) -> String {
         in_string || !character.is_ascii_whitespace()
     };
     json.chars().filter(significant).collect()
+}
+
+impl std::str::FromStr for Json {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        serde_json::from_str(text).map_err(invalid)
+    }
 }
 
 impl Default for Json {

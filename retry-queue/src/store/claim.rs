@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::due::{self, Candidate};
+use super::kinds::{self, Open};
 use super::pick::{self, RetryShare};
 use super::sql::{Row, Value};
 use super::{Transaction, keys};
@@ -25,7 +27,7 @@ const CLAIM: &str = "
     UPDATE retry_jobs SET state = 'running', claim = claim + 1, holder = $2 + claim + 1,
         lease = $3, state_time = $4, tries = tries + 1, started_at = $5, worker = $6
     WHERE id = ANY($1)
-    RETURNING id, claim, tries, progress, failures, args";
+    RETURNING id, claim, tries, progress, failures, args, checkpoint, on_death_of";
 
 const DELAY: &str = "UPDATE retry_jobs SET state_time = $2 WHERE id = $1";
 
@@ -40,10 +42,17 @@ pub(crate) struct Claim {
     pub(crate) due_at: Micros,
     /// This try included.
     pub(crate) tries: u32,
-    pub(crate) progress: Option<JobProgress>,
+    pub(crate) progress: Option<Box<JobProgress>>,
     pub(crate) failures: Option<String>,
     pub(crate) args: String,
+    pub(crate) checkpoint: Option<String>,
+    /// Another job's `on_dead` pushed it.
+    pub(crate) reports_a_death: bool,
+    /// By the store's clock.
+    pub(crate) claimed_at: Micros,
     pub(crate) purpose: Purpose,
+    /// Set where an async job would be dropped, so that a sync one can find out.
+    pub(crate) should_stop: AtomicBool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -56,8 +65,13 @@ pub(crate) enum Purpose {
 }
 
 impl Claim {
-    /// From a row with `claim`, `tries`, `progress`, `failures` and `args`.
-    pub(super) fn read(mut row: Row, job: Candidate, purpose: Purpose) -> Result<Self> {
+    /// From a row with `claim`, `tries`, `progress`, `failures`, `args`, `checkpoint` and `on_death_of`.
+    pub(super) fn read(
+        mut row: Row,
+        job: Candidate,
+        purpose: Purpose,
+        now: Micros,
+    ) -> Result<Self> {
         Ok(Self {
             id: job.id,
             kind: job.kind,
@@ -68,12 +82,17 @@ impl Claim {
             progress: JobProgress::from_stored(row.take("progress")?),
             failures: row.take("failures")?,
             args: row.take("args")?,
+            checkpoint: row.take("checkpoint")?,
+            reports_a_death: row.take::<Option<JobId>>("on_death_of")?.is_some(),
+            claimed_at: now,
             purpose,
+            should_stop: AtomicBool::new(false),
         })
     }
 
     pub(crate) fn runs_alone(&self) -> bool {
-        self.purpose == Purpose::Run && self.progress.is_some_and(|progress| progress.alone)
+        self.purpose == Purpose::Run
+            && self.progress.as_ref().is_some_and(|progress| progress.alone)
     }
 }
 
@@ -94,6 +113,8 @@ pub(crate) fn random_token() -> Token {
 pub(crate) struct Claimant {
     pub(crate) worker: String,
     pub(crate) kinds: Vec<&'static str>,
+    /// For each kind, the least time between two starts.
+    pub(crate) intervals: Vec<Option<Micros>>,
     pub(crate) lease: Duration,
 }
 
@@ -132,11 +153,15 @@ pub(super) async fn claim<T: Transaction>(tx: &mut T, request: &ClaimRequest) ->
     let Claimant { kinds, lease, .. } = &*request.claimant;
     let mut share = request.share;
     let mut page = request.limit;
+    let open = kinds::open(tx, &request.claimant).await?;
     for _ in 0..MAX_LOOKS {
         let (mut due, is_all) = match request.alone {
             Alone::ClaimReserved(id) => (due::reserved(tx, kinds, id).await?, false),
-            Alone::Claim | Alone::Reserve => due::earliest(tx, kinds, page).await?,
+            Alone::Claim | Alone::Reserve => candidates(tx, kinds, &open, page).await?,
         };
+        if let Alone::ClaimReserved(_) = request.alone {
+            due.retain(|job| open.contains(job.kind));
+        }
         let has_parked = keys::park_blocked(tx, &mut due).await?;
         let has_yielded = keys::remove_yielding(tx, &mut due);
         if has_parked || (has_yielded && !is_all && due.len() < request.limit && page < MAX_PAGE) {
@@ -145,11 +170,16 @@ pub(super) async fn claim<T: Transaction>(tx: &mut T, request: &ClaimRequest) ->
             continue;
         }
 
+        keep_within_rates(&mut due, &open);
         let picked = pick::pick(due, request.limit, request.alone != Alone::Reserve, &mut share);
         if let Some(id) = picked.needs_idle_worker {
             // Longer than the worker waits for its other jobs.
             let until = time::after(tx.now(), lease.mul_f64(0.75));
             tx.query(DELAY, &[id.0.into(), until.into()]).await?;
+        }
+        if !open.rated.is_empty() {
+            let started: Vec<usize> = picked.jobs.iter().map(|job| job.kind).collect();
+            open.spend(tx, &request.claimant, &started).await?;
         }
         return Ok(Claimed {
             may_have_more: picked.left_some || (!is_all && !has_yielded),
@@ -159,6 +189,35 @@ pub(super) async fn claim<T: Transaction>(tx: &mut T, request: &ClaimRequest) ->
         });
     }
     Ok(Claimed { claims: Vec::new(), may_have_more: true, reserved: None, share })
+}
+
+/// In order, and whether those are all that may start.
+async fn candidates<T: Transaction>(
+    tx: &mut T,
+    kinds: &[&'static str],
+    open: &Open,
+    page: usize,
+) -> Result<(Vec<Candidate>, bool)> {
+    let (mut due, is_all) = due::earliest(tx, kinds, &open.unlimited, page).await?;
+    for allowance in &open.rated {
+        due.extend(
+            due::earliest(tx, kinds, &[allowance.kind], allowance.starts.min(page)).await?.0,
+        );
+    }
+    if !open.rated.is_empty() {
+        due.sort_by_key(Candidate::place);
+    }
+    Ok((due, is_all))
+}
+
+fn keep_within_rates(due: &mut Vec<Candidate>, open: &Open) {
+    for allowance in &open.rated {
+        let mut seen = 0;
+        due.retain(|job| {
+            seen += usize::from(job.kind == allowance.kind);
+            job.kind != allowance.kind || seen <= allowance.starts
+        });
+    }
 }
 
 async fn start<T: Transaction>(
@@ -180,7 +239,7 @@ async fn start<T: Transaction>(
     ];
     let mut rows = by_id(tx.query(CLAIM, &values).await?)?;
     let found = jobs.into_iter().filter_map(|job| Some((rows.remove(&job.id)?, job)));
-    found.map(|(row, job)| Claim::read(row, job, Purpose::Run)).collect()
+    found.map(|(row, job)| Claim::read(row, job, Purpose::Run, tx.now())).collect()
 }
 
 pub(super) fn by_id(rows: Vec<Row>) -> Result<HashMap<JobId, Row>> {

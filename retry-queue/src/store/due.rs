@@ -17,7 +17,7 @@ const RESERVED: &str = "
     FOR UPDATE SKIP LOCKED";
 
 /// A job's place in the order of claims.
-type Place = (Micros, JobId);
+pub(super) type Place = (Micros, JobId);
 
 /// The unparked jobs of one kind and state, beyond those that have been read.
 #[derive(Clone, Copy)]
@@ -58,7 +58,7 @@ impl Candidate {
         Self::read(row, state, kinds.iter().position(|known| *known == kind).unwrap_or(0))
     }
 
-    fn place(&self) -> Place {
+    pub(super) fn place(&self) -> Place {
         (self.due_at, self.id)
     }
 }
@@ -73,21 +73,26 @@ pub(super) async fn reserved<T: Transaction>(
     rows.iter_mut().map(|row| Candidate::read_any(row, kinds)).collect()
 }
 
-/// The earliest due jobs in order, about `limit` of each waiting state, and whether that is all.
+/// The earliest due jobs in order, about `limit` of each waiting state, and whether that is all. `kinds`
+/// are positions in `names`.
 pub(super) async fn earliest<T: Transaction>(
     tx: &mut T,
-    kinds: &[&'static str],
+    names: &[&'static str],
+    kinds: &[usize],
     limit: usize,
 ) -> Result<(Vec<Candidate>, bool)> {
+    if kinds.is_empty() {
+        return Ok((Vec::new(), true));
+    }
     let lines_of = |state| {
-        let line = move |(kind_position, &kind)| Line {
+        let line = move |&kind_position: &usize| Line {
             state,
-            kind,
+            kind: names[kind_position],
             after: (Micros::MIN, JobId(0)),
             kind_position,
             first: None,
         };
-        kinds.iter().enumerate().map(line)
+        kinds.iter().map(line)
     };
     let mut to_read: Vec<Line> = lines_of(State::Queued).chain(lines_of(State::Retrying)).collect();
     let mut quota = if kinds.len() <= FEW_KINDS { limit } else { limit.div_ceil(kinds.len()) };

@@ -1,15 +1,17 @@
 //! New rows, from a push or an import.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use super::keys::{self, Occasion};
 use super::sql::{self, Value};
+use super::unique::{self, Holders, Unique};
 use super::{Access, Operation, Transaction};
+use crate::__private::Labels;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::JobProgress;
 use crate::time::{self, Micros};
-use crate::{JobId, JobRecord, State, failure};
+use crate::{ActionKind, JobId, JobRecord, State, action, failure};
 
 /// Keeps index entries within what PostgreSQL can store.
 const MAX_LABEL_BYTES: usize = 1024;
@@ -23,7 +25,7 @@ const TAKEN_IDS: &str = "SELECT id FROM retry_jobs WHERE id = ANY($1)";
 macro_rules! inserted_columns {
     () => {
         "kind, state, state_time, parked, key, alone, tries, created_at, started_at, worker, \
-         progress, tags, result, failures, args"
+         progress, tags, result, failures, args, unique_value, checkpoint, actions, on_death_of"
     };
 }
 pub(super) use inserted_columns;
@@ -50,7 +52,7 @@ impl When {
 pub(crate) struct NewJob {
     pub(crate) id: Option<JobId>,
     pub(crate) state_time: When,
-    kind: String,
+    pub(crate) kind: String,
     state: State,
     key: Option<String>,
     tries: u32,
@@ -62,16 +64,22 @@ pub(crate) struct NewJob {
     tags: Option<String>,
     result: Option<String>,
     failures: Option<String>,
-    args: String,
+    pub(crate) args: String,
+    pub(crate) unique: Option<String>,
+    checkpoint: Option<String>,
+    actions: Option<String>,
+    pub(crate) on_death_of: Option<JobId>,
+    /// Its id where it comes from.
+    imported_as: Option<JobId>,
 }
 
 impl NewJob {
     pub(crate) fn new(
         kind: String,
         args: String,
-        key: Option<String>,
-        tags: &[String],
+        Labels { key, tags, unique }: Labels,
     ) -> Result<Self> {
+        unique.iter().try_for_each(|value| check_label("unique value", value))?;
         check_label("name", &kind)?;
         key.iter().try_for_each(|key| check_label("key", key))?;
         tags.iter().try_for_each(|tag| check_label("tag", tag))?;
@@ -94,7 +102,16 @@ impl NewJob {
             result: None,
             failures: None,
             args,
+            unique,
+            checkpoint: None,
+            actions: None,
+            on_death_of: None,
+            imported_as: None,
         })
+    }
+
+    pub(crate) fn pushed_by(self, actor: Option<&str>) -> Self {
+        Self { actions: actor.map(|actor| action::line(ActionKind::Pushed, actor, None)), ..self }
     }
 
     pub(crate) fn imported(record: JobRecord) -> Result<Self> {
@@ -111,23 +128,36 @@ impl NewJob {
             (state, _) => (state, record.tries),
         };
         let state_time = if state.is_finished() { record.finished_at } else { record.due_at };
+        let mut progress = record.progress;
+        if record.postponement.is_some() || record.death_reason.is_some() || !record.log.is_empty()
+        {
+            let progress = progress.get_or_insert_default();
+            (progress.postponement, progress.death_reason) =
+                (record.postponement.map(Box::new), record.death_reason);
+            progress.log = record.log;
+        }
+        let labels = Labels { key: record.key, tags: record.tags, unique: record.unique };
         Ok(Self {
             id: Some(record.id),
+            imported_as: Some(record.id),
+            checkpoint: record.checkpoint.and_then(crate::Json::into_stored),
+            actions: action::write(&record.actions),
+            on_death_of: record.on_death_of,
             state_time: state_time.map(time::from_system).map_or(When::NOW, When::At),
             state,
             tries,
-            alone: record.progress.is_some_and(|progress| progress.alone),
+            alone: progress.as_ref().is_some_and(|progress| progress.alone),
             created_at: When::At(time::from_system(record.created_at)),
             started_at: record.started_at.map(time::from_system),
             worker: record.worker,
-            progress: record.progress.map(JobProgress::to_stored),
+            progress: progress.as_deref().map(JobProgress::to_stored),
             result: record.result.into_stored(),
             failures: failure::write_history(&record.failures),
-            ..Self::new(record.kind, record.args.0, record.key, &record.tags)?
+            ..Self::new(record.kind, record.args.0, labels)?
         })
     }
 
-    pub(super) fn values(&self, now: Micros) -> [Value<'_>; 16] {
+    pub(super) fn values(&self, now: Micros) -> [Value<'_>; 20] {
         [
             Value::Int(self.id.map(i64::from)),
             self.kind.as_str().into(),
@@ -145,6 +175,10 @@ impl NewJob {
             Value::Text(self.result.as_deref()),
             Value::Text(self.failures.as_deref()),
             self.args.as_str().into(),
+            Value::Text(self.unique.as_deref()),
+            Value::Text(self.checkpoint.as_deref()),
+            Value::Text(self.actions.as_deref()),
+            Value::Int(self.on_death_of.map(i64::from)),
         ]
     }
 
@@ -153,18 +187,24 @@ impl NewJob {
         self.key.is_some() && self.state.is_waiting() && self.state_time.resolve(now) <= now
     }
 
+    /// The unique value that it is to hold.
+    fn claims(&self) -> Option<Unique<'_>> {
+        Some((&*self.kind, self.unique.as_deref().filter(|_| !self.state.is_finished())?))
+    }
+
     /// The one parameter of a store's push statement.
     pub(crate) fn to_parameter(&self, now: Option<Micros>) -> String {
-        let Self { kind, key, tags, args, .. } = self;
+        let Self { kind, key, tags, args, actions, unique, .. } = self;
         let delay = self.state_time.resolve(0);
         serde_json::json!({
             "kind": kind, "key": key, "tags": tags, "args": args, "now": now, "delay": delay,
+            "actions": actions, "unique_value": unique,
         })
         .to_string()
     }
 }
 
-fn check_label(what: &str, label: &str) -> Result<()> {
+pub(crate) fn check_label(what: &str, label: &str) -> Result<()> {
     match label.len() {
         bytes if bytes > MAX_LABEL_BYTES => {
             invalid(format!("its {what} has {bytes} bytes, and the limit is {MAX_LABEL_BYTES}"))
@@ -186,25 +226,83 @@ impl Operation for Insert {
     const ACCESS: Access = Access::Write;
 
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Vec<JobId>> {
-        let mut ids = Vec::with_capacity(self.0.len());
-        // Few enough that a statement stays under PostgreSQL's 1 GiB.
-        for jobs in self.0.chunks(500) {
-            refuse_taken_ids(tx, jobs).await?;
-            ids.extend(tx.insert(jobs).await?);
-        }
-        let now = tx.now();
-        let parked = self.0.iter().filter(|job| job.parked(now));
-        let keys: HashSet<&str> = parked.filter_map(|job| job.key.as_deref()).collect();
-        if !keys.is_empty() {
-            tx.lock_keys().await?;
-            keys::unpark(tx, &Vec::from_iter(keys), Occasion::Changed).await?;
-        }
-        tx.announce();
-        Ok(ids)
+        insert(tx, &self.0).await
     }
 }
 
-async fn refuse_taken_ids<T: Transaction>(tx: &mut T, jobs: &[NewJob]) -> Result<()> {
+/// Returns an id for each job: its own, or that of the job that holds its unique value.
+pub(super) async fn insert<T: Transaction>(tx: &mut T, jobs: &[NewJob]) -> Result<Vec<JobId>> {
+    let claimed: BTreeSet<Unique<'_>> = jobs.iter().filter_map(NewJob::claims).collect();
+    let mut holders = unique::lock(tx, &claimed).await?;
+    let mut free: HashSet<Unique<'_>> =
+        claimed.into_iter().filter(|it| !holders.contains_key(it)).collect();
+    let mut is_stored = Vec::with_capacity(jobs.len());
+    refuse_twins(jobs, &holders)?;
+    for job in jobs {
+        // Twins that a program of format 1 has made are moved as they are.
+        is_stored.push(job.claims().is_none_or(|it| free.remove(&it)) || job.imported_as.is_some());
+    }
+
+    let stored: Vec<&NewJob> =
+        jobs.iter().zip(&is_stored).filter(|(_, it)| **it).map(|(job, _)| job).collect();
+    let mut ids = Vec::with_capacity(stored.len());
+    // Few enough that a statement stays under PostgreSQL's 1 GiB.
+    for jobs in stored.chunks(400) {
+        refuse_taken_ids(tx, jobs).await?;
+        ids.extend(tx.insert(jobs).await?);
+    }
+    let takers: HashMap<_, _> =
+        stored.iter().zip(&ids).filter_map(|(job, id)| Some((job.claims()?, *id))).collect();
+    unique::take(tx, Vec::from_iter(takers.clone())).await?;
+    holders.extend(takers);
+
+    let now = tx.now();
+    let keys: HashSet<&str> =
+        stored.iter().filter(|job| job.parked(now)).filter_map(|job| job.key.as_deref()).collect();
+    if !keys.is_empty() {
+        tx.lock_keys().await?;
+        keys::unpark(tx, &Vec::from_iter(keys), Occasion::Changed).await?;
+    }
+    tx.announce();
+    let mut ids = ids.into_iter();
+    let id_of = |(job, is_stored): (&NewJob, bool)| {
+        if is_stored { ids.next() } else { holders.get(&job.claims()?).copied() }
+    };
+    Ok(jobs.iter().zip(is_stored).filter_map(id_of).collect())
+}
+
+/// Fails where an [`Insert`] would, and writes nothing.
+pub(crate) struct CheckInsert {
+    pub(crate) jobs: Vec<NewJob>,
+    pub(crate) is_upgraded: bool,
+}
+
+impl Operation for CheckInsert {
+    type Output = ();
+
+    const ACCESS: Access = Access::Read;
+
+    async fn run<T: Transaction>(&self, tx: &mut T) -> Result<()> {
+        if self.is_upgraded {
+            let claimed = self.jobs.iter().filter_map(NewJob::claims).collect();
+            refuse_twins(&self.jobs, &unique::read(tx, &claimed).await?)?;
+        }
+        refuse_taken_ids(tx, &Vec::from_iter(&self.jobs)).await
+    }
+}
+
+/// A push takes the holder's id, but an import would lose a job that way.
+fn refuse_twins(jobs: &[NewJob], holders: &Holders<'_>) -> Result<()> {
+    let Some((id, holder)) =
+        jobs.iter().find_map(|job| Some((job.imported_as?, *holders.get(&job.claims()?)?)))
+    else {
+        return Ok(());
+    };
+    let message = format!("job {id} has the unique value of job {holder}, which is unfinished");
+    Err(Error::new(ErrorKind::NotUnique(id), message))
+}
+
+async fn refuse_taken_ids<T: Transaction>(tx: &mut T, jobs: &[&NewJob]) -> Result<()> {
     let ids: Vec<JobId> = jobs.iter().filter_map(|job| job.id).collect();
     if ids.is_empty() {
         return Ok(());

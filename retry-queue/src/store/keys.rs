@@ -73,6 +73,7 @@ pub(super) async fn unpark<T: Transaction>(
         place: (Micros, JobId),
         is_parked: bool,
         has_yielded: bool,
+        kind: String,
     }
 
     if keys.is_empty() {
@@ -82,19 +83,26 @@ pub(super) async fn unpark<T: Transaction>(
     for mut row in tx.firsts_in_line(keys).await? {
         by_key.entry(row.take("key")?).or_default().push(First {
             place: (row.take("state_time")?, row.take("id")?),
+            kind: row.take("kind")?,
             is_parked: row.take("parked")?,
             has_yielded: row.take::<Option<Micros>>("yields_until")?.is_some(),
         });
     }
+    let is_contested = by_key.values().any(|firsts| firsts.len() > 1);
+    let holds = if is_contested { super::kinds::holds(tx).await? } else { HashMap::new() };
+    let now = tx.now();
+    // Nobody yields to a job that cannot start.
+    let is_held = |job: &First| {
+        holds.get(&job.kind).is_some_and(|hold| hold.is_paused || hold.next_start > Some(now))
+    };
     let (mut earliest, mut yielding) = (Vec::new(), Vec::new());
     for firsts in by_key.values_mut() {
-        firsts.sort_by_key(|job| job.place);
+        firsts.sort_by_key(|job| (is_held(job), job.place));
         let (first, others) = (&firsts[0], &firsts[1..]);
         earliest.extend((first.is_parked || first.has_yielded).then_some(first.place.1));
         // One that is not due keeps its row as it is.
-        let yields = |job: &&First| {
-            job.is_parked || (occasion == Occasion::Freed && job.place.0 <= tx.now())
-        };
+        let yields =
+            |job: &&First| job.is_parked || (occasion == Occasion::Freed && job.place.0 <= now);
         yielding.extend(others.iter().filter(yields).map(|job| job.place.1));
     }
     for (ids, until) in [(earliest, None), (yielding, Some(yield_end(tx)))] {

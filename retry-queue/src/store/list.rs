@@ -1,28 +1,29 @@
-//! Reading jobs. These statements name only columns of format 1, so they serve a store that has not
-//! been upgraded.
+//! Reading jobs, from a store that has been upgraded or not.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::selection::{self, Selection};
 use super::sql::{Row, Value};
 use super::{Access, Operation, Plan, Transaction};
 use crate::error::Result;
-use crate::progress::JobProgress;
+use crate::progress::{JobProgress, is_default};
 use crate::time::{self, Micros};
-use crate::{Filter, JobId, JobRecord, Json, KindStats, State, failure};
+use crate::{Filter, JobId, JobRecord, Json, State, action, failure};
 
-const RECORDS: &str = "
-    SELECT id, kind, state, state_time, args, key, tags, tries, created_at, started_at, worker,
-        result, failures, progress
-    FROM retry_jobs";
+const COLUMNS: &str = "
+    id, kind, state, state_time, args, key, tags, tries, created_at, started_at, worker, result, failures,
+    progress";
+const NEWER_COLUMNS: &str = "unique_value, checkpoint, actions, on_death_of";
+const IN_THEIR_PLACE: &str =
+    "NULL AS unique_value, NULL AS checkpoint, NULL AS actions, NULL AS on_death_of";
 
 const STATES: &str = "SELECT id, state FROM retry_jobs WHERE id = ANY($1)";
 
-const COUNT: &str = "
-    SELECT kind, state, count(*) AS jobs, min(state_time) AS earliest FROM retry_jobs
-    GROUP BY state, kind";
-
-pub(crate) struct List(pub(crate) Filter);
+/// Leaves out the filter's conditions on errors.
+pub(crate) struct List {
+    pub(crate) filter: Filter,
+    pub(crate) is_upgraded: bool,
+}
 
 impl Operation for List {
     type Output = Vec<JobRecord>;
@@ -30,16 +31,20 @@ impl Operation for List {
     const ACCESS: Access = Access::Read;
 
     fn plan(&self) -> Plan {
-        selection::plan(&self.0)
+        selection::plan(&self.filter)
     }
 
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Vec<JobRecord>> {
-        let mut selection = Selection::new(tx, &self.0);
-        let sql = format!("{RECORDS} WHERE id IN ({})", selection.ids("TRUE"));
+        let mut selection = Selection::new(tx, &self.filter);
+        let (ids, newer) = (
+            selection.select("id", "TRUE"),
+            if self.is_upgraded { NEWER_COLUMNS } else { IN_THEIR_PLACE },
+        );
+        let sql = format!("SELECT {COLUMNS}, {newer} FROM retry_jobs WHERE id IN ({ids})");
         let rows = tx.query(&sql, &selection.values).await?;
         let mut records = rows.into_iter().map(read_record).collect::<Result<Vec<_>>>()?;
         records.sort_by_key(|job| job.id);
-        if self.0.newest_first {
+        if self.filter.newest_first {
             records.reverse();
         }
         Ok(records)
@@ -50,7 +55,27 @@ fn read_record(mut row: Row) -> Result<JobRecord> {
     let (state, state_time): (State, _) =
         (row.take("state")?, time::to_system(row.take("state_time")?));
     let tags = row.take::<Option<String>>("tags")?;
+    let (created_at, actions): (_, Option<String>) =
+        (row.take("created_at")?, row.take("actions")?);
+    let mut progress = JobProgress::from_stored(row.take("progress")?);
+    let shown = progress
+        .as_mut()
+        .map(|it| (it.postponement.take(), it.death_reason.take(), std::mem::take(&mut it.log)));
+    let was_only_for_those = shown.as_ref().is_some_and(|shown| !is_default(shown));
+    let (postponement, death_reason, log) = shown.unwrap_or_default();
     Ok(JobRecord {
+        postponement: postponement.map(|postponement| *postponement),
+        death_reason,
+        log,
+        progress: progress.filter(|progress| !(was_only_for_those && is_default(progress))),
+        unique: row.take("unique_value")?,
+        // A worker of format 1 leaves it.
+        checkpoint: row
+            .take::<Option<String>>("checkpoint")?
+            .filter(|_| state != State::Succeeded)
+            .map(Json),
+        actions: action::read(actions.as_deref(), created_at),
+        on_death_of: row.take("on_death_of")?,
         state,
         due_at: state.is_waiting().then_some(state_time),
         finished_at: state.is_finished().then_some(state_time),
@@ -60,17 +85,19 @@ fn read_record(mut row: Row) -> Result<JobRecord> {
         key: row.take("key")?,
         tags: tags.and_then(|tags| serde_json::from_str(&tags).ok()).unwrap_or_default(),
         tries: row.take("tries")?,
-        created_at: time::to_system(row.take("created_at")?),
+        created_at: time::to_system(created_at),
         started_at: row.take::<Option<Micros>>("started_at")?.map(time::to_system),
         worker: row.take("worker")?,
         result: row.take::<Option<String>>("result")?.map(Json).unwrap_or_default(),
         failures: failure::read_history(row.take::<Option<String>>("failures")?.as_deref()),
-        progress: JobProgress::from_stored(row.take("progress")?),
     })
 }
 
 /// Returns those of the jobs that have finished, and `None` for those that do not exist.
-pub(crate) struct Ended(pub(crate) Vec<JobId>);
+pub(crate) struct Ended {
+    pub(crate) ids: Vec<JobId>,
+    pub(crate) is_upgraded: bool,
+}
 
 impl Operation for Ended {
     type Output = HashMap<JobId, Option<JobRecord>>;
@@ -78,14 +105,15 @@ impl Operation for Ended {
     const ACCESS: Access = Access::Read;
 
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Self::Output> {
-        let mut ended: Self::Output = self.0.iter().map(|id| (*id, None)).collect();
-        for mut row in tx.query(STATES, &[Value::ids(self.0.clone())]).await? {
+        let mut ended: Self::Output = self.ids.iter().map(|id| (*id, None)).collect();
+        for mut row in tx.query(STATES, &[Value::ids(self.ids.clone())]).await? {
             if !row.take::<State>("state")?.is_finished() {
                 ended.remove(&row.take("id")?);
             }
         }
         if !ended.is_empty() {
-            for job in List(Filter::all().ids(ended.keys().copied())).run(tx).await? {
+            let filter = Filter::all().ids(ended.keys().copied());
+            for job in (List { filter, is_upgraded: self.is_upgraded }).run(tx).await? {
                 // It may have been relaunched between the two statements.
                 if job.state.is_finished() {
                     ended.insert(job.id, Some(job));
@@ -95,31 +123,5 @@ impl Operation for Ended {
             }
         }
         Ok(ended)
-    }
-}
-
-pub(crate) struct Count;
-
-impl Operation for Count {
-    type Output = Vec<KindStats>;
-
-    const ACCESS: Access = Access::Read;
-
-    fn plan(&self) -> Plan {
-        Plan::Free
-    }
-
-    async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Vec<KindStats>> {
-        let mut kinds = BTreeMap::<String, KindStats>::new();
-        for mut row in tx.query(COUNT, &[]).await? {
-            let (kind, state): (_, State) =
-                (kinds.entry(row.take("kind")?).or_default(), row.take("state")?);
-            *kind.count_mut(state) = row.take("jobs")?;
-            if state.is_waiting() {
-                let due_at = time::to_system(row.take("earliest")?);
-                kind.next_due_at = Some(kind.next_due_at.map_or(due_at, |at| at.min(due_at)));
-            }
-        }
-        Ok(kinds.into_iter().map(|(kind, stats)| KindStats { kind, ..stats }).collect())
     }
 }

@@ -12,24 +12,32 @@
 //!   Whatever removes that job calls [`keys::unpark`].
 
 pub(crate) mod change;
+pub(crate) mod checkpoint;
 pub(crate) mod claim;
 mod due;
 pub(crate) mod exchange;
 mod format;
 pub(crate) mod insert;
 mod keys;
+pub(crate) mod kinds;
 pub(crate) mod list;
 mod location;
+#[cfg(any(feature = "cli", feature = "axum-08"))]
+pub(crate) mod names;
 pub(crate) mod peek;
 mod pick;
 #[cfg(feature = "postgres")]
 mod postgres;
 pub(crate) mod prune;
 pub(crate) mod renew;
+pub(crate) mod scan;
 mod selection;
 pub(crate) mod settlement;
 mod sql;
 pub(crate) mod sqlite;
+pub(crate) mod stats;
+pub(crate) mod tick;
+mod unique;
 pub(crate) mod watch;
 
 use std::ffi::OsStr;
@@ -109,8 +117,15 @@ pub(crate) trait Transaction: Send {
         values: &[Value<'_>],
     ) -> impl Future<Output = Result<Vec<Row>>> + Send;
 
+    /// Runs one statement for each list of values, in order, and returns all their rows.
+    fn query_each<const N: usize>(
+        &mut self,
+        sql: &str,
+        lists: &[[Value<'_>; N]],
+    ) -> impl Future<Output = Result<Vec<Row>>> + Send;
+
     /// Returns the jobs' ids, in order.
-    fn insert(&mut self, jobs: &[NewJob]) -> impl Future<Output = Result<Vec<JobId>>> + Send;
+    fn insert(&mut self, jobs: &[&NewJob]) -> impl Future<Output = Result<Vec<JobId>>> + Send;
 
     /// Ends each claim that still holds, and returns the ids of the others.
     fn settle(&mut self, ends: &[Settlement]) -> impl Future<Output = Result<Vec<JobId>>> + Send;
@@ -130,7 +145,7 @@ pub(crate) trait Transaction: Send {
     fn will_lock_rows(&mut self) {}
 
     /// For each of these keys that no running job holds, the first waiting job of each kind and
-    /// state. A row has `key`, `id`, `state_time`, `parked` and `yields_until`.
+    /// state. A row has `key`, `kind`, `id`, `state_time`, `parked` and `yields_until`.
     fn firsts_in_line(&mut self, keys: &[&str]) -> impl Future<Output = Result<Vec<Row>>> + Send;
 
     /// Has idle workers look for jobs once the transaction commits.
@@ -191,7 +206,7 @@ impl Store {
     }
 
     /// The same store, through a connection that nothing else uses, where that helps.
-    pub(crate) fn for_renewals(&self) -> Self {
+    pub(crate) fn with_own_connection(&self) -> Self {
         let database = match &self.database {
             // A second connection would starve behind the first one's transactions.
             Database::Sqlite(store) => Database::Sqlite(store.clone()),
@@ -222,14 +237,20 @@ impl Store {
         }
     }
 
+    /// If not, it has only the tables and columns of format 1.
+    pub(crate) fn is_upgraded(&self) -> bool {
+        self.missing_migrations.is_empty()
+    }
+
     pub(crate) fn check_writable(&self) -> Result<()> {
-        if self.missing_migrations.is_empty() {
+        if self.is_upgraded() {
             return Ok(());
         }
         Err(format::needs_upgrade("it was opened for reading"))
     }
 
     /// A script that does what `open` was told to leave undone, if there is anything.
+    #[cfg(feature = "cli")]
     pub(crate) fn upgrade_script(&self) -> Option<String> {
         let begin = match &self.database {
             Database::Sqlite(_) => "BEGIN IMMEDIATE;\n".to_owned(),
@@ -259,12 +280,14 @@ impl Store {
 
     /// The SQL that inserts a job from [`NewJob::to_parameter`], and the time to pass it if the
     /// database's own clock is not the one in use.
-    pub(crate) fn push_statement(&self) -> Result<(&'static str, Option<Micros>)> {
+    pub(crate) fn push_statement(&self, is_unique: bool) -> Result<(&'static str, Option<Micros>)> {
         self.check_writable()?;
         Ok(match &self.database {
-            Database::Sqlite(store) => (sqlite::PUSH, Some(store.now())),
+            Database::Sqlite(store) => {
+                (if is_unique { sqlite::PUSH_UNIQUE } else { sqlite::PUSH }, Some(store.now()))
+            }
             #[cfg(feature = "postgres")]
-            Database::Postgres(store) => (store.push_sql, store.injected_now()),
+            Database::Postgres(store) => (store.push_sql(is_unique), store.injected_now()),
         })
     }
 }

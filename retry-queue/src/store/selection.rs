@@ -33,8 +33,8 @@ impl<'a> Selection<'a> {
         format!("${}", self.values.len())
     }
 
-    /// A statement for the ids of the filter's jobs, in its order, among those that meet `also`.
-    pub(super) fn ids(&mut self, also: &str) -> String {
+    /// A statement for `columns` of the filter's jobs, in its order, among those that meet `also`.
+    pub(super) fn select(&mut self, columns: &str, also: &str) -> String {
         let filter = self.filter;
         let mut by_id = Vec::new();
         if let Some(ids) = &filter.ids {
@@ -48,7 +48,9 @@ impl<'a> Selection<'a> {
         let conditions = [by_id, vec![others]].concat().join(" AND ");
         let limit = filter.limit.map(|jobs| format!("LIMIT {}", self.bind(i64::from(jobs))));
         let limit = limit.unwrap_or_default();
-        format!("SELECT id FROM retry_jobs WHERE {conditions} ORDER BY id {direction} {limit}")
+        format!(
+            "SELECT {columns} FROM retry_jobs WHERE {conditions} ORDER BY id {direction} {limit}"
+        )
     }
 
     /// The conditions that are not on ids, and `also`. If the rows are to be found `by_id`, they
@@ -60,13 +62,25 @@ impl<'a> Selection<'a> {
             conditions.push(state_among(&filter.states));
         }
         if !filter.kinds.is_empty() {
-            // No stored text has a NUL, and PostgreSQL would refuse to compare with one.
-            let kinds = filter.kinds.iter().map(String::as_str).filter(|kind| !kind.contains('\0'));
-            conditions.push(format!("kind = ANY({})", self.bind(Value::Texts(kinds.collect()))));
+            conditions.push(format!("kind = ANY({})", self.bind(texts(&filter.kinds))));
         }
+        if !filter.keys.is_empty() {
+            conditions.push(format!("key = ANY({})", self.bind(texts(&filter.keys))));
+        }
+        conditions.extend(
+            filter.min_tries.map(|tries| format!("tries >= {}", self.bind(i64::from(tries)))),
+        );
+        // `+ 0`, or the planner would walk the ids for it.
+        conditions.extend(filter.up_to.map(|id| format!("id + 0 <= {}", self.bind(id.0))));
         conditions.extend(filter.tags.iter().map(|tag| self.has_tag(tag, by_id)));
+        let finished = state_among(&[State::Succeeded, State::Dead, State::Cancelled]);
+        if let Some(age) = filter.since {
+            let then = self.bind(self.now - time::span(age));
+            let touched = "coalesce(started_at, created_at)";
+            conditions
+                .push(format!("CASE WHEN {finished} THEN state_time ELSE {touched} END >= {then}"));
+        }
         if let Some(age) = filter.older_than {
-            let finished = state_among(&[State::Succeeded, State::Dead, State::Cancelled]);
             let then = self.bind(self.now - time::span(age));
             conditions.push(format!(
                 "CASE WHEN {finished} THEN state_time ELSE created_at END <= {then}"
@@ -90,6 +104,11 @@ impl<'a> Selection<'a> {
             Dialect::Postgres => format!("tags IS NOT NULL AND tags::jsonb ? {tag}"),
         }
     }
+}
+
+/// No stored text has a NUL, and PostgreSQL would refuse to compare with one.
+fn texts(list: &[String]) -> Value<'_> {
+    Value::Texts(list.iter().map(String::as_str).filter(|text| !text.contains('\0')).collect())
 }
 
 pub(super) fn state_among(states: &[State]) -> String {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::claim::Claim;
-use super::insert::When;
+use super::insert::{NewJob, When};
 use super::sql::Value;
 use crate::progress::JobProgress;
 use crate::time::{self, Micros};
@@ -15,22 +15,33 @@ pub(crate) struct Settlement {
     pub(crate) state: State,
     pub(crate) state_time: When,
     pub(crate) tries: u32,
-    pub(crate) progress: Option<JobProgress>,
+    pub(crate) progress: Option<Box<JobProgress>>,
     pub(crate) result: Option<String>,
     pub(crate) failure: Option<Box<Failure>>,
+    /// To be pushed if this is recorded as a death.
+    pub(crate) on_dead: Option<Box<NewJob>>,
 }
 
 impl Settlement {
     /// The job is now in this state, with its try counted.
     pub(crate) fn new(claim: Arc<Claim>, state: State) -> Self {
         let (state_time, tries) = (When::NOW, claim.tries);
-        Self { claim, state, state_time, tries, progress: None, result: None, failure: None }
+        Self {
+            claim,
+            state,
+            state_time,
+            tries,
+            progress: None,
+            result: None,
+            failure: None,
+            on_dead: None,
+        }
     }
 
     /// Puts the job back as it was, in its old place in the line.
     pub(crate) fn hand_back(claim: Arc<Claim>) -> Self {
         let (tries, progress, due_at) =
-            (claim.tries.saturating_sub(1), claim.progress, claim.due_at);
+            (claim.tries.saturating_sub(1), claim.progress.clone(), claim.due_at);
         let state = State::waiting_after(tries);
         Self { state_time: When::At(due_at), tries, progress, ..Self::new(claim, state) }
     }
@@ -40,7 +51,9 @@ impl Settlement {
         let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
         let history =
             self.failure.as_ref().map(|latest| latest.bytes() + length(&self.claim.failures));
-        length(&self.result) + history.unwrap_or(0)
+        let log = self.progress.iter().flat_map(|progress| &progress.log).map(String::len);
+        let on_dead = self.on_dead.as_ref().map_or(0, |job| job.args.len());
+        length(&self.result) + history.unwrap_or(0) + log.sum::<usize>() + on_dead
     }
 
     /// `id, claim, state, state_time, tries, alone, progress, result, failures`
@@ -51,8 +64,8 @@ impl Settlement {
             self.state.as_str().into(),
             self.state_time.resolve(now).into(),
             i64::from(self.tries).into(),
-            i64::from(self.progress.is_some_and(|progress| progress.alone)).into(),
-            Value::Json(self.progress.map(JobProgress::to_stored)),
+            i64::from(self.progress.as_ref().is_some_and(|progress| progress.alone)).into(),
+            Value::Json(self.progress.as_deref().map(JobProgress::to_stored)),
             Value::Text(self.result.as_deref()),
             Value::Json(self.failures(now)),
         ]

@@ -41,12 +41,12 @@ const TAKE_OVER: &str = "
         watched_lease = NULL, refunded_claim = CASE WHEN refunded_claim = claim THEN claim + 1 END
     WHERE id = ANY($1)
     RETURNING id, kind, state, coalesce(started_at, created_at) AS state_time, key, alone,
-        yields_until, claim, progress, failures, args, worker, refunded_claim,
+        yields_until, claim, progress, failures, args, checkpoint, on_death_of, worker, refunded_claim,
         CASE WHEN refunded_claim = claim THEN tries + 1 ELSE tries END AS tries";
 
 const LOST: &str = "
     SELECT id, kind, state, coalesce(started_at, created_at) AS state_time, key, alone,
-        yields_until, claim, progress, failures, args,
+        yields_until, claim, progress, failures, args, checkpoint, on_death_of,
         CASE WHEN refunded_claim = claim THEN tries + 1 ELSE tries END AS tries
     FROM retry_jobs WHERE state = 'running' AND kind = ANY($1) AND holder - claim = ANY($2)";
 
@@ -110,7 +110,7 @@ impl Operation for Watch {
             let values = [Value::Texts(kinds.clone()), Value::Ints(self.lost.clone())];
             for mut row in tx.query(LOST, &values).await? {
                 let job = Candidate::read_any(&mut row, kinds)?;
-                claims.push(Claim::read(row, job, Purpose::HandBack)?);
+                claims.push(Claim::read(row, job, Purpose::HandBack, tx.now())?);
             }
         }
         let mut lapsed = self.lapsed(tx).await?;
@@ -168,7 +168,7 @@ impl Watch {
             return Ok(Vec::new());
         }
         let Claimant { kinds, lease, .. } = &*self.claimant;
-        let end = lease_end(tx.now(), *lease);
+        let (now, end) = (tx.now(), lease_end(tx.now(), *lease));
         let values = [Value::ids(ids), self.token.into(), time::span(*lease).into(), end.into()];
         let read = |mut row: Row| {
             let worker = row.take::<Option<String>>("worker")?.unwrap_or_default();
@@ -176,7 +176,7 @@ impl Watch {
             let purpose =
                 if was_refunded { Purpose::HandBack } else { Purpose::RecordLapse(worker) };
             let job = Candidate::read_any(&mut row, kinds)?;
-            Claim::read(row, job, purpose)
+            Claim::read(row, job, purpose, now)
         };
         tx.query(TAKE_OVER, &values).await?.into_iter().map(read).collect()
     }

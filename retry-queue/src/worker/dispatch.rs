@@ -44,7 +44,7 @@ impl Dispatcher {
         lease: Duration,
     ) -> Result<Self> {
         let shared = Arc::new(Shared::new(machine));
-        let stores = queues.iter().map(|queue| queue.store().for_renewals()).collect();
+        let stores = queues.iter().map(|queue| queue.store().with_own_connection()).collect();
         let keeper_ended = keeper::start(shared.clone(), stores)?;
         let (events, async_jobs, tasks, sync_jobs) = Default::default();
         Ok(Self {
@@ -125,8 +125,7 @@ impl Dispatcher {
                     });
                 }
                 Action::Start { id, claim, is_blocking } => {
-                    let run =
-                        self.handlers.clone().run(claim, self.queues[id.store].max_json_bytes());
+                    let run = self.handlers.clone().run(claim, self.queues[id.store].clone());
                     if is_blocking {
                         let job = || run.now_or_never().expect("a sync job never suspends");
                         let task = blocking::spawn(self.shared.clone(), id, self.lease, job);

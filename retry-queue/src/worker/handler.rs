@@ -1,6 +1,5 @@
 //! Runs one claim, and turns its outcome into a settlement through the core's engine.
 
-use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,14 +10,17 @@ use retry_core::{Backoff, Jitter, StopReason};
 use tracing::Instrument;
 
 use super::machine::JobEnd;
-use crate::__private::{Contexts, Ending, Judgement, Outcome, Try};
+use super::panic;
+use crate::__private::{Contexts, Ending, FollowUp, Judgement, Outcome, Try};
 use crate::progress::JobProgress;
 use crate::store::claim::{Claim, Purpose};
 use crate::store::insert::When;
 use crate::store::settlement::Settlement;
-use crate::{Failure, Job, State};
+use crate::{Failure, Job, JobHandle, Postponement, Queue, State, time};
 
 const LAPSED: &str = "the lease lapsed: the worker died, stalled or lost the database";
+
+const TOO_LATE: &str = "the deadline passed before it could start";
 
 const POSTPONEMENTS: Backoff =
     Backoff::exp(Duration::from_secs(1)).max(Duration::from_secs(60)).jitter(Jitter::Equal);
@@ -27,6 +29,8 @@ const POSTPONEMENTS: Backoff =
 pub(super) struct Handler {
     pub(super) name: &'static str,
     pub(super) blocking: bool,
+    pub(super) interval: Option<Duration>,
+    on_dead: fn(&Try<'_>, &Contexts) -> Option<FollowUp>,
     pub(super) missing_context: fn(&Contexts) -> Option<&'static str>,
     call: for<'a> fn(&'a mut Try<'_>, &'a Contexts) -> BoxFuture<'a, Ending>,
 }
@@ -36,6 +40,8 @@ impl Handler {
         Self {
             name: J::NAME,
             blocking: J::__BLOCKING,
+            interval: J::__INTERVAL,
+            on_dead: J::__on_dead,
             missing_context: J::__missing_context,
             call: decode_and_run::<J>,
         }
@@ -66,47 +72,76 @@ impl Handlers {
     pub(super) fn run(
         self: Arc<Self>,
         claim: Arc<Claim>,
-        max_result_bytes: usize,
+        queue: Queue,
     ) -> impl Future<Output = JobEnd> {
         let kind = self.kinds[claim.kind].name;
         let span = tracing::info_span!("job", kind, id = claim.id.0, attempt = claim.tries);
         async move {
-            let mut this = Try::new(&claim);
+            let mut this = Try::new(&claim, &queue);
             let call = (self.kinds[claim.kind].call)(&mut this, &self.contexts);
-            let ending = AssertUnwindSafe(call).catch_unwind().await;
-            let Ending(outcome) = ending.unwrap_or_else(|panic| panicked(&*panic));
-            let (judgement, mut report) = match outcome {
-                Outcome::Succeeded(result) => {
-                    let result =
-                        result.and_then(|json| json.check_size(max_result_bytes).map(|()| json));
-                    return JobEnd::Settled(self.succeed(claim.clone(), result));
-                }
-                Outcome::Failed(judgement, report) => (judgement, report),
-                Outcome::Lapsed => (None, Box::new(Failure::new(LAPSED))),
+            let outcome = match AssertUnwindSafe(call).catch_unwind().await {
+                Ok(Ending(outcome)) => outcome,
+                Err(panic) => Outcome::Failed(None, Box::new(panic::report(&*panic))),
             };
-            self.sign(&mut report, &claim);
-            match judgement.unwrap_or_else(|| this.judge_without_error()) {
-                Judgement::Retry(wait) => {
-                    JobEnd::Settled(retry(claim.clone(), &this, wait, report))
-                }
-                Judgement::Postpone(wait) => {
-                    JobEnd::Settled(postpone(claim.clone(), wait, &report))
-                }
-                Judgement::Stop(reason) => {
-                    let dead = Settlement::new(claim.clone(), State::Dead);
-                    if reason == StopReason::Cancelled {
-                        return JobEnd::Cancelled(Settlement { failure: Some(report), ..dead });
-                    }
-                    tracing::error!(error = ?report.error, %reason, "job is dead");
-                    JobEnd::Settled(Settlement { failure: Some(report), ..dead })
-                }
-            }
+            self.settle(this, outcome, queue.max_json_bytes())
         }
         .instrument(span)
     }
 
-    fn succeed(&self, claim: Arc<Claim>, result: Result<crate::Json, crate::Error>) -> Settlement {
-        let end = Settlement::new(claim, State::Succeeded);
+    fn settle(&self, mut this: Try<'_>, outcome: Outcome, max_result_bytes: usize) -> JobEnd {
+        let log = this.handle.as_ref().map(JobHandle::take_log).unwrap_or_default();
+        let (judgement, mut report) = match outcome {
+            Outcome::Succeeded(result) => {
+                let result =
+                    result.and_then(|json| json.check_size(max_result_bytes).map(|()| json));
+                return JobEnd::Settled(self.succeed(this.claim.clone(), result, log));
+            }
+            Outcome::Failed(..)
+                if this.handle.as_ref().is_some_and(JobHandle::was_told_to_stop) =>
+            {
+                return JobEnd::Dropped;
+            }
+            Outcome::Failed(judgement, report) => (judgement, report),
+            Outcome::Lapsed => (None, Box::new(Failure::new(LAPSED))),
+            Outcome::TooLate => return JobEnd::Settled(self.die_unstarted(&this)),
+        };
+        self.sign(&mut report, this.claim);
+        report.log = log;
+        let reason = match judgement.unwrap_or_else(|| this.judge_without_error()) {
+            Judgement::Retry(wait) => return JobEnd::Settled(retry(&this, wait, report)),
+            Judgement::Postpone(Some(wait)) => {
+                return JobEnd::Settled(postpone(&this, wait, *report));
+            }
+            Judgement::Postpone(None) => {
+                let earlier =
+                    this.claim.progress.as_ref().map_or(0, |progress| progress.postponements);
+                let wait = POSTPONEMENTS.delays().nth(earlier as usize).unwrap_or_default();
+                if this.attempt().remaining().is_none_or(|left| wait <= left) {
+                    return JobEnd::Settled(postpone(&this, wait, *report));
+                }
+                StopReason::Deadline
+            }
+            Judgement::Stop(reason) => reason,
+        };
+        if reason == StopReason::Cancelled {
+            return JobEnd::Cancelled(Settlement {
+                failure: Some(report),
+                ..self.die(&this, reason)
+            });
+        }
+        tracing::error!(error = ?report.error, %reason, "job is dead");
+        JobEnd::Settled(Settlement { failure: Some(report), ..self.die(&this, reason) })
+    }
+
+    fn succeed(
+        &self,
+        claim: Arc<Claim>,
+        result: Result<crate::Json, crate::Error>,
+        log: Vec<String>,
+    ) -> Settlement {
+        let progress =
+            (!log.is_empty()).then(|| Box::new(JobProgress { log, ..JobProgress::default() }));
+        let end = Settlement { progress, ..Settlement::new(claim, State::Succeeded) };
         match result {
             Ok(json) => Settlement { result: json.into_stored(), ..end },
             // The work is done, so it must not be repeated.
@@ -120,6 +155,49 @@ impl Handlers {
         }
     }
 
+    fn die(&self, this: &Try<'_>, reason: StopReason) -> Settlement {
+        let (claim, mut reason) = (this.claim, reason.to_string());
+        let hook = AssertUnwindSafe(|| (self.kinds[claim.kind].on_dead)(this, &self.contexts));
+        let built = match (!claim.reports_a_death).then(|| std::panic::catch_unwind(hook)) {
+            None | Some(Ok(None)) => Ok(None),
+            Some(Ok(Some(FollowUp(job)))) => {
+                job.map(Some).map_err(|error| Failure::new(&error.to_string()))
+            }
+            Some(Err(panic)) => Err(panic::report(&*panic)),
+        };
+        let mut on_dead = built.unwrap_or_else(|Failure { error, .. }| {
+            tracing::error!(?error, "job's `on_dead` could not be built");
+            reason = format!("{reason}; its `on_dead` job could not be built: {error}");
+            None
+        });
+        if let Some(job) = &mut on_dead {
+            job.on_death_of = Some(claim.id);
+        }
+        let progress = JobProgress {
+            death_reason: Some(reason),
+            postponement: postponement(claim),
+            ..JobProgress::default()
+        };
+        Settlement {
+            progress: Some(progress.into()),
+            on_dead,
+            ..Settlement::new(claim.clone(), State::Dead)
+        }
+    }
+
+    /// A failure is added only if there is none to say what the job was waiting for.
+    fn die_unstarted(&self, this: &Try<'_>) -> Settlement {
+        let (claim, mut note) = (this.claim, Box::new(Failure::new(TOO_LATE)));
+        tracing::error!(error = TOO_LATE, reason = %StopReason::Deadline, "job is dead");
+        self.sign(&mut note, claim);
+        let tries = claim.tries.saturating_sub(1);
+        Settlement {
+            tries,
+            failure: (tries == 0).then_some(note),
+            ..self.die(this, StopReason::Deadline)
+        }
+    }
+
     fn sign(&self, failure: &mut Failure, claim: &Claim) {
         failure.attempt = claim.tries;
         failure.worker.clone_from(match &claim.purpose {
@@ -129,54 +207,58 @@ impl Handlers {
     }
 }
 
-fn panicked(panic: &(dyn Any + Send)) -> Ending {
-    let message = panic.downcast_ref::<String>().map(String::as_str);
-    let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
-    Ending::plain(&format!("panicked: {}", message.unwrap_or("(no message)")))
+fn postponement(claim: &Claim) -> Option<Box<Postponement>> {
+    claim.progress.as_ref()?.postponement.clone()
 }
 
-fn retry(claim: Arc<Claim>, this: &Try<'_>, wait: Duration, report: Box<Failure>) -> Settlement {
-    let (progress, next_is_last) = (this.call.progress(), this.call.is_last(&this.rules));
-    let earlier_lapses = claim.progress.unwrap_or_default().lapses;
+fn retry(this: &Try<'_>, wait: Duration, report: Box<Failure>) -> Settlement {
+    let (claim, progress, next_is_last) =
+        (this.claim, this.call.progress(), this.call.is_last(&this.rules));
+    let earlier_lapses = claim.progress.as_ref().map_or(0, |progress| progress.lapses);
     let lapses = if claim.purpose == Purpose::Run { 0 } else { earlier_lapses.saturating_add(1) };
     // One lapse is more likely the machine's fault than the job's.
     let wait = if lapses == 1 { Duration::ZERO } else { wait };
     tracing::warn!(error = ?report.error, ?wait, "job failed and will be retried");
     Settlement {
         state_time: When::After(wait),
-        progress: Some(JobProgress {
+        progress: Some(Box::new(JobProgress {
             limit: progress.changed_limit,
             previous_wait_ns: progress.previous_wait,
             lapses,
             // Alone, a job that kills its process takes no other with it, and the reverse.
             alone: lapses >= 2 || (lapses == 1 && next_is_last),
-            postponements: 0,
             uncounted: progress.uncounted,
-        }),
+            first_due: this.first_due(),
+            postponement: postponement(claim),
+            ..JobProgress::default()
+        })),
         failure: Some(report),
         // After `Decision::Reset` there are none.
         tries: progress.failures,
-        ..Settlement::new(claim, State::waiting_after(progress.failures))
+        ..Settlement::new(claim.clone(), State::waiting_after(progress.failures))
     }
 }
 
-fn postpone(claim: Arc<Claim>, wait: Option<Duration>, reason: &Failure) -> Settlement {
-    let earlier = claim.progress.unwrap_or_default();
-    let wait = wait
-        .or_else(|| POSTPONEMENTS.delays().nth(earlier.postponements as usize))
-        .unwrap_or_default();
-    tracing::info!(reason = ?reason.error, ?wait, "job is postponed");
-    let postponements = earlier.postponements.saturating_add(1);
-    let progress = JobProgress {
-        postponements,
-        uncounted: earlier.uncounted.saturating_add(1),
-        lapses: 0,
-        alone: false,
-        ..earlier
+fn postpone(
+    this: &Try<'_>,
+    wait: Duration,
+    Failure { error, causes, log, .. }: Failure,
+) -> Settlement {
+    tracing::info!(reason = ?error, ?wait, "job is postponed");
+    let mut end =
+        Settlement { state_time: When::After(wait), ..Settlement::hand_back(this.claim.clone()) };
+    let progress = end.progress.get_or_insert_default();
+    let count = progress.postponement.as_ref().map_or(0, |earlier| earlier.count).saturating_add(1);
+    let at = time::to_system(this.claim.claimed_at);
+    **progress = JobProgress {
+        limit: progress.limit,
+        previous_wait_ns: progress.previous_wait_ns,
+        postponements: progress.postponements.saturating_add(1),
+        uncounted: progress.uncounted.saturating_add(1),
+        first_due: this.first_due(),
+        postponement: Some(Box::new(Postponement { count, at, reason: error, causes })),
+        log,
+        ..JobProgress::default()
     };
-    Settlement {
-        state_time: When::After(wait),
-        progress: Some(progress),
-        ..Settlement::hand_back(claim)
-    }
+    end
 }

@@ -5,6 +5,7 @@ mod dispatch;
 mod handler;
 mod keeper;
 mod machine;
+mod panic;
 mod request;
 mod shared;
 #[cfg(test)]
@@ -18,8 +19,10 @@ use self::handler::{Handler, Handlers};
 use self::machine::{Machine, Until};
 use crate::__private::Contexts;
 use crate::error::{Error, ErrorKind, Result};
+use crate::schedule::Schedule;
 use crate::store::claim::{Claimant, random_token};
-use crate::{Job, Queue};
+use crate::store::insert::NewJob;
+use crate::{Job, Queue, time};
 
 pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(15);
 const MIN_LEASE: Duration = Duration::from_millis(100);
@@ -59,6 +62,7 @@ pub struct Worker {
     handlers: Vec<Handler>,
     contexts: Contexts,
     settings: Settings,
+    schedules: Vec<Result<Schedule, String>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -87,7 +91,13 @@ impl Worker {
     pub fn new(queue: &Queue) -> Self {
         let settings = Settings::DEFAULT;
         let contexts = Contexts::default();
-        Self { queues: vec![queue.clone()], handlers: Vec::new(), contexts, settings }
+        Self {
+            queues: vec![queue.clone()],
+            handlers: Vec::new(),
+            contexts,
+            settings,
+            schedules: Vec::new(),
+        }
     }
 
     /// Runs jobs of this kind.
@@ -99,6 +109,43 @@ impl Worker {
     /// Lends this value to each `#[context]` argument of type `&T`, in place of any earlier `T`.
     pub fn context<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.contexts.insert(value);
+        self
+    }
+
+    /// Pushes `job` once in each `period`, at its multiples since 1970, however many workers do the same.
+    ///
+    /// A schedule is named by the job's kind and arguments, and starts at its next tick. Ticks that were
+    /// missed while no worker ran make one job. A tick is skipped, with a warning, while the last one's job is
+    /// unfinished. The job goes to this worker's first queue, and runs on any worker that has registered it.
+    pub fn every(self, period: Duration, job: impl Job) -> Self {
+        self.schedule(job, |job| Schedule::every(period, job))
+    }
+
+    /// As [`every`](Self::every), at the times of a cron line in a time zone such as `"Europe/Berlin"`.
+    ///
+    /// A time that daylight saving skips ticks when the gap ends, and one that it repeats ticks once. A line
+    /// with `*` or a step for its minute or hour goes on in real time.
+    pub fn cron(self, line: &str, zone: &str, job: impl Job) -> Self {
+        self.schedule(job, |job| Schedule::cron(line, zone, job))
+    }
+
+    fn schedule<J: Job>(
+        mut self,
+        job: J,
+        make: impl FnOnce(NewJob) -> Result<Schedule, String>,
+    ) -> Self {
+        let schedule = self.queues[0].encode(job).map_err(|error| error.to_string()).and_then(make);
+        self.schedules.push(
+            schedule
+                .map_err(|problem| format!("the schedule of `{}` is invalid: {problem}", J::NAME)),
+        );
+        self
+    }
+
+    /// Records the file and line of a job's panic. This adds a panic hook to the process, before the one
+    /// that it has.
+    pub fn panic_hook(self) -> Self {
+        panic::install_hook();
         self
     }
 
@@ -162,7 +209,7 @@ impl Worker {
     ///
     /// # Errors
     /// [`ErrorKind::InvalidWorker`], before any job is claimed, if no kind is registered, two have
-    /// one name, a context is missing, or a setting is out of range.
+    /// one name, a context is missing, or a setting or a schedule is invalid.
     /// [`ErrorKind::NeedsUpgrade`] if a queue was opened for reading.
     pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
         self.dispatcher(Until::Shutdown)?.run(shutdown).await;
@@ -171,7 +218,7 @@ impl Worker {
 
     /// Runs jobs until none of this worker's kinds is due or running, here or on another worker.
     /// Retries that are due later stay in the queue. The jobs of a worker that has died are waited for,
-    /// and run again.
+    /// and run again. So are those that wait for their rate, but not those of a paused kind.
     ///
     /// # Errors
     /// Those of [`run_until`](Self::run_until).
@@ -185,11 +232,16 @@ impl Worker {
             return Err(Error::new(ErrorKind::InvalidWorker, problem));
         }
         self.queues.iter().try_for_each(|queue| queue.store().check_writable())?;
-        let Self { queues, handlers, contexts, settings } = self;
+        let Self { queues, handlers, contexts, settings, schedules } = self;
+        let mut schedules: Vec<Schedule> = schedules.into_iter().flatten().collect();
+        // In one order on every worker, as a tick locks them.
+        schedules
+            .sort_by(|one, other| (&one.job.kind, one.name).cmp(&(&other.job.kind, other.name)));
+        let intervals = handlers.iter().map(|handler| handler.interval.map(time::span)).collect();
         let worker = format!("{}:{}", gethostname::gethostname().display(), std::process::id());
         let (kinds, blocking) =
             handlers.iter().map(|handler| (handler.name, handler.blocking)).unzip();
-        let claimant = Claimant { worker: worker.clone(), kinds, lease: settings.lease };
+        let claimant = Claimant { worker: worker.clone(), kinds, intervals, lease: settings.lease };
         let stores = queues.iter().map(|queue| (queue.name().to_owned(), queue.store().traits()));
         let machine = Machine::new(
             (claimant, blocking),
@@ -197,7 +249,8 @@ impl Worker {
             (settings, until),
             random_token(),
             Instant::now(),
-        );
+        )
+        .with_schedules(schedules);
         Dispatcher::start(
             machine,
             Handlers { worker, kinds: handlers, contexts },
@@ -220,9 +273,25 @@ impl Worker {
                 ));
             }
         }
+        let mut names = std::collections::HashSet::new();
+        for schedule in &self.schedules {
+            match schedule {
+                Err(problem) => return Some(problem.clone()),
+                Ok(Schedule { job, name, .. }) if !names.insert((&job.kind, name)) => {
+                    return Some(format!(
+                        "two schedules of `{}` have the same arguments, which name a schedule",
+                        job.kind
+                    ));
+                }
+                Ok(_) => {}
+            }
+        }
         let Settings { concurrency, lease, retry_share, rotate_after, .. } = self.settings;
         let checks = [
-            (self.handlers.is_empty(), "the worker knows no jobs: call `Worker::register`"),
+            (
+                self.handlers.is_empty() && self.schedules.is_empty(),
+                "the worker knows no jobs: call `Worker::register`",
+            ),
             (concurrency == 0, "`concurrency` must be at least 1"),
             (rotate_after == 0, "`rotate_after` must be at least 1"),
             (lease < MIN_LEASE, "`lease` must be at least 100 ms"),

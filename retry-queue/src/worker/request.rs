@@ -7,6 +7,7 @@ use crate::store::exchange::{Exchange, Receipt};
 use crate::store::peek::{Outlook, Peek};
 use crate::store::prune::Prune;
 use crate::store::renew::{Renew, Renewed};
+use crate::store::tick::{Tick, Ticked};
 use crate::store::watch::{Watch, Watched};
 use crate::store::{Operation, Store, TimeLimits};
 
@@ -17,6 +18,7 @@ pub(super) enum Request {
     Watch(Watch),
     Prune(Prune),
     Renew(Arc<Renew>),
+    Tick(Tick),
 }
 
 pub(super) enum Answer {
@@ -25,6 +27,7 @@ pub(super) enum Answer {
     Watch(Result<Watched>),
     Prune(Result<bool>),
     Renew(Arc<Renew>, Result<Renewed>),
+    Tick(Result<Ticked>),
 }
 
 /// A store, or its stand-in in a simulation.
@@ -50,6 +53,7 @@ impl Request {
             Self::Peek(peek) => Answer::Peek(store.run(peek.into()).await),
             Self::Exchange(asked) => Answer::Exchange(asked.clone(), store.run(asked).await),
             Self::Watch(watch) => Answer::Watch(store.run(watch.into()).await),
+            Self::Tick(tick) => Answer::Tick(store.run(tick.into()).await),
             Self::Prune(prune) => Answer::Prune(store.run(prune.into()).await),
             Self::Renew(asked) => Answer::Renew(asked.clone(), store.run(asked).await),
         }

@@ -6,12 +6,20 @@ mod support;
 mod attribute;
 #[cfg(unix)]
 mod chaos;
+#[cfg(unix)]
+mod checkpoints;
 mod consumer;
 #[cfg(unix)]
 mod crashes;
 mod crawler;
+mod deadlines;
+#[cfg(unix)]
+mod deaths;
 #[cfg(unix)]
 mod endurance;
+mod grouping;
+#[cfg(unix)]
+mod holding;
 mod indexer;
 mod leases;
 mod monitor;
@@ -27,15 +35,25 @@ mod postponing;
 #[cfg(unix)]
 mod process;
 mod pushing;
+mod relaunching;
 #[cfg(feature = "cli")]
 mod retryctl;
 #[cfg(feature = "cli")]
 mod retryctl_import;
+#[cfg(feature = "cli")]
+mod retryctl_incident;
 #[cfg(all(unix, feature = "cli"))]
 mod retryctl_signals;
+#[cfg(unix)]
+mod schedules;
+#[cfg(feature = "cli")]
+#[path = "../../../examples/shop/mod.rs"]
+mod shop;
 mod sqlite_file;
 mod stalls;
 mod sync_jobs;
+#[cfg(unix)]
+mod unique;
 #[cfg(all(unix, feature = "cli"))]
 mod upgrade;
 mod worker;

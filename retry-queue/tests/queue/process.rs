@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use retry_queue::{Queue, Worker, job};
+use retry_queue::{JobId, Queue, Worker, job};
 
 use crate::support::{HOUR, Place, eventually};
 
@@ -74,6 +74,48 @@ pub async fn fragile(millis: u64) {
     tokio::time::sleep(Duration::from_millis(millis)).await;
 }
 
+/// Its first try stops for good after `pause_at` pages.
+#[job(tries = 3, backoff = "none", handle = job, attempt = attempt)]
+pub async fn paged(pages: u32, pause_at: u32, #[context] journal: &Journal) -> anyhow::Result<()> {
+    for page in job.checkpoint()?.unwrap_or(0)..pages {
+        if page == pause_at && attempt.number() == 1 {
+            journal.add("paused", "paged");
+            std::future::pending::<()>().await;
+        }
+        journal.add("page", &page.to_string());
+        job.save(&(page + 1)).await?;
+    }
+    Ok(())
+}
+
+/// Fails, or hangs until its process is killed.
+#[job(tries = 1, on_dead = MournJob::new)]
+pub async fn doomed(hangs: bool, #[context] journal: &Journal) -> bool {
+    if hangs {
+        journal.add("began", "doomed");
+        std::future::pending::<()>().await;
+    }
+    false
+}
+
+#[job(tries = forever, backoff = "none")]
+pub async fn mourn(dead: JobId) -> Option<JobId> {
+    Some(dead)
+}
+
+#[job(rate = "20/s", tries = forever, backoff = "none")]
+pub async fn rated() {}
+
+#[job(unique = value)]
+pub async fn single(value: u32) {
+    let _ = value;
+}
+
+#[job(tries = forever, backoff = "none")]
+pub async fn ticked() {}
+
+pub const PERIOD: Duration = Duration::from_millis(250);
+
 #[tokio::test]
 #[ignore = "the body of the worker processes that other tests start"]
 async fn serve() {
@@ -94,6 +136,19 @@ async fn serve() {
     let worker = Worker::new(&queue).register::<WorkJob>().register::<KeyedJob>();
     let worker = worker.register::<StubbornJob>().register::<RiskyJob>();
     let worker = worker.register::<FragileJob>().context(journal);
+    let worker = worker.register::<PagedJob>().register::<DoomedJob>().register::<MournJob>();
+    let mut worker = worker.register::<RatedJob>().register::<TickedJob>();
+    if std::env::var_os("WORKER_TICKS").is_some() {
+        worker = worker.every(PERIOD, TickedJob::new());
+    }
+    if std::env::var_os("WORKER_PUSHES").is_some() {
+        tokio::spawn(async move {
+            for value in 0..100 {
+                queue.push(SingleJob::new(value)).await.unwrap();
+            }
+            queue.push(WorkJob::new(std::process::id().to_string(), 0)).await.unwrap();
+        });
+    }
     let lease = Duration::from_millis(setting("WORKER_LEASE_MS").parse().unwrap());
     worker.concurrency(50).lease(lease).run_until(test_ended).await.unwrap();
 }
@@ -103,7 +158,11 @@ pub struct Process(Child);
 
 impl Process {
     pub async fn start(place: &Place, lease: Duration) -> Self {
-        Self::start_program(&std::env::current_exe().unwrap(), place, lease, &[]).await
+        Self::start_with(place, lease, &[]).await
+    }
+
+    pub async fn start_with(place: &Place, lease: Duration, switches: &[&str]) -> Self {
+        Self::start_program(&std::env::current_exe().unwrap(), place, lease, switches).await
     }
 
     /// `switches` are variables to set. Under `WORKER_CLOCK_STEPS`, the store's clock is an hour ahead

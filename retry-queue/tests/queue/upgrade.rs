@@ -107,7 +107,7 @@ on_each_store! {
             assert_eq!(error.kind(), ErrorKind::NeedsUpgrade);
             assert_has(error, "retryctl migrate");
         }
-        for command in ["stats", "list", "show 1", "export", "migrate --sql"] {
+        for command in ["stats", "errors", "relaunch --dry-run", "pause old --dry-run", "list", "show 1", "export", "migrate --sql"] {
             retryctl(&place, command).text();
         }
         assert_has(retryctl(&place, "migrate").text(), "was upgraded");
@@ -145,6 +145,10 @@ async fn a_role_that_may_not_alter_the_tables_is_told_of_migrate() {
     let id = queue.push(crate::process::FragileJob::new(0)).await.unwrap();
     Worker::new(&queue).register::<crate::process::FragileJob>().drain().await.unwrap();
     assert_eq!(queue.purge(id).await.unwrap(), 1);
+    // The new tables have the same grants.
+    let id = queue.push(crate::process::SingleJob::new(0)).await.unwrap();
+    assert!(queue.pause("single").await.unwrap());
+    assert_eq!(queue.cancel(id).await.unwrap() + queue.purge(id).await.unwrap(), 2);
 }
 
 #[cfg(feature = "postgres")]

@@ -3,7 +3,7 @@ use retry_queue::job;
 #[job(retries = 3)]
 fn misnamed() {}
 
-#[job(deadline = "1h")]
+#[job(keep = [])]
 fn only_for_retry() {}
 
 #[job(tries = forever, backoff = "exp(1s)")]
@@ -30,6 +30,21 @@ fn keyed_by_context(#[context] pool: &String) {
 
 #[job(on = [Timeout])]
 fn nothing_to_filter() {}
+
+#[job(rate = "10")]
+fn rate_without_a_time() {}
+
+#[job(rate = "0/s")]
+fn never_starts() {}
+
+#[job(derive = [Debug])]
+fn derives_by_list() {}
+
+#[job(derive(serde::Serialize))]
+fn derives_twice() {}
+
+#[job(on_dead = |_| 5)]
+fn reports_with_no_job() {}
 
 fn main() {
     // The type is still there to push.

@@ -4,71 +4,95 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
-use retry_queue::__private::{self, Action};
-use retry_queue::{Filter, Queue, State};
+use retry_queue::__operator::{self, Report, is_unfiltered, jobs, past_tense, spares};
+use retry_queue::{Change, Filter, Queue, State};
 
-use crate::arguments::Guarded;
-use crate::output::Output;
-use crate::{find, usage, views};
+use crate::arguments::{Guarded, RelaunchArguments, Selection};
+use crate::output::{Output, printable, spinner};
+use crate::store::{Store, find, note_unknown_kinds};
+use crate::usage;
 
-/// The past tense, and what the command takes when nothing narrows it.
-fn words(action: Action) -> (&'static str, &'static str) {
-    match action {
-        Action::Relaunch => ("relaunched", "relaunch every dead job"),
-        Action::Cancel => ("cancelled", "cancel every unfinished job"),
-        Action::Purge => ("purged", "delete every finished job"),
+pub async fn relaunch(
+    store: &Store,
+    arguments: &RelaunchArguments,
+    output: &mut Output,
+) -> Result<()> {
+    if !arguments.set.is_empty() && arguments.jobs.selection.ids.len() != 1 {
+        return usage("--set changes one job: give its id");
     }
-}
-
-/// Why it never touches a job in this state, if it does not.
-fn spares(action: Action, state: State) -> Option<&'static str> {
-    match action {
-        Action::Relaunch if matches!(state, State::Queued | State::Running) => {
-            Some("it is on its way already")
-        }
-        Action::Cancel if state.is_finished() => Some("it has finished"),
-        Action::Purge if !state.is_finished() => Some("cancel it first"),
-        _ => None,
-    }
+    change(store, &arguments.options().into(), &arguments.jobs, arguments.limit, output).await
 }
 
 pub async fn change(
-    action: Action,
-    Guarded { selection, yes }: &Guarded,
-    queue: impl Future<Output = Result<Queue, retry_queue::Error>>,
+    store: &Store,
+    change: &Change,
+    Guarded { selection, yes, dry_run }: &Guarded,
+    limit: Option<u32>,
     output: &mut Output,
 ) -> Result<()> {
-    let (done, everything) = words(action);
-    if selection.filter() == Filter::all() && !yes {
-        return usage(format!("give an id or a filter, or add --yes to {everything}"));
+    let (done, filter) =
+        (past_tense(change), limit.into_iter().fold(selection.filter(), Filter::limit));
+    if is_unfiltered(&filter) && !yes && !dry_run {
+        return usage(format!("give an id or a filter, or add --yes to {}", everything(change)));
     }
     for state in &selection.state {
-        if let Some(reason) = spares(action, *state) {
+        if let Some(reason) = spares(change, *state) {
             return usage(format!("a {state} job cannot be {done}: {reason}"));
         }
     }
-    let queue = queue.await?;
-    let mut notes = Vec::new();
-    for id in &selection.ids {
-        let state = find(&queue, *id).await?.state;
-        let reason = match (action, state) {
-            (Action::Relaunch, State::Succeeded) if selection.state.is_empty() => {
-                Some("add --state succeeded to run it again")
-            }
-            _ => spares(action, state),
+    let queue = store.change(*dry_run).await?;
+    let notes = spared(&queue, change, selection).await?;
+    // Before a purge can make a kind unknown.
+    note_unknown_kinds(&queue, &selection.kind, output).await?;
+
+    let progress = spinner("Looking for jobs");
+    let (changed, is_complete) = if *dry_run {
+        (queue.preview(change.clone(), filter).await?, true)
+    } else {
+        let is_interrupted = catch_interruption()?;
+        let should_stop = |count| {
+            progress.set_message(format!("{} {done}", jobs(count)));
+            is_interrupted.load(Relaxed)
         };
-        notes.extend(reason.map(|reason| format!("Job {id} ({state}) was left: {reason}.")));
-    }
-    let is_interrupted = catch_interruption()?;
-    let (count, is_complete) =
-        __private::change(&queue, action, selection.filter(), || is_interrupted.load(Relaxed))
-            .await?;
-    output
-        .print(&serde_json::json!({ done: count }), || format!("{} {done}.", views::jobs(count)))?;
+        __operator::apply(&queue, change, &filter, should_stop).await?
+    };
+    drop(progress);
+
+    let report = Report { change, changed: &changed, is_dry_run: *dry_run };
+    let kinds = changed.kinds.iter().filter(|_| *dry_run);
+    let kinds = kinds.map(|(kind, count)| format!("  {}: {count}", printable(kind)));
+    output.print(&report, || {
+        std::iter::once(report.to_string()).chain(kinds).collect::<Vec<_>>().join("\n")
+    })?;
     notes.iter().try_for_each(|note| output.note(note))?;
     output.flush()?;
     ensure!(is_complete, "interrupted; run the command again for the rest");
     Ok(())
+}
+
+/// What the command takes when nothing narrows it.
+fn everything(change: &Change) -> &'static str {
+    match change {
+        Change::Relaunch(_) => "relaunch every dead job",
+        Change::Cancel => "cancel every unfinished job",
+        _ => "delete every finished job",
+    }
+}
+
+/// A note on each job that was named, and will be left as it is.
+async fn spared(queue: &Queue, change: &Change, selection: &Selection) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for id in &selection.ids {
+        let state = find(queue, *id).await?.state;
+        let reason = match (change, state) {
+            (Change::Relaunch(_), State::Succeeded) if selection.state.is_empty() => {
+                Some("add --state succeeded to run it again")
+            }
+            _ => spares(change, state),
+        };
+        notes.extend(reason.map(|reason| format!("Job {id} ({state}) was left: {reason}.")));
+    }
+    Ok(notes)
 }
 
 /// The first signal stops the change after its batch, so that the count is right. A second ends it.

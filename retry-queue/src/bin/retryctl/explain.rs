@@ -1,13 +1,13 @@
 //! `retryctl explain`: the waits of a back-off.
 
-use std::iter::once;
 use std::time::Duration;
 
 use anyhow::Result;
+use retry_queue::__operator::exactly;
 use serde::Serialize;
 
-use crate::output::{Output, table};
-use crate::views::exactly;
+use crate::output::{Layout, Output};
+use crate::tables::table;
 
 #[derive(Serialize)]
 struct Explanation {
@@ -51,10 +51,11 @@ pub fn explain(text: &str, waits: u16, output: &mut Output) -> Result<()> {
     });
     let explanation = Explanation { backoff: backoff.to_string(), random, waits: waits.collect() };
     output.print(&explanation, || {
-        let header = ["AFTER TRY", "WAIT", "TOTAL"].map(String::from);
-        let rows =
-            steps.iter().map(|&(n, wait, total)| [n.to_string(), exactly(wait), exactly(total)]);
+        let header = ["AFTER TRY", "WAIT", "TOTAL"];
+        let rows = steps
+            .iter()
+            .map(|&(n, wait, total)| vec![n.to_string(), exactly(wait), exactly(total)]);
         let remark = if random { "\n\nThe waits are random; this is one draw." } else { "" };
-        format!("{backoff}\n\n{}{remark}", table(once(header).chain(rows)))
+        format!("{backoff}\n\n{}{remark}", table(&header, rows, Layout::Piped, 1))
     })
 }

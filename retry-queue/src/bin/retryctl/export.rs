@@ -1,23 +1,41 @@
 //! `retryctl export`: page by page, in bounded memory.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
+use retry_queue::__operator::{jobs, paused_kinds};
 use retry_queue::{Filter, Queue};
 
-use crate::output::json_line;
+use crate::arguments::Selection;
+use crate::output::{Output, json_line, printable, spinner};
+use crate::store::checked;
 
 const PAGE_BYTES: usize = 8 << 20;
 const MAX_PAGE: usize = 128;
 /// A pipe takes a write of up to this size whole or not at all.
 const ATOMIC_WRITE: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
 
-pub async fn export(queue: &Queue, filter: Filter) -> Result<()> {
+pub async fn export(queue: &Queue, selection: &Selection, output: &mut Output) -> Result<()> {
+    write_jobs(queue, checked(queue, selection, output).await?).await?;
+    for kind in paused_kinds(queue).await? {
+        output
+            .note(&format!("`{}` is paused, which an export does not carry.", printable(&kind)))?;
+    }
+    Ok(())
+}
+
+async fn write_jobs(queue: &Queue, filter: Filter) -> Result<()> {
+    // It would be drawn between the lines.
+    let (progress, mut count) = ((!io::stdout().is_terminal()).then(|| spinner("Exporting")), 0);
     let mut output = UnfinishedLines { file: unbuffered_stdout()?, pending: Vec::new() };
     let mut page = queue.list(filter.clone().limit(8)).await?;
     while let Some(last) = page.last().map(|job| job.id) {
         let mut longest = 1;
+        count += page.len() as u64;
+        if let Some(progress) = &progress {
+            progress.set_message(format!("{} exported", jobs(count)));
+        }
         for job in page {
             let line = json_line(&job)?;
             longest = longest.max(line.len());

@@ -4,20 +4,61 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use retry_queue::__operator::jobs;
 use retry_queue::{ErrorKind, ImportIds, JobId, JobRecord, Queue};
+use serde_json::json;
+
+use crate::arguments::ImportArguments;
+use crate::output::{Output, spinner};
+use crate::store::{self, Store};
 
 const MAX_BYTES: u64 = 1 << 30;
 const TOO_LARGE: &str = "it is over the limit of 1 GiB; split it, or export in parts";
 
 /// A record and the line on which it starts.
-pub type Numbered = (usize, JobRecord);
+type Numbered = (usize, JobRecord);
 
-pub fn read(path: &Path) -> Result<Vec<Numbered>> {
+pub async fn import(store: &Store, arguments: &ImportArguments, output: &mut Output) -> Result<()> {
+    // Read first, so that a bad file leaves no new store behind.
+    let records = read(&arguments.file)?;
+    let count = records.len();
+    let ids = save(&open_store(store, arguments).await?, records, arguments).await?;
+    let (summary, count_text) = (json!({ "imported": count, "ids": ids }), jobs(count as u64));
+    if arguments.dry_run {
+        return output.print(&json!({ "imported": count, "dry_run": true }), || {
+            format!("{count_text} would be imported.")
+        });
+    }
+    output.print(&summary, || match &ids[..] {
+        [only] => format!("{count_text} imported, with id {only}."),
+        [first, .., last] if arguments.new_ids => {
+            format!("{count_text} imported, with ids {first} to {last}.")
+        }
+        _ => format!("{count_text} imported."),
+    })
+}
+
+async fn open_store(
+    store: &Store,
+    ImportArguments { create, dry_run, .. }: &ImportArguments,
+) -> Result<Queue> {
+    match if *dry_run { store.read().await } else { store.write(*create).await } {
+        Err(error) if error.kind() == ErrorKind::NotAQueue && !create => {
+            bail!("{error} (to start a new store, add --create)")
+        }
+        // An empty store stands in for the one that would be created.
+        Err(error) if error.kind() == ErrorKind::NotAQueue && *dry_run => {
+            Ok(store::options().temporary().await?)
+        }
+        opened => Ok(opened?),
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<Numbered>> {
     let is_stdin = path == Path::new("-");
     if is_stdin && io::stdin().is_terminal() {
         return crate::usage("name the file to import, or pipe it in");
@@ -75,11 +116,13 @@ fn parse(text: &[u8], progress: impl Fn(usize)) -> Result<Vec<Numbered>> {
     }
 }
 
-pub async fn store(queue: &Queue, records: Vec<Numbered>, ids: ImportIds) -> Result<Vec<JobId>> {
-    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    spinner.set_message(format!("Storing {}", crate::views::jobs(records.len() as u64)));
-    spinner.enable_steady_tick(Duration::from_millis(100));
-
+/// Returns no ids in a dry run.
+async fn save(
+    queue: &Queue,
+    records: Vec<Numbered>,
+    arguments: &ImportArguments,
+) -> Result<Vec<JobId>> {
+    let _progress = spinner(format!("Importing {}", jobs(records.len() as u64)));
     let lines: Vec<_> = records.iter().map(|(line, record)| (*line, record.id)).collect();
     // The queue checks each record as it takes it, and stops at a bad one.
     let latest_line = Cell::new(0);
@@ -87,12 +130,19 @@ pub async fn store(queue: &Queue, records: Vec<Numbered>, ids: ImportIds) -> Res
         latest_line.set(line);
         record
     });
-    let stored = queue.import(records, ids).await.map_err(|error| match error.kind() {
+    let ids = if arguments.new_ids { ImportIds::New } else { ImportIds::Keep };
+    let stored = if arguments.dry_run {
+        queue.preview_import(records, ids).await.map(|()| Vec::new())
+    } else {
+        queue.import(records, ids).await
+    };
+    let line_of = |id| lines.iter().rfind(|(_, other)| *other == id).map_or(0, |(line, _)| *line);
+    let stored = stored.map_err(|error| match error.kind() {
         ErrorKind::InvalidJob => anyhow!("line {}: {error}", latest_line.get()),
         ErrorKind::IdTaken(id) => {
-            let line = lines.iter().rfind(|(_, other)| *other == id).map_or(0, |(line, _)| *line);
-            anyhow!("line {line}: {error}; add --new-ids to import the jobs under new ids")
+            anyhow!("line {}: {error}; add --new-ids to import the jobs under new ids", line_of(id))
         }
+        ErrorKind::NotUnique(id) => anyhow!("line {}: {error}", line_of(id)),
         _ => error.into(),
     });
     stored.context("nothing was imported")

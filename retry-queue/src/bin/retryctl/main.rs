@@ -5,33 +5,37 @@ mod change;
 mod explain;
 mod export;
 mod import;
+mod inspect;
+mod job_view;
+mod migrate;
 mod output;
-mod views;
+mod pause;
+mod store;
+mod tables;
 
-use std::ffi::OsStr;
 use std::process::ExitCode;
 use std::{fmt, io};
 
 use anyhow::{Result, bail};
-use clap::Parser;
-use retry_queue::__private::{self, Action};
-use retry_queue::{Filter, ImportIds, JobId, JobRecord, Queue};
+use clap::{CommandFactory, Parser};
+use retry_queue::{Change, JobId};
 
-use crate::arguments::{Arguments, Command, Selection, StoreCommand};
-use crate::change::change;
+use crate::arguments::{Arguments, Command, StoreCommand};
 use crate::output::Output;
+use crate::store::Store;
 
 /// A failure with an exit status of its own.
 #[derive(Debug)]
 enum Refusal {
     Usage(String),
     NoSuchJob(JobId),
+    Lag(String),
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Usage(advice) => f.write_str(advice),
+            Self::Usage(text) | Self::Lag(text) => f.write_str(text),
             Self::NoSuchJob(id) => write!(f, "there is no job {id}"),
         }
     }
@@ -39,7 +43,7 @@ impl fmt::Display for Refusal {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let Arguments { db, json, command } = Arguments::try_parse().unwrap_or_else(|error| {
+    let Arguments { db, json, wide, command } = Arguments::try_parse().unwrap_or_else(|error| {
         // clap would repeat a URL that was given without `--db`, password and all.
         let message = error.to_string();
         if error.use_stderr() && message.split('\'').any(may_hold_a_password) {
@@ -48,12 +52,13 @@ async fn main() -> ExitCode {
         }
         error.exit()
     });
-    let mut output = Output::new(json);
+    let mut output = Output::new(json, wide);
     let result = match (command, db) {
         (Command::Explain { text, waits }, _) => {
             explain::explain(&text.join(" "), waits, &mut output)
         }
-        (Command::Store(command), Some(db)) => run(command, &db, &mut output).await,
+        (Command::Store(command), Some(db)) => run(*command, &Store(db), &mut output).await,
+        (Command::Completions { shell }, _) => completions(shell, &mut output),
         (Command::Store(_), None) => {
             usage("name the store with --db PATH_OR_URL, or in the variable RETRYCTL_DB")
         }
@@ -71,6 +76,7 @@ async fn main() -> ExitCode {
         None => 1,
         Some(Refusal::Usage(_)) => 2,
         Some(Refusal::NoSuchJob(_)) => 3,
+        Some(Refusal::Lag(_)) => 4,
     })
 }
 
@@ -94,81 +100,38 @@ fn usage<T>(advice: impl Into<String>) -> Result<T> {
     bail!(Refusal::Usage(advice.into()))
 }
 
-async fn run(command: StoreCommand, db: &OsStr, output: &mut Output) -> Result<()> {
-    // Whoever exported the jobs may have raised the limit on their size.
-    let open = |create| Queue::options().create(create).max_json_bytes(usize::MAX).open(db);
-    let read = || Queue::options().create(false).upgrade(false).open(db);
+fn completions(shell: clap_complete::Shell, output: &mut Output) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "retryctl", &mut script);
+    let script = String::from_utf8(script)?;
+    output.print(&serde_json::json!({ "script": script }), || script.replace('\t', "    "))
+}
+
+async fn run(command: StoreCommand, store: &Store, output: &mut Output) -> Result<()> {
     match command {
-        StoreCommand::Stats => {
-            let stats = read().await?.stats().await?;
-            output.print(&stats, || views::stats(&stats))
+        StoreCommand::Stats { max_lag } => {
+            inspect::stats(&store.read().await?, max_lag, output).await
+        }
+        StoreCommand::Errors { selection, limit } => {
+            inspect::errors(&store.read().await?, &selection, limit, output).await
         }
         StoreCommand::List { selection, limit, before } => {
-            let queue = read().await?;
-            let filter = checked(&queue, &selection).await?.newest_first();
-            let filter = before.into_iter().fold(filter, Filter::after);
-            let mut jobs = queue.list(filter.limit(limit.saturating_add(1))).await?;
-            let is_cut = jobs.len() > limit as usize;
-            jobs.truncate(limit as usize);
-            output.print(&jobs, || views::list(&jobs))?;
-            if let Some(last) = jobs.last().filter(|_| is_cut) {
-                output.note(&format!(
-                    "There are more: add --before {}, or raise --limit.",
-                    last.id
-                ))?;
-            }
-            Ok(())
+            inspect::list(&store.read().await?, &selection, limit, before, output).await
         }
-        StoreCommand::Show { id } => {
-            let job = find(&read().await?, id).await?;
-            output.print(&job, || views::show(&job))
+        StoreCommand::Show { id } => inspect::show(&store.read().await?, id, output).await,
+        StoreCommand::Relaunch(arguments) => change::relaunch(store, &arguments, output).await,
+        StoreCommand::Cancel(jobs) => {
+            change::change(store, &Change::Cancel, &jobs, None, output).await
         }
-        StoreCommand::Relaunch(jobs) => change(Action::Relaunch, &jobs, open(false), output).await,
-        StoreCommand::Cancel(jobs) => change(Action::Cancel, &jobs, open(false), output).await,
-        StoreCommand::Purge(jobs) => change(Action::Purge, &jobs, open(false), output).await,
+        StoreCommand::Purge(jobs) => {
+            change::change(store, &Change::Purge, &jobs, None, output).await
+        }
+        StoreCommand::Pause(kind) => pause::set_paused(store, &kind, true, output).await,
+        StoreCommand::Resume(kind) => pause::set_paused(store, &kind, false, output).await,
         StoreCommand::Export(selection) => {
-            let queue = read().await?;
-            export::export(&queue, checked(&queue, &selection).await?).await
+            export::export(&store.read().await?, &selection, output).await
         }
-        StoreCommand::Migrate { sql } => {
-            let script = __private::upgrade_script(&read().await?);
-            if sql {
-                let text = script.as_deref().unwrap_or("-- The store is up to date.");
-                return output.print(&serde_json::json!({ "sql": script }), || text.to_owned());
-            }
-            open(false).await?;
-            let text = if script.is_some() {
-                "The store was upgraded."
-            } else {
-                "The store is up to date."
-            };
-            output.print(&serde_json::json!({ "upgraded": script.is_some() }), || text.to_owned())
-        }
-        StoreCommand::Import { file, create, new_ids } => {
-            // Read first, so that a bad file leaves no new store behind.
-            let records = import::read(&file)?;
-            let queue = open(create).await.map_err(|error| match error.kind() {
-                retry_queue::ErrorKind::NotAQueue if !create => {
-                    anyhow::anyhow!("{error} (to start a new store, add --create)")
-                }
-                _ => error.into(),
-            })?;
-            let ids = if new_ids { ImportIds::New } else { ImportIds::Keep };
-            let ids = import::store(&queue, records, ids).await?;
-            let summary = serde_json::json!({ "imported": ids.len(), "ids": ids });
-            output.print(&summary, || views::imported(&ids, new_ids))
-        }
+        StoreCommand::Import(arguments) => import::import(store, &arguments, output).await,
+        StoreCommand::Migrate { sql } => migrate::migrate(store, sql, output).await,
     }
-}
-
-async fn find(queue: &Queue, id: JobId) -> Result<JobRecord> {
-    queue.get(id).await?.ok_or_else(|| anyhow::anyhow!(Refusal::NoSuchJob(id)))
-}
-
-/// The selection's filter, once each job that it names is known to exist.
-async fn checked(queue: &Queue, selection: &Selection) -> Result<Filter> {
-    for id in &selection.ids {
-        find(queue, *id).await?;
-    }
-    Ok(selection.filter())
 }

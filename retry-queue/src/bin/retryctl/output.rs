@@ -1,20 +1,40 @@
 //! The way to the terminal. Stored text cannot move the cursor, change colours or reorder a line.
 
 use std::fmt::Write as _;
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::time::Duration;
 
 use anyhow::Result;
-use comfy_table::{Table, presets};
+use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// The columns that scripts rely on.
+    Piped,
+    /// Fitted to its width.
+    Terminal,
+    Wide,
+}
 
 pub struct Output {
     json: bool,
+    layout: Layout,
     stdout: BufWriter<Stdout>,
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
-        Self { json, stdout: BufWriter::new(io::stdout()) }
+    pub fn new(json: bool, wide: bool) -> Self {
+        let layout = match (wide, io::stdout().is_terminal()) {
+            (true, _) => Layout::Wide,
+            (false, true) => Layout::Terminal,
+            (false, false) => Layout::Piped,
+        };
+        Self { json, layout, stdout: BufWriter::new(io::stdout()) }
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.layout
     }
 
     /// Prints `value` under `--json`, and otherwise `text`, whose newlines are kept.
@@ -64,13 +84,11 @@ fn escape(text: &str, write_escape: impl Fn(&mut String, char)) -> String {
     line
 }
 
-/// Columns without borders, one line to a row, so that `grep` and `awk` work.
-pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    table.trim_fmt()
+/// Turns on standard error, if that is a terminal, until it is dropped.
+pub fn spinner(message: impl Into<String>) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner()
+        .with_finish(ProgressFinish::AndClear)
+        .with_message(message.into());
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
 }

@@ -45,8 +45,9 @@ pub(crate) struct Postgres {
     clock: Option<Clock>,
     /// Quoted.
     schema: String,
-    /// Names the schema, as the user's connection may search another one first.
-    pub(super) push_sql: &'static str,
+    /// Without and with a unique value. They name the schema, as the user's connection may search
+    /// another one first.
+    push_sql: [&'static str; 2],
     arrivals: watch::Sender<()>,
     /// Started for the first worker, and stopped on drop.
     listener: OnceLock<JoinSet<()>>,
@@ -61,9 +62,13 @@ impl Postgres {
         let store =
             Self::new(Connector::new(target), options.max_connections, options.clock.clone());
         let (schema, missing) = migrate::migrate(&store, options).await?;
-        let push_sql =
-            statements::PUSH.replace("INTO retry_jobs", &format!("INTO {schema}.retry_jobs"));
-        Ok((Self { schema, push_sql: intern(push_sql), ..store }, missing))
+        let push_sql = [statements::PUSH, statements::PUSH_UNIQUE].map(|sql| {
+            let parts = sql
+                .split("schema_as_text.")
+                .map(|part| part.replace("schema.", &format!("{schema}.")));
+            intern(parts.collect::<Vec<_>>().join(&format!("{}.", schema.replace('\'', "''"))))
+        });
+        Ok((Self { schema, push_sql, ..store }, missing))
     }
 
     fn new(connector: Connector, connections: usize, clock: Option<Clock>) -> Self {
@@ -72,7 +77,7 @@ impl Postgres {
             pool: pool.expect("the pool has a runtime"),
             clock,
             schema: String::new(),
-            push_sql: statements::PUSH,
+            push_sql: [""; 2],
             arrivals: watch::Sender::new(()),
             listener: OnceLock::new(),
         }
@@ -147,10 +152,15 @@ impl Postgres {
         arrivals
     }
 
+    pub(super) fn push_sql(&self, is_unique: bool) -> &'static str {
+        self.push_sql[usize::from(is_unique)]
+    }
+
     pub(super) fn injected_now(&self) -> Option<Micros> {
         self.clock.as_ref().map(|clock| time::from_system(clock()))
     }
 
+    #[cfg(feature = "cli")]
     pub(super) fn begin_upgrade_script(&self) -> String {
         format!("BEGIN;\nSET LOCAL search_path = {};\n{};\n", self.schema, migrate::LOCK_TIMEOUT)
     }

@@ -2,15 +2,41 @@
 
 use crate::store::insert::inserted_columns;
 
+// In these two, `schema.` stands for the queue's, and `schema_as_text.` for the same inside quotes.
+
 pub(super) const PUSH: &str = "\
     WITH pushed AS ( \
-        INSERT INTO retry_jobs (kind, key, tags, args, created_at, state_time) \
-        SELECT kind, key, tags, args, time, time + delay \
+        INSERT INTO schema.retry_jobs (kind, key, tags, args, actions, created_at, state_time) \
+        SELECT kind, key, tags, args, actions, time, time + delay \
         FROM json_to_record($1::text::json) \
-                AS job(kind text, key text, tags text, args text, now bigint, delay bigint), \
+                AS job(kind text, key text, tags text, args text, actions text, now bigint, delay bigint), \
             coalesce(now, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint) AS time \
         RETURNING id) \
     SELECT id FROM pushed, pg_notify('retry_jobs', '')";
+
+/// The conflict may wait for another transaction, whose job this statement then cannot see. So the value
+/// is free only if its row is still as this statement sees it.
+pub(super) const PUSH_UNIQUE: &str = "\
+    WITH job AS MATERIALIZED ( \
+        SELECT *, nextval('schema_as_text.retry_jobs_id_seq') AS id \
+        FROM json_to_record($1::text::json) AS job( \
+                kind text, key text, tags text, args text, actions text, unique_value text, now bigint, delay bigint), \
+            coalesce(now, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint) AS time), \
+    holder AS ( \
+        INSERT INTO schema.retry_unique AS taken (kind, value, job) SELECT kind, unique_value, id FROM job \
+        ON CONFLICT (kind, value) DO UPDATE SET (job, revision) = ( \
+            SELECT CASE WHEN is_free THEN excluded.job ELSE taken.job END, taken.revision + is_free::int \
+            FROM (SELECT EXISTS ( \
+                SELECT FROM schema.retry_unique AS seen \
+                WHERE (seen.kind, seen.value, seen.job, seen.revision) \
+                        = (taken.kind, taken.value, taken.job, taken.revision) \
+                    AND NOT EXISTS (SELECT FROM schema.retry_jobs \
+                        WHERE id = seen.job AND state IN ('queued', 'running', 'retrying')))) AS found(is_free)) \
+        RETURNING job AS id), \
+    pushed AS ( \
+        INSERT INTO schema.retry_jobs (id, kind, key, tags, args, actions, unique_value, created_at, state_time) \
+        SELECT id, kind, key, tags, args, actions, unique_value, time, time + delay FROM job JOIN holder USING (id)) \
+    SELECT id FROM holder, pg_notify('retry_jobs', '')";
 
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO retry_jobs (id, ",
@@ -19,7 +45,7 @@ pub(super) const INSERT: &str = concat!(
      SELECT coalesce(id, nextval((SELECT pg_get_serial_sequence('retry_jobs', 'id')::regclass))), ",
     inserted_columns!(),
     "
-     FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+     FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
          AS job(id, ",
     inserted_columns!(),
     ")
@@ -37,7 +63,8 @@ pub(super) const SETTLE: &str = "
         state_time = CASE WHEN cancelling = 1 THEN $10 ELSE ended.state_time END,
         claim = job.claim + 1, cancelling = 0, tries = ended.tries, alone = ended.alone,
         progress = ended.progress, result = ended.result,
-        failures = coalesce(ended.failures, job.failures)
+        failures = coalesce(ended.failures, job.failures),
+        checkpoint = CASE WHEN ended.state = 'succeeded' THEN NULL ELSE checkpoint END
     FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)
         AS ended(id, claim, state, state_time, tries, alone, progress, result, failures)
     WHERE job.id = ended.id AND job.claim = ended.claim
@@ -67,4 +94,4 @@ pub(super) const FIRSTS_IN_LINE: &str = r#"
             SELECT kind, id, state_time, parked, yields_until FROM retry_jobs
             WHERE key = previous.key AND state = previous.state AND kind > previous.kind
             ORDER BY kind, state_time, id LIMIT 1) AS next)
-    SELECT key, id, state_time, parked, yields_until FROM firsts WHERE id IS NOT NULL"#;
+    SELECT key, kind, id, state_time, parked, yields_until FROM firsts WHERE id IS NOT NULL"#;

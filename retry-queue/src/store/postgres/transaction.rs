@@ -237,7 +237,23 @@ impl Transaction for PostgresTransaction {
         self.rows(sql, &values).await
     }
 
-    async fn insert(&mut self, jobs: &[NewJob]) -> Result<Vec<JobId>> {
+    async fn query_each<const N: usize>(
+        &mut self,
+        sql: &str,
+        lists: &[[Value<'_>; N]],
+    ) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        // The driver sends these without waiting for each answer.
+        for lists in lists.chunks(256) {
+            let lists: Vec<Vec<_>> =
+                lists.iter().map(|values| values.iter().map(typed).collect()).collect();
+            let asked: Vec<_> = lists.iter().map(|values| self.rows(sql, values)).collect();
+            rows.extend(futures_util::future::try_join_all(asked).await?.into_iter().flatten());
+        }
+        Ok(rows)
+    }
+
+    async fn insert(&mut self, jobs: &[&NewJob]) -> Result<Vec<JobId>> {
         if let Some(JobId(highest)) = jobs.iter().filter_map(|job| job.id).max() {
             self.query(statements::RESERVE_IDS, &[highest.into()]).await?;
         }

@@ -27,10 +27,22 @@ pub(crate) const TRAITS: Traits =
     Traits { poll_interval: Duration::from_millis(100), has_one_writer: true };
 
 pub(super) const PUSH: &str = "\
-    INSERT INTO retry_jobs (kind, key, tags, args, created_at, state_time) \
-    SELECT job ->> 'kind', job ->> 'key', job ->> 'tags', job ->> 'args', job ->> 'now', \
-        (job ->> 'now') + (job ->> 'delay') \
+    INSERT INTO retry_jobs (kind, key, tags, args, actions, created_at, state_time) \
+    SELECT job ->> 'kind', job ->> 'key', job ->> 'tags', job ->> 'args', job ->> 'actions', \
+        job ->> 'now', (job ->> 'now') + (job ->> 'delay') \
     FROM (SELECT ? AS job) RETURNING id";
+
+/// If the value is held, this asks for the holder's id, and so changes nothing and returns that.
+pub(super) const PUSH_UNIQUE: &str = "\
+    INSERT INTO retry_jobs (id, kind, key, tags, args, actions, unique_value, created_at, state_time) \
+    SELECT ( \
+            SELECT id FROM retry_unique AS taken JOIN retry_jobs ON id = taken.job \
+            WHERE taken.kind = pushed ->> 'kind' AND value = pushed ->> 'unique_value' \
+                AND state IN ('queued', 'running', 'retrying')), \
+        pushed ->> 'kind', pushed ->> 'key', pushed ->> 'tags', pushed ->> 'args', pushed ->> 'actions', \
+        pushed ->> 'unique_value', pushed ->> 'now', (pushed ->> 'now') + (pushed ->> 'delay') \
+    FROM (SELECT ? AS pushed) WHERE TRUE \
+    ON CONFLICT (id) DO UPDATE SET tries = tries RETURNING id";
 
 pub(crate) struct Sqlite {
     // Dropped first, so that the writer is the one to fold the log into the file.

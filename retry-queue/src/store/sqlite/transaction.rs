@@ -17,7 +17,7 @@ use crate::{JobId, State};
 const INSERT: &str = concat!(
     "INSERT INTO retry_jobs (id, ",
     inserted_columns!(),
-    ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 );
 
 const SETTLE: &str = "
@@ -25,12 +25,13 @@ const SETTLE: &str = "
         state = iif(cancelling AND ?3 <> 'succeeded', 'cancelled', ?3),
         state_time = iif(cancelling, ?10, ?4),
         claim = claim + 1, cancelling = 0, tries = ?5, alone = ?6, progress = ?7, result = ?8,
-        failures = coalesce(?9, failures)
+        failures = coalesce(?9, failures), checkpoint = iif(?3 = 'succeeded', NULL, checkpoint)
     WHERE id = ?1 AND claim = ?2";
 
 /// `SETTLE` for many first claims that succeeded with no result, in one pass over the table.
 const SUCCEED_FIRST_CLAIMS: &str = "
-    UPDATE retry_jobs SET state = 'succeeded', state_time = ?2, claim = 2, tries = 1, cancelling = 0
+    UPDATE retry_jobs SET state = 'succeeded', state_time = ?2, claim = 2, tries = 1, cancelling = 0,
+        checkpoint = NULL
     WHERE id IN (SELECT value FROM json_each(?1)) AND claim = 1";
 
 const NOT_JUST_SUCCEEDED: &str = "
@@ -49,7 +50,7 @@ const KEY_IS_HELD: &str = "
     SELECT 1 FROM retry_jobs INDEXED BY retry_jobs_by_key WHERE key = ? AND state = 'running'";
 
 const FIRST_OF_NEXT_KIND: &str = "
-    SELECT kind, key, id, state_time, parked, yields_until
+    SELECT kind AS position, kind, key, id, state_time, parked, yields_until
     FROM retry_jobs INDEXED BY retry_jobs_by_key
     WHERE key = ? AND state = ? AND kind > ? ORDER BY kind, state_time, id LIMIT 1";
 
@@ -145,18 +146,35 @@ impl Transaction for SqliteTransaction<'_> {
         self.rows(&translate(sql), values)
     }
 
-    async fn insert(&mut self, jobs: &[NewJob]) -> Result<Vec<JobId>> {
+    async fn query_each<const N: usize>(
+        &mut self,
+        sql: &str,
+        lists: &[[Value<'_>; N]],
+    ) -> Result<Vec<Row>> {
+        let mut statement = self.connection.prepare_cached(&translate(sql)).or_storage_error()?;
+        let mut rows = Vec::new();
+        for values in lists {
+            read_into(&mut rows, &mut statement, params_from_iter(values))?;
+        }
+        Ok(rows)
+    }
+
+    async fn insert(&mut self, jobs: &[&NewJob]) -> Result<Vec<JobId>> {
         let mut statement = self.connection.prepare_cached(INSERT).or_storage_error()?;
         let insert =
-            |job: &NewJob| statement.insert(params_from_iter(job.values(self.now()))).map(JobId);
+            |job: &&NewJob| statement.insert(params_from_iter(job.values(self.now()))).map(JobId);
         jobs.iter().map(insert).collect::<Result<_, _>>().or_storage_error()
     }
 
     async fn settle(&mut self, ends: &[Settlement]) -> Result<Vec<JobId>> {
         let (plain, others): (Vec<_>, Vec<_>) = ends.iter().partition(|end| {
-            let Settlement { claim, state, result, failure, .. } = end;
+            let Settlement { claim, state, result, failure, progress, .. } = end;
             let is_first = claim.fence == 1 && claim.tries == 1 && claim.progress.is_none();
-            is_first && *state == State::Succeeded && result.is_none() && failure.is_none()
+            is_first
+                && *state == State::Succeeded
+                && result.is_none()
+                && failure.is_none()
+                && progress.is_none()
         });
         let mut refused = self.succeed_first_claims(&plain)?;
         let mut statement = self.connection.prepare_cached(SETTLE).or_storage_error()?;
@@ -197,7 +215,7 @@ impl Transaction for SqliteTransaction<'_> {
                     let known = rows.len();
                     read_into(&mut rows, &mut first, [*key, state, &kind])?;
                     let Some(row) = rows.get_mut(known) else { break };
-                    kind = row.take("kind")?;
+                    kind = row.take("position")?;
                 }
             }
         }

@@ -8,11 +8,14 @@ use super::jobs::ClaimId;
 use crate::error::Result;
 use crate::store::exchange::{Exchange, Receipt};
 use crate::store::peek::Outlook;
+use crate::store::tick::Ticked;
 use crate::store::watch::Watched;
 use crate::worker::request::Answer;
 
 /// The pause before asking again for what is due but could not be had.
 const BACK_OFF: Duration = Duration::from_millis(20);
+/// The store's clock may step, or not keep pace with ours.
+const LONGEST_BETWEEN_TICKS: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
 impl Machine {
@@ -26,6 +29,7 @@ impl Machine {
                 self.stores[store].prune.answered(Some(now + pause));
                 has_more.map(drop)
             }
+            Answer::Tick(ticked) => self.ticked(store, ticked, now),
             Answer::Renew(asked, renewed) => return self.renewed(store, &asked, renewed),
         };
         if let Err(error) = handled {
@@ -33,17 +37,38 @@ impl Machine {
         }
     }
 
+    fn ticked(&mut self, store: usize, ticked: Result<Ticked>, now: Instant) -> Result<()> {
+        let state = &mut self.stores[store];
+        let pause = ticked
+            .as_ref()
+            .map_or(Duration::ZERO, |ticked| ticked.until_next.min(LONGEST_BETWEEN_TICKS));
+        state.tick.answered(Some(now + pause));
+        let Ticked { pushed, skipped, .. } = ticked?;
+        if !pushed.is_empty() {
+            state.may_have_due_jobs = true;
+            state.forget_quiet();
+        }
+        for (kind, last_job) in skipped {
+            tracing::warn!(
+                kind,
+                last_job = last_job.0,
+                "a schedule's tick was skipped, as its last job is unfinished"
+            );
+        }
+        Ok(())
+    }
+
     fn peeked(&mut self, store: usize, outlook: Result<Outlook>, now: Instant) -> Result<()> {
         let poll = self.poll_interval(store);
         let state = &mut self.stores[store];
         state.peek.answered(Some(now + poll));
-        let Outlook { until_due, until_lapse, has_parked_jobs } = outlook?;
+        let Outlook { until_due, until_lapse, has_held_jobs } = outlook?;
         for wait in [until_due, until_lapse].into_iter().flatten().filter(|wait| !wait.is_zero()) {
             state.peek.bring_forward(now + wait.min(poll));
         }
         let is_due = until_due == Some(Duration::ZERO);
         state.may_have_due_jobs |= is_due;
-        state.peeked(!is_due && until_lapse.is_none() && !has_parked_jobs);
+        state.peeked(!is_due && until_lapse.is_none() && !has_held_jobs);
         if until_lapse == Some(Duration::ZERO) && state.watch.is_idle() {
             state.watch.bring_forward(now);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::Action;
@@ -74,8 +75,11 @@ impl Job {
         self.stage == Stage::Overdue { is_refunded: false } && !self.is_lost
     }
 
-    /// Returns whether it is to be told to stop. A sync job cannot be.
+    /// Returns whether it is to be dropped. A sync job can only be asked to stop.
     fn begin_to_stop(&mut self) -> bool {
+        if matches!(self.stage, Stage::Running { .. }) {
+            self.claim.should_stop.store(true, Relaxed);
+        }
         let can = matches!(self.stage, Stage::Running { .. }) && !self.is_blocking;
         if can {
             self.stage = Stage::Stopping;
@@ -240,6 +244,7 @@ impl Jobs {
         for (id, job) in &mut self.held {
             // A lapse that is handed back would go uncounted.
             if matches!(job.stage, Stage::Running { .. }) && job.claim.purpose == Purpose::Run {
+                job.claim.should_stop.store(true, Relaxed);
                 job.stage = if job.is_blocking {
                     Stage::Overdue { is_refunded: false }
                 } else {

@@ -19,10 +19,11 @@ use self::jobs::Jobs;
 use self::store::StoreState;
 use super::Settings;
 use super::request::Request;
+use crate::schedule::Schedule;
 use crate::store::claim::{Claim, Claimant, TOKENS, Token};
 use crate::store::settlement::Settlement;
 use crate::store::watch::{Scope, Watch};
-use crate::store::{TimeLimits, Traits, peek::Peek, prune::Prune};
+use crate::store::{TimeLimits, Traits, peek::Peek, prune::Prune, tick::Tick};
 
 /// How often leases are looked at, as a share of one.
 const CHECK_EVERY: f64 = 0.05;
@@ -85,6 +86,8 @@ pub(super) struct Machine {
     phase: Phase,
     stores: Vec<StoreState>,
     jobs: Jobs,
+    /// They push to the first store.
+    schedules: Arc<[Schedule]>,
     claiming: Claiming,
     /// Outcomes of class `Cancelled`, and when each is taken for a failure.
     cancelled: Vec<(Instant, ClaimId, Settlement)>,
@@ -109,6 +112,7 @@ impl Machine {
             stores: stores.into_iter().map(store).collect(),
             jobs: Jobs::new(blocking, settings.lease),
             claimant: claimant.into(),
+            schedules: Arc::default(),
             settings,
             until,
             phase: Phase::Working,
@@ -120,6 +124,13 @@ impl Machine {
             check_leases_at: now,
             report_stall_at: now,
         }
+    }
+
+    pub(super) fn with_schedules(mut self, schedules: Vec<Schedule>) -> Self {
+        if !schedules.is_empty() {
+            self.stores[0].tick.bring_forward(self.last_turn);
+        }
+        Self { schedules: schedules.into(), ..self }
     }
 
     /// What to do now, or `None` once the loop is to return.
@@ -302,6 +313,10 @@ impl Machine {
         if state.peek.is_due(now) {
             state.begin_peek();
             requests.push(Request::Peek(Peek(claimant.clone())));
+        }
+        if state.tick.is_due(now) {
+            state.tick.send();
+            requests.push(Request::Tick(Tick(self.schedules.clone())));
         }
         if state.prune.is_due(now) {
             state.prune.send();

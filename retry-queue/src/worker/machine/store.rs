@@ -126,6 +126,7 @@ pub(super) struct StoreState {
     pub(super) peek: Recurring,
     pub(super) prune: Recurring,
     pub(super) renewal: Recurring,
+    pub(super) tick: Recurring,
     pub(super) watch: Recurring,
     pub(super) watcher: Watcher,
     /// The watch in flight, and when it was sent.
@@ -151,6 +152,7 @@ impl StoreState {
             peek: Recurring::at(now),
             prune: Recurring::at(now),
             renewal: Recurring::at(now),
+            tick: Recurring::default(),
             watch: Recurring::default(),
             watcher: Watcher::default(),
             watch_token: None,
@@ -169,7 +171,7 @@ impl StoreState {
     }
 
     pub(super) fn is_quiet(&self) -> bool {
-        self.quiet == Quiet::Yes && !self.prune.is_in_flight()
+        self.quiet == Quiet::Yes && !self.prune.is_in_flight() && !self.tick.is_in_flight()
     }
 
     pub(super) fn forget_quiet(&mut self) {
@@ -199,9 +201,15 @@ impl StoreState {
     }
 
     pub(super) fn deadlines(&self) -> impl Iterator<Item = Instant> {
-        [self.peek.due_at, self.prune.due_at, self.watch.due_at, Some(self.retry_at)]
-            .into_iter()
-            .flatten()
+        [
+            self.peek.due_at,
+            self.prune.due_at,
+            self.watch.due_at,
+            self.tick.due_at,
+            Some(self.retry_at),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// Short, so that a silent connection is soon replaced. The limit on a statement grows with each

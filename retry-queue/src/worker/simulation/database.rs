@@ -18,6 +18,9 @@ pub(super) struct Stored {
     pub(super) id: i64,
     pub(super) state: String,
     pub(super) tries: u32,
+    pub(super) kind: String,
+    pub(super) created_at: i64,
+    pub(super) on_death_of: Option<i64>,
 }
 
 impl Database {
@@ -32,16 +35,26 @@ impl Database {
         self.0
             .lock()
             .unwrap()
-            .execute_batch("DELETE FROM retry_jobs; DELETE FROM sqlite_sequence")
+            .execute_batch("DELETE FROM retry_jobs; DELETE FROM sqlite_sequence; DELETE FROM retry_kinds; DELETE FROM retry_schedules")
             .unwrap();
     }
 
     pub(super) fn jobs(&self) -> Vec<Stored> {
         let connection = self.0.lock().unwrap();
-        let mut statement =
-            connection.prepare_cached("SELECT id, state, tries FROM retry_jobs").unwrap();
+        let mut statement = connection
+            .prepare_cached(
+                "SELECT id, state, tries, kind, created_at, on_death_of FROM retry_jobs",
+            )
+            .unwrap();
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Stored { id: row.get(0)?, state: row.get(1)?, tries: row.get(2)? })
+            Ok(Stored {
+                id: row.get(0)?,
+                state: row.get(1)?,
+                tries: row.get(2)?,
+                kind: row.get(3)?,
+                created_at: row.get(4)?,
+                on_death_of: row.get(5)?,
+            })
         };
         statement.query_map([], read).unwrap().map(Result::unwrap).collect()
     }

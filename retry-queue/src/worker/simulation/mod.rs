@@ -41,9 +41,20 @@ fn no_schedule_of_faults_breaks_a_rule() {
     let schedules = std::env::var("SCHEDULES").map_or(2000, |count| count.parse().unwrap());
     let counts = simulate(schedules, None).unwrap();
     println!("{counts:?}");
-    let Counts { take_overs, hand_backs, lost_claims, refunds } = counts;
+    let Counts {
+        take_overs,
+        hand_backs,
+        lost_claims,
+        refunds,
+        resumptions,
+        refused_saves,
+        twins,
+        ticks,
+    } = counts;
     assert!(
-        [take_overs, hand_backs, lost_claims, refunds].iter().all(|count| *count > schedules / 100),
+        [take_overs, hand_backs, lost_claims, refunds, resumptions, refused_saves, twins, ticks]
+            .iter()
+            .all(|count| *count > schedules / 100),
         "{counts:?}"
     );
 }
@@ -56,6 +67,8 @@ fn a_rule_that_is_broken_on_purpose_is_caught() {
         (Sabotage::SkipRefunds, "was charged"),
         (Sabotage::NeverStopJobs, "held twice"),
         (Sabotage::NeverWatch, "never ended"),
+        (Sabotage::IgnoreTheRate, "the rate was broken"),
+        (Sabotage::DropReports, "reported dead 0 times"),
     ] {
         let found = simulate(2000, Some(sabotage)).unwrap_err();
         assert!(found.contains(complaint), "{sabotage:?}: {found}");

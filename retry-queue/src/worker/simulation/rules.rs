@@ -1,10 +1,10 @@
 //! What must hold, judged from what the simulation knows and no worker does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{AddAssign, Range};
 
 use super::database::Stored;
-use super::schedule::{LEASE, Millis};
+use super::schedule::{INTERVAL, LEASE, Millis, PERIOD};
 
 pub(super) type Verdict = Result<(), String>;
 
@@ -15,6 +15,10 @@ pub(super) struct Counts {
     pub(super) hand_backs: u64,
     pub(super) lost_claims: u64,
     pub(super) refunds: u64,
+    pub(super) resumptions: u64,
+    pub(super) refused_saves: u64,
+    pub(super) twins: u64,
+    pub(super) ticks: u64,
 }
 
 impl AddAssign for Counts {
@@ -23,6 +27,10 @@ impl AddAssign for Counts {
         self.hand_backs += other.hand_backs;
         self.lost_claims += other.lost_claims;
         self.refunds += other.refunds;
+        self.resumptions += other.resumptions;
+        self.refused_saves += other.refused_saves;
+        self.twins += other.twins;
+        self.ticks += other.ticks;
     }
 }
 
@@ -63,6 +71,9 @@ pub(super) struct Rules {
     /// The lapses that were recorded, for each job.
     pub(super) charges: BTreeMap<i64, u32>,
     pub(super) clock_steps: Vec<Millis>,
+    /// The latest that the store accepted, for each job.
+    pub(super) checkpoints: BTreeMap<i64, String>,
+    pub(super) last_rated_start: Option<Millis>,
     pub(super) counts: Counts,
 }
 
@@ -89,14 +100,50 @@ impl Rules {
         ))
     }
 
-    /// Every job has succeeded, and has used one try besides those of its lapses.
-    pub(super) fn check_end(&self, pushed: usize, stored: &[Stored]) -> Verdict {
-        if stored.len() != pushed {
-            return Err(format!("{pushed} jobs were pushed, and these are left: {stored:?}"));
+    /// A claim brings the latest checkpoint, and keeps to its kind's rate.
+    pub(super) fn check_claim(
+        &mut self,
+        job: i64,
+        checkpoint: Option<&String>,
+        is_rated: bool,
+        now: Millis,
+    ) -> Verdict {
+        if checkpoint != self.checkpoints.get(&job) {
+            return Err(format!("job {job} lost its checkpoint at {now}"));
         }
-        for job in stored {
-            if job.state != "succeeded" {
+        self.counts.resumptions += u64::from(checkpoint.is_some());
+        let earlier = if is_rated { self.last_rated_start.replace(now) } else { None };
+        // A start may make up for 20 ms that the one before it was late.
+        match earlier.filter(|earlier| {
+            now - earlier + 20 < INTERVAL && !self.clock_has_stepped_since(*earlier)
+        }) {
+            Some(earlier) => Err(format!("the rate was broken by starts at {earlier} and {now}")),
+            None => Ok(()),
+        }
+    }
+
+    /// The first jobs have ended, and each has used one try besides those of its lapses. Each death has
+    /// made one job, and so has each tick.
+    pub(super) fn check_end(&mut self, pushed: usize, stored: &[Stored]) -> Verdict {
+        let (first, later) = stored
+            .split_at(stored.partition_point(|job| usize::try_from(job.id).unwrap() <= pushed));
+        if first.len() != pushed {
+            return Err(format!("{pushed} jobs were pushed, and these are left: {first:?}"));
+        }
+        let mut ticks = BTreeSet::new();
+        for job in later.iter().filter(|job| job.kind == "tick") {
+            if !ticks.insert(job.created_at / 1000 / PERIOD.cast_signed()) {
+                return Err(format!("a tick made two jobs: {later:?}"));
+            }
+            self.counts.ticks += 1;
+        }
+        for job in first {
+            if job.state != "succeeded" && job.state != "dead" {
                 return Err(format!("{job:?} never ended"));
+            }
+            let reports = later.iter().filter(|other| other.on_death_of == Some(job.id)).count();
+            if reports != usize::from(job.state == "dead") {
+                return Err(format!("{job:?} was reported dead {reports} times"));
             }
             if job.tries != 1 + self.charges.get(&job.id).unwrap_or(&0) {
                 return Err(format!("{job:?} was charged, with these lapses: {:?}", self.charges));

@@ -6,10 +6,17 @@ pub(super) type Millis = u64;
 
 pub(super) const LEASE: Millis = 10_000;
 pub(super) const WORKERS: usize = 3;
+/// Between two ticks of the schedule, and two starts of the kind with a rate.
+pub(super) const PERIOD: Millis = LEASE;
+pub(super) const INTERVAL: Millis = LEASE / 4;
+
+/// The kinds that the workers know. Nobody runs the jobs that report a death.
+pub(super) const KINDS: [&str; 5] = ["async", "sync", "rated", "tick", "unique"];
 
 pub(super) struct Job {
     pub(super) takes: Millis,
-    pub(super) is_sync: bool,
+    pub(super) kind: &'static str,
+    pub(super) dies: bool,
     pub(super) key: Option<&'static str>,
 }
 
@@ -34,14 +41,22 @@ pub(super) struct Schedule {
     pub(super) is_file: bool,
     pub(super) jobs: Vec<Job>,
     pub(super) faults: Vec<(Millis, Fault)>,
+    /// When a job is pushed that always has the same unique value.
+    pub(super) unique_pushes: Vec<Millis>,
 }
 
 impl Schedule {
+    /// `None` for a job that came later.
+    pub(super) fn job(&self, id: crate::JobId) -> Option<&Job> {
+        self.jobs.get(usize::try_from(id.0 - 1).unwrap())
+    }
+
     pub(super) fn draw(rng: &mut Rng) -> Self {
         let is_file = rng.bool();
         let job = |rng: &mut Rng| Job {
             takes: if rng.bool() { rng.u64(..LEASE / 5) } else { rng.u64(..2 * LEASE) },
-            is_sync: rng.u8(..4) == 0,
+            kind: ["async", "sync", "rated", "async"][rng.usize(..4)],
+            dies: rng.u8(..5) == 0,
             key: [None, None, None, Some("a"), Some("b")][rng.usize(..5)],
         };
         let jobs = (0..rng.usize(4..9)).map(|_| job(rng)).collect();
@@ -60,6 +75,7 @@ impl Schedule {
             (if rng.u8(..4) == 0 { rng.u64(..60) } else { rng.u64(..2 * LEASE) }, fault)
         };
         let faults = (0..rng.usize(1..5)).map(|_| fault(rng)).collect();
-        Self { is_file, jobs, faults }
+        let unique_pushes = (0..3).map(|_| rng.u64(..LEASE)).collect();
+        Self { is_file, jobs, faults, unique_pushes }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use super::super::schedule::{Fault, LEASE, Millis};
-use super::{Event, KINDS, Process, Thread, World};
+use super::super::schedule::{Fault, INTERVAL, KINDS, LEASE, Millis, PERIOD};
+use super::jobs::new_job;
+use super::{Event, Process, Sabotage, Thread, World};
+use crate::schedule::Schedule;
 use crate::store::Traits;
 use crate::store::claim::Claimant;
 use crate::worker::Settings;
@@ -46,17 +48,28 @@ impl World<'_> {
 
     pub(super) fn start(&mut self, slot: usize) {
         let (process, lease) = (self.processes.len(), Duration::from_millis(LEASE));
-        let claimant = Claimant { worker: process.to_string(), kinds: KINDS.into(), lease };
+        let has_rate = self.sabotage != Some(Sabotage::IgnoreTheRate);
+        let claimant = Claimant {
+            worker: process.to_string(),
+            kinds: KINDS.into(),
+            intervals: KINDS
+                .map(|kind| (kind == "rated" && has_rate).then_some(INTERVAL.cast_signed() * 1000))
+                .into(),
+            lease,
+        };
         let traits = Traits { poll_interval: lease / 2, has_one_writer: self.schedule.is_file };
         let settings = Settings { concurrency: 2, lease, grace: lease / 10, ..Settings::DEFAULT };
         let token = self.rng.i64(0..1 << 62);
         let machine = Machine::new(
-            (claimant, vec![false, true]),
+            (claimant, KINDS.map(|kind| kind == "sync").into()),
             [(String::new(), traits)],
             (settings, Until::Shutdown),
             token,
             self.instant(),
-        );
+        )
+        .with_schedules(vec![
+            Schedule::every(Duration::from_millis(PERIOD), new_job("tick", None, None)).unwrap(),
+        ]);
         let (running, turns, paused, blocked, cut_off, silent) = Default::default();
         self.processes.push(Process {
             machine: Some(machine),

@@ -1,6 +1,7 @@
 //! Drives the machines as the loop and the keeper do, one event at a time.
 
 mod faults;
+mod jobs;
 mod network;
 mod turns;
 
@@ -10,19 +11,16 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 
+use self::jobs::{new_job, outcome};
 use super::database::{Database, Fate};
 use super::rules::{Counts, Rules, Spells, Verdict};
 use super::schedule::{Fault, LEASE, Millis, Schedule, WORKERS};
-use crate::State;
-use crate::progress::JobProgress;
 use crate::store::Began;
-use crate::store::claim::{Claim, Purpose};
-use crate::store::insert::{Insert, NewJob};
-use crate::store::settlement::Settlement;
+use crate::store::claim::Claim;
+use crate::store::insert::Insert;
 use crate::worker::machine::{ClaimId, JobEnd, Machine};
 use crate::worker::request::{Answer, Request, Runner};
 
-const KINDS: [&str; 2] = ["async", "sync"];
 const LAST_MOMENT: Millis = 60 * LEASE;
 
 /// A way to break a worker on purpose.
@@ -33,6 +31,8 @@ pub(super) enum Sabotage {
     SkipRefunds,
     NeverStopJobs,
     NeverWatch,
+    IgnoreTheRate,
+    DropReports,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +43,7 @@ enum Thread {
 
 enum Event {
     Fault(Fault),
+    PushUnique,
     Start { slot: usize },
     Exit { process: usize },
     Turn { process: usize, thread: Thread },
@@ -80,7 +81,8 @@ pub(super) struct World<'a> {
     /// The latest process of each worker.
     slots: [usize; WORKERS],
     outages: Spells,
-    succeeded: usize,
+    /// How many of the schedule's jobs have ended.
+    ended: usize,
     rules: Rules,
 }
 
@@ -103,25 +105,25 @@ impl<'a> World<'a> {
             processes,
             slots,
             outages,
-            succeeded: 0,
+            ended: 0,
             rules,
         }
     }
 
     pub(super) fn run(mut self) -> Result<Counts, String> {
         self.database.clear();
-        let jobs = self.schedule.jobs.iter().map(|job| {
-            let kind = KINDS[usize::from(job.is_sync)].to_owned();
-            NewJob::new(kind, "{}".to_owned(), job.key.map(str::to_owned), &[]).unwrap()
-        });
+        let jobs = self.schedule.jobs.iter().map(|job| new_job(job.kind, job.key, None));
         self.store().run(Arc::new(Insert(jobs.collect()))).now_or_never().unwrap().unwrap();
         (0..WORKERS).for_each(|slot| self.start(slot));
         for (time, fault) in self.schedule.faults.clone() {
             self.at(time, Event::Fault(fault));
         }
+        for time in self.schedule.unique_pushes.clone() {
+            self.at(time, Event::PushUnique);
+        }
         let pushed = self.schedule.jobs.len();
         let mut verdict = Ok(());
-        while verdict.is_ok() && self.succeeded < pushed && self.now < LAST_MOMENT {
+        while verdict.is_ok() && self.ended < pushed && self.now < LAST_MOMENT {
             let ((time, _), event) = self.events.pop_first().unwrap();
             self.now = time;
             verdict = self.handle(event);
@@ -138,6 +140,7 @@ impl<'a> World<'a> {
                 self.strike(fault);
                 return Ok(());
             }
+            Event::PushUnique => return self.push_unique(),
             Event::Start { slot } => {
                 self.start(slot);
                 return Ok(());
@@ -177,9 +180,12 @@ impl<'a> World<'a> {
             Event::Answer { answer, .. } => machine.receive(0, answer, instant),
             Event::JobEnds { id, .. } => {
                 let (claim, _) = this.running.remove(&id).unwrap();
-                machine.job_ended(id, JobEnd::Settled(outcome(claim)), instant);
+                let dies = self.schedule.job(claim.id).is_some_and(|job| job.dies);
+                let mut end = outcome(claim.clone(), dies);
+                end.on_dead.take_if(|_| self.sabotage == Some(Sabotage::DropReports));
+                machine.job_ended(id, JobEnd::Settled(end), instant);
                 self.wake(process, Thread::Loop, 0);
-                return Ok(());
+                return self.save_checkpoint(process, &claim);
             }
             _ => {}
         }
@@ -214,19 +220,4 @@ impl<'a> World<'a> {
         let now = (1_000_000_000 + self.now.cast_signed() + self.clock_offset) * 1000;
         Fate::Runs(self.database, Began { now, real_now: now, instant: self.instant() })
     }
-}
-
-/// Every job succeeds, and has tries to spare.
-fn outcome(claim: Arc<Claim>) -> Settlement {
-    if claim.purpose == Purpose::Run {
-        return Settlement::new(claim, State::Succeeded);
-    }
-    let lapses = claim.progress.unwrap_or_default().lapses + 1;
-    // Sooner than a real job would, so that the turn of one that runs alone is tried often.
-    let progress = JobProgress {
-        lapses,
-        alone: (claim.id.0 + i64::from(lapses)) % 2 == 0,
-        ..JobProgress::default()
-    };
-    Settlement { progress: Some(progress), ..Settlement::new(claim, State::Retrying) }
 }

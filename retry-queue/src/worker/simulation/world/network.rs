@@ -5,7 +5,7 @@ use retry_core::Class;
 
 use super::super::database::Fate;
 use super::super::rules::{Holder, Verdict};
-use super::super::schedule::Millis;
+use super::super::schedule::{KINDS, Millis};
 use super::{Event, Sabotage, Thread, World};
 use crate::State;
 use crate::error::Error;
@@ -83,6 +83,7 @@ impl World<'_> {
             Answer::Peek(_) => Answer::Peek(Err(timeout())),
             Answer::Exchange(asked, _) => Answer::Exchange(asked, Err(timeout())),
             Answer::Watch(_) => Answer::Watch(Err(timeout())),
+            Answer::Tick(_) => Answer::Tick(Err(timeout())),
             Answer::Prune(_) => Answer::Prune(Err(timeout())),
             Answer::Renew(asked, _) => Answer::Renew(asked, Err(timeout())),
         };
@@ -98,12 +99,21 @@ impl World<'_> {
                 for end in
                     asked.settlements.iter().filter(|end| !receipt.refused.contains(&end.claim.id))
                 {
-                    self.succeeded += usize::from(end.state == State::Succeeded);
+                    self.ended += usize::from(
+                        end.state.is_finished() && self.schedule.job(end.claim.id).is_some(),
+                    );
                     let is_lapse = end.state == State::Retrying && end.tries == end.claim.tries;
                     *self.rules.charges.entry(end.claim.id.0).or_default() += u32::from(is_lapse);
                 }
-                let claims = receipt.claimed.iter().flat_map(|claimed| &claimed.claims);
-                self.rules.holders.extend(claims.map(|claim| (claim.id.0, holder)));
+                for claim in receipt.claimed.iter().flat_map(|claimed| &claimed.claims) {
+                    self.rules.holders.insert(claim.id.0, holder);
+                    self.rules.check_claim(
+                        claim.id.0,
+                        claim.checkpoint.as_ref(),
+                        KINDS[claim.kind] == "rated",
+                        self.now,
+                    )?;
+                }
             }
             Answer::Renew(asked, Ok(renewed)) => {
                 for (lease, _) in asked

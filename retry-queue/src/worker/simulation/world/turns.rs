@@ -73,7 +73,8 @@ impl World<'_> {
         let mut takes = 1;
         if claim.purpose == Purpose::Run {
             self.check_key(&claim)?;
-            takes += self.schedule.jobs[usize::try_from(claim.id.0 - 1).unwrap()].takes;
+            self.save_checkpoint(process, &claim)?;
+            takes += self.schedule.job(claim.id).map_or(LEASE / 5, |job| job.takes);
         }
         self.processes[process].running.insert(id, (claim, is_sync));
         self.at(self.now + takes, Event::JobEnds { process, id });

@@ -1,0 +1,63 @@
+//! Who did what to a job.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{self, Micros};
+
+/// Something that was done to a job through [`Queue::acting_as`](crate::Queue::acting_as).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Action {
+    /// What was done.
+    pub kind: ActionKind,
+    /// The name that the queue was acting as.
+    pub by: String,
+    /// When.
+    #[serde(with = "time::required")]
+    pub at: SystemTime,
+}
+
+/// The sort of an [`Action`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ActionKind {
+    /// The job was stored.
+    Pushed,
+    /// It was queued again.
+    Relaunched,
+    /// It was told to stop.
+    Cancelled,
+}
+
+impl fmt::Display for ActionKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pushed => "pushed",
+            Self::Relaunched => "relaunched",
+            Self::Cancelled => "cancelled",
+        })
+    }
+}
+
+/// One stored line. SQL can add it to a job's others without reading them. A push has no time of its own.
+pub(crate) fn line(kind: ActionKind, by: &str, at: Option<Micros>) -> String {
+    format!("{}\n", serde_json::json!([kind, by, at]))
+}
+
+/// The oldest line may have been cut, to keep the column small.
+pub(crate) fn read(stored: Option<&str>, created_at: Micros) -> Vec<Action> {
+    let read_line = |line| {
+        let (kind, by, at): (_, _, Option<Micros>) = serde_json::from_str(line).ok()?;
+        Some(Action { kind, by, at: time::to_system(at.unwrap_or(created_at)) })
+    };
+    stored.unwrap_or_default().lines().filter_map(read_line).collect()
+}
+
+pub(crate) fn write(actions: &[Action]) -> Option<String> {
+    let lines = actions.iter().map(|it| line(it.kind, &it.by, Some(time::from_system(it.at))));
+    (!actions.is_empty()).then(|| lines.collect())
+}

@@ -1,0 +1,70 @@
+//! The ways in which a command opens its store, and looks up what it was given.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, anyhow};
+use retry_queue::__operator::kinds_in_use;
+use retry_queue::{Error, Filter, JobId, JobRecord, OpenOptions, Queue};
+
+use crate::Refusal;
+use crate::arguments::Selection;
+use crate::output::{Output, printable};
+
+pub struct Store(pub OsString);
+
+impl Store {
+    /// Never upgrades the store.
+    pub async fn read(&self) -> Result<Queue, Error> {
+        options().upgrade(false).open(&self.0).await
+    }
+
+    /// Acts as the login name.
+    pub async fn write(&self, create: bool) -> Result<Queue, Error> {
+        let name = whoami::username().unwrap_or_else(|_| "retryctl".to_owned());
+        Ok(options().create(create).open(&self.0).await?.acting_as(name))
+    }
+
+    pub async fn change(&self, is_dry_run: bool) -> Result<Queue, Error> {
+        if is_dry_run { self.read().await } else { self.write(false).await }
+    }
+}
+
+pub fn options() -> OpenOptions {
+    // Whoever exported the jobs may have raised the limit on their size.
+    Queue::options().create(false).max_json_bytes(usize::MAX)
+}
+
+pub async fn find(queue: &Queue, id: JobId) -> Result<JobRecord> {
+    queue.get(id).await?.ok_or_else(|| anyhow!(Refusal::NoSuchJob(id)))
+}
+
+/// The selection's filter, once each job that it names is known to exist.
+pub async fn checked(queue: &Queue, selection: &Selection, output: &mut Output) -> Result<Filter> {
+    for id in &selection.ids {
+        find(queue, *id).await?;
+    }
+    note_unknown_kinds(queue, &selection.kind, output).await?;
+    Ok(selection.filter())
+}
+
+/// No error, since a kind may have no jobs yet.
+pub async fn note_unknown_kinds(
+    queue: &Queue,
+    kinds: &[String],
+    output: &mut Output,
+) -> Result<()> {
+    if kinds.is_empty() {
+        return Ok(());
+    }
+    let known = kinds_in_use(queue).await?;
+    let names: Vec<&str> = known.iter().map(String::as_str).collect();
+    for kind in kinds.iter().filter(|kind| !known.contains(kind)) {
+        let guess = retry_grammar::suggest(kind, &names, &[])
+            .map(|name| format!(" Did you mean `{name}`?"));
+        output.note(&printable(&format!(
+            "The store has no job of kind `{kind}`.{}",
+            guess.unwrap_or_default()
+        )))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Counts, groups and jobs as tables.
+
+use std::iter::once;
+
+use comfy_table::{ColumnConstraint, ContentArrangement, Row, Table, presets};
+use retry_queue::__operator::{problem, relative, roughly, when};
+use retry_queue::{ErrorGroup, JobRecord, KindStats, State};
+
+use crate::output::{Layout, printable};
+
+/// The columns of free text, which give way at a terminal.
+const FLEXIBLE: &[&str] = &["KIND", "ARGUMENTS", "ROOT CAUSE", "NEXT DUE"];
+
+/// Columns without borders. In a pipe a row is one line, so that `grep` and `awk` work. At a terminal it may
+/// take `height`. A row may have more cells than the header has.
+pub fn table(
+    header: &[&str],
+    rows: impl Iterator<Item = Vec<String>>,
+    layout: Layout,
+    height: usize,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_truncation_indicator("…");
+    for cells in once(header.iter().map(ToString::to_string).collect()).chain(rows) {
+        let mut row = Row::from(cells.iter().take(header.len()).map(|cell| printable(cell)));
+        row.max_height(height);
+        table.add_row(row);
+    }
+    if layout == Layout::Terminal {
+        table.set_content_arrangement(ContentArrangement::Dynamic);
+    }
+    for (position, (column, name)) in table.column_iter_mut().zip(header).enumerate() {
+        column.set_padding((0, if position + 1 < header.len() { 2 } else { 0 }));
+        if !FLEXIBLE.contains(name) {
+            column.set_constraint(ColumnConstraint::ContentWidth);
+        } else if height == 1 {
+            // No cell has one, so text is cut at the column's edge and not at a word.
+            column.set_delimiter('\0');
+        }
+    }
+    table.trim_fmt()
+}
+
+pub fn stats(stats: &[KindStats], layout: Layout) -> String {
+    if stats.is_empty() {
+        return "No jobs.".to_owned();
+    }
+    let mut header =
+        vec!["KIND", "QUEUED", "RUNNING", "RETRYING", "SUCCEEDED", "DEAD", "CANCELLED", "NEXT DUE"];
+    let rows = stats.iter().map(|it| {
+        let counts = [it.queued, it.running, it.retrying, it.succeeded, it.dead, it.cancelled];
+        let rest = [
+            it.next_due_at.map(relative).unwrap_or_default(),
+            roughly(it.lag),
+            it.lapsed.to_string(),
+            if it.paused { "yes" } else { "no" }.to_owned(),
+        ];
+        once(it.kind.clone()).chain(counts.map(|count| count.to_string())).chain(rest).collect()
+    });
+    match layout {
+        Layout::Piped => {}
+        Layout::Terminal => header.push("LAG"),
+        Layout::Wide => header.extend(["LAG", "LAPSED", "PAUSED"]),
+    }
+    let table = table(&header, rows, layout, 1);
+    let remarks: Vec<String> =
+        stats.iter().filter(|_| layout == Layout::Terminal).flat_map(remarks).collect();
+    if remarks.is_empty() { table } else { format!("{table}\n\n{}", remarks.join("\n")) }
+}
+
+/// What is too rare to deserve a column at a terminal.
+fn remarks(stats: &KindStats) -> impl Iterator<Item = String> {
+    let paused = stats.paused.then(|| "paused".to_owned());
+    let lapsed =
+        (stats.lapsed > 0).then(|| format!("{} running with a lapsed lease", stats.lapsed));
+    let schedules = stats
+        .schedules
+        .iter()
+        .map(|it| format!("scheduled {}, next {}", it.schedule, relative(it.next_tick_at)));
+    paused
+        .into_iter()
+        .chain(lapsed)
+        .chain(schedules)
+        .map(|remark| printable(&format!("{}: {remark}", stats.kind)))
+}
+
+pub fn errors(groups: &[ErrorGroup], layout: Layout) -> String {
+    if groups.is_empty() {
+        return "No failing jobs match.".to_owned();
+    }
+    let header = ["GROUP", "JOBS", "KIND", "FIRST", "LAST", "EXAMPLE", "ROOT CAUSE"];
+    let rows = groups.iter().map(|it| {
+        let waiting = if it.postponed == it.count { "postponed: " } else { "" };
+        vec![
+            it.group.clone(),
+            it.count.to_string(),
+            it.kind.clone(),
+            relative(it.first_seen),
+            relative(it.last_seen),
+            it.example_id.to_string(),
+            format!("{waiting}{}", it.cause),
+        ]
+    });
+    table(&header, rows, layout, 4)
+}
+
+pub fn list(jobs: &[JobRecord], layout: Layout) -> String {
+    if jobs.is_empty() {
+        return "No jobs match.".to_owned();
+    }
+    let mut header = vec!["ID", "KIND", "STATE", "TRIES", "WHEN", "ARGUMENTS"];
+    header.extend(match layout {
+        Layout::Piped => &["LAST ERROR"][..],
+        Layout::Terminal => &["ROOT CAUSE"],
+        Layout::Wide => &["LAST ERROR", "ROOT CAUSE"],
+    });
+    let shorten = |text: &str| match layout {
+        Layout::Piped => shorten(text, 48),
+        Layout::Terminal => shorten(text, 500),
+        Layout::Wide => text.to_owned(),
+    };
+    let rows = jobs.iter().map(|job| {
+        let (event, time) = when(job);
+        let failure = job.failures.last().filter(|_| job.state != State::Succeeded);
+        let mut row = vec![
+            job.id.to_string(),
+            shorten(&job.kind),
+            job.state.to_string(),
+            job.tries.to_string(),
+            format!("{event} {}", relative(time)),
+            shorten(job.args.as_str()),
+        ];
+        if layout != Layout::Terminal {
+            row.push(failure.map(|failure| shorten(&failure.error)).unwrap_or_default());
+        }
+        row.push(shorten(&problem(job).unwrap_or_default()));
+        row
+    });
+    table(&header, rows, layout, 1)
+}
+
+fn shorten(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,97 @@
+//! What an operator can do to many jobs at once.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::{JobId, Json};
+
+/// What [`Queue::apply`](crate::Queue::apply) does to the jobs of a filter, and
+/// [`Queue::preview`](crate::Queue::preview) would.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// As [`Queue::relaunch`](crate::Queue::relaunch), with options.
+    Relaunch(Relaunch),
+    /// As [`Queue::cancel`](crate::Queue::cancel).
+    Cancel,
+    /// As [`Queue::purge`](crate::Queue::purge).
+    Purge,
+}
+
+/// How to relaunch jobs.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), retry_queue::Error> {
+/// use retry_queue::{Filter, Queue, Relaunch};
+/// use std::time::Duration;
+///
+/// # let queue = Queue::temporary().await?;
+/// for group in queue.errors(Filter::all().error("connection refused")).await? {
+///     let gently = Relaunch::new().spread(Duration::from_secs(600));
+///     queue.apply(gently, Filter::all().cause(&group.group)).await?;
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Relaunch {
+    pub(crate) spread: Duration,
+    pub(crate) keeps_tries: bool,
+    pub(crate) restarts: bool,
+    pub(crate) arguments: Vec<(String, Json)>,
+}
+
+impl Relaunch {
+    /// The jobs are due at once, with their tries reset and their checkpoints kept.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes the jobs due one after another, evenly over this time.
+    pub fn spread(mut self, time: Duration) -> Self {
+        self.spread = time;
+        self
+    }
+
+    /// Keeps the count of tries: a job is tried now, and if that fails it stays on its schedule.
+    pub fn keep_tries(mut self) -> Self {
+        self.keeps_tries = true;
+        self
+    }
+
+    /// Drops the jobs' checkpoints.
+    pub fn restart(mut self) -> Self {
+        self.restarts = true;
+        self
+    }
+
+    /// Replaces an argument, and drops the checkpoint. The filter must name one job by its id, and that
+    /// must have no key and no unique value. Its tags stay as they are.
+    pub fn set(mut self, argument: impl Into<String>, value: Json) -> Self {
+        self.arguments.push((argument.into(), value));
+        self.restart()
+    }
+}
+
+impl From<Relaunch> for Change {
+    fn from(relaunch: Relaunch) -> Self {
+        Self::Relaunch(relaunch)
+    }
+}
+
+/// What a [`Change`] did, or would do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Changed {
+    /// How many jobs.
+    pub count: u64,
+    /// How many of each kind.
+    pub kinds: BTreeMap<String, u64>,
+    /// How many were not relaunched because an unfinished job has their unique value.
+    pub skipped: u64,
+    /// The highest id that was looked at. Give it to [`Filter::up_to`](crate::Filter::up_to) to apply what
+    /// a preview has shown, and spare the jobs that are pushed meanwhile.
+    pub up_to: Option<JobId>,
+}

@@ -1,0 +1,200 @@
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use retry_core::retry;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::Store;
+use crate::store::checkpoint::SaveCheckpoint;
+use crate::store::claim::Claim;
+use crate::{JobId, Json, Postponement, Queue, failure};
+
+const MAX_LOG_LINES: usize = 20;
+const MAX_LINE_BYTES: usize = 500;
+
+/// A running job's way to its own record and queue, from `#[job(handle = name)]`. Clones share one state.
+///
+/// ```
+/// # async fn write_page(_: u64, _: u32) -> anyhow::Result<bool> { Ok(false) }
+/// #[retry_queue::job(handle = job)]
+/// async fn export(report: u64) -> anyhow::Result<()> {
+///     let mut page: u32 = job.checkpoint()?.unwrap_or(0);
+///     while write_page(report, page).await? {
+///         page += 1;
+///         job.save(&page).await?;
+///     }
+///     Ok(())
+/// }
+/// ```
+///
+/// When the function is called directly, there is no id and no queue, and a checkpoint lasts for the call.
+#[derive(Clone)]
+pub struct JobHandle(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    stored: Option<(Queue, Arc<Claim>)>,
+    checkpoint: Mutex<Option<Json>>,
+    log: Mutex<VecDeque<String>>,
+    was_told_to_stop: AtomicBool,
+}
+
+impl JobHandle {
+    pub(crate) fn detached() -> Self {
+        Self(Arc::default())
+    }
+
+    pub(crate) fn new(queue: Queue, claim: Arc<Claim>) -> Self {
+        let checkpoint = claim.checkpoint.clone().map(Json).into();
+        Self(Arc::new(Shared { stored: Some((queue, claim)), checkpoint, ..Shared::default() }))
+    }
+
+    /// The job's id.
+    #[must_use]
+    pub fn id(&self) -> Option<JobId> {
+        self.claim().map(|claim| claim.id)
+    }
+
+    /// The queue that the job came from, for follow-up jobs.
+    #[must_use]
+    pub fn queue(&self) -> Option<&Queue> {
+        self.0.stored.as_ref().map(|(queue, _)| queue)
+    }
+
+    /// How often the job has been postponed, and why it last was.
+    #[must_use]
+    pub fn postponement(&self) -> Option<&Postponement> {
+        self.claim()?.progress.as_ref()?.postponement.as_deref()
+    }
+
+    /// What was saved last, in this try or an earlier one.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidJob`] if it does not fit `T`. It stays stored until the job is relaunched with
+    /// [`restart`](crate::Relaunch::restart).
+    pub fn checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
+        let saved = lock(&self.0.checkpoint).clone();
+        saved
+            .map(|json| json.decode())
+            .transpose()
+            .map_err(|error| error.context("the checkpoint does not decode"))
+    }
+
+    /// Saves a checkpoint, which is on disk when this returns. It outlasts a store that is busy or restarting.
+    ///
+    /// A checkpoint survives retries, crashes, exports and a relaunch. A success drops it, and so does saving `None`.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidJob`] as for [arguments](Queue::push), [`ErrorKind::ClaimEnded`] if this try no
+    /// longer has the job, or the database's.
+    pub fn save<T: Serialize + ?Sized>(
+        &self,
+        value: &T,
+    ) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
+        let (this, json) = (self.clone(), Json::encode(&value));
+        async move { this.save_to(this.queue().map(Queue::store), json).await }
+    }
+
+    /// As [`save`](Self::save), for a sync job.
+    ///
+    /// # Errors
+    /// Those of [`save`](Self::save).
+    ///
+    /// # Panics
+    /// In an async job.
+    pub fn save_blocking<T: Serialize + ?Sized>(&self, value: &T) -> Result<(), Error> {
+        let json = Json::encode(&value);
+        let Some(store) = self.queue().map(Queue::store) else {
+            *lock(&self.0.checkpoint) = Some(json?).filter(|json| *json != Json::default());
+            return Ok(());
+        };
+        if let (Ok(runtime), false) = (tokio::runtime::Handle::try_current(), self.should_stop()) {
+            return runtime.block_on(self.save_to(Some(store), json));
+        }
+        // The worker's runtime may be on its way out, and the pool's connections with it.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime
+            .map_err(|error| Error::new(ErrorKind::Storage, error.to_string()).caused_by(error))?;
+        runtime.block_on(self.save_to(Some(&store.with_own_connection()), json))
+    }
+
+    /// Keeps a line with this try: the last 20, of up to 500 bytes each. A crash loses them.
+    pub fn log(&self, text: impl fmt::Display) {
+        let line = failure::storable(&text.to_string(), MAX_LINE_BYTES);
+        let mut log = lock(&self.0.log);
+        if log.len() == MAX_LOG_LINES {
+            log.pop_front();
+        }
+        log.push_back(line);
+    }
+
+    /// Whether an async job would have been dropped by now: it was cancelled, its worker's grace period is
+    /// over, or its lease could not be kept.
+    ///
+    /// A sync job should then return any error, which costs it no try.
+    #[must_use]
+    pub fn is_cancelled(&self) -> bool {
+        let should_stop = self.should_stop();
+        self.0.was_told_to_stop.fetch_or(should_stop, Relaxed);
+        should_stop
+    }
+
+    pub(crate) fn was_told_to_stop(&self) -> bool {
+        self.0.was_told_to_stop.load(Relaxed)
+    }
+
+    pub(crate) fn take_log(&self) -> Vec<String> {
+        std::mem::take(&mut *lock(&self.0.log)).into()
+    }
+
+    fn claim(&self) -> Option<&Claim> {
+        self.0.stored.as_ref().map(|(_, claim)| &**claim)
+    }
+
+    fn should_stop(&self) -> bool {
+        self.claim().is_some_and(|claim| claim.should_stop.load(Relaxed))
+    }
+
+    async fn save_to(&self, store: Option<&Store>, json: Result<Json>) -> Result<()> {
+        let save = async {
+            let json = json?;
+            if let (Some(store), Some((queue, claim))) = (store, &self.0.stored) {
+                json.check_size(queue.max_json_bytes())?;
+                let save = SaveCheckpoint {
+                    id: claim.id,
+                    fence: claim.fence,
+                    json: json.clone().into_stored(),
+                };
+                if !self.write(store, &Arc::new(save)).await? {
+                    return Err(Error::new(
+                        ErrorKind::ClaimEnded,
+                        "this try no longer has the job",
+                    ));
+                }
+            }
+            *lock(&self.0.checkpoint) = json.into_stored().map(Json);
+            Ok(())
+        };
+        save.await.map_err(|error| error.context("cannot save the checkpoint"))
+    }
+
+    /// A store that is down is no failure of the job's.
+    #[retry(tries = forever, backoff = "exp(50ms, max = 2s, jitter = equal)", on = [Transient], when = |_| !self.is_cancelled())]
+    async fn write(&self, store: &Store, save: &Arc<SaveCheckpoint>) -> Result<bool> {
+        store.run_within(save.clone(), None).await
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl fmt::Debug for JobHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JobHandle").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

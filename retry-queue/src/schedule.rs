@@ -1,0 +1,84 @@
+//! When a worker's schedules tick.
+
+use std::hash::Hasher;
+use std::time::Duration;
+
+use croner::Cron;
+use croner::parser::{CronParser, FixedTimeRule};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use retry_grammar::DurationText;
+
+use crate::store::insert::NewJob;
+use crate::time::{self, Micros};
+
+const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+const MAX_CRON_BYTES: usize = 500;
+
+pub(crate) struct Schedule {
+    pub(crate) job: NewJob,
+    /// With the kind, this names the schedule in the store.
+    pub(crate) name: i64,
+    pub(crate) text: String,
+    ticks: Ticks,
+}
+
+enum Ticks {
+    Every(Micros),
+    Cron(Box<Cron>, TimeZone),
+}
+
+impl Schedule {
+    pub(crate) fn every(period: Duration, job: NewJob) -> Result<Self, String> {
+        if period < SHORTEST_PERIOD {
+            return Err("its period must be at least 10 ms".to_owned());
+        }
+        let text =
+            format!("every {}", DurationText(period.as_nanos().try_into().unwrap_or(u64::MAX)));
+        Ok(Self::new(Ticks::Every(time::span(period)), text, job))
+    }
+
+    pub(crate) fn cron(line: &str, zone: &str, job: NewJob) -> Result<Self, String> {
+        if line.len() > MAX_CRON_BYTES {
+            return Err(format!("its cron line has over {MAX_CRON_BYTES} bytes"));
+        }
+        let (line, zone) = (line.split_whitespace().collect::<Vec<_>>().join(" "), zone.trim());
+        // So that `30 2,14 * * *` too is neither dropped nor doubled by daylight saving time.
+        let parser = CronParser::builder()
+            .fixed_time_rule(FixedTimeRule::NoWildcard)
+            .sloppy_ranges(true)
+            .build();
+        let cron =
+            parser.parse(&line).map_err(|error| format!("{line:?} is not a cron line: {error}"))?;
+        let unknown =
+            |_| format!("{zone:?} is not a time zone, such as \"Europe/Berlin\" or \"UTC\"");
+        let zone = TimeZone::get(zone).map_err(unknown)?;
+        let text = format!("{line} {}", zone.iana_name().unwrap_or("UTC"));
+        let schedule = Self::new(Ticks::Cron(Box::new(cron), zone), text, job);
+        if schedule.next_after(0) == Micros::MAX {
+            return Err(format!("{line:?} names a time that never comes"));
+        }
+        Ok(schedule)
+    }
+
+    fn new(ticks: Ticks, text: String, job: NewJob) -> Self {
+        // A `HashMap` among the arguments is written in another order by each process.
+        let mut args: serde_json::Value = serde_json::from_str(&job.args).unwrap_or_default();
+        args.sort_all_objects();
+        let mut hasher = fnv::FnvHasher::default();
+        hasher.write(args.to_string().as_bytes());
+        Self { job, name: hasher.finish().cast_signed(), text, ticks }
+    }
+
+    /// `Micros::MAX` if there is none.
+    pub(crate) fn next_after(&self, time: Micros) -> Micros {
+        match &self.ticks {
+            Ticks::Every(period) => (time / period + 1).saturating_mul(*period),
+            Ticks::Cron(cron, zone) => {
+                let start = Timestamp::from_second(time / 1_000_000).unwrap_or(Timestamp::MAX);
+                let next = cron.find_next_occurrence(&start.to_zoned_datetime(zone.clone()), false);
+                next.map_or(Micros::MAX, |next| next.timestamp().as_microsecond())
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! What a job's panic says, and where it was.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::sync::Once;
+
+use crate::{Failure, failure};
+
+thread_local! {
+    /// Of this thread's latest panic. A job's is caught on the thread that it began on.
+    static LOCATION: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// The hook that was there runs as before.
+pub(super) fn install_hook() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let earlier = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            let location = panic.location().map(|it| format!("{}:{}", it.file(), it.line()));
+            let _ = LOCATION.try_with(|latest| latest.set(location));
+            earlier(panic);
+        }));
+    });
+}
+
+pub(super) fn report(panic: &(dyn Any + Send)) -> Failure {
+    let message = panic.downcast_ref::<String>().map(String::as_str);
+    let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
+    let location = LOCATION.take().map(|location| failure::storable(&location, 500));
+    Failure {
+        location,
+        ..Failure::new(&format!("panicked: {}", message.unwrap_or("(no message)")))
+    }
+}
