@@ -18,13 +18,12 @@ pin_project! {
         first: Option<F>,
         // Boxed, since few calls ever have one.
         second: Option<Pin<Box<F>>>,
-        // Ends when the latest attempt has been running for the hedge's delay.
+        // Ends when an attempt that runs alone has been running for the hedge's delay.
         #[pin]
         delay: Option<D>,
         permits: [Permit; 2],
         is_hedge: [bool; 2],
         hedge_ended_last: bool,
-        is_overdue: bool,
         // Of an attempt that failed beside another, and when it did.
         hint: Option<(Hint, Moment)>,
     }
@@ -41,7 +40,6 @@ impl<F, D> Default for Attempts<F, D> {
             permits,
             is_hedge,
             hedge_ended_last: false,
-            is_overdue: false,
             hint: None,
         }
     }
@@ -64,8 +62,8 @@ impl<F: Future, D: Future> Attempts<F, D> {
             *this.second = Some(Box::pin(attempt));
         }
         (this.permits[slot], this.is_hedge[slot]) = (permit, is_hedge);
-        this.delay.set(Some(delay));
-        *this.is_overdue = false;
+        // A hedge gets no hedge. One that replaced a failed attempt would be a retry with no back-off.
+        this.delay.set((!is_hedge).then_some(delay));
     }
 
     /// The next attempt to end, or `None` when it is time to ask for a hedge.
@@ -95,15 +93,8 @@ impl<F: Future, D: Future> Attempts<F, D> {
             *this.second = None;
             return ended(1, output);
         }
-        // The delay runs from the start, but is only acted on while there is room for a hedge.
-        let is_slow =
-            this.delay.as_mut().as_pin_mut().is_some_and(|delay| delay.poll(cx).is_ready());
-        if is_slow {
+        if this.delay.as_mut().as_pin_mut().is_some_and(|delay| delay.poll(cx).is_ready()) {
             this.delay.set(None);
-            *this.is_overdue = true;
-        }
-        let has_room = this.first.is_none() || this.second.is_none();
-        if has_room && core::mem::take(this.is_overdue) && hint_left(*this.hint).is_none() {
             return Poll::Ready(None);
         }
         Poll::Pending
@@ -113,12 +104,12 @@ impl<F: Future, D: Future> Attempts<F, D> {
     #[cold]
     pub fn weigh(self: Pin<&mut Self>, mut failure: Failure) -> Failure {
         let is_running = self.is_running();
-        let hint = self.project().hint;
-        failure.hint = Hint::longer(failure.hint, hint_left(hint.take()));
+        let this = self.project();
+        failure.hint = Hint::longer(failure.hint, hint_left(this.hint.take()));
         if !is_running {
             return failure;
         }
-        *hint = failure.hint.map(|hint| (hint, Clock::Async.now()));
+        *this.hint = failure.hint.map(|hint| (hint, Clock::Async.now()));
         failure.beside_another_attempt()
     }
 

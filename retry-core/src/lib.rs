@@ -109,8 +109,10 @@ pub use event::{GiveUpEvent, RetryEvent, SuccessEvent};
 pub use guard::Budget;
 #[cfg(feature = "std")]
 pub use guard::{Breaker, BreakerState, CancelToken, Throttle};
+#[cfg(all(feature = "tower-05", feature = "http"))]
+pub use layer::HttpRetryService;
 #[cfg(feature = "tower-05")]
-pub use layer::{ResponseFuture, RetryLayer, RetryService};
+pub use layer::{RetryLayer, RetryService, RetryServiceFuture};
 #[cfg(feature = "reqwest-middleware-05")]
 pub use middleware::RetryMiddleware;
 pub use parse_error::ParseError;

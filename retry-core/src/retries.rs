@@ -53,6 +53,8 @@ pub struct Retries<P = Bare> {
     call: Call,
     permit: Permit,
     stopped: Option<StopReason>,
+    /// A call has succeeded, and the time until the next begins counts against no deadline.
+    is_idle: bool,
 }
 
 /// In place of a profile.
@@ -84,6 +86,7 @@ impl<P: HasGuards> Retries<P> {
             call: Call::start(rules),
             permit: Permit::default(),
             stopped: None,
+            is_idle: false,
         }
     }
 
@@ -94,6 +97,7 @@ impl<P: HasGuards> Retries<P> {
     }
 
     /// Counts a failure and returns how long to wait. `hint` is the wait that the server asked for.
+    /// The failure has no classes, so a profile's `on` and throttle take no notice of it.
     ///
     /// # Errors
     /// The reason to stop, when the policy allows no more tries. It is given again until
@@ -112,8 +116,8 @@ impl<P: HasGuards> Retries<P> {
 
     /// Starts afresh, with all tries, the first wait and a new deadline.
     pub fn reset(&mut self) {
-        (self.call, self.permit, self.stopped) =
-            (Call::start(&self.rules), Permit::default(), None);
+        (self.call, self.permit) = (Call::start(&self.rules), Permit::default());
+        (self.stopped, self.is_idle) = (None, false);
     }
 
     pub(crate) fn fail(
@@ -123,6 +127,9 @@ impl<P: HasGuards> Retries<P> {
     ) -> Result<Duration, StopReason> {
         if let Some(reason) = self.stopped {
             return Err(reason);
+        }
+        if self.is_idle {
+            self.reset();
         }
         let Self { source, rules, call, permit, .. } = self;
         let verdict = source.guards().fail(call, rules, permit, failure, |question, stage| {
@@ -161,11 +168,16 @@ mod with_profile {
         }
 
         /// Asks the guards before an attempt. `Some(wait)` is a place in the throttle's line: ask again
-        /// after that long.
+        /// after that long. Only an attempt that was admitted counts for the breaker.
+        ///
+        /// After a success or a reason to stop, this begins the next call, and its deadline.
         ///
         /// # Errors
         /// Why the attempt is refused, which ends the call.
         pub fn admit(&mut self) -> Result<Option<Duration>, Aborted> {
+            if self.is_idle || self.stopped.is_some() {
+                self.reset();
+            }
             self.ask_guards().inspect_err(|refusal| {
                 let _ = self.fail(Failure::PLAIN.made_from(Some(*refusal)), Text::Display(refusal));
             })
@@ -176,7 +188,7 @@ mod with_profile {
         /// For an error type that has no classes, pass a [`Classification`](crate::Classification).
         ///
         /// # Errors
-        /// The reason to stop. It is given again until [`reset`](Self::reset).
+        /// The reason to stop. It is given again until [`admit`](Self::admit) or [`reset`](Self::reset).
         pub fn next_for(
             &mut self,
             error: &(impl HasClasses + fmt::Display),
@@ -188,6 +200,7 @@ mod with_profile {
         pub fn succeeded(&mut self) {
             self.source.borrow().guards().succeed(&self.call, &self.rules, &mut self.permit);
             self.reset();
+            self.is_idle = true;
         }
 
         pub(crate) fn ask_guards(&mut self) -> Admitted {

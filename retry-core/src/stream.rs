@@ -16,9 +16,12 @@ pin_project! {
     /// A stream that is opened again when it fails, from a cursor that its items advance: a download by
     /// offset, a subscription by event id.
     ///
-    /// Each item counts as a success: the tries, the back-off and the deadline start afresh. The
-    /// profile's timeout limits the opening, and each wait for an item. The stream ends when the inner
-    /// one does, or after an error that is not retried.
+    /// After each item the tries, the back-off and the deadline start afresh. For the guards, a
+    /// connection that gives an item is one success. The profile's timeout limits the opening, and each
+    /// wait for an item. The stream ends when the inner one does, or after an error that is not retried.
+    ///
+    /// It is a `Stream` if the error has `Display`, classes or [`classify`](Self::classify), and
+    /// `From<Aborted>` or [`aborted`](Self::aborted).
     ///
     /// ```
     /// # tokio::runtime::Runtime::new().unwrap().block_on(async {

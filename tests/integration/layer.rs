@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::task::{Context, Poll};
 
 use futures::future::{Ready, ready};
-use retry_core::{Backoff, Policy, Profile, RetryLayer, Throttle};
+use retry_core::{Aborted, Backoff, Policy, Profile, RetryLayer, Throttle};
 use tower::{Layer, ServiceBuilder, ServiceExt};
 
 use crate::support::{DOWN, Fault, HANGS, Service, ms, secs};
@@ -96,4 +96,15 @@ async fn a_request_that_is_not_clone_is_copied_by_a_function_or_else_sent_once()
             layer.layer(tower::service_fn(|_| inner.call())).oneshot(Upload { is_stream }).await;
         assert_eq!((result, inner.starts().len()), (DOWN, sent));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deadline_ends_a_wait_for_readiness() {
+    let inner = Service::new([(0, DOWN), (60_000, Ok(2))]);
+    let limited = ServiceBuilder::new().concurrency_limit(1).service_fn(|()| inner.call());
+    let policy = Policy::new().backoff(Backoff::fixed(secs(10))).deadline(secs(15));
+    let service = RetryLayer::new(Profile::new().policy(policy)).layer(limited.clone());
+    let call = async { (service.oneshot(()).await, inner.now()) };
+    let (ended, _) = tokio::join!(biased; call, limited.oneshot(()));
+    assert_eq!((ended, inner.starts()), ((Err(Aborted::TimedOut.into()), 15_000), vec![0, 0]));
 }

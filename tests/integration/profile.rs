@@ -138,3 +138,17 @@ fn retries_judges_errors_by_the_profile_and_tells_its_guards() {
         Err(StopReason::NotRetryable)
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn retries_begins_a_call_and_its_deadline_at_the_first_admit_after_the_last_has_ended() {
+    let mut retries = Retries::new(Profile::new().policy(FOUR.tries(2).deadline(secs(5))));
+    retries.succeeded();
+    for _ in 0..2 {
+        tokio::time::sleep(secs(60)).await;
+        let mut fail = || (retries.admit(), retries.next(None));
+        assert_eq!(
+            [fail(), fail()],
+            [(Ok(None), Ok(secs(1))), (Ok(None), Err(StopReason::Exhausted))]
+        );
+    }
+}

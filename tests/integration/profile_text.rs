@@ -102,6 +102,7 @@ fn each_mistake_names_its_field_and_its_cause() {
             "invalid `budget`: `ratio`: expected a number from 0.001",
         ),
         ("budget = { max_tokens = 9 }", "invalid `budget`: it lacks `ratio`"),
+        ("on = 'timeout'\nexcept = 'transient'", "`transient` covers `timeout` of `on`"),
         ("budget = 9", "invalid `budget`: expected a table"),
         (
             "breaker = { failure_ratio = 0 }",

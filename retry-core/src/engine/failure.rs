@@ -42,6 +42,11 @@ impl Failure {
     /// A failure with no error to examine.
     pub const PLAIN: Self = Self { subject: Subject::Nothing, ..Self::new(Classes::NONE, None) };
 
+    /// The attempt could not be made, and no other can.
+    #[cfg(feature = "tower-05")]
+    pub(crate) const UNSENT: Self =
+        Self { ruling: Err(StopReason::NotRetryable), ran: false, ..Self::PLAIN };
+
     pub(crate) const fn new(classes: Classes, hint: Option<Hint>) -> Self {
         let cancelled = classes.contains(Class::Cancelled);
         let ruling = if cancelled { Err(StopReason::Cancelled) } else { Ok(Decision::Retry) };

@@ -47,7 +47,8 @@ use crate::{Class, Classes, Classify};
 /// let search = http::Request::post("/search").extension(Idempotent(true)).body(());
 /// ```
 ///
-/// With reqwest-middleware, pass it to `with_extension`.
+/// With reqwest-middleware, pass it to `with_extension`: a middleware cannot see the extensions of a
+/// request that was converted from `http`'s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Idempotent(pub bool);
 

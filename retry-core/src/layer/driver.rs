@@ -12,7 +12,7 @@ use crate::engine::{Call, Failure, Permit, Question};
 use crate::hedge::Attempts;
 use crate::report::{self, Text};
 use crate::time::alarm::{Alarm, Limited};
-use crate::time::timer::{self, Timer};
+use crate::time::timer::{self, AsyncWait, Timer};
 use crate::{Aborted, Class};
 
 type Sent<F> = Attempts<Limited<F>, Alarm>;
@@ -46,6 +46,8 @@ enum Phase {
     Ready,
     Sent,
     Waiting(Timer),
+    /// The wait is over. The timer is the deadline's, once the service has said that it is not ready.
+    NotReady(Option<Timer>),
 }
 
 impl<S, O, Request> Driver<S, O, Request>
@@ -102,11 +104,29 @@ where
             let ran = match &mut state.phase {
                 Phase::Waiting(timer) => {
                     ready!(Pin::new(&mut *timer).poll(cx));
-                    *timer = Timer::Done;
-                    ready!(state.service.poll_ready(cx)).map_err(O::convert)?;
-                    state.phase = Phase::Ready;
+                    state.phase = Phase::NotReady(None);
                     continue;
                 }
+                Phase::NotReady(deadline) => match state.service.poll_ready(cx) {
+                    Poll::Ready(Ok(())) => {
+                        state.phase = Phase::Ready;
+                        continue;
+                    }
+                    Poll::Ready(Err(error)) => {
+                        let outcome = Err(O::convert(error));
+                        let ended = state.fail(outcome, Failure::UNSENT, None, sent);
+                        return Poll::Ready(ended.expect("it is not retryable"));
+                    }
+                    Poll::Pending => {
+                        if deadline.is_none() {
+                            let left = state.call.attempt(&state.layer.profile.rules).remaining;
+                            *deadline = left.map(AsyncWait::timer);
+                        }
+                        let Some(deadline) = deadline else { return Poll::Pending };
+                        ready!(Pin::new(deadline).poll(cx));
+                        Err(Aborted::TimedOut)
+                    }
+                },
                 Phase::Ready => match state.send(sent.as_mut()) {
                     Ok(()) => continue,
                     Err(refusal) => Err(refusal),
@@ -255,9 +275,10 @@ where
         let Some(request) = &self.request else {
             return self.call.may_retry(rules).then_some("its body cannot be copied");
         };
-        let was_turned_away = [Class::Connect, Class::Throttled]
-            .iter()
-            .any(|class| failure.classes().contains(*class))
+        let has = |class| failure.classes().contains(class);
+        // A peer that cuts a stream to slow us down may have begun the request.
+        let was_turned_away = (has(Class::Connect)
+            || has(Class::Throttled) && !has(Class::Disconnected))
             && !outcome
                 .as_ref()
                 .is_ok_and(|response| self.layer.options.has_run(request, response));

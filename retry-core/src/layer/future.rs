@@ -15,7 +15,7 @@ use crate::engine::Failure;
 pin_project! {
     /// The future of a [`RetryService`](super::RetryService).
     #[must_use = "a future does nothing until it is polled"]
-    pub struct ResponseFuture<S, O, Request>
+    pub struct RetryServiceFuture<S, O, Request>
     where
         S: Service<Request>,
         O: Treatment<Request, S::Response, S::Error>,
@@ -40,7 +40,7 @@ pin_project! {
     }
 }
 
-impl<S, O, Request> ResponseFuture<S, O, Request>
+impl<S, O, Request> RetryServiceFuture<S, O, Request>
 where
     S: Service<Request> + Clone,
     O: Treatment<Request, S::Response, S::Error>,
@@ -70,7 +70,7 @@ where
     }
 }
 
-impl<S, O, Request> Future for ResponseFuture<S, O, Request>
+impl<S, O, Request> Future for RetryServiceFuture<S, O, Request>
 where
     S: Service<Request> + Clone,
     O: Treatment<Request, S::Response, S::Error>,
@@ -129,12 +129,12 @@ where
     }
 }
 
-impl<S, O, Request> fmt::Debug for ResponseFuture<S, O, Request>
+impl<S, O, Request> fmt::Debug for RetryServiceFuture<S, O, Request>
 where
     S: Service<Request>,
     O: Treatment<Request, S::Response, S::Error>,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ResponseFuture").finish_non_exhaustive()
+        f.debug_struct("RetryServiceFuture").finish_non_exhaustive()
     }
 }

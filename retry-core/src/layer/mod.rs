@@ -11,7 +11,7 @@ use core::fmt;
 use core::task::{Context, Poll};
 use core::time::Duration;
 
-pub use future::ResponseFuture;
+pub use future::RetryServiceFuture;
 use protocol::{AnyRequest, ByClone, NoClasses, Options, Treatment};
 use tower::{Layer, Service};
 
@@ -21,9 +21,17 @@ use crate::{Aborted, Classification};
 
 /// Retries the requests of a tower service, as a [`Profile`](crate::Profile) says.
 ///
-/// The service must be `Clone`, and keeps its error type. That needs classes or
-/// [`classify`](Self::classify), and `From<Aborted>` or [`aborted`](Self::aborted); tower's `BoxError`
-/// has both. `poll_ready` is awaited before every try, and no readiness is held during a wait.
+/// The service must be `Clone`, and keeps its error type. If rustc says that the result is no `Service`,
+/// one of these is missing; tower's `BoxError` has all that an error needs:
+///
+/// | Of | It needs | Or else |
+/// |---|---|---|
+/// | The request | `Clone` | [`clone_request`](Self::clone_request) |
+/// | The error | [`Classify`](trait@crate::Classify) | [`classify`](Self::classify) |
+/// | The error | `From<Aborted>` | [`aborted`](Self::aborted) |
+/// | The error | `Display`, for the events | |
+///
+/// `poll_ready` is awaited before every try, until the deadline at most, and no readiness is held during a wait.
 ///
 /// ```
 /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
@@ -54,6 +62,10 @@ pub struct RetryService<S, O = Options> {
     inner: S,
     layer: RetryLayer<O>,
 }
+
+/// The service that `RetryLayer::new(…).http()` makes, for the type of a field.
+#[cfg(feature = "http")]
+pub type HttpRetryService<S> = RetryService<S, Options<http::Http>>;
 
 impl RetryLayer {
     /// Takes a `Profile`, an `Arc` of one or a `&'static` one. Every service of the layer shares its guards.
@@ -111,6 +123,7 @@ impl<P, R, C, V, A> RetryLayer<Options<P, R, C, V, A>> {
     }
 
     /// Makes a failure of a response for which `classify` gives a class. Out of tries, it is returned.
+    /// With `http`, the classes add to those of the status.
     pub fn classify_ok<F, Response, T>(
         self,
         classify: F,
@@ -153,20 +166,17 @@ impl<P, R, C, V, A> RetryLayer<Options<P, R, C, V, A>> {
     /// Follows [HTTP's rules](crate::http#what-is-retried), for hyper's client and its like. The error
     /// becomes tower's `BoxError`, since hyper's own cannot say that a guard refused.
     #[cfg(feature = "http")]
-    pub fn http(self) -> RetryLayer<Options<http::Http, R, C, http::ByStatus, A>> {
+    pub fn http(self) -> RetryLayer<Options<http::Http, R, C, V, A>> {
         self.with_protocol(http::Http)
     }
 
     #[cfg(feature = "http")]
-    pub(crate) fn with_protocol<H>(
-        self,
-        protocol: H,
-    ) -> RetryLayer<Options<H, R, C, http::ByStatus, A>> {
-        self.map(|Options { copier, classifier, aborter, .. }| Options {
+    pub(crate) fn with_protocol<H>(self, protocol: H) -> RetryLayer<Options<H, R, C, V, A>> {
+        self.map(|Options { copier, classifier, values, aborter, .. }| Options {
             protocol,
             copier,
             classifier,
-            values: http::ByStatus,
+            values,
             aborter,
         })
     }
@@ -187,7 +197,7 @@ where
 {
     type Response = S::Response;
     type Error = O::Error;
-    type Future = ResponseFuture<S, O, Request>;
+    type Future = RetryServiceFuture<S, O, Request>;
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), O::Error>> {
@@ -196,7 +206,7 @@ where
 
     #[inline]
     fn call(&mut self, request: Request) -> Self::Future {
-        ResponseFuture::new(&mut self.inner, self.layer.clone(), request)
+        RetryServiceFuture::new(&mut self.inner, self.layer.clone(), request)
     }
 }
 

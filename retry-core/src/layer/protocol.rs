@@ -32,6 +32,10 @@ pub trait Protocol<Request, Response, E> {
 
     fn repeat(&self, request: &Request) -> Repeat;
 
+    fn classify(_: &Response) -> Classification {
+        Classification::default()
+    }
+
     /// Whether the request has run, whatever the class of this answer to it.
     fn has_run(&self, _: &Request, _: &Response) -> bool {
         false
@@ -145,7 +149,9 @@ where
     #[inline]
     fn examine(&mut self, outcome: &Result<Response, P::Error>) -> Option<Failure> {
         match outcome {
-            Ok(response) => Failure::of_value(self.values.classify(response)),
+            Ok(response) => {
+                Failure::of_value(P::classify(response).and(self.values.classify(response)))
+            }
             Err(error) => Some(self.classifier.examine(error)),
         }
     }

@@ -20,7 +20,7 @@ use crate::driver::shared::SharedProfile;
 use crate::guard::lock;
 use crate::http::status_classes;
 use crate::layer::protocol::{Protocol, Repeat};
-use crate::{Profile, RetryLayer, layer};
+use crate::{Classification, Profile, RetryLayer, layer};
 
 /// Retries a reqwest client's requests, by [HTTP's rules](crate::http#what-is-retried).
 ///
@@ -35,9 +35,9 @@ use crate::{Profile, RetryLayer, layer};
 /// The profile's timeout lasts until the response's head has come. A timeout or a guard's refusal is an
 /// `Error::Middleware` that holds an [`Aborted`](crate::Aborted).
 ///
-/// reqwest follows redirects out of a middleware's sight, and does not say when a failure to connect
-/// came after one. So a POST that ran, and was redirected to a host that is down, is sent again. Where
-/// that can happen, build the client with `redirect::Policy::none()`.
+/// reqwest follows redirects out of a middleware's sight. So a POST that ran is sent again if it was
+/// redirected to a host that is down, or to its own URL, which then answered 429. Where that can happen,
+/// build the client with `redirect::Policy::none()`.
 #[must_use]
 pub struct RetryMiddleware {
     profiles: Profiles,
@@ -136,6 +136,10 @@ impl Protocol<Request, Response, Error> for Reqwest {
 
     fn convert(error: Error) -> Error {
         error
+    }
+
+    fn classify(response: &Response) -> Classification {
+        layer::http::classify(response)
     }
 
     fn repeat(&self, _: &Request) -> Repeat {

@@ -8,7 +8,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
 use super::setting::{Problem, Read, Setting, invalid};
 use super::{Fields, policy};
-use crate::{Breaker, Budget, Class, Profile, Throttle};
+use crate::{Breaker, Budget, Class, Classes, Profile, Throttle};
 
 const FIELDS: &[&str] = &[
     "name",
@@ -59,13 +59,15 @@ impl<'de> Visitor<'de> for WholeProfile {
             let setting = map.next_value_seed(Read { name, fields })?;
             profile = apply(profile, name, &setting).map_err(|problem| invalid(name, &problem))?;
         }
-        match profile.get_on().find(|class| profile.get_except().any(|other| other == *class)) {
-            Some(both) => Err(invalid(
-                "except",
-                &format!("`{}` is in `on` too, so it would never be retried", both.name()),
-            )),
-            None => Ok(profile),
+        for wanted in profile.get_on() {
+            let how = match profile.get_except().find(|it| Classes::from(wanted).contains(*it)) {
+                None => continue,
+                Some(same) if same == wanted => format!("`{}` is in `on` too", same.name()),
+                Some(wider) => format!("`{}` covers `{}` of `on`", wider.name(), wanted.name()),
+            };
+            return Err(invalid("except", &format!("{how}, so it would never be retried")));
         }
+        Ok(profile)
     }
 }
 

@@ -28,8 +28,14 @@ async fn the_first_success_is_the_result() {
 #[tokio::test(start_paused = true)]
 async fn after_a_retryable_error_the_other_goes_on_and_any_other_error_ends_the_call() {
     assert_eq!(run(&[(60, DOWN), (30, Ok(2))]).await, (Ok(2), vec![0, 50], 80));
-    assert_eq!(run(&[(200, DOWN), HANGS, (5, Ok(3))]).await, (Ok(3), vec![0, 50, 200], 205));
+    assert_eq!(run(&[(200, DOWN), (900, Ok(2))]).await, (Ok(2), vec![0, 50], 950));
     assert_eq!(run(&[HANGS, (10, Err(Fault::Fatal))]).await, (Err(Fault::Fatal), vec![0, 50], 60));
+}
+
+#[tokio::test(start_paused = true)]
+async fn hedges_that_fail_do_not_get_round_the_back_off() {
+    let answers = [(500, DOWN), (0, DOWN), (0, Ok(3))];
+    assert_eq!(run(&answers).await, (Ok(3), vec![0, 50, 1500], 1500));
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,5 +1,7 @@
 //! HTTP's rules in the middleware and in the layer around hyper's client, by the server's own count.
 
+use std::future::ready;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,13 +12,13 @@ use hyper_util::rt::TokioExecutor;
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 use retry_core::http::Idempotent;
 use retry_core::{
-    Aborted, Backoff, Breaker, Class, Classification, Classify, Policy, Profile, RetryLayer,
-    RetryMiddleware, test,
+    Aborted, Backoff, Breaker, Class, Classification, Classify, HttpRetryService, Policy, Profile,
+    RetryLayer, RetryMiddleware, test,
 };
-use tower::{Layer, ServiceExt};
+use tower::{BoxError, Layer, ServiceExt};
 
 use crate::servers::Reply::{Close, Head, Stall};
-use crate::servers::{ClosedPort, Http1, Reply};
+use crate::servers::{ClosedPort, Fault, Http1, Reply, http2};
 
 const OK: Reply = Head("200 OK");
 const UNAVAILABLE: Reply = Head("503 Service Unavailable");
@@ -191,4 +193,47 @@ async fn a_dead_host_shuts_out_no_other_and_is_forgotten_once_idle() {
     })
     .await;
     assert_eq!(dead.requests(), 6);
+}
+
+/// How often a request is sent to a service that always gives `answer`.
+async fn sent(request: http::request::Builder, answer: fn() -> Result<u16, BoxError>) -> u32 {
+    let count = AtomicU32::new(0);
+    let inner = tower::service_fn(|_| {
+        count.fetch_add(1, SeqCst);
+        ready(answer().map(|status| http::Response::builder().status(status).body(()).unwrap()))
+    });
+    let conflict =
+        |response: &http::Response<()>| (response.status() == 409).then_some(Class::Contention);
+    let service = RetryLayer::new(profile()).classify_ok(conflict).http().layer(inner);
+    let _ = test::record_async(service.oneshot(request.body(()).unwrap())).await;
+    count.load(SeqCst)
+}
+
+#[tokio::test]
+async fn classify_ok_adds_to_the_statuses_that_are_retried() {
+    let get = || http::Request::get("/");
+    let counts = (
+        sent(get(), || Ok(409)).await,
+        sent(get(), || Ok(503)).await,
+        sent(get(), || Ok(404)).await,
+    );
+    assert_eq!(counts, (3, 3, 1));
+}
+
+#[tokio::test]
+async fn an_empty_key_makes_no_post_safe() {
+    assert_eq!(sent(http::Request::post("/").header("Idempotency-Key", ""), || Ok(503)).await, 1);
+}
+
+#[tokio::test]
+async fn a_post_whose_stream_was_cut_to_slow_us_down_may_have_run() {
+    let url = http2(Fault::Reset(h2::Reason::ENHANCE_YOUR_CALM)).await;
+    let client = Client::builder(TokioExecutor::new()).http2_only(true).build_http();
+    let service: HttpRetryService<_> = RetryLayer::new(profile()).http().layer(client);
+    for (method, waits) in [(Method::GET, 2), (Method::POST, 0)] {
+        let request =
+            http::Request::builder().method(method).uri(&url).body(Full::<Bytes>::default());
+        let (_, log) = test::record_async(service.clone().oneshot(request.unwrap())).await;
+        assert_eq!(log.waits().len(), waits);
+    }
 }
