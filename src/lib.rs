@@ -40,3 +40,6 @@ mod jobs {}
 
 #[doc = include_str!("../docs/postgres.md")]
 mod postgres {}
+
+#[doc = include_str!("../docs/dashboard.md")]
+mod dashboard {}

@@ -72,10 +72,10 @@ pub async fn take_orders(
     Ok(())
 }
 
-/// Empties the store at `path`, and plays the last nine hours into it, ten minutes at a time.
+/// Empties the store at `path`, and plays the last nine hours into it, a quarter of an hour at a time.
 pub async fn have_a_bad_night(path: &Path) -> Result<(), Box<dyn Error>> {
-    const STEP: Duration = Duration::from_secs(600);
-    let time = Arc::new(Mutex::new(SystemTime::now() - 54 * STEP));
+    const STEP: Duration = Duration::from_secs(900);
+    let time = Arc::new(Mutex::new(SystemTime::now() - 36 * STEP));
     let clock = time.clone();
     let queue = Queue::options().clock(move || *clock.lock().unwrap()).open(path).await?;
     queue.cancel(Filter::all()).await?;
@@ -83,11 +83,11 @@ pub async fn have_a_bad_night(path: &Path) -> Result<(), Box<dyn Error>> {
     for kind in queue.stats().await? {
         queue.resume(&kind.kind).await?;
     }
-    for step in 0..54 {
-        take_orders(&queue, step * 100..(step + 1) * 100).await?;
+    for step in 0..36 {
+        take_orders(&queue, step * 150..(step + 1) * 150).await?;
         let services = Services {
-            gateway_is_up: !(10..45).contains(&step),
-            mail_is_up: !(25..42).contains(&step),
+            gateway_is_up: !(7..30).contains(&step),
+            mail_is_up: !(17..29).contains(&step),
         };
         worker(&queue, services).drain().await?;
         *time.lock().unwrap() += STEP;

@@ -38,12 +38,15 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `postgres` | `postgres://` URLs, with TLS through rustls |
+//! | `axum-08` | `Dashboard`: web pages and a JSON API, as a router for axum 0.8 |
 //! | `cli` | The `retryctl` program |
 
 mod action;
 mod bulk;
 mod cause;
 mod change;
+#[cfg(feature = "axum-08")]
+mod dashboard;
 mod error;
 mod failure;
 mod filter;
@@ -65,7 +68,7 @@ mod worker;
 #[path = "private.rs"]
 pub mod __private;
 
-#[cfg(any(feature = "cli", feature = "axum-08"))]
+#[cfg(feature = "axum-08")]
 #[doc(hidden)]
 #[path = "operator/mod.rs"]
 pub mod __operator;
@@ -73,6 +76,8 @@ pub mod __operator;
 pub use action::{Action, ActionKind};
 pub use cause::ErrorGroup;
 pub use change::{Change, Changed, Relaunch};
+#[cfg(feature = "axum-08")]
+pub use dashboard::{Dashboard, DashboardUser};
 pub use error::{Error, ErrorKind};
 pub use failure::Failure;
 pub use filter::Filter;

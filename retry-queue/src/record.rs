@@ -254,6 +254,18 @@ pub struct ScheduleStats {
 }
 
 impl KindStats {
+    #[cfg(feature = "axum-08")]
+    pub(crate) fn count(&self, state: State) -> u64 {
+        match state {
+            State::Queued => self.queued,
+            State::Running => self.running,
+            State::Retrying => self.retrying,
+            State::Succeeded => self.succeeded,
+            State::Dead => self.dead,
+            State::Cancelled => self.cancelled,
+        }
+    }
+
     pub(crate) fn count_mut(&mut self, state: State) -> &mut u64 {
         match state {
             State::Queued => &mut self.queued,

@@ -24,6 +24,10 @@ pub async fn memory(location: impl Fn() -> String) -> Result<()> {
 
 pub async fn drain_and_report_memory(location: &str) -> Result<()> {
     worker(&Queue::open(location).await?).drain().await?;
+    print_peak_memory()
+}
+
+pub fn print_peak_memory() -> Result<()> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
     println!("{}", peak.context("no peak in /proc/self/status")?);

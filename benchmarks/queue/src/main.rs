@@ -1,11 +1,13 @@
 //! `cargo run --release --manifest-path benchmarks/queue/Cargo.toml [PART…]`
 //!
-//! The parts are `sqlite`, `footprint`, `postgres` and `recovery`.
+//! The parts are `sqlite`, `footprint`, `postgres`, `keys`, `incident`, `dashboard` and `recovery`.
 //!
 //! docs/benchmarks.md has the method and the figures.
 
 mod bare;
+mod dashboard;
 mod footprint;
+mod incident;
 mod ours;
 mod peer;
 mod recovery;
@@ -35,6 +37,11 @@ async fn main() -> Result<()> {
     {
         return recovery::work_for_ever(location).await;
     }
+    if let [mode, location] = &arguments[..]
+        && mode == incident::CHILD
+    {
+        return incident::group_and_report_memory(location).await;
+    }
     let wanted = |part: &str| arguments.is_empty() || arguments.iter().any(|name| name == part);
     // Beside the program: the system's temporary directory may be in memory.
     let beside = std::env::current_exe()?.with_file_name("");
@@ -60,15 +67,38 @@ async fn main() -> Result<()> {
     }
     if wanted("postgres") {
         let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
-        let database = || {
-            // Or the vacuum of one run would slow the next.
-            server.psql("DROP DATABASE IF EXISTS bench WITH (FORCE)");
-            server.create_database("bench")
-        };
+        let database = || empty_database(&server);
         println!("PostgreSQL {}, no-op jobs a second", server.psql("SHOW server_version"));
         drains("bare SQL", bare::drain, database).await?;
         println!("PostgreSQL, one worker");
         footprint::idle(&database()).await?;
+    }
+    if wanted("keys") {
+        let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
+        println!("SQLite, 50,000 no-op jobs, a second");
+        keys(file).await?;
+        println!("PostgreSQL, the same");
+        keys(|| empty_database(&server)).await?;
+    }
+    if wanted("incident") || wanted("dashboard") {
+        let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
+        let stores: [(&str, &dyn Fn() -> String); 2] =
+            [("SQLite", &file), ("PostgreSQL", &|| empty_database(&server))];
+        for (name, new_location) in stores {
+            if wanted("incident") {
+                println!("{name}, 100,000 rows of which 10,000 are dead");
+                incident::memory(&incident::fill(new_location(), 100_000).await?)?;
+            }
+            println!("{name}, 1,000,000 rows of which 100,000 are dead");
+            let location = incident::fill(new_location(), 1_000_000).await?;
+            if wanted("incident") {
+                incident::memory(&location)?;
+                incident::queries(&location).await?;
+            }
+            if wanted("dashboard") {
+                dashboard::measure(&location).await?;
+            }
+        }
     }
     if wanted("recovery") {
         let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
@@ -83,6 +113,23 @@ async fn main() -> Result<()> {
     Ok(())
 }
 
+fn empty_database(server: &test_postgres::Server) -> String {
+    // Or the vacuum of one run would slow the next.
+    server.psql("DROP DATABASE IF EXISTS bench WITH (FORCE)");
+    server.create_database("bench")
+}
+
+async fn keys(location: impl Fn() -> String) -> Result<()> {
+    const JOBS: usize = 50_000;
+    let (mut without, mut with) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        without.push(ours::drain_keyed(&location(), JOBS, false).await?);
+        with.push(ours::drain_keyed(&location(), JOBS, true).await?);
+    }
+    report(JOBS, [("without keys", without), ("over 5,000 keys", with)]);
+    Ok(())
+}
+
 /// The rows take turns, so that a slow spell of the machine falls on all of them.
 async fn drains(
     rival: &str,
@@ -92,6 +139,8 @@ async fn drains(
     let burdens = [
         ("with 1,000,000 finished rows", Burden::Finished(1_000_000)),
         ("with 100,000 behind a busy key", Burden::BehindBusyKey(100_000)),
+        ("with 100,000 paused", Burden::Paused(100_000)),
+        ("with 100,000 behind a rate", Burden::BehindRate(100_000)),
         ("with 200 kinds", Burden::ManyKinds),
         ("with 1,000 callers in `wait`", Burden::Waiters(1000)),
     ];

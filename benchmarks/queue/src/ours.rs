@@ -18,12 +18,25 @@ async fn endless() {
     std::future::pending::<()>().await;
 }
 
+#[job(rate = "1/h")]
+async fn rated() {}
+
+#[job]
+async fn paused() {}
+
+#[job(key = number % 5000)]
+async fn keyed(number: usize) {
+    std::hint::black_box(number);
+}
+
 /// What else the store holds or does.
 #[derive(Clone, Copy)]
 pub enum Burden {
     None,
     Finished(usize),
     BehindBusyKey(usize),
+    Paused(usize),
+    BehindRate(usize),
     /// The jobs are of 200 kinds, in turn.
     ManyKinds,
     /// Callers in `wait`, for jobs that are not due.
@@ -53,6 +66,14 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
             insert_finished(location, rows).await?;
             earlier = rows;
         }
+        Burden::Paused(jobs) => {
+            queue.pause("paused").await?;
+            queue.push_all((0..jobs).map(|_| PausedJob::new())).await?;
+        }
+        Burden::BehindRate(jobs) => {
+            queue.push_all((0..=jobs).map(|_| RatedJob::new())).await?;
+            earlier = 1;
+        }
         Burden::BehindBusyKey(jobs) => {
             drop(queue.push_all((0..=jobs).map(|_| EndlessJob::new())).await?);
         }
@@ -61,6 +82,9 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
 
     // With a job that never ends there is no draining, so every run ends on the last job's success.
     let mut worker = worker(&queue).register::<EndlessJob>();
+    if let Burden::Paused(_) | Burden::BehindRate(_) = burden {
+        worker = worker.register::<PausedJob>().register::<RatedJob>();
+    }
     if let Burden::ManyKinds = burden {
         let spread = "UPDATE retry_jobs SET kind = 'kind' || (id % 200) WHERE id % 200 > 0";
         execute(location, &[spread], &["VACUUM ANALYZE retry_jobs"]).await?;
@@ -81,6 +105,21 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
 
     let succeeded: u64 = queue.stats().await?.iter().map(|kind| kind.succeeded).sum();
     ensure!(succeeded == (earlier + JOBS) as u64, "{succeeded} jobs succeeded");
+    Ok(time)
+}
+
+/// The time to drain jobs that have 5,000 keys between them, or none.
+pub async fn drain_keyed(location: &str, jobs: usize, has_keys: bool) -> Result<Duration> {
+    let queue = Queue::open(location).await?;
+    if has_keys {
+        queue.push_all((0..jobs).map(KeyedJob::new)).await?;
+    } else {
+        queue.push_all((0..jobs).map(NoopJob::new)).await?;
+    }
+    let start = Instant::now();
+    worker(&queue).register::<KeyedJob>().drain().await?;
+    let time = start.elapsed();
+    ensure!(queue.stats().await?[0].succeeded == jobs as u64);
     Ok(time)
 }
 

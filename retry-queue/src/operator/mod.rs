@@ -3,11 +3,17 @@
 #![allow(missing_docs, clippy::missing_errors_doc)]
 
 mod backtrace;
+mod escape;
+mod input;
+mod pause;
 mod report;
 mod text;
 
 pub use self::backtrace::users_frames;
-pub use self::report::{Report, is_unfiltered, past_tense, spares};
+pub use self::escape::{json_line, printable};
+pub use self::input::{parse_assignment, parse_duration, parse_group};
+pub use self::pause::{PauseReport, set_paused};
+pub use self::report::{Report, check_states, is_unfiltered, past_tense, spares};
 pub use self::text::{exactly, jobs, problem, relative, roughly, timestamp, when};
 pub use crate::bulk::apply;
 use crate::store::names::{KindsInUse, PausedKinds};
@@ -25,12 +31,4 @@ pub async fn paused_kinds(queue: &Queue) -> Result<Vec<String>, Error> {
 #[cfg(feature = "cli")]
 pub fn upgrade_script(queue: &Queue) -> Option<String> {
     queue.store().upgrade_script()
-}
-
-pub fn parse_group(text: &str) -> Result<String, &'static str> {
-    let text = text.trim();
-    let is_group = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_group
-        .then(|| text.to_owned())
-        .ok_or("a group is 8 hexadecimal digits, as the list of errors gives them")
 }

@@ -33,6 +33,14 @@ pub fn spares(change: &Change, state: State) -> Option<&'static str> {
     }
 }
 
+/// Refuses a filter that names a state which the change never touches.
+pub fn check_states(change: &Change, states: &[State]) -> Result<(), String> {
+    states.iter().try_for_each(|state| match spares(change, *state) {
+        Some(reason) => Err(format!("a {state} job cannot be {}: {reason}", past_tense(change))),
+        None => Ok(()),
+    })
+}
+
 /// Whether it says nothing about the jobs themselves, so that a change needs consent.
 pub fn is_unfiltered(filter: &Filter) -> bool {
     let min_tries = filter.min_tries.filter(|tries| *tries > 0);

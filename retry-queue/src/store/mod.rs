@@ -11,6 +11,8 @@
 //!   always has ahead of it a running job with its key, or an unparked one with its key and kind.
 //!   Whatever removes that job calls [`keys::unpark`].
 
+#[cfg(feature = "axum-08")]
+pub(crate) mod activity;
 pub(crate) mod change;
 pub(crate) mod checkpoint;
 pub(crate) mod claim;
@@ -22,7 +24,7 @@ mod keys;
 pub(crate) mod kinds;
 pub(crate) mod list;
 mod location;
-#[cfg(any(feature = "cli", feature = "axum-08"))]
+#[cfg(feature = "axum-08")]
 pub(crate) mod names;
 pub(crate) mod peek;
 mod pick;

@@ -12,6 +12,8 @@ mod consumer;
 #[cfg(unix)]
 mod crashes;
 mod crawler;
+#[cfg(feature = "cli")]
+mod dashboard;
 mod deadlines;
 #[cfg(unix)]
 mod deaths;

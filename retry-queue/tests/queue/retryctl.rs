@@ -37,6 +37,7 @@ impl Run {
 pub fn program() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_retryctl"));
     command.env_remove("RETRYCTL_DB").env_remove("PGPASSWORD");
+    command.env_remove("RETRYCTL_TOKEN").env_remove("RETRYCTL_READ_TOKEN");
     command
 }
 

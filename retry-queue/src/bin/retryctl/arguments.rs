@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use retry_queue::__operator::parse_group;
+use retry_queue::__operator::{parse_assignment, parse_duration, parse_group};
 use retry_queue::{Filter, JobId, Json, Relaunch, State};
 
 const AFTER_HELP: &str = "\
@@ -80,7 +80,7 @@ pub enum StoreCommand {
     /// Count the jobs of each kind in each state
     Stats {
         /// Exit with status 4 if a job that could run has been due for longer than this: 5m
-        #[arg(long, value_name = "AGE", value_parser = duration)]
+        #[arg(long, value_name = "AGE", value_parser = parse_duration)]
         max_lag: Option<Duration>,
     },
 
@@ -139,6 +139,20 @@ pub enum StoreCommand {
     /// End a pause
     Resume(OneKind),
 
+    /// Serve the dashboard and the JSON API, and print their URL
+    ///
+    /// Every request needs a token: the one in `RETRYCTL_TOKEN`, or else a random one that is part of the
+    /// printed URL. A token in `RETRYCTL_READ_TOKEN` only reads.
+    Serve {
+        /// The address and port; port 0 takes a free one
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7878")]
+        listen: String,
+
+        /// Refuse every change, whatever the token
+        #[arg(long)]
+        read_only: bool,
+    },
+
     /// Write jobs to standard output as JSON Lines, oldest first
     Export(Selection),
 
@@ -176,7 +190,7 @@ pub struct RelaunchArguments {
     pub jobs: Guarded,
 
     /// Make the jobs due one after another, evenly over this time: 10m
-    #[arg(long, value_name = "TIME", value_parser = duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     spread: Option<Duration>,
 
     /// Relaunch only this many, oldest first
@@ -192,7 +206,7 @@ pub struct RelaunchArguments {
     restart: bool,
 
     /// Replace an argument of one job, and drop its checkpoint: 'doc="a.xml"'
-    #[arg(long, value_name = "NAME=JSON", value_parser = assignment)]
+    #[arg(long, value_name = "NAME=JSON", value_parser = parse_assignment)]
     pub set: Vec<(String, Json)>,
 }
 
@@ -254,11 +268,11 @@ pub struct Selection {
     tag: Vec<String>,
 
     /// Only jobs that finished, or if unfinished were pushed, at least this long ago: 90m, '7 days'
-    #[arg(long, value_name = "AGE", value_parser = duration)]
+    #[arg(long, value_name = "AGE", value_parser = parse_duration)]
     older_than: Option<Duration>,
 
     /// Only jobs that finished, or if unfinished were last tried or pushed, within this time: 2h
-    #[arg(long, value_name = "AGE", value_parser = duration)]
+    #[arg(long, value_name = "AGE", value_parser = parse_duration)]
     since: Option<Duration>,
 
     /// Only the jobs of a group that `errors` lists; repeat it for any of several
@@ -303,15 +317,4 @@ fn state() -> impl TypedValueParser<Value = State> {
         let mut states = State::ALL.iter().copied();
         states.find(|state| name.eq_ignore_ascii_case(state.as_str())).ok_or("no such state")
     })
-}
-
-fn duration(text: &str) -> Result<Duration, retry_grammar::ParseError> {
-    retry_grammar::parse_duration(text).map(Duration::from_nanos)
-}
-
-fn assignment(text: &str) -> Result<(String, Json), String> {
-    let (name, value) = text.split_once('=').ok_or("expected an argument's name, `=` and JSON")?;
-    let broken =
-        |error| format!("the value is not JSON: {error}; text needs quotes, as in 'name=\"text\"'");
-    Ok((name.trim().to_owned(), value.parse().map_err(broken)?))
 }

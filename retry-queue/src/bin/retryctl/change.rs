@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
-use retry_queue::__operator::{self, Report, is_unfiltered, jobs, past_tense, spares};
+use retry_queue::__operator::{
+    self, Report, check_states, is_unfiltered, jobs, past_tense, spares,
+};
 use retry_queue::{Change, Filter, Queue, State};
 
 use crate::arguments::{Guarded, RelaunchArguments, Selection};
@@ -35,11 +37,7 @@ pub async fn change(
     if is_unfiltered(&filter) && !yes && !dry_run {
         return usage(format!("give an id or a filter, or add --yes to {}", everything(change)));
     }
-    for state in &selection.state {
-        if let Some(reason) = spares(change, *state) {
-            return usage(format!("a {state} job cannot be {done}: {reason}"));
-        }
-    }
+    check_states(change, &selection.state).or_else(usage)?;
     let queue = store.change(*dry_run).await?;
     let notes = spared(&queue, change, selection).await?;
     // Before a purge can make a kind unknown.

@@ -10,8 +10,10 @@ mod job_view;
 mod migrate;
 mod output;
 mod pause;
+mod serve;
 mod store;
 mod tables;
+mod tokens;
 
 use std::process::ExitCode;
 use std::{fmt, io};
@@ -128,6 +130,9 @@ async fn run(command: StoreCommand, store: &Store, output: &mut Output) -> Resul
         }
         StoreCommand::Pause(kind) => pause::set_paused(store, &kind, true, output).await,
         StoreCommand::Resume(kind) => pause::set_paused(store, &kind, false, output).await,
+        StoreCommand::Serve { listen, read_only } => {
+            serve::serve(store, &listen, read_only, output).await
+        }
         StoreCommand::Export(selection) => {
             export::export(&store.read().await?, &selection, output).await
         }

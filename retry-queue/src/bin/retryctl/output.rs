@@ -1,11 +1,11 @@
-//! The way to the terminal. Stored text cannot move the cursor, change colours or reorder a line.
+//! The way to the terminal.
 
-use std::fmt::Write as _;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish};
+pub use retry_queue::__operator::{json_line, printable};
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,31 +57,6 @@ impl Output {
     pub fn flush(&mut self) -> Result<()> {
         Ok(self.stdout.flush()?)
     }
-}
-
-pub fn json_line(value: &impl Serialize) -> Result<String> {
-    // JSON itself escapes only the first 32. The others can occur only inside its strings.
-    Ok(escape(&serde_json::to_string(value)?, |line, unsafe_character| {
-        let _ = write!(line, "\\u{:04x}", u32::from(unsafe_character));
-    }))
-}
-
-/// The text on one line, with escapes for what a terminal would obey.
-pub fn printable(text: &str) -> String {
-    escape(text, |line, unsafe_character| line.extend(unsafe_character.escape_default()))
-}
-
-fn escape(text: &str, write_escape: impl Fn(&mut String, char)) -> String {
-    let mut line = String::with_capacity(text.len());
-    for character in text.chars() {
-        let changes_layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || changes_layout {
-            write_escape(&mut line, character);
-        } else {
-            line.push(character);
-        }
-    }
-    line
 }
 
 /// Turns on standard error, if that is a terminal, until it is dropped.

@@ -1,11 +1,10 @@
 //! `retryctl pause` and `resume`.
 
 use anyhow::Result;
-use retry_queue::__operator::paused_kinds;
-use serde_json::json;
+use retry_queue::__operator;
 
 use crate::arguments::OneKind;
-use crate::output::{Output, printable};
+use crate::output::Output;
 use crate::store::{Store, note_unknown_kinds};
 
 pub async fn set_paused(
@@ -15,23 +14,7 @@ pub async fn set_paused(
     output: &mut Output,
 ) -> Result<()> {
     let queue = store.change(*dry_run).await?;
-    let changed = match (dry_run, paused) {
-        (true, _) => paused != paused_kinds(&queue).await?.contains(kind),
-        (false, true) => queue.pause(kind).await?,
-        (false, false) => queue.resume(kind).await?,
-    };
-    let outcome = match (changed, paused, dry_run) {
-        (false, true, _) => "was paused already",
-        (false, false, _) => "was not paused",
-        (true, true, true) => "would be paused",
-        (true, false, true) => "would be resumed",
-        (true, true, false) => "is paused. Running jobs finish, and pushes go on",
-        (true, false, false) => "is resumed",
-    };
-    let mut summary = json!({ "kind": kind, "paused": paused, "changed": changed });
-    if *dry_run {
-        summary["dry_run"] = true.into();
-    }
-    output.print(&summary, || format!("`{}` {outcome}.", printable(kind)))?;
+    let report = __operator::set_paused(&queue, kind, paused, *dry_run).await?;
+    output.print(&report, || report.to_string())?;
     note_unknown_kinds(&queue, std::slice::from_ref(kind), output).await
 }

@@ -1,0 +1,93 @@
+//! The JSON API, in the shapes of `retryctl --json`.
+
+use axum::extract::State;
+use axum::http::{HeaderName, StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::{any, get, post};
+use axum::{Extension, Json, Router};
+
+use super::changes::{self, Order, Outcome, Verb};
+use super::counts::Counted;
+use super::parameters::{Parameters, Segment};
+use super::problem::{Problem, Result};
+use super::selection::{self, FILTERS, PAGING};
+use super::{App, DashboardUser};
+use crate::JobId;
+
+pub(super) fn routes() -> Router<App> {
+    let mut routes = Router::new()
+        .route("/api/stats", get(stats))
+        .route("/api/errors", get(errors))
+        .route("/api/jobs", get(jobs))
+        .route("/api/jobs/{job}", get(job))
+        .route("/api/{*unknown}", any(unknown));
+    for verb in Verb::ALL {
+        let one = move |State(app), Extension(user), id: Segment, parameters: Parameters| async move {
+            let parameters = parameters.check(&[verb.options(), &["state", "dry_run"]])?;
+            change(&app, &user, verb, Some(id.job_id()?), &parameters).await
+        };
+        let many = move |State(app), Extension(user), parameters: Parameters| async move {
+            let parameters = parameters.check(&[FILTERS, verb.options(), &["all", "dry_run"]])?;
+            change(&app, &user, verb, None, &parameters).await
+        };
+        routes = routes
+            .route(&format!("/api/jobs/{{job}}/{}", verb.name()), post(one))
+            .route(&format!("/api/jobs/{}", verb.name()), post(many));
+    }
+    for (verb, paused) in [("pause", true), ("resume", false)] {
+        let pause = move |State(app), Segment(kind), parameters: Parameters| async move {
+            let is_dry_run = parameters.check(&[&["dry_run"]])?.flag("dry_run")?;
+            changes::pause(&app, &kind, paused, is_dry_run).await.map(Json)
+        };
+        routes = routes.route(&format!("/api/kinds/{{kind}}/{verb}"), post(pause));
+    }
+    routes
+}
+
+async fn stats(State(app): State<App>, parameters: Parameters) -> Result<impl IntoResponse> {
+    parameters.check(&[])?;
+    let stats = app.counts.stats().await?;
+    Ok((age(&stats), Json(stats.value)))
+}
+
+async fn errors(State(app): State<App>, parameters: Parameters) -> Result<impl IntoResponse> {
+    let parameters = parameters.check(&[FILTERS, &["limit"]])?;
+    let size = selection::page_size(&parameters)? as usize;
+    let groups = app.counts.errors(&parameters).await?;
+    Ok((age(&groups), Json(groups.value.iter().take(size).cloned().collect::<Vec<_>>())))
+}
+
+async fn jobs(State(app): State<App>, parameters: Parameters) -> Result<impl IntoResponse> {
+    let (jobs, next) = selection::page(&app.queue, &parameters.check(&[FILTERS, PAGING])?).await?;
+    Ok((next.map(|next| [(header::LINK, format!("<jobs{next}>; rel=\"next\""))]), Json(jobs)))
+}
+
+async fn job(
+    State(app): State<App>,
+    id: Segment,
+    parameters: Parameters,
+) -> Result<impl IntoResponse> {
+    parameters.check(&[])?;
+    Ok(Json(selection::job(&app.queue, id.job_id()?).await?))
+}
+
+async fn change(
+    app: &App,
+    user: &DashboardUser,
+    verb: Verb,
+    job: Option<JobId>,
+    parameters: &Parameters,
+) -> Result<Json<Outcome>> {
+    Order::read(verb, job, parameters)?.run(app, user).await.map(Json)
+}
+
+async fn unknown() -> Problem {
+    Problem::new(
+        StatusCode::NOT_FOUND,
+        "There is no such route. The API has `stats`, `errors`, `jobs` and `kinds`.",
+    )
+}
+
+fn age<T>(counted: &Counted<T>) -> [(HeaderName, String); 1] {
+    [(header::AGE, counted.at.elapsed().unwrap_or_default().as_secs().to_string())]
+}

@@ -1,0 +1,75 @@
+//! What a form did. It travels in a cookie to the next page, so that a reload does not send the form again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
+use moka::future::Cache;
+
+use super::problem::Result;
+use crate::failure;
+
+const COOKIE: &str = "retry-notice";
+/// A cookie holds 4 KiB, and each byte may take three.
+const MAX_BYTES: usize = 1000;
+
+#[derive(Clone)]
+pub(super) struct Notice {
+    pub(super) text: String,
+    pub(super) is_failure: bool,
+}
+
+impl Notice {
+    pub(super) fn to_cookie(&self) -> CookieJar {
+        let text = failure::storable(&self.text, MAX_BYTES);
+        CookieJar::new().add(cookie(format!("{}:{text}", self.is_failure)))
+    }
+}
+
+pub(super) fn read(headers: &HeaderMap) -> Option<Notice> {
+    let cookies = CookieJar::from_headers(headers);
+    let (is_failure, text) = cookies.get(COOKIE)?.value().split_once(':')?;
+    Some(Notice { text: text.to_owned(), is_failure: is_failure.parse().ok()? })
+}
+
+pub(super) fn removal() -> CookieJar {
+    let mut cookie = cookie(String::new());
+    cookie.make_removal();
+    CookieJar::new().add(cookie)
+}
+
+fn cookie(value: String) -> Cookie<'static> {
+    Cookie::build((COOKIE, value)).path("/").http_only(true).same_site(SameSite::Lax).build()
+}
+
+/// The forms that were sent lately, by their contents. Each rendering of a form has a number of its own.
+pub(super) struct Submissions(Cache<String, String>);
+
+impl Submissions {
+    pub(super) fn new() -> Self {
+        let newest_stay = moka::policy::EvictionPolicy::lru();
+        let forms = Cache::builder().max_capacity(256).eviction_policy(newest_stay);
+        Self(forms.time_to_live(Duration::from_secs(3600)).build())
+    }
+
+    /// Does what a form says once, however often it is sent. One that failed may be sent again.
+    pub(super) async fn once(
+        &self,
+        form: Option<String>,
+        work: impl Future<Output = Result<String>>,
+    ) -> Notice {
+        let work = Box::pin(work);
+        let done = match form {
+            None => work.await,
+            Some(form) => match self.0.entry(form).or_try_insert_with(work).await {
+                Ok(done) if done.is_fresh() => Ok(done.into_value()),
+                Ok(done) => {
+                    Ok(format!("{} The form was sent twice, and acted on once.", done.value()))
+                }
+                Err(problem) => Err(Arc::unwrap_or_clone(problem)),
+            },
+        };
+        Notice { is_failure: done.is_err(), text: done.unwrap_or_else(|problem| problem.detail) }
+    }
+}

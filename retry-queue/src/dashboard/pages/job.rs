@@ -1,0 +1,108 @@
+//! One job, with its whole story.
+
+use axum::Extension;
+use axum::extract::State as Shared;
+use axum::http::header;
+use axum::response::IntoResponse;
+use maud::{Markup, html};
+
+use super::layout::{Frame, Page, REFRESH, Visit};
+use super::parts::{badge, json, line, stored, time_in_full};
+use super::{forms, timeline};
+use crate::__operator::{json_line, problem, spares};
+use crate::dashboard::parameters::{Parameters, Segment};
+use crate::dashboard::problem::{Problem, Result};
+use crate::dashboard::{App, selection};
+use crate::{Change, JobId, JobRecord, Relaunch, State};
+
+pub(super) async fn page(
+    Shared(app): Shared<App>,
+    Extension(visit): Extension<Visit>,
+    id: Segment,
+) -> Page {
+    let job = selection::job(&app.queue, id.job_id()?).await?;
+    let values = [
+        ("Arguments", Some(&job.args)),
+        ("Checkpoint", job.checkpoint.as_ref()),
+        ("Result", (job.state == State::Succeeded).then_some(&job.result)),
+    ];
+    let content = html! {
+        div.heading {
+            h1 { (line(&job.kind)) " " span.quiet { (job.id) } " " (badge(job.state)) }
+            (buttons(&visit, &job))
+        }
+        @if let Some(problem) = problem(&job).filter(|_| job.state != State::Queued || job.is_postponed()) {
+            p #cause .card.(job.state) { (stored(&problem)) }
+        }
+        div #story {
+            (timeline::timeline(&job))
+            div #record {
+                (facts(&visit, &job))
+                @for (name, value) in values {
+                    @if let Some(value) = value {
+                        section.card id=(name.to_lowercase()) { div.heading { h2 { (name) } } (json(value)) }
+                    }
+                }
+            }
+        }
+    };
+    let title = format!("Job {}", job.id);
+    Ok(visit.page(&Frame { title: &title, section: "jobs", refresh: Some(REFRESH) }, &content))
+}
+
+fn buttons(visit: &Visit, job: &JobRecord) -> Markup {
+    let this = Parameters::default().with("job", job.id);
+    let may = |change: Change| visit.may_change() && spares(&change, job.state).is_none();
+    html! {
+        div.buttons {
+            @if may(Relaunch::new().into()) {
+                // With the state that is shown, so that a stale page changes nothing.
+                div #relaunch {
+                    (forms::form(visit, "relaunch", &this.with("state", job.state), &html! {
+                        button.primary[job.state != State::Succeeded] { "Relaunch" }
+                    }))
+                }
+            }
+            @if may(Change::Cancel) {
+                div #cancel { (forms::form(visit, "cancel", &this, &html! { button { "Cancel" } })) }
+            }
+            a #download .button href=(visit.url(format_args!("jobs/{}/export", job.id))) { "Download" }
+        }
+    }
+}
+
+fn facts(visit: &Visit, job: &JobRecord) -> Markup {
+    let link = |name: &str, value: &str| {
+        let filter = Parameters::default().with(name, value);
+        html! { a href=(visit.url(format_args!("jobs{filter}"))) { (line(value)) } }
+    };
+    let report = |id: JobId| html! { a href=(visit.url(format_args!("jobs/{id}"))) { "the death of job " (id) } };
+    let facts = [
+        ("Kind", Some(link("kind", &job.kind))),
+        ("Tries", Some(html! { (job.tries) })),
+        ("Due", job.due_at.map(time_in_full)),
+        ("Key", job.key.as_deref().map(|key| link("key", key))),
+        ("Unique", job.unique.as_deref().map(stored)),
+        (
+            "Tags",
+            (!job.tags.is_empty())
+                .then(|| html! { @for tag in &job.tags { (link("tag", tag)) " " } }),
+        ),
+        ("Reports", job.on_death_of.map(report)),
+        ("Worker", job.worker.as_deref().map(line)),
+    ];
+    html! {
+        dl #facts .card { @for (name, value) in facts { @if let Some(value) = value { dt { (name) } dd { (value) } } } }
+    }
+}
+
+/// One line for `retryctl import`.
+pub(super) async fn export(Shared(app): Shared<App>, id: Segment) -> Result<impl IntoResponse> {
+    let job = selection::job(&app.queue, id.job_id()?).await?;
+    let line = json_line(&job).map_err(|error| Problem::bad_request(error.to_string()))?;
+    let headers = [
+        (header::CONTENT_TYPE, "application/jsonl".to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"job-{}.jsonl\"", job.id)),
+    ];
+    Ok((headers, line + "\n"))
+}

@@ -1,0 +1,76 @@
+//! The small things that several pages show.
+
+use std::time::SystemTime;
+
+use jsonformat::Indentation;
+use maud::{Markup, html};
+use thousands::Separable;
+
+use crate::__operator::{printable, relative, timestamp};
+use crate::{Json, State};
+
+const MAX_JSON_BYTES: usize = 64 << 10;
+
+/// Stored text with its lines, and with escapes for the characters that would hide or reorder others.
+pub(super) fn stored(text: &str) -> Markup {
+    let lines: Vec<String> =
+        text.lines().map(|line| printable(&line.replace('\t', "    "))).collect();
+    html! { bdi { (lines.join("\n")) } }
+}
+
+/// The start of stored text, on one line.
+pub(super) fn line(text: &str) -> Markup {
+    let start = text.char_indices().nth(300).map(|(end, _)| format!("{}…", &text[..end]));
+    html! { bdi { (printable(start.as_deref().unwrap_or(text))) } }
+}
+
+pub(super) fn number(count: u64) -> String {
+    count.separate_with_commas()
+}
+
+pub(super) fn jobs(count: u64) -> String {
+    format!("{} job{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn capital(word: &str) -> String {
+    word[..1].to_uppercase() + &word[1..]
+}
+
+/// Relative, and exact under the pointer.
+pub(super) fn time(time: SystemTime) -> Markup {
+    let exact = timestamp(time);
+    html! { time datetime=(exact) title=(exact) { (relative(time)) } }
+}
+
+pub(super) fn time_in_full(moment: SystemTime) -> Markup {
+    html! { (time(moment)) " " small.exact { (timestamp(moment)) } }
+}
+
+pub(super) fn counted(at: SystemTime) -> Markup {
+    let is_recent = at.elapsed().unwrap_or_default().as_secs() < 3;
+    html! { span.quiet { "Counted " @if is_recent { "just now" } @else { (time(at)) } } }
+}
+
+pub(super) fn badge(state: State) -> Markup {
+    html! { span.badge.(state) { (state) } }
+}
+
+/// Laid out as text, so that numbers and the order of fields stay as they were stored.
+pub(super) fn json(json: &Json) -> Markup {
+    let mut text = std::io::Cursor::new(vec![0; MAX_JSON_BYTES].into_boxed_slice());
+    let is_whole = jsonformat::format_reader_writer(
+        json.as_str().as_bytes(),
+        &mut text,
+        Indentation::TwoSpace,
+    )
+    .is_ok();
+    let length = usize::try_from(text.position()).unwrap_or(MAX_JSON_BYTES);
+    html! {
+        pre tabindex="0" { (stored(&String::from_utf8_lossy(&text.get_ref()[..length]))) }
+        @if !is_whole { p.quiet { "Cut at 64 KiB. The download has all of it." } }
+    }
+}
+
+pub(super) fn empty(heading: &str, advice: &Markup) -> Markup {
+    html! { section #empty .card.empty { h2 { (heading) } p { (advice) } } }
+}

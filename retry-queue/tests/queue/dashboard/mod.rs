@@ -1,0 +1,12 @@
+//! The dashboard and its API, over HTTP and in a browser.
+
+mod api;
+#[cfg(unix)]
+mod browser;
+#[cfg(unix)]
+mod chromium;
+mod guards;
+mod hostile;
+mod pages;
+mod serve;
+mod site;
