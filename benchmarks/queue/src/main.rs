@@ -4,13 +4,14 @@
 //!
 //! docs/benchmarks.md has the method and the figures.
 
+mod apalis;
 mod bare;
 mod dashboard;
 mod footprint;
 mod incident;
 mod ours;
-mod peer;
 mod recovery;
+mod river;
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -50,13 +51,13 @@ async fn main() -> Result<()> {
 
     if wanted("sqlite") {
         println!("SQLite, no-op jobs a second");
-        drains("apalis-sqlite", peer::drain, file).await?;
+        drains("apalis-sqlite", apalis::drain, file).await?;
 
         println!("SQLite, single pushes a second from {PUSHERS} tasks");
         let (mut ours, mut peer) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             ours.push(ours::push(&file()).await?);
-            peer.push(peer::push(&file()).await?);
+            peer.push(apalis::push(&file()).await?);
         }
         report(PUSHERS * PUSHES_EACH, [("retry-queue", ours), ("apalis-sqlite", peer)]);
     }
@@ -144,12 +145,13 @@ async fn drains(
         ("with 200 kinds", Burden::ManyKinds),
         ("with 1,000 callers in `wait`", Burden::Waiters(1000)),
     ];
-    let names = ["retry-queue", rival].into_iter().chain(burdens.map(|(name, _)| name));
+    let names = ["retry-queue", rival, "River"].into_iter().chain(burdens.map(|(name, _)| name));
     let mut rows: Vec<_> = names.map(|name| (name, Vec::new())).collect();
     for _ in 0..ROUNDS {
         rows[0].1.push(ours::drain(&location(), Burden::None).await?);
         rows[1].1.push(rival_drain(&location()).await?);
-        for ((_, times), (_, burden)) in rows[2..].iter_mut().zip(burdens) {
+        rows[2].1.push(river::drain(&location()).await?);
+        for ((_, times), (_, burden)) in rows[3..].iter_mut().zip(burdens) {
             times.push(ours::drain(&location(), burden).await?);
         }
     }

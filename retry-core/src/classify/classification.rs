@@ -45,7 +45,6 @@ impl Classification {
     }
 
     /// The classes of both, and the longer hint.
-    #[inline]
     pub(crate) fn and(self, other: Self) -> Self {
         Self { classes: self.classes | other.classes, hint: Hint::longer(self.hint, other.hint) }
     }

@@ -149,9 +149,10 @@ where
     #[inline]
     fn examine(&mut self, outcome: &Result<Response, P::Error>) -> Option<Failure> {
         match outcome {
-            Ok(response) => {
-                Failure::of_value(P::classify(response).and(self.values.classify(response)))
-            }
+            Ok(response) => match (P::classify(response), self.values.classify(response)) {
+                (one, other) if one.classes.is_empty() && other.classes.is_empty() => None,
+                (one, other) => Failure::of_value(one.and(other)),
+            },
             Err(error) => Some(self.classifier.examine(error)),
         }
     }

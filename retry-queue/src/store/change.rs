@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::keys::{self, Occasion};
 use super::selection::{Selection, state_among};
 use super::sql::Value;
-use super::{Access, Operation, Transaction, unique};
+use super::{Access, Keys, Operation, Transaction, unique};
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::time::Micros;
@@ -99,7 +99,7 @@ impl Operation for ChangeBatch {
         match &self.change {
             Change::Relaunch(options) => self.relaunch(tx, options).await,
             Change::Cancel => {
-                tx.lock_keys().await?;
+                tx.lock_keys(Keys::All).await?;
                 let (changed, _, keys) = self.update(tx, self.ids.clone()).await?;
                 reorder(tx, &keys).await.map(|()| changed)
             }
@@ -125,7 +125,7 @@ impl ChangeBatch {
         }
         let ids: Vec<JobId> = self.ids.iter().copied().filter(|id| !twins.contains(id)).collect();
 
-        tx.lock_keys().await?;
+        tx.lock_keys(Keys::All).await?;
         let mut kept = HashMap::new();
         if options.keeps_tries {
             for mut row in tx.query(TRIES, &[Value::ids(ids.clone())]).await? {

@@ -6,7 +6,7 @@ use super::claim::{self, ClaimRequest, Claimed};
 use super::keys::{self, Occasion};
 use super::settlement::Settlement;
 use super::sql::{self, Value};
-use super::{Access, Operation, Transaction, insert};
+use super::{Access, Keys, Operation, Transaction, insert};
 use crate::JobId;
 use crate::error::Result;
 
@@ -45,7 +45,7 @@ async fn settle<T: Transaction>(tx: &mut T, settlements: &[Settlement]) -> Resul
     }
     let keys: Vec<&str> = settlements.iter().filter_map(|end| end.claim.key.as_deref()).collect();
     if !keys.is_empty() {
-        tx.lock_keys().await?;
+        tx.lock_keys(Keys::These(&keys)).await?;
     }
     let refused = tx.settle(settlements).await?;
     keys::unpark(tx, &keys, Occasion::Freed).await?;

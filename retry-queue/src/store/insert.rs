@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::keys::{self, Occasion};
 use super::sql::{self, Value};
 use super::unique::{self, Holders, Unique};
-use super::{Access, Operation, Transaction};
+use super::{Access, Keys, Operation, Transaction};
 use crate::__private::Labels;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::JobProgress;
@@ -260,8 +260,9 @@ pub(super) async fn insert<T: Transaction>(tx: &mut T, jobs: &[NewJob]) -> Resul
     let keys: HashSet<&str> =
         stored.iter().filter(|job| job.parked(now)).filter_map(|job| job.key.as_deref()).collect();
     if !keys.is_empty() {
-        tx.lock_keys().await?;
-        keys::unpark(tx, &Vec::from_iter(keys), Occasion::Changed).await?;
+        let keys = Vec::from_iter(keys);
+        tx.lock_keys(Keys::These(&keys)).await?;
+        keys::unpark(tx, &keys, Occasion::Changed).await?;
     }
     tx.announce();
     let mut ids = ids.into_iter();

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Transaction;
 use super::due::Candidate;
 use super::sql::{self, Value};
+use super::{Keys, Transaction};
 use crate::JobId;
 use crate::error::Result;
 use crate::time::{self, Micros};
@@ -23,7 +23,7 @@ pub(super) async fn park_blocked<T: Transaction>(
     if keys.is_empty() {
         return Ok(false);
     }
-    tx.lock_keys().await?;
+    tx.lock_keys(Keys::These(&keys)).await?;
     let held = sql::column(tx.query(HELD, &[Value::Texts(keys)]).await?, "key")?;
     let (held, mut lines) = (HashSet::<String>::from_iter(held), HashSet::new());
     let is_blocked = |job: &mut Candidate| {

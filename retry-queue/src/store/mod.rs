@@ -56,6 +56,13 @@ use crate::error::Result;
 use crate::time::Micros;
 use crate::{JobId, OpenOptions};
 
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "postgres"), expect(dead_code))]
+pub(crate) enum Keys<'a> {
+    These(&'a [&'a str]),
+    All,
+}
+
 /// What an operation needs of its transaction.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -140,8 +147,8 @@ pub(crate) trait Transaction: Send {
         limit: usize,
     ) -> impl Future<Output = Result<Vec<Row>>> + Send;
 
-    /// Waits until no other transaction can start, end, park or unpark a job that has a key.
-    fn lock_keys(&mut self) -> impl Future<Output = Result<()>> + Send;
+    /// Waits until no other transaction can start, end, park or unpark a job that has one of these keys.
+    fn lock_keys(&mut self, keys: Keys<'_>) -> impl Future<Output = Result<()>> + Send;
 
     /// Notes that the next statement locks rows, after which `lock_keys` must not wait.
     fn will_lock_rows(&mut self) {}

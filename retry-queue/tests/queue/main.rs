@@ -30,6 +30,8 @@ mod postgres;
 #[cfg(all(unix, feature = "postgres"))]
 mod postgres_access;
 #[cfg(all(unix, feature = "postgres"))]
+mod postgres_keys;
+#[cfg(all(unix, feature = "postgres"))]
 mod postgres_network;
 #[cfg(all(unix, feature = "postgres"))]
 mod postgres_tls;

@@ -3,6 +3,7 @@
 
 mod connect;
 mod error;
+mod key_locks;
 mod listen;
 mod migrate;
 mod parameters;
@@ -23,6 +24,7 @@ use tokio::task::JoinSet;
 
 use self::connect::Connector;
 use self::error::OrStorageError;
+use self::key_locks::Locks;
 pub(super) use self::target::Target;
 use self::transaction::{Begin, PostgresTransaction};
 use super::{Operation, TimeLimits, Traits};
@@ -93,10 +95,8 @@ impl Postgres {
         operation: &O,
         limits: Option<TimeLimits>,
     ) -> Result<O::Output> {
-        let mut begin = Begin::new(O::ACCESS, operation.plan(), limits);
-        self.run_until_uncontended(operation, &mut begin)
-            .await
-            .inspect_err(|error| self.note(error))
+        let begin = Begin::new(O::ACCESS, operation.plan(), limits);
+        self.run_until_uncontended(operation, begin).await.inspect_err(|error| self.note(error))
     }
 
     /// A transaction that lost a conflict was rolled back, so it is safe to repeat.
@@ -104,14 +104,19 @@ impl Postgres {
     async fn run_until_uncontended<O: Operation>(
         &self,
         operation: &O,
-        begin: &mut Begin,
+        begin: Begin,
     ) -> Result<O::Output> {
+        let mut locks = Locks::NONE;
         loop {
-            let mut tx = self.begin(*begin).await?;
+            let mut tx = self.begin(begin).await?;
+            tx.wait_for(locks.clone()).await?;
             match operation.run(&mut tx).await {
                 Ok(output) => return tx.commit().await.map(|()| output),
-                Err(_) if tx.must_lock_keys_first() => begin.lock_keys = true,
-                Err(error) => return Err(error),
+                Err(error) => {
+                    let missed = tx.missed_locks().ok_or(error)?;
+                    // Each run may want other keys, but none can miss with all of them.
+                    locks = if locks == Locks::NONE { missed } else { Locks::All };
+                }
             }
             tx.roll_back().await?;
         }
@@ -130,7 +135,7 @@ impl Postgres {
             match PostgresTransaction::begin(connection, begin, limit, search_path, now).await {
                 // Nothing has been asked yet, and that connection has left the pool.
                 Err(error) if is_reused && is_connection_failure(&error) => self.note(&error),
-                result => return result?.lock_keys_if(begin.lock_keys).await,
+                result => return result,
             }
         }
     }

@@ -11,14 +11,15 @@ use tokio_postgres::types::{ToSql, Type};
 
 use super::connect::{Connector, last_value};
 use super::error::{OrStorageError, timeout};
-use super::{LOCK_SPACE, statements};
+use super::key_locks::Locks;
+use super::statements;
 use crate::JobId;
 use crate::error::{Error, Result};
 use crate::store::due::Line;
 use crate::store::insert::NewJob;
 use crate::store::settlement::Settlement;
 use crate::store::sql::{self, Cell, Dialect, Row, Value};
-use crate::store::{Access, Began, Plan, TimeLimits, Traits, Transaction};
+use crate::store::{Access, Began, Keys, Plan, TimeLimits, Traits, Transaction};
 use crate::time::Micros;
 
 /// A statement that takes longer than this has lost its connection.
@@ -48,7 +49,6 @@ pub(super) struct Begin {
     /// Beside the URL's limit for each host.
     pub(super) connect_limit: Option<Duration>,
     statement_limit: Duration,
-    pub(super) lock_keys: bool,
 }
 
 impl Begin {
@@ -59,7 +59,6 @@ impl Begin {
             plan,
             connect_limit: limits.map(|limits| limits.connect),
             statement_limit: limits.map_or(usual, |limits| limits.statement.min(usual)),
-            lock_keys: false,
         }
     }
 
@@ -81,21 +80,14 @@ impl Begin {
     }
 }
 
-/// Where a transaction stands with the one advisory lock that guards all keys.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum KeyLock {
-    MayWait,
-    /// Rows are locked, and the lock's holder may need one: waiting could deadlock.
-    MustNotWait,
-    Held,
-    Missed,
-}
-
 pub(super) struct PostgresTransaction {
     /// Goes back to the pool only once the transaction has ended cleanly.
     connection: Option<Object<Connector>>,
     limit: Duration,
-    key_lock: KeyLock,
+    held: Locks,
+    /// Once it holds rows or keys that another lock's holder may need, waiting could deadlock.
+    may_wait: bool,
+    missed: Option<Locks>,
     began: Began,
     announced: bool,
 }
@@ -112,8 +104,15 @@ impl PostgresTransaction {
         injected_now: impl FnOnce() -> Option<Micros>,
     ) -> Result<Self> {
         let times = Began { now: 0, real_now: 0, instant: Instant::now() };
-        let (connection, key_lock) = (Some(connection), KeyLock::MayWait);
-        let mut tx = Self { connection, limit, key_lock, began: times, announced: false };
+        let mut tx = Self {
+            connection: Some(connection),
+            limit,
+            held: Locks::NONE,
+            may_wait: true,
+            missed: None,
+            began: times,
+            announced: false,
+        };
         let real_now = tx.execute(&begin.script(search_path)).await?;
         tx.began.real_now = real_now.and_then(|text| text.parse().ok()).unwrap_or_default();
         tx.began.now = injected_now().unwrap_or(tx.began.real_now);
@@ -121,11 +120,12 @@ impl PostgresTransaction {
         Ok(tx)
     }
 
-    pub(super) async fn lock_keys_if(mut self, is_wanted: bool) -> Result<Self> {
-        if is_wanted {
-            self.lock_keys().await?;
+    pub(super) async fn wait_for(&mut self, locks: Locks) -> Result<()> {
+        if locks != Locks::NONE {
+            self.execute(&locks.wait()).await?;
+            (self.held, self.may_wait) = (locks, false);
         }
-        Ok(self)
+        Ok(())
     }
 
     pub(super) async fn commit(self) -> Result<()> {
@@ -137,8 +137,9 @@ impl PostgresTransaction {
         self.end("ROLLBACK").await
     }
 
-    pub(super) fn must_lock_keys_first(&self) -> bool {
-        self.key_lock == KeyLock::Missed
+    /// The locks to wait for first when the operation is run again, if it failed for want of one.
+    pub(super) fn missed_locks(&mut self) -> Option<Locks> {
+        self.missed.take()
     }
 
     /// Runs a script, and returns the first column of its last row.
@@ -284,26 +285,21 @@ impl Transaction for PostgresTransaction {
         self.query(statements::DUE, &values).await
     }
 
-    async fn lock_keys(&mut self) -> Result<()> {
-        let function = match self.key_lock {
-            KeyLock::Held => return Ok(()),
-            KeyLock::MayWait => "pg_advisory_xact_lock",
-            KeyLock::MustNotWait | KeyLock::Missed => "pg_try_advisory_xact_lock",
-        };
-        // The table's id in the lock's key keeps queues in different schemas apart.
-        let sql = format!("SELECT {function}({LOCK_SPACE}, 'retry_jobs'::regclass::oid::integer)");
-        if self.execute(&sql).await?.as_deref() == Some("f") {
-            self.key_lock = KeyLock::Missed;
+    async fn lock_keys(&mut self, keys: Keys<'_>) -> Result<()> {
+        let wanted = self.held.and(keys);
+        if self.may_wait {
+            return self.wait_for(wanted).await;
+        }
+        if wanted != self.held && self.execute(&wanted.attempt()).await?.as_deref() != Some("t") {
+            self.missed = Some(wanted);
             return Err(Error::storage("the keys are locked", Class::Contention.into()));
         }
-        self.key_lock = KeyLock::Held;
+        self.held = wanted;
         Ok(())
     }
 
     fn will_lock_rows(&mut self) {
-        if self.key_lock == KeyLock::MayWait {
-            self.key_lock = KeyLock::MustNotWait;
-        }
+        self.may_wait = false;
     }
 
     async fn firsts_in_line(&mut self, keys: &[&str]) -> Result<Vec<Row>> {

@@ -11,7 +11,7 @@ use crate::store::due::Line;
 use crate::store::insert::{NewJob, inserted_columns};
 use crate::store::settlement::Settlement;
 use crate::store::sql::{self, Cell, Dialect, Row, Value};
-use crate::store::{Began, Traits, Transaction};
+use crate::store::{Began, Keys, Traits, Transaction};
 use crate::{JobId, State};
 
 const INSERT: &str = concat!(
@@ -197,7 +197,7 @@ impl Transaction for SqliteTransaction<'_> {
     }
 
     /// SQLite has one writer at a time.
-    async fn lock_keys(&mut self) -> Result<()> {
+    async fn lock_keys(&mut self, _: Keys<'_>) -> Result<()> {
         Ok(())
     }
 
