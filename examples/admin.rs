@@ -1,6 +1,6 @@
 //! An axum application that mounts the dashboard at `/admin/jobs`, behind its own login, until Ctrl-C.
 //!
-//! `cargo run --example admin`
+//! `cargo run -F full --example admin`
 
 use axum::Router;
 use axum::extract::Request;

@@ -1,7 +1,7 @@
 //! A client of several methods that share one profile, read from TOML. Its token is refreshed when it
 //! expires, and its errors come from a crate that retry-core knows nothing of.
 //!
-//! Run it with `cargo run --example api_client`.
+//! Run it with `cargo run -F full --example api_client`.
 
 use retry_core::{Class, Classification, Profile, retry};
 

@@ -1,6 +1,6 @@
 //! A batch of blocking tasks on a small thread pool, with an overall timeout and cancellation.
 //!
-//! Run it with `cargo run --example batch`. It imports files that are delivered late, to a
+//! Run it with `cargo run -F full --example batch`. It imports files that are delivered late, to a
 //! temporary directory: one of them is corrupt, and one never comes.
 //!
 //! `#[retry]` sits on the async function, and each attempt runs in `spawn_blocking`. On the

@@ -1,6 +1,6 @@
 //! Fills a store with a night's failures, runs a worker, and serves the dashboard until Ctrl-C.
 //!
-//! `cargo run --example dashboard`
+//! `cargo run -F full --example dashboard`
 
 mod shop;
 

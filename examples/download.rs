@@ -1,6 +1,6 @@
 //! A download that resumes by offset each time its connection is cut.
 //!
-//! Run it with `cargo run --example download`. It starts its own server on loopback.
+//! Run it with `cargo run -F full --example download`. It starts its own server on loopback.
 
 use std::sync::LazyLock;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! An HTTP client that honours `Retry-After` and refreshes an expired token.
 //!
-//! Run it with `cargo run --example http_client`. It starts its own server on loopback.
+//! Run it with `cargo run -F full --example http_client`. It starts its own server on loopback.
 
 use std::io;
 use std::time::{Duration, Instant};

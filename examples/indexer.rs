@@ -1,7 +1,7 @@
 //! Durable retries: one document waits for its parts, one resumes after a kill, and a daily audit
 //! relaunches the one that died.
 //!
-//! `cargo run --example indexer`
+//! `cargo run -F full --example indexer`
 
 use std::error::Error;
 use std::io::{self, BufRead, BufReader, ErrorKind};

@@ -1,6 +1,6 @@
 //! A reqwest client that retries by itself. One of its two hosts is dead, and the other is unaffected.
 //!
-//! Run it with `cargo run --example middleware`. It starts its own server on loopback.
+//! Run it with `cargo run -F full --example middleware`. It starts its own server on loopback.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;

@@ -1,6 +1,6 @@
 //! What retries do to a server that goes down and recovers, under four strategies.
 //!
-//! Run it with `cargo run --example outage`. For each strategy, 1,000 callers make a call a second
+//! Run it with `cargo run -F full --example outage`. For each strategy, 1,000 callers make a call a second
 //! for three seconds, to a server on loopback that is down during the second one.
 
 use std::io;

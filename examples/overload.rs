@@ -1,7 +1,7 @@
 //! A service that is sometimes slow, with and without `hedge`, and one that limits its rate, with and
 //! without `throttle`.
 //!
-//! Run it with `cargo run --example overload`. It starts its own servers on loopback.
+//! Run it with `cargo run -F full --example overload`. It starts its own servers on loopback.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

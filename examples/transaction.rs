@@ -1,6 +1,6 @@
 //! A transaction that is run again, from its start, when another writer gets in its way.
 //!
-//! Run it with `cargo run --example transaction`. It uses a temporary SQLite file; with sqlx or
+//! Run it with `cargo run -F full --example transaction`. It uses a temporary SQLite file; with sqlx or
 //! tokio-postgres, the same `on = [Contention]` covers serialization failures and deadlocks.
 
 use std::path::Path;

@@ -1,9 +1,12 @@
 //! Compiles and runs the examples in the README and in `docs/`.
 
-#![cfg(doctest)]
+#![cfg(all(doctest, feature = "full"))]
 
 #[doc = include_str!("../README.md")]
 mod readme {}
+
+#[doc = include_str!("../docs/tutorial.md")]
+mod tutorial {}
 
 #[doc = include_str!("../docs/options.md")]
 mod options {}

@@ -30,12 +30,15 @@ fn groups() -> Vec<Vec<(&'static str, Call)>> {
             ("sync backon", by_pointer(blocking::backon)),
         ],
         vec![
-            ("async bare", Box::new(|failures| drive(awaited::bare(failures)))),
-            ("async loop written by hand", Box::new(|failures| drive(awaited::by_hand(failures)))),
-            ("async retry-core", Box::new(|failures| drive(awaited::ours(failures)))),
-            ("async tokio-retry", Box::new(|failures| drive(awaited::tokio_retry(failures)))),
-            ("async tryhard", Box::new(|failures| drive(awaited::tryhard(failures)))),
-            ("async backon", Box::new(|failures| drive(awaited::backon(failures)))),
+            ("async bare", Box::new(|failures| poll_once(awaited::bare(failures)))),
+            (
+                "async loop written by hand",
+                Box::new(|failures| poll_once(awaited::by_hand(failures))),
+            ),
+            ("async retry-core", Box::new(|failures| poll_once(awaited::ours(failures)))),
+            ("async tokio-retry", Box::new(|failures| poll_once(awaited::tokio_retry(failures)))),
+            ("async tryhard", Box::new(|failures| poll_once(awaited::tryhard(failures)))),
+            ("async backon", Box::new(|failures| poll_once(awaited::backon(failures)))),
         ],
         in_registers::blocking(),
         in_registers::awaited(),
@@ -50,6 +53,15 @@ fn by_pointer(call: fn(&Cell<u64>) -> Outcome) -> Call {
 }
 
 /// Makes, polls and drops a future. It is hidden from the optimiser, as it would be in a task.
+pub fn poll_once<T>(future: impl Future<Output = T>) -> T {
+    let future: Pin<&mut dyn Future<Output = T>> = pin!(future);
+    match black_box(future).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(outcome) => outcome,
+        Poll::Pending => panic!("a success does not wait"),
+    }
+}
+
+/// As `poll_once`, for a future that may suspend.
 pub fn drive<T>(future: impl Future<Output = T>) -> T {
     let future: Pin<&mut dyn Future<Output = T>> = pin!(future);
     let mut future = black_box(future);

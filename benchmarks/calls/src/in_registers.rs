@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use retry_core::retry;
 
-use crate::calls::{Call, drive};
+use crate::calls::{Call, poll_once};
 use crate::contenders::Error;
 
 type Small = Result<u32, Error>;
@@ -74,8 +74,11 @@ pub fn blocking() -> Vec<(&'static str, Call)> {
 
 pub fn awaited() -> Vec<(&'static str, Call)> {
     vec![
-        ("small async bare", widened(|failures| drive(bare_async(failures)))),
-        ("small async loop written by hand", widened(|failures| drive(by_hand_async(failures)))),
-        ("small async retry-core", widened(|failures| drive(ours_async(failures)))),
+        ("small async bare", widened(|failures| poll_once(bare_async(failures)))),
+        (
+            "small async loop written by hand",
+            widened(|failures| poll_once(by_hand_async(failures))),
+        ),
+        ("small async retry-core", widened(|failures| poll_once(ours_async(failures)))),
     ]
 }
