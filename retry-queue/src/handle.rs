@@ -78,10 +78,15 @@ impl JobHandle {
     /// [`restart`](crate::Relaunch::restart).
     pub fn checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
         let saved = lock(&self.0.checkpoint).clone();
-        saved
-            .map(|json| json.decode())
-            .transpose()
-            .map_err(|error| error.context("the checkpoint does not decode"))
+        // With no source, so that this is the root cause that operators see.
+        let explain = |error| {
+            let advice = "to drop it, relaunch the job with `--restart`";
+            Error::new(
+                ErrorKind::InvalidJob,
+                format!("the checkpoint does not decode: {error}; {advice}"),
+            )
+        };
+        saved.map(|json| json.decode()).transpose().map_err(explain)
     }
 
     /// Saves a checkpoint, which is on disk when this returns. It outlasts a store that is busy or restarting.

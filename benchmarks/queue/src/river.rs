@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use riverqueue::migrate::{PostgresMigrator, SqliteMigrator};
-use riverqueue::{Client, ClientBuilder, Job, JobArgs, QueueConfig, WorkContext, WorkOutcome, Workers};
+use riverqueue::{
+    Client, ClientBuilder, Job, JobArgs, QueueConfig, WorkContext, WorkOutcome, Workers,
+};
 use serde::{Deserialize, Serialize};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 
@@ -36,7 +38,10 @@ pub async fn drain(location: &str) -> Result<Duration> {
     work(Client::builder(pool.clone()), unfinished).await
 }
 
-async fn work(builder: ClientBuilder, unfinished: impl AsyncFn() -> Result<i64>) -> Result<Duration> {
+async fn work(
+    builder: ClientBuilder,
+    unfinished: impl AsyncFn() -> Result<i64>,
+) -> Result<Duration> {
     let (calls, mut workers) = (Arc::new(AtomicUsize::new(0)), Workers::new());
     let counter = calls.clone();
     workers.add_fn(move |_: WorkContext, job: Job<Noop>| {

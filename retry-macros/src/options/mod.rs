@@ -258,6 +258,9 @@ fn equals(key: &Ident, input: ParseStream<'_>) -> Result<()> {
 fn unknown_option(key: &Ident, names: &[&str]) -> Error {
     let word = key.to_string();
     let advice = match retry_grammar::suggest(&word, names, retry_grammar::OPTION_SYNONYMS) {
+        _ if names.contains(&"on_dead") && ["cron", "every", "schedule"].contains(&&*word) => {
+            "a schedule belongs to the worker: use `Worker::cron` or `Worker::every`".to_owned()
+        }
         Some("tries") if word.contains("retries") || word.ends_with("times") => {
             "use `tries`, which counts the first call too: 3 retries are `tries = 4`".to_owned()
         }

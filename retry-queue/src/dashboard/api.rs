@@ -6,12 +6,13 @@ use axum::response::IntoResponse;
 use axum::routing::{any, get, post};
 use axum::{Extension, Json, Router};
 
-use super::changes::{self, Order, Outcome, Verb};
+use super::changes::{self, Noted, Order, Outcome, Verb};
 use super::counts::Counted;
 use super::parameters::{Parameters, Segment};
 use super::problem::{Problem, Result};
 use super::selection::{self, FILTERS, PAGING};
 use super::{App, DashboardUser};
+use crate::__operator::unknown_kinds;
 use crate::JobId;
 
 pub(super) fn routes() -> Router<App> {
@@ -37,7 +38,11 @@ pub(super) fn routes() -> Router<App> {
     for (verb, paused) in [("pause", true), ("resume", false)] {
         let pause = move |State(app), Segment(kind), parameters: Parameters| async move {
             let is_dry_run = parameters.check(&[&["dry_run"]])?.flag("dry_run")?;
-            changes::pause(&app, &kind, paused, is_dry_run).await.map(Json)
+            let report = changes::pause(&app, &kind, paused, is_dry_run).await?;
+            Ok::<_, Problem>(Json(Noted {
+                report,
+                note: unknown_kinds(&app.queue, &[kind]).await?.pop(),
+            }))
         };
         routes = routes.route(&format!("/api/kinds/{{kind}}/{verb}"), post(pause));
     }

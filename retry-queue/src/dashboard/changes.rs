@@ -106,10 +106,11 @@ impl Order {
                 app.counts.forget();
                 changed?
             };
-            let note = match job.filter(|_| changed.count + changed.skipped == 0) {
+            let note = match job.filter(|_| changed.count == 0) {
                 Some(id) => {
                     let state = selection::job(&queue, id).await?.state;
                     let reason = spares(&change, state).unwrap_or(match state {
+                        _ if changed.skipped > 0 => "an unfinished job has the same unique value",
                         State::Succeeded if filter.states.is_empty() => {
                             "add `state=succeeded` to run it again"
                         }
@@ -131,17 +132,18 @@ impl Outcome {
     }
 }
 
+/// What `retryctl --json` prints, with what it would say on the side.
+#[derive(Serialize)]
+pub(super) struct Noted<T> {
+    #[serde(flatten)]
+    pub(super) report: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) note: Option<String>,
+}
+
 impl Serialize for Outcome {
     fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Json<'a> {
-            #[serde(flatten)]
-            report: Report<'a>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            note: Option<&'a str>,
-        }
-
-        Json { report: self.report(), note: self.note.as_deref() }.serialize(to)
+        Noted { report: self.report(), note: self.note.clone() }.serialize(to)
     }
 }
 

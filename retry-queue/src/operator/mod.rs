@@ -19,8 +19,19 @@ pub use crate::bulk::apply;
 use crate::store::names::{KindsInUse, PausedKinds};
 use crate::{Error, Queue};
 
-pub async fn kinds_in_use(queue: &Queue) -> Result<Vec<String>, Error> {
-    Ok(Vec::from_iter(queue.store().run(KindsInUse).await?))
+/// A note on each of these that no job has. That is no error, since a kind may have no jobs yet.
+pub async fn unknown_kinds(queue: &Queue, kinds: &[String]) -> Result<Vec<String>, Error> {
+    if kinds.is_empty() {
+        return Ok(Vec::new());
+    }
+    let known = queue.store().run(KindsInUse).await?;
+    let known: Vec<&str> = known.iter().map(String::as_str).collect();
+    let note = |kind: &String| {
+        let guess = retry_grammar::suggest(kind, &known, &[]);
+        let guess = guess.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default();
+        format!("The store has no job of kind `{kind}`.{guess}")
+    };
+    Ok(kinds.iter().filter(|kind| !known.contains(&kind.as_str())).map(note).collect())
 }
 
 pub async fn paused_kinds(queue: &Queue) -> Result<Vec<String>, Error> {

@@ -299,7 +299,9 @@ fn refuse_twins(jobs: &[NewJob], holders: &Holders<'_>) -> Result<()> {
     else {
         return Ok(());
     };
-    let message = format!("job {id} has the unique value of job {holder}, which is unfinished");
+    let message = format!(
+        "job {id} has the same unique value as the store's job {holder}, which is unfinished"
+    );
     Err(Error::new(ErrorKind::NotUnique(id), message))
 }
 

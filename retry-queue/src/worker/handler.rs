@@ -129,7 +129,7 @@ impl Handlers {
                 ..self.die(&this, reason)
             });
         }
-        tracing::error!(error = ?report.error, %reason, "job is dead");
+        tracing::error!(error = ?report.error, causes = ?report.causes, %reason, "job is dead");
         JobEnd::Settled(Settlement { failure: Some(report), ..self.die(&this, reason) })
     }
 
@@ -218,7 +218,7 @@ fn retry(this: &Try<'_>, wait: Duration, report: Box<Failure>) -> Settlement {
     let lapses = if claim.purpose == Purpose::Run { 0 } else { earlier_lapses.saturating_add(1) };
     // One lapse is more likely the machine's fault than the job's.
     let wait = if lapses == 1 { Duration::ZERO } else { wait };
-    tracing::warn!(error = ?report.error, ?wait, "job failed and will be retried");
+    tracing::warn!(error = ?report.error, causes = ?report.causes, ?wait, "job failed and will be retried");
     Settlement {
         state_time: When::After(wait),
         progress: Some(Box::new(JobProgress {

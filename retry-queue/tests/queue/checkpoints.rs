@@ -88,7 +88,7 @@ on_each_store! {
         place.sql(r#"UPDATE retry_jobs SET checkpoint = '{"page":9}'"#).await;
         Worker::new(&queue).register::<StepwiseJob>().context(Log::default()).drain().await.unwrap();
         let job = record(&queue, id).await;
-        assert_has(&job.failures[0].error, "the checkpoint does not decode: invalid type: map, expected u32");
+        assert_has(job.failures[0].root_cause(), "the checkpoint does not decode: invalid type: map, expected u32");
         assert_eq!(job.checkpoint.unwrap().as_str(), r#"{"page":9}"#);
     }
 

@@ -19,6 +19,7 @@ mod deadlines;
 mod deaths;
 #[cfg(unix)]
 mod endurance;
+mod formats;
 mod grouping;
 #[cfg(unix)]
 mod holding;

@@ -124,7 +124,7 @@ async fn everything_new_survives_a_move_to_the_other_database_and_back() {
         );
         assert_eq!(place.open().await.push(RichJob::new("waits".into())).await.unwrap(), 2.into());
         retryctl(&place, "import --new-ids jobs")
-            .fails(1, "line 2: job 2 has the unique value of job 2");
+            .fails(1, "line 2: job 2 has the same unique value as the store's job 2");
     }
 }
 

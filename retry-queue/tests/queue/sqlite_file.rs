@@ -6,7 +6,7 @@ use std::time::Duration;
 use retry_queue::{ErrorKind, Filter, Queue, State, Worker, job};
 use rusqlite::Connection;
 
-use crate::support::{HOUR, Log, Place, assert_has, count, record, state_and_tries};
+use crate::support::{HOUR, Log, Place, assert_has, count, state_and_tries};
 
 #[job(key = "warehouse", tags = [order])]
 async fn ship(order: String, millis: u64, #[context] log: &Log) {
@@ -164,30 +164,6 @@ async fn on_a_full_disk_a_push_fails_clearly_and_no_acknowledged_job_is_lost() {
     assert!(!log.entries().is_empty(), "{report}");
     assert_has(&report, &format!("acknowledged {}, then", log.entries().len()));
     assert_has(&report, "the disk may be full");
-}
-
-/// `format-1.db` and `format-1.jsonl` were written by version 0.1.0. Never write them again.
-#[tokio::test]
-async fn a_store_of_format_1_opens_and_carries_on() {
-    #[job(name = "index", tries = 9, backoff = "none", attempt = attempt)]
-    async fn resumed(doc: String) -> Option<String> {
-        Some(format!("{doc} {} {}", attempt.number(), attempt.is_last()))
-    }
-
-    let place = Place::sqlite();
-    fs::write(&place.location, include_bytes!("../fixtures/format-1.db")).unwrap();
-    let queue = place.open().await;
-    let exported = include_str!("../fixtures/format-1.jsonl").lines();
-    let expected: Vec<retry_queue::JobRecord> =
-        exported.map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(queue.list(Filter::all()).await.unwrap(), expected);
-    assert!(State::ALL.iter().all(|state| expected.iter().any(|job| job.state == *state)));
-
-    Worker::new(&queue).register::<ResumedJob>().drain().await.unwrap();
-    for (id, result) in [(3, "retrying 2 true"), (5, "running 2 false"), (6, "queued 1 false")] {
-        assert_eq!(record(&queue, id.into()).await.result.decode::<String>().unwrap(), result);
-    }
-    assert_eq!(queue.list(Filter::all().tag("dead")).await.unwrap()[0].state, State::Dead);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
-use retry_queue::__operator::kinds_in_use;
+use retry_queue::__operator::unknown_kinds;
 use retry_queue::{Error, Filter, JobId, JobRecord, OpenOptions, Queue};
 
 use crate::Refusal;
@@ -47,24 +47,10 @@ pub async fn checked(queue: &Queue, selection: &Selection, output: &mut Output) 
     Ok(selection.filter())
 }
 
-/// No error, since a kind may have no jobs yet.
 pub async fn note_unknown_kinds(
     queue: &Queue,
     kinds: &[String],
     output: &mut Output,
 ) -> Result<()> {
-    if kinds.is_empty() {
-        return Ok(());
-    }
-    let known = kinds_in_use(queue).await?;
-    let names: Vec<&str> = known.iter().map(String::as_str).collect();
-    for kind in kinds.iter().filter(|kind| !known.contains(kind)) {
-        let guess = retry_grammar::suggest(kind, &names, &[])
-            .map(|name| format!(" Did you mean `{name}`?"));
-        output.note(&printable(&format!(
-            "The store has no job of kind `{kind}`.{}",
-            guess.unwrap_or_default()
-        )))?;
-    }
-    Ok(())
+    unknown_kinds(queue, kinds).await?.iter().try_for_each(|note| output.note(&printable(note)))
 }

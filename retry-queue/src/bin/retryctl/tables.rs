@@ -64,11 +64,11 @@ pub fn stats(stats: &[KindStats], layout: Layout) -> String {
     }
     let table = table(&header, rows, layout, 1);
     let remarks: Vec<String> =
-        stats.iter().filter(|_| layout == Layout::Terminal).flat_map(remarks).collect();
+        stats.iter().filter(|_| layout != Layout::Piped).flat_map(remarks).collect();
     if remarks.is_empty() { table } else { format!("{table}\n\n{}", remarks.join("\n")) }
 }
 
-/// What is too rare to deserve a column at a terminal.
+/// What is too rare to deserve a column.
 fn remarks(stats: &KindStats) -> impl Iterator<Item = String> {
     let paused = stats.paused.then(|| "paused".to_owned());
     let lapsed =

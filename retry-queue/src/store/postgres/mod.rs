@@ -46,6 +46,7 @@ pub(crate) struct Postgres {
     pool: Pool<Connector>,
     clock: Option<Clock>,
     /// Quoted.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     schema: String,
     /// Without and with a unique value. They name the schema, as the user's connection may search
     /// another one first.

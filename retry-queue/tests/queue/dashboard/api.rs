@@ -79,7 +79,15 @@ on_each_store! {
         site.post("/api/jobs/9/relaunch").await.is_problem(404, "There is no job 9");
         assert_has(&site.post("/api/jobs/2/relaunch").await.json()["note"], "add `state=succeeded`");
         assert_has(&site.post("/api/jobs/1/cancel").await.json()["note"], "Job 1 (dead) was left");
+        assert_has(&site.post("/api/kinds/chrage/pause").await.json()["note"], "Did you mean `charge`?");
         assert_eq!(site.states().await, AS_FILLED);
+    }
+
+    async fn a_relaunch_that_would_make_a_twin_says_so(place) {
+        let site = Site::filled(&place).await;
+        place.sql("UPDATE retry_jobs SET unique_value = 'same' WHERE id IN (1, 3)").await;
+        assert_eq!(site.post("/api/jobs/1/relaunch").await.json(), json!({ "relaunched": 1 }));
+        assert_has(&site.post("/api/jobs/3/relaunch").await.json()["note"], "the same unique value");
     }
 
     async fn a_bulk_change_needs_a_filter_or_all(place) {
