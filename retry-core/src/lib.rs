@@ -112,7 +112,7 @@ pub use guard::{Breaker, BreakerState, CancelToken, Throttle};
 #[cfg(all(feature = "tower-05", feature = "http"))]
 pub use layer::HttpRetryService;
 #[cfg(feature = "tower-05")]
-pub use layer::{RetryLayer, RetryService, RetryServiceFuture};
+pub use layer::{RetryLayer, RetryService};
 #[cfg(feature = "reqwest-middleware-05")]
 pub use middleware::RetryMiddleware;
 pub use parse_error::ParseError;

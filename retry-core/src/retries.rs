@@ -78,6 +78,19 @@ impl Policy {
     }
 }
 
+impl Retries {
+    /// Counts a failure and returns how long to wait. `hint` is the wait that the server asked for.
+    ///
+    /// # Errors
+    /// The reason to stop, when the policy allows no more tries. It is given again until
+    /// [`reset`](Self::reset).
+    pub fn next(&mut self, hint: Option<Duration>) -> Result<Duration, StopReason> {
+        let mut failure = Failure::PLAIN;
+        failure.hint = hint.map(Hint::Wait);
+        self.fail(failure, Text::None)
+    }
+}
+
 impl<P: HasGuards> Retries<P> {
     fn start(source: P, rules: &Rules) -> Self {
         Self {
@@ -94,18 +107,6 @@ impl<P: HasGuards> Retries<P> {
     pub fn max_retry_after(mut self, limit: Duration) -> Self {
         self.rules.max_retry_after = limit;
         self
-    }
-
-    /// Counts a failure and returns how long to wait. `hint` is the wait that the server asked for.
-    /// The failure has no classes, so a profile's `on` and throttle take no notice of it.
-    ///
-    /// # Errors
-    /// The reason to stop, when the policy allows no more tries. It is given again until
-    /// [`reset`](Self::reset).
-    pub fn next(&mut self, hint: Option<Duration>) -> Result<Duration, StopReason> {
-        let mut failure = Failure::PLAIN;
-        failure.hint = hint.map(Hint::Wait);
-        self.fail(failure, Text::None)
     }
 
     /// The try that comes next.
@@ -185,7 +186,8 @@ mod with_profile {
 
         /// Judges a failure by its classes and hint, and returns how long to wait.
         ///
-        /// For an error type that has no classes, pass a [`Classification`](crate::Classification).
+        /// The error implements [`Classify`](trait@crate::Classify), or is anyhow's, eyre's or a boxed one.
+        /// For any other, pass a [`Classification`](crate::Classification).
         ///
         /// # Errors
         /// The reason to stop. It is given again until [`admit`](Self::admit) or [`reset`](Self::reset).

@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::change::{ChangeBatch, FindTwins};
-use crate::store::claim::{Claimant, random_token};
+use crate::store::claim::{Claimant, DEFAULT_LEASE, random_token};
 use crate::store::exchange::Exchange;
 use crate::store::scan::Scan;
 use crate::store::settlement::Settlement;
 use crate::store::watch::{Scope, Watch, Watcher};
-use crate::worker::DEFAULT_LEASE;
 use crate::{Change, Changed, Filter, JobId, Queue, State, time};
 
 /// Says how far a change had come if it is dropped before its end.

@@ -106,8 +106,8 @@ impl Filter {
         self
     }
 
-    /// The jobs of this [`ErrorGroup`](crate::ErrorGroup). Unless states are named, those are the jobs
-    /// that are failing now: dead, retrying or postponed.
+    /// The jobs of the group with this [id](crate::ErrorGroup::group). Unless states are named, those are
+    /// the jobs that are failing now: dead, retrying or postponed.
     pub fn cause(mut self, group: impl AsRef<str>) -> Self {
         self.causes.push(group.as_ref().trim().to_lowercase());
         self

@@ -17,16 +17,10 @@ pub use retry_macros::{begin_with, followed_by};
 pub use {retry_core, serde};
 
 use crate::store::claim::{Claim, Purpose};
+pub use crate::store::insert::Labels;
 use crate::store::insert::NewJob;
 use crate::time::{self, Micros};
 use crate::{ErrorKind, Failure, Job, JobHandle, JobId, Json, Queue};
-
-#[derive(Default)]
-pub struct Labels {
-    pub(crate) key: Option<String>,
-    pub(crate) tags: Vec<String>,
-    pub(crate) unique: Option<String>,
-}
 
 impl Labels {
     pub fn new<const N: usize>(

@@ -230,7 +230,7 @@ pub struct KindStats {
     /// Running jobs whose leases have lapsed, so that their workers are probably gone.
     #[serde(skip_serializing_if = "is_default")]
     pub lapsed: u64,
-    /// The age of the oldest due job that is not paused, or waiting for its key or its rate.
+    /// The age of the oldest due job that is neither paused nor waiting for its key or its rate.
     #[serde(
         rename = "lag_seconds",
         serialize_with = "time::seconds",

@@ -145,7 +145,7 @@ async fn retries_begins_a_call_and_its_deadline_at_the_first_admit_after_the_las
     retries.succeeded();
     for _ in 0..2 {
         tokio::time::sleep(secs(60)).await;
-        let mut fail = || (retries.admit(), retries.next(None));
+        let mut fail = || (retries.admit(), retries.next_for(&Fault::Unavailable));
         assert_eq!(
             [fail(), fail()],
             [(Ok(None), Ok(secs(1))), (Ok(None), Err(StopReason::Exhausted))]

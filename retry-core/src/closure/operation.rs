@@ -43,6 +43,7 @@ impl<F: FnMut(Attempt) -> R, R> Start for SeesAttempt<F> {
     message = "a blocking closure cannot be cut",
     note = "set a timeout on the socket or client, or use `retry_async`"
 )]
+#[cfg_attr(not(feature = "std"), allow(dead_code))]
 pub trait IsAsync {}
 
 impl<F> IsAsync for Awaited<F> {}

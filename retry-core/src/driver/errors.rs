@@ -14,6 +14,7 @@ pub type FromIfNeeded<E> = IfNeeded<fn(Aborted) -> E>;
 
 /// The error's type is always asked.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "std"), allow(dead_code))]
 pub struct ByType;
 
 #[derive(Clone, Copy, Debug)]

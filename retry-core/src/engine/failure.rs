@@ -34,7 +34,7 @@ pub(super) enum Sequel {
     #[cfg_attr(not(feature = "tower-05"), expect(dead_code))]
     Nothing,
     /// A hedge is still running.
-    #[cfg_attr(not(feature = "std"), expect(dead_code))]
+    #[cfg_attr(not(feature = "std"), allow(dead_code))]
     OtherAttempt,
 }
 
@@ -43,9 +43,9 @@ impl Failure {
     pub const PLAIN: Self = Self { subject: Subject::Nothing, ..Self::new(Classes::NONE, None) };
 
     /// The attempt could not be made, and no other can.
-    #[cfg(feature = "tower-05")]
-    pub(crate) const UNSENT: Self =
-        Self { ruling: Err(StopReason::NotRetryable), ran: false, ..Self::PLAIN };
+    pub(crate) const fn unsent(reason: StopReason) -> Self {
+        Self { ruling: Err(reason), ran: false, ..Self::PLAIN }
+    }
 
     pub(crate) const fn new(classes: Classes, hint: Option<Hint>) -> Self {
         let cancelled = classes.contains(Class::Cancelled);
@@ -68,12 +68,11 @@ impl Failure {
     /// Notes that the error was made from `aborted`, whatever its type says of it.
     #[must_use]
     pub fn made_from(self, aborted: Option<Aborted>) -> Self {
-        let refused = |reason| Self { ruling: Err(reason), ran: false, ..Self::PLAIN };
         match aborted {
             Some(Aborted::TimedOut) => Self { classes: self.classes | Class::Timeout, ..self },
-            Some(Aborted::CircuitOpen) => refused(StopReason::CircuitOpen),
-            Some(Aborted::Cancelled) => refused(StopReason::Cancelled),
-            Some(Aborted::Throttled) => refused(StopReason::Throttled),
+            Some(Aborted::CircuitOpen) => Self::unsent(StopReason::CircuitOpen),
+            Some(Aborted::Cancelled) => Self::unsent(StopReason::Cancelled),
+            Some(Aborted::Throttled) => Self::unsent(StopReason::Throttled),
             None => self,
         }
     }

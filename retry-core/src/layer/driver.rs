@@ -13,7 +13,7 @@ use crate::hedge::Attempts;
 use crate::report::{self, Text};
 use crate::time::alarm::{Alarm, Limited};
 use crate::time::timer::{self, AsyncWait, Timer};
-use crate::{Aborted, Class};
+use crate::{Aborted, Class, StopReason};
 
 type Sent<F> = Attempts<Limited<F>, Alarm>;
 
@@ -107,26 +107,28 @@ where
                     state.phase = Phase::NotReady(None);
                     continue;
                 }
-                Phase::NotReady(deadline) => match state.service.poll_ready(cx) {
-                    Poll::Ready(Ok(())) => {
-                        state.phase = Phase::Ready;
-                        continue;
-                    }
-                    Poll::Ready(Err(error)) => {
-                        let outcome = Err(O::convert(error));
-                        let ended = state.fail(outcome, Failure::UNSENT, None, sent);
-                        return Poll::Ready(ended.expect("it is not retryable"));
-                    }
-                    Poll::Pending => {
-                        if deadline.is_none() {
-                            let left = state.call.attempt(&state.layer.profile.rules).remaining;
-                            *deadline = left.map(AsyncWait::timer);
+                Phase::NotReady(deadline) => {
+                    let (error, reason) = match state.service.poll_ready(cx) {
+                        Poll::Ready(Ok(())) => {
+                            state.phase = Phase::Ready;
+                            continue;
                         }
-                        let Some(deadline) = deadline else { return Poll::Pending };
-                        ready!(Pin::new(deadline).poll(cx));
-                        Err(Aborted::TimedOut)
-                    }
-                },
+                        Poll::Ready(Err(error)) => (O::convert(error), StopReason::NotRetryable),
+                        Poll::Pending => {
+                            if deadline.is_none() {
+                                let left = state.call.attempt(&state.layer.profile.rules).remaining;
+                                *deadline = left.map(AsyncWait::timer);
+                            }
+                            let Some(deadline) = deadline else { return Poll::Pending };
+                            ready!(Pin::new(deadline).poll(cx));
+                            let error =
+                                state.layer.options.aborted(Aborted::TimedOut, &mut state.previous);
+                            (error, StopReason::Deadline)
+                        }
+                    };
+                    let ended = state.fail(Err(error), Failure::unsent(reason), None, sent);
+                    return Poll::Ready(ended.expect("it is not retryable"));
+                }
                 Phase::Ready => match state.send(sent.as_mut()) {
                     Ok(()) => continue,
                     Err(refusal) => Err(refusal),

@@ -11,7 +11,7 @@ use core::fmt;
 use core::task::{Context, Poll};
 use core::time::Duration;
 
-pub use future::RetryServiceFuture;
+use future::RetryServiceFuture;
 use protocol::{AnyRequest, ByClone, NoClasses, Options, Treatment};
 use tower::{Layer, Service};
 

@@ -17,7 +17,7 @@ pub struct Options<P = AnyRequest, R = ByClone, C = ByType, V = NoClasses, A = B
 
 /// When a request may be sent again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "http"), expect(dead_code))]
+#[cfg_attr(not(feature = "http"), allow(dead_code))]
 pub enum Repeat {
     AfterAnyFailure,
     AfterAClassedFailure,

@@ -53,23 +53,21 @@ pub(crate) struct Report<'a> {
 #[cold]
 #[inline(never)]
 pub(crate) fn recovered(rules: &Rules, failures: u32) {
-    if rules.name.is_empty() {
-        return;
+    if !rules.name.is_empty() {
+        #[cfg(feature = "tracing")]
+        events::recovered(rules, failures);
+        #[cfg(feature = "metrics-025")]
+        metrics::recovered(rules.name);
     }
-    #[cfg(feature = "tracing")]
-    events::recovered(rules, failures);
-    #[cfg(feature = "metrics-025")]
-    metrics::recovered(rules.name);
 }
 
 pub(crate) fn failed(rules: &Rules, report: &Report<'_>) {
-    if rules.name.is_empty() {
-        return;
+    if !rules.name.is_empty() {
+        #[cfg(feature = "tracing")]
+        events::failed(rules, report);
+        #[cfg(feature = "metrics-025")]
+        metrics::failed(rules.name, report);
     }
-    #[cfg(feature = "tracing")]
-    events::failed(rules, report);
-    #[cfg(feature = "metrics-025")]
-    metrics::failed(rules.name, report);
 }
 
 #[cold]

@@ -23,7 +23,7 @@ pub struct ErrorGroup {
     /// The jobs' `name`.
     pub kind: String,
     /// The root cause's message, with `#` for numbers, ids and addresses.
-    pub cause: String,
+    pub root_cause: String,
     /// How many jobs there are.
     pub count: u64,
     /// How many of them are dead.
@@ -118,7 +118,7 @@ impl Groups {
         let group = self.0.entry(key).or_insert_with_key(|(kind, cause)| ErrorGroup {
             group: group_id(kind, cause),
             kind: kind.clone(),
-            cause: cause.clone(),
+            root_cause: cause.clone(),
             count: 0,
             dead: 0,
             postponed: 0,
@@ -139,7 +139,11 @@ impl Groups {
     pub(crate) fn largest_first(self) -> Vec<ErrorGroup> {
         let mut groups: Vec<ErrorGroup> = self.0.into_values().collect();
         groups.sort_by(|one, other| {
-            (other.count, &one.kind, &one.cause).cmp(&(one.count, &other.kind, &other.cause))
+            (other.count, &one.kind, &one.root_cause).cmp(&(
+                one.count,
+                &other.kind,
+                &other.root_cause,
+            ))
         });
         groups
     }

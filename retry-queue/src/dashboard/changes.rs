@@ -153,11 +153,15 @@ pub(super) async fn pause(
     paused: bool,
     is_dry_run: bool,
 ) -> Result<PauseReport> {
-    let report = set_paused(&app.queue, kind, paused, is_dry_run).await?;
-    if report.changed && !is_dry_run {
-        app.counts.forget();
-    }
-    Ok(report)
+    let (app, kind) = (app.clone(), kind.to_owned());
+    to_its_end(async move {
+        let report = set_paused(&app.queue, &kind, paused, is_dry_run).await?;
+        if report.changed && !is_dry_run {
+            app.counts.forget();
+        }
+        Ok(report)
+    })
+    .await
 }
 
 /// A client that goes away, as a browser does at a second click, must not stop a change halfway.

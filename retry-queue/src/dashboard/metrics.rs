@@ -31,7 +31,7 @@ async fn metrics(State(app): State<App>, parameters: Parameters) -> Result<impl 
         gauge("jobs", "Jobs in the store.", by_state),
         gauge(
             "lag_seconds",
-            "The age of the oldest due job that is not paused, or waiting for its key or its rate.",
+            "The age of the oldest due job that is neither paused nor waiting for its key or its rate.",
             by_kind(|kind| kind.lag.as_secs_f64().to_string()),
         ),
         gauge(

@@ -19,6 +19,8 @@ use crate::time::{self, Micros};
 const MAX_LOOKS: usize = 5;
 const MAX_PAGE: usize = 4096;
 
+pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(15);
+
 /// The share of a lease that is stored as its end. The rest is for the writes of a take-over, so
 /// that a crashed worker's jobs run again within one and a half leases.
 const STORED_SHARE: f64 = 0.9;

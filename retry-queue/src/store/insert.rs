@@ -7,7 +7,6 @@ use super::keys::{self, Occasion};
 use super::sql::{self, Value};
 use super::unique::{self, Holders, Unique};
 use super::{Access, Keys, Operation, Transaction};
-use crate::__private::Labels;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::JobProgress;
 use crate::time::{self, Micros};
@@ -18,6 +17,14 @@ const MAX_LABEL_BYTES: usize = 1024;
 const MAX_TAGS: usize = 100;
 /// Leaves the store room for new ids, and is exact in every JSON reader.
 const MAX_ID: i64 = 1 << 53;
+
+#[doc(hidden)]
+#[derive(Default)]
+pub struct Labels {
+    pub(crate) key: Option<String>,
+    pub(crate) tags: Vec<String>,
+    pub(crate) unique: Option<String>,
+}
 
 const TAKEN_IDS: &str = "SELECT id FROM retry_jobs WHERE id = ANY($1)";
 

@@ -40,8 +40,10 @@ pub(super) async fn park_blocked<T: Transaction>(
 
 /// Removes the jobs that leave their key to an earlier one for now. Returns whether there were any.
 pub(super) fn remove_yielding<T: Transaction>(tx: &T, due: &mut Vec<Candidate>) -> bool {
-    // A time further off was written before the clock stepped back.
-    let pending = tx.began().real_now + 1..=yield_end(tx);
+    // A transaction that began after this one writes a later end. One further off still was written
+    // before the clock stepped back.
+    let latest = time::after(yield_end(tx), 2 * T::TRAITS.poll_interval);
+    let pending = tx.began().real_now + 1..=latest;
     let count = due.len();
     due.retain(|job| !job.yields_until.is_some_and(|until| pending.contains(&until)));
     due.len() < count

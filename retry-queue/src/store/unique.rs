@@ -28,6 +28,9 @@ pub(super) async fn lock<'a, T: Transaction>(
     tx: &mut T,
     values: &BTreeSet<Unique<'a>>,
 ) -> Result<Holders<'a>> {
+    if !values.is_empty() {
+        tx.will_lock_rows();
+    }
     holders(tx, LOCK, values).await
 }
 

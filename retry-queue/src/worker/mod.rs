@@ -20,11 +20,10 @@ use self::machine::{Machine, Until};
 use crate::__private::Contexts;
 use crate::error::{Error, ErrorKind, Result};
 use crate::schedule::Schedule;
-use crate::store::claim::{Claimant, random_token};
+use crate::store::claim::{Claimant, DEFAULT_LEASE, random_token};
 use crate::store::insert::NewJob;
 use crate::{Job, Queue, time};
 
-pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(15);
 const MIN_LEASE: Duration = Duration::from_millis(100);
 /// As good as for ever, and safe to add to an `Instant`.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);

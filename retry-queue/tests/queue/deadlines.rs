@@ -46,7 +46,7 @@ on_each_store! {
         place.clock.advance(2 * DAY);
         drain::<FailingJob>(&queue, &log).await;
         assert_eq!((state_and_tries(&queue, id).await, log.take().len()), ((State::Dead, 0), 0));
-        assert_eq!(queue.errors(id).await.unwrap()[0].cause, "the deadline passed before it could start");
+        assert_eq!(queue.errors(id).await.unwrap()[0].root_cause, "the deadline passed before it could start");
     }
 
     async fn a_postponement_costs_no_try_keeps_its_reason_and_ends_at_the_deadline(place) {
@@ -57,7 +57,7 @@ on_each_store! {
         assert!(job.is_postponed());
         assert_eq!((job.tries, job.failures, &*job.postponement.unwrap().reason), (0, vec![], "part 3 is not there"));
         let group = queue.errors(Filter::all()).await.unwrap().remove(0);
-        assert_eq!((&*group.cause, group.postponed, group.dead), ("part # is not there", 1, 0));
+        assert_eq!((&*group.root_cause, group.postponed, group.dead), ("part # is not there", 1, 0));
         run_to_its_end::<WaitingJob>(&place, &queue, id, &log).await;
         assert_eq!(log.take(), ["0", "1", "2"]);
         assert_eq!(record(&queue, id).await.death_reason, Some(StopReason::Deadline.to_string()));

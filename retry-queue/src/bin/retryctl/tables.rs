@@ -98,7 +98,7 @@ pub fn errors(groups: &[ErrorGroup], layout: Layout) -> String {
             relative(it.first_seen),
             relative(it.last_seen),
             it.example_id.to_string(),
-            format!("{waiting}{}", it.cause),
+            format!("{waiting}{}", it.root_cause),
         ]
     });
     table(&header, rows, layout, 4)

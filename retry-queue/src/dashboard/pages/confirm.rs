@@ -34,7 +34,7 @@ pub(super) async fn page(
     let cause = match selection::filter(&filter)?.causes.as_slice() {
         [id] => {
             let groups = app.counts.errors(&Parameters::default()).await?.value;
-            groups.iter().find(|group| group.group == *id).map(|group| group.cause.clone())
+            groups.iter().find(|group| group.group == *id).map(|group| group.root_cause.clone())
         }
         _ => None,
     };

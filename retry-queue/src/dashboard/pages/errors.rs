@@ -73,7 +73,7 @@ pub(super) fn list(
                 li id={ "group-" (group.group) } {
                     strong.size { (number(group.count)) }
                     div.about {
-                        a.cause href=(visit.url(format_args!("jobs{of_group}"))) { (line(&group.cause)) }
+                        a.cause href=(visit.url(format_args!("jobs{of_group}"))) { (line(&group.root_cause)) }
                         p.facts {
                             span.kind { (line(&group.kind)) }
                             @if group.dead > 0 { span.badge.dead { (number(group.dead)) " dead" } }
