@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, Params, Statement, ToSql, params, params_from_iter};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Statement, ToSql};
 
 use super::OrStorageError;
 use crate::error::Result;
@@ -71,7 +71,7 @@ impl<'a> SqliteTransaction<'a> {
         let values = [Value::ids(ends.iter().map(|end| end.claim.id)), self.now().into()];
         let mut succeed =
             self.connection.prepare_cached(SUCCEED_FIRST_CLAIMS).or_storage_error()?;
-        if succeed.execute(params_from_iter(&values)).or_storage_error()? == ends.len() {
+        if execute(&mut succeed, &values)? == ends.len() {
             return Ok(Vec::new());
         }
         sql::column(self.rows(NOT_JUST_SUCCEEDED, &values)?, "value")
@@ -80,7 +80,7 @@ impl<'a> SqliteTransaction<'a> {
     fn rows(&self, sql: &str, values: &[Value<'_>]) -> Result<Vec<Row>> {
         let mut statement = self.connection.prepare_cached(sql).or_storage_error()?;
         let mut rows = Vec::new();
-        read_into(&mut rows, &mut statement, params_from_iter(values))?;
+        read_into(&mut rows, &mut statement, values)?;
         Ok(rows)
     }
 }
@@ -89,9 +89,10 @@ impl<'a> SqliteTransaction<'a> {
 fn read_into(
     rows: &mut Vec<Row>,
     statement: &mut Statement<'_>,
-    values: impl Params,
+    values: &[Value<'_>],
 ) -> Result<()> {
-    let mut found = statement.query(values).or_storage_error()?;
+    bind(statement, values)?;
+    let mut found = statement.raw_query();
     while let Some(row) = found.next().or_storage_error()? {
         let names = || row.as_ref().column_names().into_iter().map(str::to_owned).collect();
         let columns: Arc<[String]> = rows.first().map_or_else(names, |first| first.columns.clone());
@@ -109,17 +110,32 @@ fn cell(value: ValueRef<'_>) -> Cell {
     }
 }
 
-impl ToSql for Value<'_> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        let json = |list: serde_json::Result<String>| Ok(list.unwrap_or_default().into());
-        match self {
-            Self::Int(number) => number.to_sql(),
-            Self::Text(text) => text.to_sql(),
-            Self::Json(text) => text.to_sql(),
-            Self::Ints(list) => json(serde_json::to_string(list)),
-            Self::Texts(list) => json(serde_json::to_string(list)),
+/// `Value` does not implement `ToSql`, whose method differs among the supported versions of rusqlite.
+fn bind<'a>(
+    statement: &mut Statement<'_>,
+    values: impl IntoIterator<Item = &'a Value<'a>>,
+) -> Result<()> {
+    for (index, value) in (1_usize..).zip(values) {
+        let mut set = |value: &dyn ToSql| statement.raw_bind_parameter(index, value);
+        match value {
+            Value::Int(number) => set(number),
+            Value::Text(text) => set(text),
+            Value::Json(text) => set(text),
+            Value::Ints(list) => set(&serde_json::to_string(list).unwrap_or_default()),
+            Value::Texts(list) => set(&serde_json::to_string(list).unwrap_or_default()),
         }
+        .or_storage_error()?;
     }
+    Ok(())
+}
+
+/// Returns how many rows it changed.
+fn execute<'a>(
+    statement: &mut Statement<'_>,
+    values: impl IntoIterator<Item = &'a Value<'a>>,
+) -> Result<usize> {
+    bind(statement, values)?;
+    statement.raw_execute().or_storage_error()
 }
 
 /// A shared statement in SQLite's dialect: lists are JSON, and the one writer locks no rows.
@@ -154,16 +170,18 @@ impl Transaction for SqliteTransaction<'_> {
         let mut statement = self.connection.prepare_cached(&translate(sql)).or_storage_error()?;
         let mut rows = Vec::new();
         for values in lists {
-            read_into(&mut rows, &mut statement, params_from_iter(values))?;
+            read_into(&mut rows, &mut statement, values)?;
         }
         Ok(rows)
     }
 
     async fn insert(&mut self, jobs: &[&NewJob]) -> Result<Vec<JobId>> {
         let mut statement = self.connection.prepare_cached(INSERT).or_storage_error()?;
-        let insert =
-            |job: &&NewJob| statement.insert(params_from_iter(job.values(self.now()))).map(JobId);
-        jobs.iter().map(insert).collect::<Result<_, _>>().or_storage_error()
+        let insert = |job: &&NewJob| {
+            execute(&mut statement, &job.values(self.now()))?;
+            Ok(JobId(self.connection.last_insert_rowid()))
+        };
+        jobs.iter().map(insert).collect()
     }
 
     async fn settle(&mut self, ends: &[Settlement]) -> Result<Vec<JobId>> {
@@ -179,19 +197,27 @@ impl Transaction for SqliteTransaction<'_> {
         let mut refused = self.succeed_first_claims(&plain)?;
         let mut statement = self.connection.prepare_cached(SETTLE).or_storage_error()?;
         for end in others {
-            let values = end.values(self.now()).into_iter().chain([self.now().into()]);
-            let changed = statement.execute(params_from_iter(values)).or_storage_error()?;
+            let values = end.values(self.now());
+            let changed = execute(&mut statement, values.iter().chain([&self.now().into()]))?;
             refused.extend((changed == 0).then_some(end.claim.id));
         }
         Ok(refused)
     }
 
     async fn due(&mut self, lines: &[Line], limit: usize) -> Result<Vec<Row>> {
-        let (mut rows, limit) = (Vec::new(), Value::from(limit));
+        let mut rows = Vec::new();
         let mut statement = self.connection.prepare_cached(DUE).or_storage_error()?;
         for (position, Line { state, kind, after: (time, id), .. }) in (0_i64..).zip(lines) {
-            let values = params![position, state.as_str(), kind, time, id.0, self.now(), limit];
-            read_into(&mut rows, &mut statement, values)?;
+            let values = [
+                position.into(),
+                state.as_str().into(),
+                Value::Text(Some(kind)),
+                (*time).into(),
+                id.0.into(),
+                self.now().into(),
+                limit.into(),
+            ];
+            read_into(&mut rows, &mut statement, &values)?;
         }
         Ok(rows)
     }
@@ -213,7 +239,7 @@ impl Transaction for SqliteTransaction<'_> {
                 let mut kind = String::new();
                 loop {
                     let known = rows.len();
-                    read_into(&mut rows, &mut first, [*key, state, &kind])?;
+                    read_into(&mut rows, &mut first, &[*key, state, &kind].map(Value::from))?;
                     let Some(row) = rows.get_mut(known) else { break };
                     kind = row.take("position")?;
                 }
