@@ -11,7 +11,7 @@ use crate::{JOBS, ours, report};
 
 const PAGES: [&str; 4] = ["overview", "errors", "jobs?state=dead", "jobs/10"];
 const VIEWERS: usize = 20;
-const WINDOW: Duration = Duration::from_secs(60);
+const WINDOW: Duration = Duration::from_mins(1);
 
 pub async fn measure(location: &str) -> Result<()> {
     let queue = Queue::open(location).await?;

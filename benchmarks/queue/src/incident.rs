@@ -50,7 +50,7 @@ pub async fn queries(location: &str) -> Result<()> {
     let group = queue.errors(Filter::all()).await?.remove(0).group;
     time("errors", async || Ok(queue.errors(Filter::all()).await?.len())).await?;
     time("stats", async || Ok(queue.stats().await?.len())).await?;
-    let (all, hour) = (Filter::all, Duration::from_secs(3600));
+    let (all, hour) = (Filter::all, Duration::from_hours(1));
     // A filter that matches nothing has to read the most.
     for (name, filter) in [
         ("", all()),

@@ -57,7 +57,7 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
         Burden::None | Burden::ManyKinds => {}
         Burden::Waiters(callers) => {
             for _ in 0..callers {
-                let id = queue.push_after(NoopJob::new(0), Duration::from_secs(3600)).await?;
+                let id = queue.push_after(NoopJob::new(0), Duration::from_hours(1)).await?;
                 let queue = queue.clone();
                 waiters.spawn(async move { queue.wait(id).await });
             }
