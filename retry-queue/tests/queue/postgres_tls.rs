@@ -89,6 +89,18 @@ async fn a_client_certificate_logs_in() {
 }
 
 #[tokio::test]
+async fn an_authority_s_own_certificate_serves_where_it_is_not_checked() {
+    let Some(server) = Server::start() else { return };
+    let (place, own) = (Place::at(server.url()), authority());
+    fs::write(place.file("crt"), own.pem()).unwrap();
+    switch_on_tls(&server, &own.pem(), &own.key().serialize_pem(), "trust");
+
+    Queue::open(format!("{}?sslmode=require", server.url())).await.unwrap();
+    let checked = format!("{}?sslmode=verify-ca&sslrootcert={}", server.url(), place.file("crt"));
+    assert_has(refusal(&checked).await, "CA:FALSE");
+}
+
+#[tokio::test]
 async fn a_certificate_of_version_1_serves_where_it_is_not_checked() {
     let Some(server) = Server::start() else { return };
     let place = Place::at(server.url());
@@ -100,7 +112,7 @@ async fn a_certificate_of_version_1_serves_where_it_is_not_checked() {
     let request = openssl("req -new -nodes -subj /CN=db.test -keyout key -out request");
     let Some(_) = request.or_else(|| test_postgres::skip("OpenSSL")) else { return };
     openssl("x509 -req -in request -signkey key -out crt");
-    openssl("req -x509v1 -in request -key key -out crt");
+    openssl("req -x509v1 -config /dev/null -in request -key key -out crt");
     let read = |name| fs::read_to_string(place.file(name)).unwrap();
     switch_on_tls(&server, &read("crt"), &read("key"), "trust");
 

@@ -56,6 +56,11 @@ pub(super) fn describe(error: &tokio_postgres::Error) -> String {
              version 3, with a subjectAltName"
                 .to_owned()
         }
+        (None, Some(cause)) if cause.to_string().contains("CaUsedAsEndEntity") => {
+            "the server's certificate is an authority's own, which cannot be verified: issue one \
+             with `basicConstraints = CA:FALSE`"
+                .to_owned()
+        }
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }
