@@ -15,5 +15,5 @@ async fn a_job_is_stored_run_and_read_back() {
 
     let job = queue.wait(id).await.unwrap();
     assert_eq!(job.state, State::Succeeded);
-    assert_eq!(job.result.unwrap().as_str(), r#""hello, Ada""#);
+    assert_eq!(job.result.as_str(), r#""hello, Ada""#);
 }
