@@ -201,7 +201,7 @@ impl Breaker {
         self.failures.count(now, self.window);
         let [calls, failures] =
             [&self.calls, &self.failures].map(|meter| meter.total(now, self.window));
-        calls >= self.min_calls.into() && failures as f64 / calls as f64 >= self.failure_ratio
+        calls >= u64::from(self.min_calls) && failures as f64 / calls as f64 >= self.failure_ratio
     }
 
     #[cold]

@@ -61,11 +61,11 @@ impl Pace {
         let in_each = seconds.map(|second| {
             self.rate(now + second) * growth(second) * (time - second).clamp(0.0, 1.0)
         });
-        time >= 0.0 && (turns <= self.rate(now) * time || turns <= in_each.sum())
+        time >= 0.0 && (turns <= self.rate(now) * time || turns <= in_each.sum::<f64>())
     }
 
     pub(super) fn is_forgotten(&self, now: f64) -> bool {
-        now - self.fell_at >= FORGOTTEN_AFTER.into()
+        now - self.fell_at >= f64::from(FORGOTTEN_AFTER)
     }
 
     /// The rate does not recover while everyone is held.

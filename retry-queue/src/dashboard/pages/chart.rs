@@ -79,7 +79,7 @@ pub(super) fn chart(visit: &Visit, range: Range, spans: &[Span]) -> Markup {
                     line x1=(now) x2=(now) y1="0" y2=(HEIGHT) {}
                     @for (index, span) in spans.iter().enumerate() { (bar(index * BAR, span, highest)) }
                 }
-                div.axis { span { (range.name) " ago" } span { "now" } span { "in " (exactly(length * after.into())) } }
+                div.axis { span { (range.name) " ago" } span { "now" } span { "in " (exactly(length * u32::from(after))) } }
                 figcaption {
                     @for (state, name) in SERIES {
                         @let total: u64 = spans.iter().map(|span| count(span, state)).sum();
