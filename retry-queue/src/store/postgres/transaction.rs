@@ -33,12 +33,14 @@ const WRITE_SETTINGS: &str = "
     SELECT set_config('synchronous_commit', 'local', true)
     WHERE current_setting('synchronous_commit') = 'off';";
 
-/// Leaves the planner nothing but nested index scans.
+/// Leaves the planner nothing but nested index scans. Parallel workers would be forked for each page
+/// of a scan, which takes longer than to read it.
 const BY_INDEX_SETTINGS: &str = "
     SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
     SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
     SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off;
-    SET LOCAL enable_material = off; SET LOCAL jit = off;";
+    SET LOCAL enable_material = off; SET LOCAL jit = off;
+    SET LOCAL max_parallel_workers_per_gather = 0;";
 
 const NOW: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
 
