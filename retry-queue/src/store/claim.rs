@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::due::{self, Candidate};
 use super::kinds::{self, Open};
 use super::pick::{self, RetryShare};
-use super::sql::{Row, Value};
+use super::sql::Row;
 use super::{Transaction, keys};
 use crate::JobId;
 use crate::error::Result;
@@ -26,10 +26,9 @@ pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(15);
 const STORED_SHARE: f64 = 0.9;
 
 const CLAIM: &str = "
-    UPDATE retry_jobs SET state = 'running', claim = claim + 1, holder = $2 + claim + 1,
-        lease = $3, state_time = $4, tries = tries + 1, started_at = $5, worker = $6
-    WHERE id = ANY($1)
-    RETURNING id, claim, tries, progress, failures, args, checkpoint, on_death_of";
+    state = 'running', claim = claim + 1, holder = $2 + claim + 1, lease = $3, state_time = $4,
+    tries = tries + 1, started_at = $5, worker = $6";
+const CLAIMED: &str = "id, claim, tries, progress, failures, args, checkpoint, on_death_of";
 
 const DELAY: &str = "UPDATE retry_jobs SET state_time = $2 WHERE id = $1";
 
@@ -231,15 +230,15 @@ async fn start<T: Transaction>(
         return Ok(Vec::new());
     }
     let Claimant { worker, lease, .. } = &*request.claimant;
+    let ids: Vec<JobId> = jobs.iter().map(|job| job.id).collect();
     let values = [
-        Value::ids(jobs.iter().map(|job| job.id)),
         request.token.into(),
         time::span(*lease).into(),
         lease_end(tx.now(), *lease).into(),
         tx.now().into(),
         worker.as_str().into(),
     ];
-    let mut rows = by_id(tx.query(CLAIM, &values).await?)?;
+    let mut rows = by_id(tx.update(&ids, CLAIM, &values, CLAIMED).await?)?;
     let found = jobs.into_iter().filter_map(|job| Some((rows.remove(&job.id)?, job)));
     found.map(|(row, job)| Claim::read(row, job, Purpose::Run, tx.now())).collect()
 }

@@ -136,6 +136,15 @@ pub(crate) trait Transaction: Send {
     /// Returns the jobs' ids, in order.
     fn insert(&mut self, jobs: &[&NewJob]) -> impl Future<Output = Result<Vec<JobId>>> + Send;
 
+    /// Makes the `assignments`, whose `values` begin at `$2`, to these jobs, and returns their `columns`.
+    fn update(
+        &mut self,
+        ids: &[JobId],
+        assignments: &str,
+        values: &[Value<'_>],
+        columns: &str,
+    ) -> impl Future<Output = Result<Vec<Row>>> + Send;
+
     /// Ends each claim that still holds, and returns the ids of the others.
     fn settle(&mut self, ends: &[Settlement]) -> impl Future<Output = Result<Vec<JobId>>> + Send;
 

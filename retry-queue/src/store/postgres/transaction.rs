@@ -1,6 +1,7 @@
 //! PostgreSQL's side of [`Transaction`].
 
 use std::collections::HashSet;
+use std::iter::once;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -262,6 +263,20 @@ impl Transaction for PostgresTransaction {
         }
         let rows: Vec<_> = jobs.iter().map(|job| job.values(self.now())).collect();
         sql::column(self.rows(statements::INSERT, &arrays(&rows)).await?, "id")
+    }
+
+    async fn update(
+        &mut self,
+        ids: &[JobId],
+        assignments: &str,
+        values: &[Value<'_>],
+        columns: &str,
+    ) -> Result<Vec<Row>> {
+        let sql =
+            format!("UPDATE retry_jobs SET {assignments} WHERE id = ANY($1) RETURNING {columns}");
+        let ids = Value::ids(ids.iter().copied());
+        let values: Vec<_> = once(&ids).chain(values).map(typed).collect();
+        self.rows(&sql, &values).await
     }
 
     async fn settle(&mut self, ends: &[Settlement]) -> Result<Vec<JobId>> {

@@ -1,6 +1,7 @@
 //! The SQLite store: one thread writes and shares its commits, and another reads.
 
 mod connect;
+mod id_set;
 mod identity;
 mod server;
 mod session;

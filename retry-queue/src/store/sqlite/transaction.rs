@@ -1,11 +1,13 @@
 //! SQLite's side of [`Transaction`].
 
+use std::iter::once;
 use std::sync::Arc;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Statement, ToSql};
 
 use super::OrStorageError;
+use super::id_set::IdSet;
 use crate::error::Result;
 use crate::store::due::Line;
 use crate::store::insert::{NewJob, inserted_columns};
@@ -28,11 +30,11 @@ const SETTLE: &str = "
         failures = coalesce(?9, failures), checkpoint = iif(?3 = 'succeeded', NULL, checkpoint)
     WHERE id = ?1 AND claim = ?2";
 
-/// `SETTLE` for many first claims that succeeded with no result, in one pass over the table.
+/// `SETTLE` for many first claims that succeeded with no result. An [`IdSet`]'s condition follows.
 const SUCCEED_FIRST_CLAIMS: &str = "
     UPDATE retry_jobs SET state = 'succeeded', state_time = ?2, claim = 2, tries = 1, cancelling = 0,
         checkpoint = NULL
-    WHERE id IN (SELECT value FROM json_each(?1)) AND claim = 1";
+    WHERE claim = 1 AND";
 
 const NOT_JUST_SUCCEEDED: &str = "
     SELECT value FROM json_each(?1) WHERE NOT EXISTS (
@@ -68,13 +70,20 @@ impl<'a> SqliteTransaction<'a> {
 
     /// Returns the ids of those that were refused.
     fn succeed_first_claims(&self, ends: &[&Settlement]) -> Result<Vec<JobId>> {
-        let values = [Value::ids(ends.iter().map(|end| end.claim.id)), self.now().into()];
-        let mut succeed =
-            self.connection.prepare_cached(SUCCEED_FIRST_CLAIMS).or_storage_error()?;
-        if execute(&mut succeed, &values)? == ends.len() {
+        let ids = ends.iter().map(|end| end.claim.id);
+        let changed =
+            self.update_each(&IdSet::new(ids.clone()), SUCCEED_FIRST_CLAIMS, &[self.now().into()])?;
+        if changed == ends.len() {
             return Ok(Vec::new());
         }
-        sql::column(self.rows(NOT_JUST_SUCCEEDED, &values)?, "value")
+        sql::column(self.rows(NOT_JUST_SUCCEEDED, &[Value::ids(ids), self.now().into()])?, "value")
+    }
+
+    /// `start` is the statement up to the condition on ids. Returns how many rows it changed.
+    fn update_each(&self, ids: &IdSet, start: &str, values: &[Value<'_>]) -> Result<usize> {
+        let sql = translate(&format!("{start} {}", ids.condition));
+        let mut statement = self.connection.prepare_cached(&sql).or_storage_error()?;
+        ids.parts.iter().map(|part| execute(&mut statement, once(part).chain(values))).sum()
     }
 
     fn rows(&self, sql: &str, values: &[Value<'_>]) -> Result<Vec<Row>> {
@@ -182,6 +191,21 @@ impl Transaction for SqliteTransaction<'_> {
             Ok(JobId(self.connection.last_insert_rowid()))
         };
         jobs.iter().map(insert).collect()
+    }
+
+    /// In two statements, as `RETURNING` would copy every row to a temporary table.
+    async fn update(
+        &mut self,
+        ids: &[JobId],
+        assignments: &str,
+        values: &[Value<'_>],
+        columns: &str,
+    ) -> Result<Vec<Row>> {
+        let ids = IdSet::new(ids.iter().copied());
+        self.update_each(&ids, &format!("UPDATE retry_jobs SET {assignments} WHERE"), values)?;
+        let select = format!("SELECT {columns} FROM retry_jobs WHERE {}", ids.condition);
+        let parts: Vec<_> = ids.parts.into_iter().map(|part| [part]).collect();
+        self.query_each(&select, &parts).await
     }
 
     async fn settle(&mut self, ends: &[Settlement]) -> Result<Vec<JobId>> {
