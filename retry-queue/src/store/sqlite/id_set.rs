@@ -3,7 +3,8 @@
 use crate::JobId;
 use crate::store::sql::Value;
 
-/// Below this mean length, a statement for each range costs more than the ranges save.
+/// The least mean length at which ranges are used. Each takes a statement, so for scattered ids a
+/// list is faster.
 const MIN_RANGE: usize = 8;
 
 const IN_LIST: &str = "id IN (SELECT value FROM json_each(?1))";
