@@ -54,6 +54,8 @@ pub use crate::engine::{
 #[cfg(feature = "std")]
 pub use crate::hedge::Attempts;
 pub use crate::report::Text;
+#[cfg(feature = "std")]
+pub use crate::report::scrub::scrub;
 pub use crate::time::Clock;
 pub use crate::time::alarm::{Alarm, Limited};
 pub use crate::time::blocking::{block, block_unless, block_with};

@@ -6,6 +6,8 @@
 mod events;
 #[cfg(feature = "metrics-025")]
 mod metrics;
+#[cfg(feature = "std")]
+pub(crate) mod scrub;
 
 use core::fmt;
 use core::time::Duration;
