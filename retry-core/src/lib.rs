@@ -67,9 +67,6 @@ mod driver;
 mod engine;
 mod event;
 mod guard;
-#[cfg(feature = "std")]
-#[doc(hidden)]
-mod hedge;
 #[cfg(feature = "http")]
 #[path = "integration/http.rs"]
 pub mod http;
@@ -94,6 +91,7 @@ mod stream;
 pub mod test;
 #[doc(hidden)]
 mod time;
+#[doc(hidden)]
 mod waits;
 
 #[doc(hidden)]
@@ -110,9 +108,9 @@ pub use guard::Budget;
 #[cfg(feature = "std")]
 pub use guard::{Breaker, BreakerState, CancelToken, Throttle};
 #[cfg(all(feature = "tower-05", feature = "http"))]
-pub use layer::HttpRetryService;
+pub use layer::{BoxedHttpOptions, HttpRetryService};
 #[cfg(feature = "tower-05")]
-pub use layer::{RetryLayer, RetryService};
+pub use layer::{BoxedOptions, RetryLayer, RetryService, RetryServiceFuture};
 #[cfg(feature = "reqwest-middleware-05")]
 pub use middleware::RetryMiddleware;
 pub use parse_error::ParseError;
@@ -123,7 +121,7 @@ pub use random::seed_jitter;
 pub use report::LogLevel;
 pub use retries::Retries;
 #[cfg(feature = "stream")]
-pub use stream::RetryStream;
+pub use stream::{BoxRetryStream, RetryStream};
 pub use waits::Delays;
 
 #[cfg(feature = "macros")]

@@ -71,7 +71,7 @@ impl Policy {
     /// The number of calls allowed, if it is limited.
     #[must_use]
     pub const fn get_tries(&self) -> Option<u32> {
-        self.limit()
+        Self::limit_of(self.tries, self.deadline)
     }
 
     /// The waits between calls.
@@ -89,8 +89,8 @@ impl Policy {
     }
 
     #[inline]
-    pub(crate) const fn limit(&self) -> Option<u32> {
-        match (self.tries, self.deadline) {
+    pub(crate) const fn limit_of(tries: Option<Tries>, deadline: Option<u64>) -> Option<u32> {
+        match (tries, deadline) {
             (Some(Tries::Count(0)), _) => Some(1),
             (Some(Tries::Count(count)), _) => Some(count),
             (None, None) => Some(DEFAULT_TRIES),

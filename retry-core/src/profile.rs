@@ -2,10 +2,10 @@ use core::time::Duration;
 use core::{fmt, mem};
 
 use crate::classify::ClassFilter;
-use crate::driver::Guards;
-use crate::engine::Rules;
+use crate::driver::checked;
+use crate::engine::{Guards, Rules};
 use crate::time::Clock;
-use crate::{Breaker, Budget, Class, Policy, Throttle};
+use crate::{Backoff, Breaker, Budget, Class, Policy, Throttle};
 
 /// How to call one service: a policy, a timeout, the classes to retry, and the guards that all its
 /// callers share.
@@ -26,7 +26,13 @@ use crate::{Breaker, Budget, Class, Policy, Throttle};
 ///     .breaker(Breaker::new());
 ///
 /// #[retry(profile = PAYMENTS)]
-/// async fn charge(cents: u64) -> anyhow::Result<()> {
+/// async fn balance(account: u64) -> anyhow::Result<i64> {
+///     Ok(0)
+/// }
+///
+/// // A charge that timed out may have been made, so it is repeated only if nothing was sent.
+/// #[retry(profile = PAYMENTS, on = [Connect])]
+/// async fn charge(account: u64, cents: u64) -> anyhow::Result<()> {
 ///     Ok(())
 /// }
 /// # }
@@ -56,12 +62,12 @@ use crate::{Breaker, Budget, Class, Policy, Throttle};
 /// budget = { max_tokens = 10, ratio = 0.1 }
 /// breaker = { failure_ratio = 0.5, min_calls = 10, window = "30s", open_for = "10s" }  # or true
 /// throttle = true
+/// redact = true
 /// ```
 #[must_use]
 pub struct Profile {
     /// Those of an async call.
-    pub(crate) rules: Rules,
-    name: Option<&'static str>,
+    pub(crate) rules: Rules<Backoff>,
     budget: Option<Budget>,
     breaker: Option<Breaker>,
     throttle: Option<Throttle>,
@@ -71,7 +77,7 @@ impl Profile {
     /// The default [`Policy`], for every error, with no timeout and no guards.
     pub const fn new() -> Self {
         let rules = Rules::new("unnamed", Clock::Async, Policy::new());
-        Self { rules, name: None, budget: None, breaker: None, throttle: None }
+        Self { rules, budget: None, breaker: None, throttle: None }
     }
 
     /// The name in logs and metrics.
@@ -79,15 +85,13 @@ impl Profile {
     /// # Panics
     /// If it is empty.
     pub const fn name(mut self, name: &'static str) -> Self {
-        assert!(!name.is_empty(), "a profile's name cannot be empty");
-        self.rules.name = name;
-        self.name = Some(name);
+        self.rules.name = Some(checked::name(name));
         self
     }
 
     /// The tries, the back-off and the deadline.
     pub const fn policy(mut self, policy: Policy) -> Self {
-        self.rules.policy = policy;
+        self.rules = self.rules.policy(policy);
         self
     }
 
@@ -97,14 +101,14 @@ impl Profile {
     /// # Panics
     /// If it is zero.
     pub const fn timeout(mut self, limit: Duration) -> Self {
-        assert!(!limit.is_zero(), "a timeout cannot be zero");
-        self.rules.timeout = Some(limit);
+        self.rules.timeout = Some(checked::timeout(limit));
         self
     }
 
-    /// The longest hint that is obeyed; 60 s by default.
+    /// The longest hint that is obeyed. By default that is the deadline if there is one, and else an
+    /// hour under unlimited tries and 60 s under counted ones.
     pub const fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.rules.max_retry_after = limit;
+        self.rules.max_retry_after = Some(limit);
         self
     }
 
@@ -113,8 +117,7 @@ impl Profile {
     /// # Panics
     /// If it is zero.
     pub const fn reset_after(mut self, healthy: Duration) -> Self {
-        assert!(!healthy.is_zero(), "`reset_after` cannot be zero");
-        self.rules.reset_after = Some(healthy);
+        self.rules.reset_after = Some(checked::reset_after(healthy));
         self
     }
 
@@ -123,17 +126,20 @@ impl Profile {
     /// # Panics
     /// If there is none, or one is `Cancelled`, which is never retried.
     pub const fn on(mut self, classes: &[Class]) -> Self {
-        assert!(!classes.is_empty(), "an empty `on` would retry nothing");
-        let has_cancelled =
-            ClassFilter::NONE.with(classes).matches(crate::Classes::NONE.with(Class::Cancelled));
-        assert!(!has_cancelled, "a `Cancelled` error is never retried; remove it from `on`");
-        self.rules = self.rules.on(classes, false);
+        self.rules.on = Some(checked::on(ClassFilter::NONE.with(classes)));
         self
     }
 
     /// Never retries failures of these classes, or of those given before.
     pub const fn except(mut self, classes: &[Class]) -> Self {
         self.rules = self.rules.except(classes);
+        self
+    }
+
+    /// With `true`, events leave out the error's text. With `false`, they show it as it is. By default
+    /// they show it with its passwords, tokens and URL queries masked.
+    pub const fn redact(mut self, hides_all: bool) -> Self {
+        self.rules = self.rules.redact(hides_all);
         self
     }
 
@@ -159,12 +165,12 @@ impl Profile {
     /// The name, if it was given one.
     #[must_use]
     pub const fn get_name(&self) -> Option<&'static str> {
-        self.name
+        self.rules.name
     }
 
     /// The tries, the back-off and the deadline.
     pub const fn get_policy(&self) -> Policy {
-        self.rules.policy
+        self.rules.get_policy()
     }
 
     /// The limit on one attempt.
@@ -176,7 +182,7 @@ impl Profile {
     /// The longest hint that is obeyed.
     #[must_use]
     pub const fn get_max_retry_after(&self) -> Duration {
-        self.rules.max_retry_after
+        self.rules.longest_hint()
     }
 
     /// How long an attempt must run to count as the first again.
@@ -213,16 +219,6 @@ impl Profile {
         self.throttle.as_ref()
     }
 
-    /// Whether a first attempt has no guard to ask and no time to keep.
-    #[cfg(feature = "tower-05")]
-    pub(crate) fn is_idle_until_failure(&self) -> bool {
-        let Rules { policy, timeout, reset_after, .. } = &self.rules;
-        self.guards().is_empty()
-            && policy.deadline.is_none()
-            && timeout.is_none()
-            && reset_after.is_none()
-    }
-
     #[inline]
     pub(crate) const fn guards(&self) -> Guards<'_> {
         Guards {
@@ -242,12 +238,12 @@ impl Default for Profile {
 
 impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Rules { policy, timeout, max_retry_after, reset_after, on, except, .. } = &self.rules;
+        let Rules { name, timeout, reset_after, on, except, .. } = &self.rules;
         f.debug_struct("Profile")
-            .field("name", &self.name)
-            .field("policy", policy)
+            .field("name", name)
+            .field("policy", &self.get_policy())
             .field("timeout", timeout)
-            .field("max_retry_after", max_retry_after)
+            .field("max_retry_after", &self.get_max_retry_after())
             .field("reset_after", reset_after)
             .field("on", on)
             .field("except", except)

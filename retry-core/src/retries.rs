@@ -2,11 +2,12 @@ use core::fmt;
 use core::time::Duration;
 
 use crate::classify::hint::Hint;
-use crate::driver::{Guards, Permit};
-use crate::engine::{Call, Failure, Question, Rules};
+use crate::driver::Driver;
+use crate::driver::setup::{HasGuards, Setup};
+use crate::engine::{Failure, Guards, Permit, Rules};
 use crate::report::Text;
 use crate::time::Clock;
-use crate::{Attempt, Policy, StopReason};
+use crate::{Attempt, Backoff, Policy, StopReason};
 
 /// The decisions of one call, for `poll` functions, actors and loops that the attribute cannot
 /// express. It never waits; you do.
@@ -48,9 +49,7 @@ use crate::{Attempt, Policy, StopReason};
 /// ```
 #[must_use]
 pub struct Retries<P = Bare> {
-    source: P,
-    rules: Rules,
-    call: Call,
+    driver: Driver<Setup<P, ()>, (), ()>,
     permit: Permit,
     stopped: Option<StopReason>,
     /// A call has succeeded, and the time until the next begins counts against no deadline.
@@ -60,10 +59,6 @@ pub struct Retries<P = Bare> {
 /// In place of a profile.
 #[derive(Clone, Copy, Debug)]
 pub struct Bare;
-
-pub trait HasGuards {
-    fn guards(&self) -> Guards<'_>;
-}
 
 impl HasGuards for Bare {
     fn guards(&self) -> Guards<'_> {
@@ -92,54 +87,40 @@ impl Retries {
 }
 
 impl<P: HasGuards> Retries<P> {
-    fn start(source: P, rules: &Rules) -> Self {
-        Self {
-            source,
-            rules: *rules,
-            call: Call::start(rules),
-            permit: Permit::default(),
-            stopped: None,
-            is_idle: false,
-        }
+    fn start(guards: P, rules: &Rules<Backoff>) -> Self {
+        let mut driver = Driver::new(Setup::new(*rules, guards, ()));
+        driver.restart();
+        Self { driver, permit: Permit::new(), stopped: None, is_idle: false }
     }
 
-    /// The longest hint that is obeyed; 60 s by default.
+    /// The longest hint that is obeyed, as in [`Profile`](crate::Profile::max_retry_after).
     pub fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.rules.max_retry_after = limit;
+        self.driver.setup.rules.max_retry_after = Some(limit);
         self
     }
 
     /// The try that comes next.
     #[must_use]
     pub fn attempt(&self) -> Attempt {
-        self.call.attempt(&self.rules)
+        self.driver.attempt()
     }
 
     /// Starts afresh, with all tries, the first wait and a new deadline.
     pub fn reset(&mut self) {
-        (self.call, self.permit) = (Call::start(&self.rules), Permit::default());
-        (self.stopped, self.is_idle) = (None, false);
+        self.driver.restart();
+        (self.permit, self.stopped, self.is_idle) = (Permit::new(), None, false);
     }
 
-    pub(crate) fn fail(
-        &mut self,
-        failure: Failure,
-        error: Text<'_>,
-    ) -> Result<Duration, StopReason> {
+    fn fail(&mut self, failure: Failure, error: Text<'_>) -> Result<Duration, StopReason> {
         if let Some(reason) = self.stopped {
             return Err(reason);
         }
         if self.is_idle {
             self.reset();
         }
-        let Self { source, rules, call, permit, .. } = self;
-        let verdict = source.guards().fail(call, rules, permit, failure, |question, stage| {
-            if question == Question::Report {
-                stage.report(error);
-            }
-        });
-        // A caller that was refused gives up its place at the throttle.
-        (self.permit, self.stopped) = (Permit::default(), verdict.err());
+        // The loop's owner keeps the error, so the driver gets only its text.
+        let verdict = self.driver.fail(&mut Ok(()), failure, error, &mut self.permit);
+        self.stopped = verdict.err();
         verdict
     }
 }
@@ -148,16 +129,9 @@ impl<P: HasGuards> Retries<P> {
 mod with_profile {
     use core::borrow::Borrow;
 
-    use super::{Duration, Failure, Guards, HasGuards, Retries, StopReason, Text, fmt};
+    use super::{Duration, Failure, Retries, StopReason, Text, fmt};
     use crate::classify::classification::HasClasses;
-    use crate::engine::Admitted;
     use crate::{Aborted, Profile};
-
-    impl<P: Borrow<Profile>> HasGuards for P {
-        fn guards(&self) -> Guards<'_> {
-            self.borrow().guards()
-        }
-    }
 
     impl<P: Borrow<Profile>> Retries<P> {
         /// Begins a call under a `Profile`, an `Arc` of one or a reference. The deadline counts from now.
@@ -166,6 +140,13 @@ mod with_profile {
         pub fn new(profile: P) -> Self {
             let rules = profile.borrow().rules;
             Self::start(profile, &rules)
+        }
+
+        /// With `true`, events leave out the error's text. With `false`, they show it as it is. By
+        /// default they follow [the profile](Profile::redact).
+        pub fn redact(mut self, hides_all: bool) -> Self {
+            self.driver.setup.rules = self.driver.setup.rules.redact(hides_all);
+            self
         }
 
         /// Asks the guards before an attempt. `Some(wait)` is a place in the throttle's line: ask again
@@ -179,7 +160,7 @@ mod with_profile {
             if self.is_idle || self.stopped.is_some() {
                 self.reset();
             }
-            self.ask_guards().inspect_err(|refusal| {
+            self.driver.admit(&mut self.permit).inspect_err(|refusal| {
                 let _ = self.fail(Failure::PLAIN.made_from(Some(*refusal)), Text::Display(refusal));
             })
         }
@@ -200,43 +181,26 @@ mod with_profile {
 
         /// Tells the guards of a success, and starts afresh.
         pub fn succeeded(&mut self) {
-            self.source.borrow().guards().succeed(&self.call, &self.rules, &mut self.permit);
+            self.driver.succeed(&mut self.permit);
             self.reset();
             self.is_idle = true;
-        }
-
-        pub(crate) fn ask_guards(&mut self) -> Admitted {
-            self.source.borrow().guards().admit(
-                &mut self.call,
-                &self.rules,
-                &mut self.permit,
-                false,
-            )
-        }
-
-        #[cfg(feature = "stream")]
-        pub(crate) fn time_to_cut(&self) -> Option<Duration> {
-            self.call.time_limit(&self.rules)
-        }
-
-        #[cfg(feature = "stream")]
-        pub(crate) fn timeout(&self) -> Option<Duration> {
-            self.rules.timeout
         }
     }
 }
 
 impl Clone for Retries {
     fn clone(&self) -> Self {
-        Self { permit: Permit::default(), ..*self }
+        let mut driver = Driver::new(self.driver.setup.clone());
+        driver.call = self.driver.call;
+        Self { driver, permit: Permit::new(), ..*self }
     }
 }
 
 impl<P> fmt::Debug for Retries<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Retries")
-            .field("policy", &self.rules.policy)
-            .field("failures", &self.call.progress().failures)
+            .field("policy", &self.driver.setup.rules.get_policy())
+            .field("failures", &self.driver.call.progress().failures)
             .field("stopped", &self.stopped)
             .finish_non_exhaustive()
     }

@@ -1,31 +1,63 @@
 //! The arithmetic of back-off, in saturating nanoseconds.
 
+use core::borrow::Borrow;
 use core::iter::FusedIterator;
 use core::time::Duration;
 
-use retry_grammar::{Curve, Spread, Steps};
+use retry_grammar::{Curve, Schedule, Spread, Steps};
 
 use crate::Backoff;
 use crate::random::between;
 
-impl Backoff {
+/// A back-off, in whichever form it is held.
+pub trait Waits: Send + Sync {
     /// The wait after failure number `failure`, counted from 1.
-    pub(crate) fn wait(&self, failure: u32, previous: u64) -> u64 {
-        let cap = self.0.max.unwrap_or(u64::MAX);
+    fn wait(&self, failure: u32, previous: u64) -> u64;
+
+    fn is_random(&self) -> bool;
+}
+
+/// A back-off for a future to carry. The 16 entries of `steps(…)` would take 192 bytes in every future,
+/// so they go on the heap, where there is one.
+#[cfg(feature = "std")]
+pub type SmallBackoff = Schedule<std::boxed::Box<Steps>>;
+#[cfg(not(feature = "std"))]
+pub type SmallBackoff = Schedule;
+
+impl Backoff {
+    #[inline]
+    pub(crate) fn small(self) -> SmallBackoff {
+        self.0.map_steps(Into::into)
+    }
+}
+
+impl Waits for Backoff {
+    fn wait(&self, failure: u32, previous: u64) -> u64 {
+        self.0.wait(failure, previous)
+    }
+
+    fn is_random(&self) -> bool {
+        self.0.is_random()
+    }
+}
+
+impl<S: Borrow<Steps> + Send + Sync> Waits for Schedule<S> {
+    fn wait(&self, failure: u32, previous: u64) -> u64 {
+        let cap = self.max.unwrap_or(u64::MAX);
         let earlier = failure.saturating_sub(1);
-        let wait = cap.min(match self.0.curve {
+        let wait = cap.min(match self.curve {
             Curve::None => 0,
             Curve::Fixed(wait) => wait,
             Curve::Linear(first, step) => first.saturating_add(step.saturating_mul(earlier.into())),
             Curve::Exp(first, factor) => scale(first, power(factor, earlier)),
             Curve::Fib(first) => first.saturating_mul(fibonacci(failure)),
-            Curve::Steps(steps) => step_at(&steps, earlier),
+            Curve::Steps(ref steps) => step_at(steps.borrow(), earlier),
             Curve::Decorrelated(least) => {
                 between(least.min(cap), previous.max(least).saturating_mul(3).min(cap))
             }
         });
-        let (floor, wait) = (self.0.min, wait.max(self.0.min));
-        match self.0.spread {
+        let (floor, wait) = (self.min, wait.max(self.min));
+        match self.spread {
             Spread::None => wait,
             Spread::Full => between(floor, wait),
             Spread::Equal => between(wait.div_ceil(2).max(floor), wait),
@@ -36,8 +68,8 @@ impl Backoff {
         }
     }
 
-    pub(crate) fn is_random(&self) -> bool {
-        self.0.spread != Spread::None || matches!(self.0.curve, Curve::Decorrelated(_))
+    fn is_random(&self) -> bool {
+        self.spread != Spread::None || matches!(self.curve, Curve::Decorrelated(_))
     }
 }
 

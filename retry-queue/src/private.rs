@@ -7,12 +7,13 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::error::Error;
 use std::fmt::{Debug, Display};
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use retry_core::__private::{self as core, Call, Clock, Failed, Progress, Rules, Text, Timing};
-use retry_core::{Aborted, Attempt, Classes, Policy, StopReason};
+use retry_core::__private::{
+    self as core, Call, Clock, Failed, Permit, Progress, Rules, Scope, Text, Timing, Verdict,
+};
+use retry_core::{Aborted, Attempt, Backoff, Policy, StopReason};
 pub use retry_macros::{begin_with, followed_by};
 pub use {retry_core, serde};
 
@@ -62,13 +63,13 @@ pub struct Try<'a> {
     pub(crate) handle: Option<JobHandle>,
     pub(crate) call: Call<Progress, SinceFirstDue>,
     /// Kept here so that they outlive a panic. They may depend on the arguments.
-    pub(crate) rules: Rules,
+    pub(crate) rules: Rules<Backoff>,
     /// False while the arguments have not decoded.
     has_begun: bool,
 }
 
 /// The rules of a direct call, and of a job whose arguments do not decode.
-const ONE_TRY: Rules = Rules::new("", Clock::Async, Policy::new().tries(1));
+const ONE_TRY: Rules<Backoff> = Rules::new("", Clock::Async, Policy::new().tries(1));
 
 tokio::task_local! {
     /// The job's name, and what its body is to find. The handle goes to the outermost call alone.
@@ -91,13 +92,9 @@ impl Timing for SinceFirstDue {
 pub struct FollowUp(pub(crate) Result<Box<NewJob>, crate::Error>);
 
 /// With a deadline and no `tries`, the deadline is the only limit.
-pub fn unless_there_is_a_deadline(rules: Rules, tries: u32) -> Rules {
-    let policy = if rules.policy.get_deadline().is_some() {
-        rules.policy
-    } else {
-        rules.policy.tries(tries)
-    };
-    Rules { policy, ..rules }
+pub fn unless_there_is_a_deadline(rules: Rules<Backoff>, tries: u32) -> Rules<Backoff> {
+    let policy = rules.get_policy();
+    if policy.get_deadline().is_some() { rules } else { rules.policy(policy.tries(tries)) }
 }
 
 impl<'a> Try<'a> {
@@ -111,15 +108,13 @@ impl<'a> Try<'a> {
     /// `None` if the job has no deadline.
     pub(crate) fn first_due(&self) -> Option<Micros> {
         let stored = self.claim.progress.as_ref().and_then(|progress| progress.first_due);
-        self.rules.policy.get_deadline().map(|_| stored.unwrap_or(self.claim.due_at))
+        self.rules.get_policy().get_deadline().map(|_| stored.unwrap_or(self.claim.due_at))
     }
 
     /// Takes the job's policy, and returns an ending if the function is not to be called.
-    pub fn begin(&mut self, rules: Rules) -> Option<Ending> {
+    pub fn begin(&mut self, rules: Rules<Backoff>) -> Option<Ending> {
         // A hint postpones a job by up to a day, and never ends it.
-        let max_retry_after = Duration::from_secs(86_400);
-        (self.rules, self.has_begun) =
-            (Rules { max_retry_after, cut_long_hints: true, ..rules }, true);
+        (self.rules, self.has_begun) = (rules.cutting_hints_at(Duration::from_secs(86_400)), true);
         let waited =
             self.first_due().map(|first_due| time::between(first_due, self.claim.claimed_at));
         if let Some(waited) = waited {
@@ -129,7 +124,7 @@ impl<'a> Try<'a> {
         if self.claim.purpose != Purpose::Run {
             return Some(Ending(Outcome::Lapsed));
         }
-        (waited > rules.policy.get_deadline()).then_some(Ending(Outcome::TooLate))
+        (waited > rules.get_policy().get_deadline()).then_some(Ending(Outcome::TooLate))
     }
 
     pub fn attempt(&self) -> Attempt {
@@ -140,15 +135,19 @@ impl<'a> Try<'a> {
         self.call.time_limit(&self.rules)
     }
 
-    pub fn fail(&mut self, failure: core::Failure) -> JobFailed<'_> {
-        JobFailed(self.call.fail(&self.rules, failure), failure.classes())
+    pub fn engine(&mut self) -> (&mut Call<Progress, SinceFirstDue>, &Rules) {
+        (&mut self.call, &self.rules)
     }
 
     /// For a failure that has no error for the filters to see.
     pub(crate) fn judge_without_error(&mut self) -> Judgement {
         // If the arguments did not decode, another try would fare no better.
         if self.has_begun {
-            self.fail(core::Failure::PLAIN).finish().0
+            let (call, rules) = self.engine();
+            let mut failed = call.fail(rules, core::Failure::PLAIN);
+            let verdict =
+                call.conclude(&mut failed, Scope::new(rules), &mut Permit::new(), Text::None);
+            Judgement::of(verdict, &failed)
         } else {
             Judgement::Stop(StopReason::NotRetryable)
         }
@@ -189,39 +188,21 @@ impl<'a> Try<'a> {
     }
 }
 
-/// The engine's stage for a job's failure.
-pub struct JobFailed<'a>(Failed<'a, Progress, SinceFirstDue>, Classes);
-
-pub enum Judgement {
+pub(crate) enum Judgement {
     Retry(Duration),
     /// No failure of the job's: `decide` has said to wait this long, or else a guard refused its call.
     Postpone(Option<Duration>),
     Stop(StopReason),
 }
 
-impl JobFailed<'_> {
-    pub fn finish(mut self) -> (Judgement, Classes) {
-        let judgement = match self.0.finish() {
-            _ if self.0.waits_for_guard() => Judgement::Postpone(None),
-            Ok(wait) if self.0.is_postponed() => Judgement::Postpone(Some(wait)),
-            Ok(wait) => Judgement::Retry(wait),
-            Err(reason) => Judgement::Stop(reason),
-        };
-        (judgement, self.1)
-    }
-}
-
-impl<'a> Deref for JobFailed<'a> {
-    type Target = Failed<'a, Progress, SinceFirstDue>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl DerefMut for JobFailed<'_> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
+impl Judgement {
+    fn of(verdict: Verdict, failed: &Failed) -> Self {
+        match verdict {
+            _ if failed.waits_for_guard() => Self::Postpone(None),
+            Ok(wait) if failed.is_postponed() => Self::Postpone(Some(wait)),
+            Ok(wait) => Self::Retry(wait),
+            Err(reason) => Self::Stop(reason),
+        }
     }
 }
 
@@ -262,8 +243,10 @@ impl Ending {
         Self(Outcome::Succeeded(Json::encode(value)))
     }
 
-    pub fn failed((judgement, classes): (Judgement, Classes), mut report: Failure) -> Self {
-        report.classes = classes.iter().map(|class| format!("{class:?}").to_lowercase()).collect();
+    pub fn failed(verdict: Verdict, failed: &Failed, mut report: Failure) -> Self {
+        let judgement = Judgement::of(verdict, failed);
+        report.classes =
+            failed.classes().iter().map(|class| format!("{class:?}").to_lowercase()).collect();
         Self(Outcome::Failed(Some(judgement), Box::new(report)))
     }
 

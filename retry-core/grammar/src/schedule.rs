@@ -7,11 +7,11 @@ use crate::DurationText;
 /// The most entries that `steps(…)` takes.
 pub const MAX_STEPS: usize = 16;
 
-/// A parsed back-off.
+/// A parsed back-off. `S` holds the entries of `steps(…)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Schedule {
+pub struct Schedule<S = Steps> {
     /// How the wait grows.
-    pub curve: Curve,
+    pub curve: Curve<S>,
     /// The floor under every wait, or zero.
     pub min: u64,
     /// The cap on every wait.
@@ -22,7 +22,7 @@ pub struct Schedule {
 
 /// A strategy and its parameters.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Curve {
+pub enum Curve<S = Steps> {
     /// `none`
     None,
     /// `fixed(wait)`
@@ -36,7 +36,7 @@ pub enum Curve {
     /// `decorrelated(least, …)`
     Decorrelated(u64),
     /// `steps(…)`
-    Steps(Steps),
+    Steps(S),
 }
 
 /// The value of `jitter`.
@@ -72,6 +72,21 @@ impl Steps {
 }
 
 impl Schedule {
+    /// The same schedule, with the entries of `steps(…)` held in another way.
+    #[inline]
+    pub fn map_steps<S>(self, hold: impl FnOnce(Steps) -> S) -> Schedule<S> {
+        let curve = match self.curve {
+            Curve::None => Curve::None,
+            Curve::Fixed(wait) => Curve::Fixed(wait),
+            Curve::Linear(first, step) => Curve::Linear(first, step),
+            Curve::Exp(first, factor) => Curve::Exp(first, factor),
+            Curve::Fib(first) => Curve::Fib(first),
+            Curve::Decorrelated(least) => Curve::Decorrelated(least),
+            Curve::Steps(steps) => Curve::Steps(hold(steps)),
+        };
+        Schedule { curve, min: self.min, max: self.max, spread: self.spread }
+    }
+
     /// Whether waits grow without any limit.
     #[must_use]
     pub fn is_unbounded(&self) -> bool {

@@ -35,6 +35,8 @@ pub struct Link<'a> {
     /// The next cause, where that is not `source()`.
     pub(crate) inner: Option<Cause<'a>>,
     pub(crate) is_refusal: bool,
+    /// The cause is an error of a type that is neither built in nor registered.
+    pub(crate) is_unknown_type: bool,
     #[cfg(feature = "std")]
     pub(crate) io_kind: Option<std::io::ErrorKind>,
 }
@@ -47,9 +49,12 @@ impl<'a> Link<'a> {
 
     #[must_use]
     pub fn with(self, more: Classification) -> Self {
-        let Classification { classes, hint } =
-            more.and(Classification { classes: self.classes, hint: self.hint });
+        let Classification { classes, hint, .. } = more.and(self.own_part());
         Self { classes, hint, ..self }
+    }
+
+    pub(crate) fn own_part(&self) -> Classification {
+        Classification::new(self.classes, self.hint)
     }
 
     /// Adds what `inner` has, or else what `source()` has.
@@ -82,28 +87,31 @@ impl<'a> Cause<'a> {
     }
 
     pub fn classes(self) -> Classes {
-        self.summary().classes
+        self.classification().classes
     }
 
     pub fn retry_after(self) -> Option<Duration> {
-        self.hint().map(Hint::duration)
+        self.classification().hint.map(Hint::duration)
     }
 
-    pub fn hint(self) -> Option<Hint> {
-        self.summary().hint
-    }
-
-    /// The classes of all causes that count, and the outermost hint.
-    pub(crate) fn summary(self) -> Classification {
+    /// The classes of all causes that count, and the outermost hint. Every driver classifies by this walk.
+    pub fn classification(self) -> Classification {
         let (mut classes, mut hint) = (Classes::NONE, None);
-        for (_, link) in self.chain() {
+        let (mut has_unknown_cause, mut has_known_cause) = (false, false);
+        for (cause, link) in self.chain() {
             classes |= link.classes;
             hint = hint.or(link.hint);
+            has_unknown_cause |= link.is_unknown_type;
+            // A wrapper that passes on the classes of its field says nothing of the error itself.
+            let is_wrapper = link.inherits && link.inner.is_some();
+            let has_type = cause.classify.is_some() || cause.error.is_some();
+            has_known_cause |= has_type && !link.is_unknown_type && !is_wrapper;
             if !link.inherits {
                 break;
             }
         }
-        Classification { classes, hint }
+        let is_unknown_type = has_unknown_cause && !has_known_cause && classes.is_empty();
+        Classification { classes, hint, is_unknown_type }
     }
 
     pub(crate) fn chain(self) -> Chain<'a> {
@@ -125,9 +133,10 @@ impl<'a> Iterator for Chain<'a> {
         let cause = self.next?;
         let known = cause.classify.map(Classify::__link);
         let known = known.or_else(|| registry::link_of(cause.error?));
-        let mut link = known.unwrap_or(Link::default().inheriting(None));
-        if let Some(contexts) = cause.contexts {
-            link = link.with(registry::classes_among(contexts));
+        let unknown = Link { is_unknown_type: cause.error.is_some(), ..Link::default() };
+        let mut link = known.unwrap_or(unknown.inheriting(None));
+        if let Some(more) = cause.contexts.and_then(registry::classes_among) {
+            link = Link { is_unknown_type: false, ..link.with(more) };
         }
         self.next = link.inner.or_else(|| cause.source.map(Cause::of_error));
         Some((cause, link))

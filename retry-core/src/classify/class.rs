@@ -125,12 +125,22 @@ impl ClassFilter {
         Classes(self.0).iter()
     }
 
-    pub(crate) fn add(&mut self, classes: impl IntoIterator<Item = Class>) {
-        self.0 = classes.into_iter().fold(self.0, |bits, class| bits | class.bit());
+    pub(crate) const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) const fn is_empty(self) -> bool {
+        self.0 == 0
     }
 
     pub(crate) const fn matches(self, classes: Classes) -> bool {
         self.0 & classes.0 != 0
+    }
+}
+
+impl FromIterator<Class> for ClassFilter {
+    fn from_iter<I: IntoIterator<Item = Class>>(classes: I) -> Self {
+        classes.into_iter().fold(Self::NONE, |filter, class| filter.with(&[class]))
     }
 }
 

@@ -2,7 +2,7 @@ use core::error::Error;
 use core::fmt;
 use core::time::Duration;
 
-use super::cause::Cause;
+use super::cause::{Cause, Link};
 use super::hint::Hint;
 use super::{Class, Classes, Classify};
 
@@ -31,10 +31,12 @@ use super::{Class, Classes, Classify};
 /// }
 /// # }
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, Eq)]
 pub struct Classification {
     pub(crate) classes: Classes,
     pub(crate) hint: Option<Hint>,
+    /// There is no class because no cause has a known type. It only decides a warning.
+    pub(crate) is_unknown_type: bool,
 }
 
 impl Classification {
@@ -44,9 +46,26 @@ impl Classification {
         error.classification()
     }
 
+    pub(crate) const fn new(classes: Classes, hint: Option<Hint>) -> Self {
+        Self { classes, hint, is_unknown_type: false }
+    }
+
     /// The classes of both, and the longer hint.
     pub(crate) fn and(self, other: Self) -> Self {
-        Self { classes: self.classes | other.classes, hint: Hint::longer(self.hint, other.hint) }
+        Self::new(self.classes | other.classes, Hint::longer(self.hint, other.hint))
+    }
+}
+
+impl PartialEq for Classification {
+    fn eq(&self, other: &Self) -> bool {
+        (self.classes, self.hint) == (other.classes, other.hint)
+    }
+}
+
+impl fmt::Debug for Classification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { classes, hint, is_unknown_type: _ } = self;
+        f.debug_struct("Classification").field("classes", classes).field("hint", hint).finish()
     }
 }
 
@@ -59,8 +78,8 @@ impl Classify for Classification {
         self.hint.map(Hint::duration)
     }
 
-    fn __hint(&self) -> Option<Hint> {
-        self.hint
+    fn __link(&self) -> Link<'_> {
+        Link::default().with(*self)
     }
 }
 
@@ -80,7 +99,7 @@ macro_rules! from_classes {
 
         impl From<($classes, Option<Duration>)> for Classification {
             fn from((classes, hint): ($classes, Option<Duration>)) -> Self {
-                Self { classes: $convert(classes), hint: hint.map(Hint::Wait) }
+                Self::new($convert(classes), hint.map(Hint::Wait))
             }
         }
     )*};
@@ -104,7 +123,7 @@ pub trait HasClasses {
 #[diagnostic::do_not_recommend]
 impl<E: Classify + ?Sized> HasClasses for E {
     fn classification(&self) -> Classification {
-        Classification { classes: self.classes(), hint: self.__hint() }
+        self.__classification()
     }
 }
 
@@ -121,7 +140,7 @@ macro_rules! of_objects {
         impl HasClasses for $type {
             fn classification(&self) -> Classification {
                 let $error = self;
-                $cause.summary()
+                $cause.classification()
             }
         }
     };

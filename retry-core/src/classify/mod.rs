@@ -11,6 +11,7 @@ pub(crate) mod contexts;
 pub(crate) mod hint;
 #[cfg(feature = "std")]
 pub(crate) mod io;
+pub(crate) mod lookup;
 #[doc(hidden)]
 pub(crate) mod registry;
 
@@ -21,7 +22,6 @@ use cause::{Cause, Link};
 pub use class::ClassFilter;
 pub use class::{Class, Classes};
 pub use classification::Classification;
-use hint::Hint;
 
 use crate::Aborted;
 
@@ -65,13 +65,13 @@ pub trait Classify {
     /// This error's own part of the answers above, and the cause that gives the rest.
     #[doc(hidden)]
     fn __link(&self) -> Link<'_> {
-        Link { hint: self.__hint(), ..Link::own(self.classes(), None) }
+        Link::own(self.classes(), self.retry_after())
     }
 
-    /// `retry_after`, and how binding it is.
+    /// The result of the walk along this error's causes.
     #[doc(hidden)]
-    fn __hint(&self) -> Option<Hint> {
-        self.retry_after().map(Hint::Wait)
+    fn __classification(&self) -> Classification {
+        self.__link().own_part()
     }
 }
 
@@ -107,8 +107,8 @@ macro_rules! classify_by_link {
                 $crate::classify::cause::Cause::of_classified_error(self).retry_after()
             }
 
-            fn __hint(&self) -> Option<$crate::classify::hint::Hint> {
-                $crate::classify::cause::Cause::of_classified_error(self).hint()
+            fn __classification(&self) -> $crate::Classification {
+                $crate::classify::cause::Cause::of_classified_error(self).classification()
             }
 
             fn __link(&self) -> $crate::classify::cause::Link<'_> {
@@ -135,8 +135,8 @@ macro_rules! forward_through {
                 T::__link(self)
             }
 
-            fn __hint(&self) -> Option<Hint> {
-                T::__hint(self)
+            fn __classification(&self) -> Classification {
+                T::__classification(self)
             }
         }
     };

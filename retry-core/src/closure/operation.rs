@@ -3,17 +3,15 @@
 use core::any::type_name;
 
 use super::Retry;
-use crate::driver::Guards;
-use crate::driver::errors::IfNeeded;
-use crate::engine::Rules;
+use crate::driver::errors::{ClassesIfNeeded, FromIfNeeded};
+use crate::engine::{Guards, Rules};
 use crate::time::Clock;
 use crate::{Attempt, Policy};
 
 pub struct Blocking<F>(pub(super) F);
-pub struct Awaited<F>(pub(super) F);
+/// `D` is the hedge's delay, once there is one.
+pub struct Awaited<F, D = ()>(pub(super) F, pub(super) D);
 pub struct AwaitedWith<'s, S: ?Sized, F>(pub(super) &'s mut S, pub(super) F);
-#[cfg(feature = "std")]
-pub struct Hedged<F>(pub(super) F, pub(super) Option<core::time::Duration>);
 pub struct SeesAttempt<F>(F);
 
 pub trait Start {
@@ -46,10 +44,8 @@ impl<F: FnMut(Attempt) -> R, R> Start for SeesAttempt<F> {
 #[cfg_attr(not(feature = "std"), allow(dead_code))]
 pub trait IsAsync {}
 
-impl<F> IsAsync for Awaited<F> {}
+impl<F, D> IsAsync for Awaited<F, D> {}
 impl<S: ?Sized, F> IsAsync for AwaitedWith<'_, S, F> {}
-#[cfg(feature = "std")]
-impl<F> IsAsync for Hedged<F> {}
 
 impl Policy {
     /// Retries a blocking closure. See [`Retry`].
@@ -73,7 +69,6 @@ impl Policy {
     ///     .retry_async(|| fetch("/index"))
     ///     .on([Class::Transient])
     ///     .timeout(Duration::from_secs(2))
-    ///     .run()
     ///     .await;
     /// # assert!(page.is_ok());
     /// # });
@@ -83,7 +78,7 @@ impl Policy {
         F: FnMut() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        self.begin(type_name::<F>(), Clock::Async, Awaited(operation))
+        self.begin(type_name::<F>(), Clock::Async, Awaited(operation, ()))
     }
 
     /// Retries an async closure that needs `state` mutably, such as a connection. The future stays `Send`.
@@ -130,7 +125,7 @@ impl Policy {
         F: FnMut(Attempt) -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        self.begin(type_name::<F>(), Clock::Async, Awaited(SeesAttempt(operation)))
+        self.begin(type_name::<F>(), Clock::Async, Awaited(SeesAttempt(operation), ()))
     }
 
     #[inline]
@@ -144,8 +139,8 @@ impl Policy {
             operation,
             &Rules::new(name, clock, *self),
             Guards::default(),
-            IfNeeded(None),
-            IfNeeded(None),
+            ClassesIfNeeded(None),
+            FromIfNeeded(None),
         )
     }
 }
@@ -156,10 +151,10 @@ mod of_profile {
         Attempt, Awaited, AwaitedWith, Blocking, Clock, Retry, Rules, SeesAttempt, type_name,
     };
     use crate::Profile;
-    use crate::closure::timers::BuiltInTimer;
-    use crate::driver::errors::ByType;
+    use crate::driver::errors::{AbortedByFrom, ClassesByType};
+    use crate::driver::options::HookSet;
 
-    type Profiled<'a, T, E, Op> = Retry<'a, T, E, Op, (), BuiltInTimer, ByType, ByType>;
+    type Profiled<'a, T, E, Op> = Retry<'a, T, E, Op, HookSet<(), ClassesByType, AbortedByFrom>>;
 
     /// The error needs classes or [`classify`](Retry::classify), and `From<Aborted>` or
     /// [`aborted`](Retry::aborted).
@@ -178,7 +173,7 @@ mod of_profile {
             F: FnMut() -> Fut,
             Fut: Future<Output = Result<T, E>>,
         {
-            self.begin(type_name::<F>(), Clock::Async, Awaited(operation))
+            self.begin(type_name::<F>(), Clock::Async, Awaited(operation, ()))
         }
 
         /// As [`Policy::retry_async_with`](crate::Policy::retry_async_with), with every part in force.
@@ -213,7 +208,7 @@ mod of_profile {
             F: FnMut(Attempt) -> Fut,
             Fut: Future<Output = Result<T, E>>,
         {
-            self.begin(type_name::<F>(), Clock::Async, Awaited(SeesAttempt(operation)))
+            self.begin(type_name::<F>(), Clock::Async, Awaited(SeesAttempt(operation), ()))
         }
 
         #[inline]
@@ -223,8 +218,8 @@ mod of_profile {
             clock: Clock,
             operation: Op,
         ) -> Profiled<'_, T, E, Op> {
-            let rules = Rules { name: self.get_name().unwrap_or(name), clock, ..self.rules };
-            Retry::new(operation, &rules, self.guards(), ByType, ByType)
+            let rules = Rules { function: name, clock, ..self.rules };
+            Retry::new(operation, &rules, self.guards(), ClassesByType, AbortedByFrom)
         }
     }
 }

@@ -1,22 +1,32 @@
-//! The `run` methods: how an attempt and a wait are made for each sort of closure.
+//! The `run` methods: how an attempt starts for each sort of closure.
 
+use core::future::{Pending, pending, poll_fn};
 use core::ops::ControlFlow;
-use core::pin::pin;
+use core::pin::{Pin, pin};
+use core::task::{Context, Poll, Waker};
+use core::time::Duration;
 
-use super::Retry;
-use super::driver::Driver;
-use super::hooks::Hooks;
 use super::operation::{Awaited, AwaitedWith, Blocking, Start};
-use super::timers::{AsyncTimer, BlockingTimer};
-use crate::driver::errors::{Aborter, Classifier};
+use super::{AllHooks, Retry};
+use crate::Attempt;
+use crate::Backoff;
+use crate::driver::Driver;
+use crate::driver::errors::Aborter;
+use crate::driver::future::{RetryFuture, Source};
+use crate::driver::hooks::Hooks;
+use crate::driver::options::HookSet;
+use crate::driver::protocol::AnyRequest;
+use crate::driver::setup::Setup;
+use crate::driver::wait::{Maybe, Wait, cancelled, has_ended};
+use crate::engine::{Guards, Permit};
 use crate::time::alarm::Limited;
 use crate::time::blocking::block_with;
-use crate::time::timer::{expire, wait_unless, wait_with};
+use crate::time::choice::{AsyncTimer, BlockingTimer};
+use crate::waits::SmallBackoff;
 
-impl<T, E, F, H, S, C, A, K> Retry<'_, T, E, Blocking<F>, H, S, C, A, K>
+impl<T, E, F, H, C, A, S, K, U> Retry<'_, T, E, Blocking<F>, HookSet<H, C, A>, S, K, U>
 where
     F: Start<Output = Result<T, E>>,
-    H: Hooks<T, E>,
     S: BlockingTimer,
     K: Future,
 {
@@ -24,92 +34,154 @@ where
     ///
     /// # Errors
     /// The last failure.
-    pub fn run(mut self) -> Result<T, E>
+    pub fn run(self) -> Result<T, E>
     where
-        C: Classifier<E>,
-        A: Aborter<E>,
+        H: Hooks<T, E, ()>,
+        C: Hooks<T, E, ()>,
+        A: Hooks<T, E, ()> + Aborter<E>,
+        U: Hooks<T, E, ()>,
     {
-        let cancel_on = pin!(self.cancel_on);
-        let mut driver = Driver::start(&mut self.options, cancel_on);
+        let (setup, Blocking(mut operation), mut timer, cancel_on) = self.into_parts(|it| it);
+        let mut driver = Driver::<_, T, E, (), A::Previous>::new(setup);
+        let (mut cancel_on, mut permit) = (pin!(Some(cancel_on)), Permit::new());
+        driver.restart();
         loop {
-            let next = match driver.admit() {
-                Ok(Some(wait)) => ControlFlow::Continue(wait),
+            driver.is_cancelled = has_ended_now(cancel_on.as_mut());
+            let wait = match driver.admit(&mut permit) {
+                Ok(Some(wait)) => wait,
                 admitted => {
-                    let ran = admitted.map(|_| self.operation.0.start(|| driver.attempt()));
-                    driver.settle(ran, ())
+                    let ran = admitted.map(|_| operation.start(|| driver.attempt()));
+                    driver.is_cancelled = has_ended_now(cancel_on.as_mut());
+                    match driver.settle(ran, &mut permit) {
+                        ControlFlow::Break(outcome) => return outcome,
+                        ControlFlow::Continue(wait) => wait,
+                    }
                 }
             };
-            match next {
-                ControlFlow::Break(outcome) => return outcome,
-                ControlFlow::Continue(wait) => {
-                    block_with(wait, |wait| {
-                        self.timer.sleep(wait, pin!(driver.cancel.cancelled()));
-                    });
-                }
-            }
+            block_with(wait, |wait| {
+                let token = cancelled(&driver.setup);
+                timer.sleep(wait, pin!(unless_cancelled(token, cancel_on.as_mut())));
+            });
         }
     }
 }
 
-/// The body of an async `run`. A function could not take the attempt and keep the future `Send`.
-macro_rules! run_awaited {
-    ($retry:ident, |$driver:ident| $attempt:expr) => {{
-        let cancel_on = pin!($retry.cancel_on);
-        let mut $driver = Driver::start(&mut $retry.options, cancel_on);
-        loop {
-            let wait = 'attempt: {
-                let ran = match $driver.admit() {
-                    Ok(Some(wait)) => break 'attempt wait,
-                    Ok(None) => {
-                        let limit = $driver.time_limit();
-                        Limited {
-                            work: $attempt,
-                            alarm: expire(limit, |limit| $retry.timer.sleep(limit)),
-                        }
-                        .await
-                    }
-                    Err(refused) => Err(refused),
-                };
-                match $driver.settle(ran, ()) {
-                    ControlFlow::Break(outcome) => return outcome,
-                    ControlFlow::Continue(wait) => wait,
-                }
-            };
-            wait_unless(
-                wait_with(wait, |wait| $retry.timer.sleep(wait)),
-                $driver.cancel.cancelled(),
-            )
-            .await;
-        }
-    }};
+/// An async closure and its timer.
+pub struct ClosureSource<F, D, S>(Awaited<F, D>, S, AnyRequest);
+
+/// `()`, or the delay that `hedge` was given. Only the latter puts a second timer in the future.
+pub trait HedgeDelay<S: AsyncTimer> {
+    type Delay: Future;
+
+    fn start(&self, timer: &mut S) -> Self::Delay;
 }
 
-impl<T, E, F, Fut, H, S, C, A, K> Retry<'_, T, E, Awaited<F>, H, S, C, A, K>
+impl<S: AsyncTimer> HedgeDelay<S> for () {
+    type Delay = Pending<()>;
+
+    fn start(&self, _: &mut S) -> Self::Delay {
+        pending()
+    }
+}
+
+impl<S: AsyncTimer> HedgeDelay<S> for Option<Duration> {
+    type Delay = Maybe<S::Sleep>;
+
+    fn start(&self, timer: &mut S) -> Self::Delay {
+        Maybe { future: self.map(|delay| timer.sleep(delay)) }
+    }
+}
+
+impl<T, E, F, D: HedgeDelay<S>, S: AsyncTimer> Source for ClosureSource<F, D, S>
 where
-    F: Start<Output = Fut>,
-    Fut: Future<Output = Result<T, E>>,
-    H: Hooks<T, E>,
+    F: Start<Output: Future<Output = Result<T, E>>>,
+{
+    type Request = ();
+    type Value = T;
+    type Error = E;
+    type Future = F::Output;
+    type Sleep = S::Sleep;
+    type Delay = D::Delay;
+    type Protocol = AnyRequest;
+
+    #[inline]
+    fn protocol(&mut self) -> &mut AnyRequest {
+        &mut self.2
+    }
+
+    #[inline]
+    fn start(&mut self, (): (), attempt: impl FnOnce() -> Attempt) -> F::Output {
+        self.0.0.start(attempt)
+    }
+
+    #[inline]
+    fn finish(&mut self, output: Result<T, E>) -> Result<T, E> {
+        output
+    }
+
+    #[inline]
+    fn sleep(&mut self, wait: Duration) -> S::Sleep {
+        self.1.sleep(wait)
+    }
+
+    #[inline]
+    fn hedge_delay(&mut self) -> D::Delay {
+        self.0.1.start(&mut self.1)
+    }
+}
+
+impl<'a, T, E, F, D, H, C, A, S, K, U> IntoFuture
+    for Retry<'a, T, E, Awaited<F, D>, HookSet<H, C, A>, S, K, U>
+where
+    F: Start<Output: Future<Output = Result<T, E>>>,
+    D: HedgeDelay<S>,
+    S: AsyncTimer,
+    K: Future,
+    H: Hooks<T, E, ()>,
+    C: Hooks<T, E, ()>,
+    A: Hooks<T, E, ()> + Aborter<E>,
+    U: Hooks<T, E, ()>,
+{
+    type Output = Result<T, E>;
+    type IntoFuture = RetryFuture<
+        ClosureSource<F, D, S>,
+        Setup<Guards<'a>, AllHooks<E, HookSet<H, C, A>, U>, SmallBackoff>,
+        A::Previous,
+        K,
+    >;
+
+    #[inline]
+    fn into_future(self) -> Self::IntoFuture {
+        let (setup, operation, timer, cancel_on) = self.into_parts(Backoff::small);
+        RetryFuture::new(ClosureSource(operation, timer, AnyRequest), setup, (), cancel_on)
+    }
+}
+
+impl<T, E, F, D, H, C, A, S, K, U> Retry<'_, T, E, Awaited<F, D>, HookSet<H, C, A>, S, K, U>
+where
+    F: Start<Output: Future<Output = Result<T, E>>>,
+    D: HedgeDelay<S>,
     S: AsyncTimer,
     K: Future,
 {
-    /// Calls the closure and awaits its future, until it succeeds or retrying ends.
-    ///
-    /// # Errors
-    /// The last failure.
-    pub async fn run(mut self) -> Result<T, E>
+    /// The future that calls the closure and awaits it, until it succeeds or retrying ends. `.await` on
+    /// the builder does the same; this is for `spawn` and `select!`, which take a `Future`.
+    #[inline]
+    pub fn run(self) -> <Self as IntoFuture>::IntoFuture
     where
-        C: Classifier<E>,
-        A: Aborter<E>,
+        H: Hooks<T, E, ()>,
+        C: Hooks<T, E, ()>,
+        A: Hooks<T, E, ()> + Aborter<E>,
+        U: Hooks<T, E, ()>,
     {
-        run_awaited!(self, |driver| self.operation.0.start(|| driver.attempt()))
+        self.into_future()
     }
 }
 
-impl<T, E, State: ?Sized, F, H, S, C, A, K>
-    Retry<'_, T, E, AwaitedWith<'_, State, F>, H, S, C, A, K>
+impl<T, E, State: ?Sized, F, H, C, A, S, K, U>
+    Retry<'_, T, E, AwaitedWith<'_, State, F>, HookSet<H, C, A>, S, K, U>
 where
     F: AsyncFnOnce(&mut State) -> Result<T, E> + Clone,
-    H: Hooks<T, E>,
     S: AsyncTimer,
     K: Future,
 {
@@ -117,89 +189,55 @@ where
     ///
     /// # Errors
     /// The last failure.
-    pub async fn run(mut self) -> Result<T, E>
+    // An attempt borrows the state, so this cannot be a `Source`, whose future is stored beside it.
+    pub fn run(self) -> impl Future<Output = Result<T, E>>
     where
-        C: Classifier<E>,
-        A: Aborter<E>,
+        H: Hooks<T, E, ()>,
+        C: Hooks<T, E, ()>,
+        A: Hooks<T, E, ()> + Aborter<E>,
+        U: Hooks<T, E, ()>,
     {
-        run_awaited!(self, |driver| self.operation.1.clone()(&mut *self.operation.0))
-    }
-}
-
-#[cfg(feature = "std")]
-impl<T, E, F, Fut, H, S, C, A, K> Retry<'_, T, E, super::operation::Hedged<F>, H, S, C, A, K>
-where
-    F: Start<Output = Fut>,
-    Fut: Future<Output = Result<T, E>>,
-    H: Hooks<T, E>,
-    S: AsyncTimer,
-    K: Future,
-{
-    /// Awaits up to two of the closure's futures at once, until one succeeds or retrying ends.
-    ///
-    /// # Errors
-    /// The last failure.
-    pub async fn run(mut self) -> Result<T, E>
-    where
-        C: Classifier<E>,
-        A: Aborter<E>,
-    {
-        let cancel_on = pin!(self.cancel_on);
-        let mut driver = Driver::start(&mut self.options, cancel_on);
-        let mut attempts = pin!(crate::hedge::Attempts::default());
-        let mut is_slow = false;
-        loop {
-            let wait = 'attempt: {
-                let start = if attempts.is_running() {
-                    Ok(core::mem::take(&mut is_slow).then(|| driver.hedge()).flatten())
-                } else {
-                    match driver.admit() {
+        let (setup, AwaitedWith(state, operation), mut timer, cancel_on) =
+            self.into_parts(Backoff::small);
+        let mut driver = Driver::<_, T, E, (), A::Previous>::new(setup);
+        async move {
+            let (mut cancel_on, mut permit) = (pin!(Some(cancel_on)), Permit::new());
+            driver.restart();
+            loop {
+                driver.is_cancelled = has_ended_now(cancel_on.as_mut());
+                let wait = 'attempt: {
+                    let ran = match driver.admit(&mut permit) {
                         Ok(Some(wait)) => break 'attempt wait,
-                        admitted => admitted.map(|_| Some(driver.attempt())),
+                        Ok(None) => {
+                            let future = driver.time_limit().map(|limit| timer.sleep(limit));
+                            Limited { alarm: Maybe { future }, work: operation.clone()(state) }
+                                .await
+                        }
+                        Err(refused) => Err(refused),
+                    };
+                    driver.is_cancelled = has_ended_now(cancel_on.as_mut());
+                    match driver.settle(ran, &mut permit) {
+                        ControlFlow::Break(outcome) => return outcome,
+                        ControlFlow::Continue(wait) => wait,
                     }
                 };
-                if let Ok(Some(attempt)) = start {
-                    let mut alarm =
-                        |limit: Option<_>| or_never(limit.map(|limit| self.timer.sleep(limit)));
-                    let (alarm, delay) = (alarm(driver.time_limit()), alarm(self.operation.1));
-                    let work = self.operation.0.start(|| attempt);
-                    attempts.as_mut().start(
-                        Limited { work, alarm },
-                        core::mem::take(&mut driver.permit),
-                        delay,
-                    );
-                }
-                let ran = match start {
-                    Ok(_) => {
-                        let Some((ran, permit)) = attempts.as_mut().next().await else {
-                            is_slow = true;
-                            break 'attempt core::time::Duration::ZERO;
-                        };
-                        driver.permit = permit;
-                        ran
-                    }
-                    Err(refused) => Err(refused),
-                };
-                match driver.settle(ran, attempts.as_mut()) {
-                    ControlFlow::Break(outcome) => return outcome,
-                    ControlFlow::Continue(wait) => wait,
-                }
-            };
-            if !attempts.is_running() {
-                wait_unless(
-                    wait_with(wait, |wait| self.timer.sleep(wait)),
-                    driver.cancel.cancelled(),
-                )
-                .await;
+                let wait = Wait::new(wait, |wait| timer.sleep(wait), &driver.setup);
+                unless_cancelled(wait, cancel_on.as_mut()).await;
             }
         }
     }
 }
 
-#[cfg(feature = "std")]
-async fn or_never(sleep: Option<impl Future<Output = ()>>) {
-    match sleep {
-        Some(sleep) => sleep.await,
-        None => core::future::pending().await,
-    }
+#[inline]
+fn has_ended_now<K: Future>(cancel_on: Pin<&mut Option<K>>) -> bool {
+    has_ended(cancel_on, &mut Context::from_waker(Waker::noop()))
+}
+
+/// Ends with `wait`, or with the future of `cancel_on`.
+async fn unless_cancelled<K: Future>(wait: impl Future, mut cancel_on: Pin<&mut Option<K>>) {
+    let alarm =
+        poll_fn(
+            |cx| if has_ended(cancel_on.as_mut(), cx) { Poll::Ready(()) } else { Poll::Pending },
+        );
+    let _ = Limited { work: wait, alarm }.await;
 }

@@ -1,103 +1,131 @@
-//! The options `classify` and `aborted` of a builder, as types. Each stands in for a trait that the
-//! error would otherwise need.
+//! The hooks that read and make errors. Each takes the place of a trait that the error would otherwise
+//! need, so a builder's type says which it has, and a missing trait is a compile error.
 
-use crate::__private::{Classifiable, FromAborted, Previous};
+use core::fmt::Display;
+use core::ops::Deref;
+
+use super::hooks::{Hook, answers};
+use crate::__private::lens::AsDynError;
+use crate::__private::{FromAborted, Previous};
+use crate::classify::cause::Cause;
 use crate::classify::classification::HasClasses;
-use crate::engine::Failure;
-use crate::{Aborted, Classification};
+use crate::classify::lookup;
+use crate::report::Text;
+use crate::{Aborted, Classification, Classify};
 
-/// The error's type is asked only if another option has needed it to be, and so has left this function.
-pub struct IfNeeded<F>(pub(crate) Option<F>);
+// The error's classes.
 
-pub type ClassesIfNeeded<E> = IfNeeded<fn(&E) -> Failure>;
-pub type FromIfNeeded<E> = IfNeeded<fn(Aborted) -> E>;
-
-/// The error's type is always asked.
+/// The error's type gives its classes.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(not(feature = "std"), allow(dead_code))]
-pub struct ByType;
+pub struct ClassesByType;
 
-#[derive(Clone, Copy, Debug)]
-pub struct With<F>(pub(crate) F);
+/// For a `Policy`'s closure, which takes any error: `None` until an option needs the type's classes.
+pub struct ClassesIfNeeded<E>(pub(crate) Option<fn(&E) -> Classification>);
 
-pub trait Classifier<E> {
-    fn examine(&mut self, error: &E) -> Failure;
-}
+#[derive(Clone)]
+pub struct ClassifyWith<F>(pub(crate) F);
 
-impl<E> Classifier<E> for ClassesIfNeeded<E> {
-    fn examine(&mut self, error: &E) -> Failure {
-        self.0.map_or(Failure::PLAIN, |examine| examine(error))
-    }
-}
-
-impl<E: HasClasses> Classifier<E> for ByType {
-    fn examine(&mut self, error: &E) -> Failure {
-        Failure::of_error(error.classification())
-    }
-}
-
-impl<E, R: Into<Classification>, F: FnMut(&E) -> R> Classifier<E> for With<F> {
-    fn examine(&mut self, error: &E) -> Failure {
-        Failure::of_error((self.0)(error).into())
-    }
-}
+answers!([] ClassesByType where [E: HasClasses],
+    |_, Hook::Classify(error, classes)| **classes = Some(E::classification(error)));
+answers!([] ClassesIfNeeded<E>,
+    |Self(Some(classify)), Hook::Classify(error, classes)| **classes = Some(classify(error)));
+answers!([R] ClassifyWith<F> where [R: Into<Classification>], F: (&E) -> R,
+    |classify, Hook::Classify(error, classes)| **classes = Some(classify(error).into()));
 
 /// The bound of an option that needs the error's classes. `L` is inferred.
 pub trait GivesClasses<E, L> {
     fn require(&mut self) {}
 }
 
+impl<E> GivesClasses<E, ()> for ClassesByType {}
+impl<E, F> GivesClasses<E, ()> for ClassifyWith<F> {}
+
 impl<E: Classifiable<L>, L> GivesClasses<E, L> for ClassesIfNeeded<E> {
     fn require(&mut self) {
-        self.0 = Some(E::examine);
+        self.0 = Some(E::classify);
     }
 }
 
-impl<E> GivesClasses<E, ()> for ByType {}
-impl<E, F> GivesClasses<E, ()> for With<F> {}
-
-pub trait Aborter<E> {
-    /// What it keeps from one attempt to the next.
-    type Memory: Default;
-
-    fn error(&mut self, aborted: Aborted, memory: &mut Self::Memory) -> E;
-
-    /// For each failure that is retried.
-    fn keep(_: &mut Self::Memory, _: Option<E>, _: Option<Aborted>) {}
+/// `L` keeps the two impls apart.
+#[diagnostic::on_unimplemented(
+    message = "the error type `{Self}` has no retry classes",
+    note = "add `#[derive(retry_core::Classify)]` to your error type, or give its classes first, with `.classify(|error| …)`"
+)]
+pub trait Classifiable<L> {
+    fn classify(&self) -> Classification;
 }
 
-impl<E> Aborter<E> for FromIfNeeded<E> {
-    type Memory = ();
+pub struct ByClassify;
+pub struct ByDeref;
 
-    fn error(&mut self, aborted: Aborted, (): &mut ()) -> E {
-        self.0.expect("set with every option that aborts")(aborted)
+#[diagnostic::do_not_recommend]
+impl<E: Classify> Classifiable<ByClassify> for E {
+    fn classify(&self) -> Classification {
+        Classification::of(self)
     }
 }
 
-impl<E: FromAborted> Aborter<E> for ByType {
-    type Memory = ();
-
-    fn error(&mut self, aborted: Aborted, (): &mut ()) -> E {
-        E::from_aborted(aborted)
+#[diagnostic::do_not_recommend]
+impl<E: Deref<Target: AsDynError> + 'static> Classifiable<ByDeref> for E {
+    fn classify(&self) -> Classification {
+        let with_contexts = lookup::open_container(self).map(|(cause, _)| cause);
+        with_contexts.unwrap_or(Cause::of_error(E::Target::as_dyn_error(self))).classification()
     }
 }
 
-impl<E, F: FnMut(Aborted, Option<E>) -> E> Aborter<E> for With<F> {
-    type Memory = Previous<E>;
+// The error's text, and the classes that nothing else has given.
 
-    fn error(&mut self, aborted: Aborted, previous: &mut Previous<E>) -> E {
-        (self.0)(aborted, previous.take())
-    }
+/// Looks the error's type up among those that are built in or registered.
+pub struct LookUp;
 
-    fn keep(previous: &mut Previous<E>, error: Option<E>, aborted: Option<Aborted>) {
-        previous.keep(error, aborted);
+#[derive(Clone, Copy, Debug)]
+pub struct ByDisplay;
+
+/// `None` until `log_errors` is called.
+pub struct TextIfAsked<E>(pub(crate) Option<fn(&E) -> Text<'_>>);
+
+impl<T, E: 'static, Q> super::hooks::Hooks<T, E, Q> for LookUp {
+    #[inline]
+    fn run(&mut self, hook: &mut Hook<'_, '_, T, E, Q>) {
+        match hook {
+            Hook::Classify(error, classes @ None) => **classes = lookup::classification(*error),
+            Hook::Text(error, text @ Text::None) => **text = lookup::text(*error),
+            _ => {}
+        }
     }
 }
+
+answers!([] ByDisplay where [E: Display], |_, Hook::Text(error, text)| **text = Text::Display(*error));
+answers!([] TextIfAsked<E>, |Self(Some(show)), Hook::Text(error, text)| **text = show(error));
+
+// The error for an abort.
+
+/// The error's type converts from `Aborted`.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "std"), allow(dead_code))]
+pub struct AbortedByFrom;
+
+/// For a `Policy`'s closure: `None` until an option can abort.
+pub struct FromIfNeeded<E>(pub(crate) Option<fn(Aborted) -> E>);
+
+#[derive(Clone)]
+pub struct AbortedWith<F>(pub(crate) F);
+
+answers!([] AbortedByFrom where [E: FromAborted],
+    |_, Hook::Aborted(aborted, _, error)| **error = Some(E::from_aborted(*aborted)));
+answers!([] FromIfNeeded<E>,
+    |Self(Some(convert)), Hook::Aborted(aborted, _, error)| **error = Some(convert(*aborted)));
+answers!([] AbortedWith<F>, F: (Aborted, Option<E>) -> E,
+    |build, Hook::Aborted(aborted, previous, error)| **error = Some(build(*aborted, previous.take())));
 
 /// The bound of an option that can abort a call.
 pub trait GivesAborted<E> {
     fn require(&mut self) {}
 }
+
+impl<E> GivesAborted<E> for AbortedByFrom {}
+impl<E, F> GivesAborted<E> for AbortedWith<F> {}
 
 impl<E: FromAborted> GivesAborted<E> for FromIfNeeded<E> {
     fn require(&mut self) {
@@ -105,5 +133,41 @@ impl<E: FromAborted> GivesAborted<E> for FromIfNeeded<E> {
     }
 }
 
-impl<E> GivesAborted<E> for ByType {}
-impl<E, F> GivesAborted<E> for With<F> {}
+/// Says what a call keeps of its errors. Only an `aborted` hook needs one, so without that an error
+/// need not be `Send` for the future to be.
+pub trait Aborter<E> {
+    type Previous: KeepsError<E>;
+}
+
+impl<E> Aborter<E> for AbortedByFrom {
+    type Previous = ();
+}
+
+impl<E> Aborter<E> for FromIfNeeded<E> {
+    type Previous = ();
+}
+
+impl<E, F> Aborter<E> for AbortedWith<F> {
+    type Previous = Previous<E>;
+}
+
+pub trait KeepsError<E>: Default {
+    fn take(&mut self) -> Option<E> {
+        None
+    }
+
+    /// For each failure that is retried.
+    fn keep(&mut self, _: Option<E>, _: Option<Aborted>) {}
+}
+
+impl<E> KeepsError<E> for () {}
+
+impl<E> KeepsError<E> for Previous<E> {
+    fn take(&mut self) -> Option<E> {
+        Self::take(self)
+    }
+
+    fn keep(&mut self, error: Option<E>, aborted: Option<Aborted>) {
+        Self::keep(self, error, aborted);
+    }
+}

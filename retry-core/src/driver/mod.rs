@@ -1,106 +1,253 @@
-//! What the drivers that are not generated have in common: answering for the guards, and the options
-//! that say what an error is.
+//! The one run-time driver of the engine. Closures, the layer, the middleware, streams and `Retries`
+//! all go through it, and add only how an attempt starts.
+//!
+//! [`Driver`] turns an abort into an error, classifies, runs the hooks and reports. `future` is the async
+//! loop around it, and `options` the methods that configure it.
 
-#[doc(hidden)]
+pub(crate) mod attempts;
+pub(crate) mod checked;
 pub(crate) mod errors;
-#[cfg(feature = "tower-05")]
-#[doc(hidden)]
-pub(crate) mod shared;
+pub(crate) mod future;
+pub(crate) mod hooks;
+pub(crate) mod options;
+pub(crate) mod protocol;
+pub(crate) mod setup;
+pub(crate) mod wait;
 
 use core::marker::PhantomData;
+use core::ops::ControlFlow;
+use core::time::Duration;
 
-pub(crate) use crate::engine::Permit;
-use crate::engine::{
-    Admitted, Call, Failed, Failure, Progress, Question, Rules, Stopwatch, Verdict,
-};
+use errors::KeepsError;
+use hooks::{Hook, Hooks};
+use setup::Settings;
 
-#[derive(Clone, Copy, Default)]
-pub struct Guards<'a> {
-    #[cfg(target_has_atomic = "32")]
-    pub(crate) budget: Option<&'a crate::Budget>,
+use crate::engine::{Admitted, Call, Failure, Permit, Question, Rules, Scope, Verdict};
+use crate::report::Text;
+use crate::{Aborted, Attempt, Classification, Decision, StopReason};
+
+/// The result of a call that is over, or the wait before its next attempt.
+pub(crate) type Next<T, E> = ControlFlow<Result<T, E>, Duration>;
+
+/// One call of attempts that give a `Result<T, E>` for a request `Q`.
+///
+/// `S` holds its rules, guards and hooks, and `M` keeps the latest error for an `aborted` hook.
+pub struct Driver<S, T, E, Q = (), M = ()> {
+    pub(crate) setup: S,
+    pub(crate) call: Call,
+    pub(crate) previous: M,
     #[cfg(feature = "std")]
-    pub(crate) breaker: Option<&'a crate::Breaker>,
-    #[cfg(feature = "std")]
-    pub(crate) throttle: Option<&'a crate::Throttle>,
-    pub(crate) lifetime: PhantomData<&'a ()>,
+    label: Option<std::boxed::Box<str>>,
+    /// Something other than the token has cancelled the call.
+    pub(crate) is_cancelled: bool,
+    types: PhantomData<fn(&T, &E, &Q)>,
 }
 
-/// Takes a stage through its questions. The guards that are listed answer theirs.
-macro_rules! answer {
-    ($stage:ident, $guards:ident, $permit:ident, [$($budget:ident)?], |$other:pat_param| $otherwise:expr) => {
-        while let Some(question) = $stage.ask() {
-            match question {
-                $(
-                    #[cfg(target_has_atomic = "32")]
-                    Question::Budget => $guards.$budget.into_iter().for_each(|budget| $stage.budget(budget)),
-                )?
-                #[cfg(feature = "std")]
-                Question::Breaker => $guards.breaker.into_iter().for_each(|breaker| $stage.breaker(breaker, $permit)),
-                #[cfg(feature = "std")]
-                Question::Throttle => $guards.throttle.into_iter().for_each(|throttle| $stage.throttle(throttle, $permit)),
-                $other => $otherwise,
-            }
+impl<S, T, E, Q, M: Default> Driver<S, T, E, Q, M> {
+    /// The call's clock starts at [`restart`](Self::restart).
+    #[inline]
+    pub(crate) fn new(setup: S) -> Self {
+        Self {
+            setup,
+            call: Call::UNSTARTED,
+            previous: M::default(),
+            #[cfg(feature = "std")]
+            label: None,
+            is_cancelled: false,
+            types: PhantomData,
         }
-    };
+    }
 }
 
-#[cfg_attr(not(feature = "std"), allow(unused_variables, clippy::unused_self))]
-#[expect(clippy::inline_always, reason = "inlined, the questions fold to a test for each guard")]
-impl Guards<'_> {
-    #[cfg(feature = "tower-05")]
-    pub(crate) fn is_empty(self) -> bool {
-        self.budget.is_none() && self.breaker.is_none() && self.throttle.is_none()
+/// Borrows the driver's fields one by one, so that its `call` stays free.
+macro_rules! scope {
+    ($driver:ident) => {{
+        let scope = $driver.setup.scope();
+        Scope {
+            is_cancelled: scope.is_cancelled || $driver.is_cancelled,
+            #[cfg(feature = "std")]
+            label: $driver.label.as_ref().map(|label| label as _),
+            ..scope
+        }
+    }};
+}
+
+impl<S: Settings, T, E, Q, M> Driver<S, T, E, Q, M> {
+    #[inline]
+    pub(crate) fn rules(&self) -> &Rules {
+        self.setup.rules()
     }
 
-    #[inline(always)]
-    pub(crate) fn admit(
-        self,
-        call: &mut Call,
-        rules: &Rules,
-        permit: &mut Permit,
-        is_cancelled: bool,
-    ) -> Admitted {
-        let mut stage = call.admit(rules);
-        answer!(stage, self, permit, [], |question| if question == Question::Cancel {
-            stage.cancel(is_cancelled);
-        });
-        stage.finish()
+    /// Begins afresh, with all the tries, the first wait and a new deadline.
+    #[inline]
+    pub(crate) fn restart(&mut self) {
+        self.call = Call::start(self.setup.rules());
+    }
+
+    #[inline]
+    pub(crate) fn admit(&mut self, permit: &mut Permit) -> Admitted {
+        self.call.admit(scope!(self), permit)
     }
 
     /// The attempt to start beside a slow one, if any.
     #[cfg(feature = "std")]
-    pub(crate) fn hedge(
-        self,
-        call: &mut Call,
-        rules: &Rules,
-        permit: &mut Permit,
-        is_cancelled: bool,
-    ) -> Option<crate::Attempt> {
-        let mut stage = call.hedge(rules);
-        answer!(stage, self, permit, [budget], |question| if question == Question::Cancel {
-            stage.cancel(is_cancelled);
-        });
-        stage.finish()
+    pub(crate) fn hedge(&mut self, permit: &mut Permit) -> Option<Attempt> {
+        self.call.hedge(scope!(self), permit)
     }
 
-    #[inline(always)]
-    pub(crate) fn succeed(self, call: &Call, rules: &Rules, permit: &mut Permit) {
-        let mut stage = call.succeed(rules);
-        answer!(stage, self, permit, [budget], |_| {});
-        stage.finish();
+    #[inline]
+    pub(crate) fn attempt(&self) -> Attempt {
+        self.call.attempt(self.rules())
+    }
+
+    #[inline]
+    pub(crate) fn time_limit(&self) -> Option<Duration> {
+        self.call.time_limit(self.rules())
+    }
+}
+
+impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q, M> {
+    #[cold]
+    pub(crate) fn error_for(&mut self, aborted: Aborted) -> E {
+        let (mut previous, mut error) = (self.previous.take(), None);
+        self.setup.run(&mut Hook::Aborted(aborted, &mut previous, &mut error));
+        error.expect("each option that can abort requires a way to make the error")
+    }
+
+    /// `None` for a success. `of_value` is what the protocol says of a successful value.
+    #[inline]
+    pub(crate) fn examine(
+        &mut self,
+        outcome: &Result<T, E>,
+        mut of_value: Classification,
+    ) -> Option<Failure> {
+        match outcome {
+            Ok(value) => {
+                self.setup.run(&mut Hook::ClassifyOk(value, &mut of_value));
+                Failure::of_value(of_value).or_else(|| {
+                    let mut is_good = true;
+                    self.setup.run(&mut Hook::Until(value, &mut is_good));
+                    (!is_good).then_some(Failure::PLAIN)
+                })
+            }
+            Err(error) => Some(self.classify(error)),
+        }
     }
 
     #[cold]
+    fn classify(&mut self, error: &E) -> Failure {
+        let mut classification = None;
+        self.setup.run(&mut Hook::Classify(error, &mut classification));
+        Failure::of_error(classification.unwrap_or_default())
+    }
+
+    /// Works out the label for the events that follow, unless that has been done.
+    #[cold]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables, clippy::unused_self))]
+    pub(crate) fn note_label(&mut self, request: &Q) {
+        #[cfg(feature = "std")]
+        if self.label.is_none() {
+            self.setup.run(&mut Hook::Label(request, &mut self.label));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn succeed(&mut self, permit: &mut Permit) {
+        self.call.succeed(scope!(self), permit);
+        if self.rules().times_success {
+            let event = self.call.success_event(self.rules());
+            self.setup.run(&mut Hook::OnSuccess(&event));
+        }
+    }
+
+    /// Runs the hooks that the engine asks for. `of_value` is the text of a failure that is no error.
+    #[cold]
     pub(crate) fn fail(
-        self,
-        call: &mut Call,
-        rules: &Rules,
-        permit: &mut Permit,
+        &mut self,
+        outcome: &mut Result<T, E>,
         failure: Failure,
-        mut answer_other: impl FnMut(Question, &mut Failed<'_, Progress, Stopwatch>),
+        of_value: Text<'_>,
+        permit: &mut Permit,
     ) -> Verdict {
-        let mut stage = call.fail(rules, failure);
-        answer!(stage, self, permit, [budget], |question| answer_other(question, &mut stage));
-        stage.finish()
+        let mut failed = self.call.fail(self.setup.rules(), failure);
+        // Dropping it gives up the attempt's place at the throttle.
+        let mut permit = core::mem::take(permit);
+        loop {
+            let (error, mut text) = (outcome.as_ref().err(), of_value);
+            if let Some(error) = error {
+                self.setup.run(&mut Hook::Text(error, &mut text));
+            }
+            match (self.call.ask(&mut failed, scope!(self), &mut permit, text), error) {
+                (Question::Filter, Some(error)) => {
+                    let mut allows_retry = true;
+                    self.setup.run(&mut Hook::When(error, &mut allows_retry));
+                    failed.filter(allows_retry);
+                }
+                (Question::Decide, Some(error)) => {
+                    let mut decision = Decision::Retry;
+                    self.setup.run(&mut Hook::Decide(error, self.attempt(), &mut decision));
+                    failed.decide(decision);
+                }
+                (Question::Repair, Some(error)) => {
+                    let mut repaired = None;
+                    self.setup.run(&mut Hook::BeforeRetry(error, &mut repaired));
+                    if let Some(repaired) = repaired {
+                        failed.repaired(repaired.map_err(|error| *outcome = Err(error)).is_ok());
+                    }
+                }
+                (Question::Filter | Question::Decide | Question::Repair, None) => {}
+                (Question::OnRetry, error) => {
+                    let event = self.call.retry_event(&failed, self.rules(), error);
+                    self.setup.run(&mut Hook::OnRetry(&event));
+                }
+                (Question::Done(verdict), _) => return verdict,
+            }
+        }
+    }
+
+    #[cold]
+    pub(crate) fn give_up(&mut self, outcome: Result<T, E>, reason: StopReason) -> Result<T, E> {
+        let event = self.call.give_up_event(self.rules(), outcome.as_ref().err(), reason);
+        self.setup.run(&mut Hook::OnGiveUp(&event));
+        let mut outcome = Some(outcome);
+        self.setup.run(&mut Hook::Fallback(&mut outcome));
+        outcome.expect("a fallback puts its result back")
+    }
+}
+
+/// For the ways to retry that have no request, and run one attempt at a time.
+impl<S: Settings + Hooks<T, E, ()>, T, E, M: KeepsError<E>> Driver<S, T, E, (), M> {
+    /// Takes an attempt to the end of the call, or to the wait before the next.
+    #[inline]
+    pub(crate) fn settle(
+        &mut self,
+        ran: Result<Result<T, E>, Aborted>,
+        permit: &mut Permit,
+    ) -> Next<T, E> {
+        let aborted = ran.as_ref().err().copied();
+        let outcome = ran.unwrap_or_else(|aborted| Err(self.error_for(aborted)));
+        let Some(failure) = self.examine(&outcome, Classification::default()) else {
+            self.succeed(permit);
+            return ControlFlow::Break(outcome);
+        };
+        self.after_failure(outcome, failure, aborted, permit)
+    }
+
+    #[cold]
+    pub(crate) fn after_failure(
+        &mut self,
+        mut outcome: Result<T, E>,
+        failure: Failure,
+        aborted: Option<Aborted>,
+        permit: &mut Permit,
+    ) -> Next<T, E> {
+        self.note_label(&());
+        match self.fail(&mut outcome, failure.made_from(aborted), Text::None, permit) {
+            Ok(wait) => {
+                self.previous.keep(outcome.err(), aborted);
+                ControlFlow::Continue(wait)
+            }
+            Err(reason) => ControlFlow::Break(self.give_up(outcome, reason)),
+        }
     }
 }

@@ -1,101 +1,81 @@
-//! "About to try": whether the attempt may run.
+//! Whether an attempt may start: alone, or as a hedge beside a slow one.
 
 use core::time::Duration;
 
-use super::{Call, Memory, Question, Rules, Timing};
+use super::{Call, Memory, Permit, Scope, Timing};
 use crate::Aborted;
 
 /// Go, or wait this long for a turn and ask again, or fail the attempt with this.
 pub type Admitted = Result<Option<Duration>, Aborted>;
 
-#[must_use]
-pub struct Admission<'c, M, T> {
-    call: &'c mut Call<M, T>,
-    rules: &'c Rules,
-    phase: Phase,
-    answer: Admitted,
-}
-
-/// What has been asked last.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "std"), expect(dead_code))]
-enum Phase {
-    Start,
-    Cancel,
-    IsPacing,
-    FoundPacing,
-    /// Nobody is to wait for a turn only to be refused.
-    IsOpen,
-    Turn,
-    /// Last, so that no probe's place is held by an attempt that waits or is refused.
-    Ticket,
-}
-
 impl<M: Memory, T: Timing> Call<M, T> {
-    #[inline]
-    pub fn admit<'c>(&'c mut self, rules: &'c Rules) -> Admission<'c, M, T> {
-        Admission { call: self, rules, phase: Phase::Start, answer: Ok(None) }
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "inlined, a guard that is not written costs nothing")]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables))]
+    pub fn admit(&mut self, scope: Scope<'_>, permit: &mut Permit) -> Admitted {
+        if scope.is_cancelled {
+            return Err(Aborted::Cancelled);
+        }
+        #[cfg(feature = "std")]
+        {
+            let Scope { rules, guards, .. } = scope;
+            if let Some(throttle) = guards.throttle.filter(|it| !it.lets_through(&mut permit.turn))
+            {
+                if let Some(wait) = self.queue_at(throttle, guards.breaker, rules, permit)? {
+                    return Ok(Some(wait));
+                }
+            }
+            // The breaker comes last, so that an attempt that still has to wait holds no probe's place.
+            if let Some(breaker) = guards.breaker {
+                permit.ticket = Some(breaker.admit(rules).ok_or(Aborted::CircuitOpen)?);
+            }
+        }
+        self.timing.begin_attempt(scope.rules);
+        Ok(None)
+    }
+
+    /// Asks a throttle that is pacing its callers for a turn.
+    #[cfg(feature = "std")]
+    #[cold]
+    fn queue_at(
+        &self,
+        throttle: &crate::Throttle,
+        breaker: Option<&crate::Breaker>,
+        rules: &super::Rules,
+        permit: &mut Permit,
+    ) -> Admitted {
+        // Check the breaker first, as waiting for a turn is useless while it is open.
+        if breaker.is_some_and(|breaker| breaker.state() == crate::BreakerState::Open) {
+            return Err(Aborted::CircuitOpen);
+        }
+        let left = self.remaining(rules).unwrap_or(Duration::MAX);
+        let wait = throttle.take_turn(&mut permit.turn, left, rules.longest_hold(), rules.clock)?;
+        Ok(wait.inspect(|wait| crate::report::waits_for_turn(rules, *wait)))
     }
 }
 
-impl<M: Memory, T: Timing> Admission<'_, M, T> {
-    #[inline]
-    pub fn ask(&mut self) -> Option<Question> {
-        if self.answer != Ok(None) {
+#[cfg(feature = "std")]
+impl<T: Timing> Call<super::Progress, T> {
+    /// The running attempt is slow. Returns the attempt to start beside it, if one may start.
+    #[cold]
+    pub fn hedge(&mut self, scope: Scope<'_>, permit: &mut Permit) -> Option<crate::Attempt> {
+        let Scope { rules, guards, is_cancelled, label } = scope;
+        if is_cancelled || self.is_last(rules) || self.remaining(rules) == Some(Duration::ZERO) {
             return None;
         }
-        let question;
-        (self.phase, question) = match self.phase {
-            Phase::Start => (Phase::Cancel, Question::Cancel),
-            Phase::Cancel => (Phase::IsPacing, Question::Throttle),
-            Phase::FoundPacing => (Phase::IsOpen, Question::Breaker),
-            Phase::IsOpen => (Phase::Turn, Question::Throttle),
-            Phase::IsPacing | Phase::Turn => (Phase::Ticket, Question::Breaker),
-            Phase::Ticket => return None,
-        };
-        Some(question)
-    }
-
-    #[inline]
-    pub fn cancel(&mut self, is_cancelled: bool) {
-        if is_cancelled {
-            self.answer = Err(Aborted::Cancelled);
+        if let Some(breaker) = guards.breaker {
+            permit.ticket = Some(breaker.admit_if_closed()?);
         }
-    }
-
-    #[cfg(feature = "std")]
-    #[inline]
-    pub fn throttle(&mut self, throttle: &crate::Throttle, permit: &mut super::Permit) {
-        if self.phase == Phase::Turn {
-            let left = self.call.remaining(self.rules).unwrap_or(Duration::MAX);
-            let Rules { max_retry_after, clock, .. } = *self.rules;
-            self.answer = throttle.take_turn(&mut permit.turn, left, max_retry_after, clock);
-        } else if !throttle.lets_through(&mut permit.turn) {
-            self.phase = Phase::FoundPacing;
+        let is_allowed =
+            guards.throttle.is_none_or(|it| it.take_free_turn(&mut permit.turn, rules.clock))
+                && guards.budget.is_none_or(crate::Budget::withdraw_if_spare);
+        if !is_allowed {
+            return None;
         }
-    }
-
-    #[cfg(feature = "std")]
-    #[inline]
-    pub fn breaker(&mut self, breaker: &crate::Breaker, permit: &mut super::Permit) {
-        let is_refused = if self.phase == Phase::IsOpen {
-            breaker.state() == crate::BreakerState::Open
-        } else {
-            permit.ticket = breaker.admit(self.rules);
-            permit.ticket.is_none()
-        };
-        if is_refused {
-            self.answer = Err(Aborted::CircuitOpen);
-        }
-    }
-
-    #[inline]
-    pub fn finish(self) -> Admitted {
-        match self.answer {
-            Ok(None) => self.call.timing.begin_attempt(self.rules),
-            Ok(Some(wait)) => crate::report::waits_for_turn(self.rules, wait),
-            Err(_) => {}
-        }
-        self.answer
+        crate::report::hedge_sent(rules, label);
+        let mut counted = self.memory;
+        counted.failures = counted.failures.saturating_add(1);
+        self.memory.uncounted = self.memory.uncounted.saturating_add(1);
+        Some(self.attempt_after(counted, rules))
     }
 }

@@ -1,20 +1,35 @@
-//! "Failed with this": wait, or stop. [`Failed::ask`] is the order of it.
+//! What follows a failed attempt: a wait, or a reason to stop. [`Call::ask`] is the order of it.
 
 use core::time::Duration;
 
-use super::failure::{Sequel, Subject};
-use super::{Call, Failure, Memory, Question, Rules, Timing, Verdict};
+use super::failure::Subject;
+use super::{Call, Failure, Memory, Permit, Rules, Scope, Timing, Verdict};
 use crate::report::{self, Report, Text};
-use crate::{Attempt, Decision, RetryEvent, StopReason};
+use crate::{Classes, Decision, RetryEvent, StopReason};
 
+/// The hook that the engine needs next. A driver matches every variant, so it cannot forget one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question {
+    /// Do the patterns of `on` and `except`, and `when`, allow a retry? Answer with `filter`.
+    Filter,
+    /// What does the `decide` hook say? Answer with `decide`.
+    Decide,
+    /// Run `before_retry`, and tell `repaired` how it went.
+    Repair,
+    /// Run `on_retry` with `retry_event`.
+    OnRetry,
+    /// There is nothing more to ask.
+    Done(Verdict),
+}
+
+/// One failure on its way to a verdict.
 #[must_use]
-pub struct Failed<'c, M, T> {
-    call: &'c mut Call<M, T>,
-    rules: &'c Rules,
+pub struct Failed {
     failure: Failure,
-    /// Of the try that failed, or of the one before if a guard refused this one.
+    /// The number of the try that failed, or of the one before if a guard refused this one.
     number: u32,
-    /// Meaningful from `Phase::Budget` on.
+    has_wanted_class: bool,
+    /// Meaningful once `Phase::Count` has run.
     verdict: Verdict,
     next: Phase,
 }
@@ -23,95 +38,134 @@ pub struct Failed<'c, M, T> {
 enum Phase {
     Filter,
     Decide,
-    Step,
-    Budget,
-    Breaker,
-    Throttle,
-    Cancel,
-    Repair,
+    Count,
+    /// `before_retry` has run, which took time.
+    Repaired,
     Report,
-    OnRetry,
     Wait,
-    Done,
 }
 
 impl<M: Memory, T: Timing> Call<M, T> {
     #[cold]
     #[inline(never)]
-    pub fn fail<'c>(&'c mut self, rules: &'c Rules, mut failure: Failure) -> Failed<'c, M, T> {
+    pub fn fail(&mut self, rules: &Rules, mut failure: Failure) -> Failed {
         if self.timing.end_attempt(rules) {
             self.memory = M::store(self.progress().restarted());
         }
-        if failure.is_retryable() && !failure.has_wanted_classes(rules) {
+        if failure.is_retryable() && !failure.passes_class_filters(rules) {
             failure.ruling = Err(StopReason::NotRetryable);
         }
-        let number = self.progress().failures.saturating_add(failure.ran.into());
         Failed {
-            call: self,
-            rules,
             failure,
-            number,
+            number: self.progress().failures.saturating_add(failure.ran.into()),
+            has_wanted_class: failure.has_wanted_class(rules),
             verdict: Ok(Duration::ZERO),
             next: Phase::Filter,
         }
     }
-}
 
-impl<M: Memory, T: Timing> Failed<'_, M, T> {
+    /// Goes on until a hook is needed. `error` is the text of the call's present error.
     #[inline(never)]
-    pub fn ask(&mut self) -> Option<Question> {
+    pub fn ask(
+        &mut self,
+        failed: &mut Failed,
+        scope: Scope<'_>,
+        permit: &mut Permit,
+        error: Text<'_>,
+    ) -> Question {
+        let rules = scope.rules;
         loop {
-            let Failure { subject, sequel, ran, .. } = self.failure;
-            let is_undecided = subject != Subject::Value && self.failure.is_retryable();
-            let counts = self.failure.is_retryable() && !self.failure.is_postponed();
-            let will_retry = self.verdict.is_ok() && sequel == Sequel::Retry;
-            let (question, next) = match self.next {
+            let is_undecided = failed.wants_filter();
+            let (question, next) = match failed.next {
                 Phase::Filter => (is_undecided.then_some(Question::Filter), Phase::Decide),
-                Phase::Decide => (is_undecided.then_some(Question::Decide), Phase::Step),
-                Phase::Step => {
-                    self.step();
-                    (None, Phase::Budget)
+                Phase::Decide => (is_undecided.then_some(Question::Decide), Phase::Count),
+                Phase::Count => {
+                    let mut progress = self.progress();
+                    failed.verdict =
+                        progress.step(rules, &failed.failure, self.timing.elapsed(rules));
+                    self.memory = M::store(progress);
+                    failed.tell_guards(scope, permit);
+                    // The next admission ends a cancelled call, so no retry is prepared or announced.
+                    if failed.will_retry() && scope.is_cancelled {
+                        return Question::Done(Ok(Duration::ZERO));
+                    }
+                    (failed.will_retry().then_some(Question::Repair), Phase::Report)
                 }
-                Phase::Budget => (counts.then_some(Question::Budget), Phase::Breaker),
-                Phase::Breaker => (Some(Question::Breaker), Phase::Throttle),
-                Phase::Throttle => (ran.then_some(Question::Throttle), Phase::Cancel),
-                Phase::Cancel => (will_retry.then_some(Question::Cancel), Phase::Repair),
-                Phase::Repair => (will_retry.then_some(Question::Repair), Phase::Report),
-                Phase::Report => (Some(Question::Report), Phase::OnRetry),
-                Phase::OnRetry => (will_retry.then_some(Question::OnRetry), Phase::Wait),
+                Phase::Repaired => {
+                    let elapsed = self.timing.elapsed(rules);
+                    failed.verdict =
+                        failed.verdict.and_then(|wait| rules.within_deadline(wait, elapsed));
+                    (None, Phase::Report)
+                }
+                Phase::Report => {
+                    failed.report(scope, error);
+                    (failed.will_retry().then_some(Question::OnRetry), Phase::Wait)
+                }
                 Phase::Wait => {
-                    self.call.timing.count_wait(self.verdict.unwrap_or_default());
-                    (None, Phase::Done)
+                    self.timing.count_wait(failed.verdict.unwrap_or_default());
+                    return Question::Done(failed.verdict);
                 }
-                Phase::Done => return None,
             };
-            self.next = next;
-            if question.is_some() {
+            failed.next = next;
+            if let Some(question) = question {
                 return question;
             }
         }
     }
 
-    /// Leaves any remaining questions unanswered.
-    pub fn finish(&mut self) -> Verdict {
-        while self.ask().is_some() {}
-        self.verdict
+    /// Takes a failure to its verdict, for a driver that has no hook left to run.
+    #[inline(never)]
+    pub fn conclude(
+        &mut self,
+        failed: &mut Failed,
+        scope: Scope<'_>,
+        permit: &mut Permit,
+        error: Text<'_>,
+    ) -> Verdict {
+        loop {
+            if let Question::Done(verdict) = self.ask(failed, scope, permit, error) {
+                return verdict;
+            }
+        }
+    }
+
+    /// For the `on_retry` hook.
+    pub fn retry_event<'e, E>(
+        &self,
+        failed: &Failed,
+        rules: &Rules,
+        error: Option<&'e E>,
+    ) -> RetryEvent<'e, E> {
+        let progress = self.progress();
+        RetryEvent {
+            error,
+            attempt: failed.number,
+            since_first_failure: self.timing.since_first_failure(rules),
+            tries_left: progress.limit(rules).map(|n| n.saturating_sub(progress.failures)),
+            wait: failed.verdict.unwrap_or_default(),
+        }
+    }
+}
+
+impl Failed {
+    /// Whether there is an error that nothing has ruled out yet.
+    pub(crate) fn wants_filter(&self) -> bool {
+        self.failure.subject != Subject::Value && self.failure.is_retryable()
     }
 
     /// Whether `on` is met without its patterns.
     pub fn has_wanted_class(&self) -> bool {
-        self.failure.meets_on(self.rules)
+        self.has_wanted_class
     }
 
-    /// Whether a guard inside the attempt refused, and neither the filters nor `decide` have asked for anything else.
+    pub fn classes(&self) -> Classes {
+        self.failure.classes
+    }
+
+    /// Whether a guard inside the attempt refused, and neither the filters nor `decide` have asked for
+    /// anything else.
     pub fn waits_for_guard(&self) -> bool {
         self.failure.is_refusal && self.failure.ruling == Ok(Decision::Retry)
-    }
-
-    /// Whether the filters and `decide` allow a retry.
-    #[cfg(feature = "tower-05")]
-    pub(crate) fn is_retryable(&self) -> bool {
-        self.failure.is_retryable()
     }
 
     /// Whether `decide` has said to postpone.
@@ -125,11 +179,6 @@ impl<M: Memory, T: Timing> Failed<'_, M, T> {
         }
     }
 
-    /// The attempt that failed, for `decide`.
-    pub fn attempt(&self) -> Attempt {
-        self.call.attempt(self.rules)
-    }
-
     pub fn decide(&mut self, decision: Decision) {
         self.failure.ruling = match decision {
             Decision::Stop => Err(StopReason::Stopped),
@@ -137,82 +186,68 @@ impl<M: Memory, T: Timing> Failed<'_, M, T> {
         };
     }
 
-    #[cfg(target_has_atomic = "32")]
-    pub fn budget(&mut self, budget: &crate::Budget) {
-        if !budget.withdraw() {
-            self.stop(StopReason::Budget);
-        }
-    }
-
-    #[cfg(feature = "std")]
-    pub fn breaker(&mut self, breaker: &crate::Breaker, permit: &mut super::Permit) {
-        let failed = self.failure.is_retryable();
-        // A transient error that the filters reject says nothing of the service, either way.
-        let counts = (failed || self.failure.is_an_answer()) && !self.failure.is_postponed();
-        let ticket = permit.ticket.take().filter(|_| counts);
-        if ticket.is_some_and(|ticket| breaker.record(ticket, failed, self.rules)) {
-            self.stop(StopReason::CircuitOpen);
-        }
-    }
-
-    /// The throttle hears of a refusal whatever the filters say of it.
-    #[cfg(feature = "std")]
-    pub fn throttle(&mut self, throttle: &crate::Throttle, permit: &mut super::Permit) {
-        if self.failure.classes.contains(crate::Class::Throttled) {
-            let hold = self.failure.hint.and_then(crate::classify::hint::Hint::wait);
-            let hold = hold.map(|wait| wait.min(self.rules.max_retry_after));
-            throttle.refused(&permit.turn, hold, self.rules.clock);
-        } else if self.failure.is_an_answer() {
-            throttle.accepted(self.rules.clock);
-        }
-    }
-
-    /// The next admission will end a cancelled call, so its retry is neither prepared nor announced.
-    pub fn cancel(&mut self, is_cancelled: bool) {
-        if is_cancelled {
-            (self.verdict, self.next) = (Ok(Duration::ZERO), Phase::Done);
-        }
-    }
-
-    /// The repair took time, so the deadline is checked again.
     pub fn repaired(&mut self, succeeded: bool) {
+        self.next = Phase::Repaired;
         if !succeeded {
             self.stop(StopReason::Stopped);
         }
-        let elapsed = self.call.timing.elapsed(self.rules);
-        self.verdict = self.verdict.and_then(|wait| self.rules.within_deadline(wait, elapsed));
     }
 
-    pub fn report(&self, error: Text<'_>) {
-        let Self { rules, number: attempt, verdict, failure, .. } = *self;
-        let is_beside_another = failure.sequel == Sequel::OtherAttempt;
-        report::failed(
-            rules,
-            &Report { attempt, verdict, classes: failure.classes, error, is_beside_another },
-        );
+    fn will_retry(&self) -> bool {
+        self.verdict.is_ok() && !self.failure.is_beside_another
     }
 
-    pub fn retry_event<'e, E>(&self, error: Option<&'e E>) -> RetryEvent<'e, E> {
-        let progress = self.call.progress();
-        RetryEvent {
-            error,
-            attempt: self.number,
-            since_first_failure: self.call.timing.since_first_failure(self.rules),
-            tries_left: progress.limit(self.rules).map(|n| n.saturating_sub(progress.failures)),
-            wait: self.verdict.unwrap_or_default(),
+    #[cfg_attr(not(feature = "std"), allow(unused_variables))]
+    fn tell_guards(&mut self, Scope { rules, guards, .. }: Scope<'_>, permit: &mut Permit) {
+        let failure = self.failure;
+        let counts = failure.is_retryable() && !failure.is_postponed();
+        #[cfg(target_has_atomic = "32")]
+        if counts && guards.budget.is_some_and(|budget| !budget.withdraw()) {
+            self.stop(StopReason::Budget);
+        }
+        #[cfg(feature = "std")]
+        if let Some((breaker, ticket)) = guards.breaker.zip(permit.ticket.take()) {
+            // A transient error that the filters reject says nothing of the service, either way.
+            let shows_health = !failure.is_retryable() && failure.is_an_answer();
+            if (counts || shows_health) && breaker.record(ticket, counts, rules) {
+                self.stop(StopReason::CircuitOpen);
+            }
+        }
+        // The throttle hears of a refusal whatever the filters say of it.
+        #[cfg(feature = "std")]
+        if let Some(throttle) = guards.throttle.filter(|_| failure.ran) {
+            if failure.classes.contains(crate::Class::Throttled) {
+                let hold = failure.hint.and_then(crate::classify::hint::Hint::wait);
+                let hold = hold.map(|wait| wait.min(rules.longest_hold()));
+                throttle.refused(&permit.turn, hold, rules.clock);
+            } else if failure.is_an_answer() {
+                throttle.accepted(rules.clock);
+            }
         }
     }
 
-    fn step(&mut self) {
-        let mut progress = self.call.progress();
-        let elapsed = self.call.timing.elapsed(self.rules);
-        self.verdict = progress.step(self.rules, &self.failure, elapsed);
-        self.call.memory = M::store(progress);
+    fn report(&self, Scope { rules, label, .. }: Scope<'_>, error: Text<'_>) {
+        let Self { number: attempt, verdict, failure, .. } = *self;
+        let is_turned_down = verdict == Err(StopReason::NotRetryable);
+        let asks_for_a_class = failure.needs_a_class || rules.on.is_some_and(|on| !on.is_empty());
+        let report = Report {
+            attempt,
+            verdict,
+            classes: failure.classes,
+            error,
+            is_beside_another: failure.is_beside_another,
+            obstacle: failure.obstacle.filter(|_| is_turned_down && failure.is_retryable()),
+            is_unknown_type: is_turned_down
+                && failure.is_unknown_type
+                && asks_for_a_class
+                && !self.has_wanted_class,
+        };
+        report::failed(rules, label, &report);
     }
 
     /// The first reason to stop is the one that is reported. An attempt that has started may finish.
     fn stop(&mut self, reason: StopReason) {
-        if self.failure.sequel != Sequel::OtherAttempt {
+        if !self.failure.is_beside_another {
             self.verdict = self.verdict.and(Err(reason));
         }
     }

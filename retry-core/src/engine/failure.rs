@@ -1,20 +1,29 @@
 use super::Rules;
 use crate::classify::hint::Hint;
+use crate::report::Obstacle;
 use crate::{Aborted, Class, Classes, Classification, Decision, StopReason};
 
 /// What is known of one failure, with no borrow of the error.
 #[derive(Clone, Copy, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
 pub struct Failure {
     pub(super) subject: Subject,
-    pub(super) classes: Classes,
+    pub(crate) classes: Classes,
     pub(crate) hint: Option<Hint>,
     /// What the error's classes, the filters and `decide` have made of it so far.
     pub(super) ruling: Result<Decision, StopReason>,
-    pub(super) sequel: Sequel,
     /// False when a guard refused the attempt.
     pub(super) ran: bool,
-    /// The error is, or was caused by, the refusal of a guard inside the attempt.
+    /// No cause of the error has a type whose classes are known.
+    pub(super) is_unknown_type: bool,
+    /// The error is, or was caused by, the refusal of a guard inside a job's attempt.
     pub(crate) is_refusal: bool,
+    /// The protocol retries only what has a class, whatever `on` says.
+    pub(crate) needs_a_class: bool,
+    /// Why the request cannot be sent again. The guards count the failure all the same.
+    pub(crate) obstacle: Option<Obstacle>,
+    /// The other attempt of a hedged pair is still running, and takes the place of a retry.
+    pub(crate) is_beside_another: bool,
 }
 
 /// What the filters have to look at.
@@ -26,36 +35,30 @@ pub(super) enum Subject {
     Value,
 }
 
-/// What follows if the failure is retryable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sequel {
-    Retry,
-    /// The request cannot be sent again. The guards count the failure all the same.
-    #[cfg_attr(not(feature = "tower-05"), expect(dead_code))]
-    Nothing,
-    /// A hedge is still running.
-    #[cfg_attr(not(feature = "std"), allow(dead_code))]
-    OtherAttempt,
-}
-
 impl Failure {
     /// A failure with no error to examine.
-    pub const PLAIN: Self = Self { subject: Subject::Nothing, ..Self::new(Classes::NONE, None) };
+    pub const PLAIN: Self = Self {
+        subject: Subject::Nothing,
+        classes: Classes::NONE,
+        hint: None,
+        ruling: Ok(Decision::Retry),
+        ran: true,
+        is_unknown_type: false,
+        is_refusal: false,
+        needs_a_class: false,
+        obstacle: None,
+        is_beside_another: false,
+    };
 
     /// The attempt could not be made, and no other can.
     pub(crate) const fn unsent(reason: StopReason) -> Self {
         Self { ruling: Err(reason), ran: false, ..Self::PLAIN }
     }
 
-    pub(crate) const fn new(classes: Classes, hint: Option<Hint>) -> Self {
-        let cancelled = classes.contains(Class::Cancelled);
-        let ruling = if cancelled { Err(StopReason::Cancelled) } else { Ok(Decision::Retry) };
-        let (subject, sequel) = (Subject::Error, Sequel::Retry);
-        Self { subject, classes, hint, ruling, sequel, ran: true, is_refusal: false }
-    }
-
-    pub fn of_error(classification: Classification) -> Self {
-        Self::new(classification.classes, classification.hint)
+    pub fn of_error(Classification { classes, hint, is_unknown_type }: Classification) -> Self {
+        let is_cancelled = classes.contains(Class::Cancelled);
+        let ruling = if is_cancelled { Err(StopReason::Cancelled) } else { Ok(Decision::Retry) };
+        Self { subject: Subject::Error, classes, hint, ruling, is_unknown_type, ..Self::PLAIN }
     }
 
     /// `None` if the value has no class, and so is no failure.
@@ -69,26 +72,14 @@ impl Failure {
     #[must_use]
     pub fn made_from(self, aborted: Option<Aborted>) -> Self {
         match aborted {
-            Some(Aborted::TimedOut) => Self { classes: self.classes | Class::Timeout, ..self },
+            Some(Aborted::TimedOut) => {
+                Self { classes: self.classes | Class::Timeout, is_unknown_type: false, ..self }
+            }
             Some(Aborted::CircuitOpen) => Self::unsent(StopReason::CircuitOpen),
             Some(Aborted::Cancelled) => Self::unsent(StopReason::Cancelled),
             Some(Aborted::Throttled) => Self::unsent(StopReason::Throttled),
             None => self,
         }
-    }
-
-    pub const fn classes(&self) -> Classes {
-        self.classes
-    }
-
-    #[cfg(feature = "tower-05")]
-    pub(crate) const fn not_repeatable(self) -> Self {
-        Self { sequel: Sequel::Nothing, ..self }
-    }
-
-    #[cfg(feature = "std")]
-    pub(crate) const fn beside_another_attempt(self) -> Self {
-        Self { sequel: Sequel::OtherAttempt, ..self }
     }
 
     pub(super) const fn is_retryable(&self) -> bool {
@@ -100,15 +91,17 @@ impl Failure {
     }
 
     /// A job waits out a refusal, whatever its `on` says.
-    pub(super) fn meets_on(&self, rules: &Rules) -> bool {
-        self.is_refusal || rules.on.is_none_or(|on| on.matches(self.classes))
+    pub(super) fn has_wanted_class(&self, rules: &Rules) -> bool {
+        let without_on = !self.needs_a_class || !self.classes.is_empty();
+        self.is_refusal || rules.on.map_or(without_on, |on| on.matches(self.classes))
     }
 
     /// Whether the classes in `on` and `except` allow a retry.
-    pub(super) fn has_wanted_classes(&self, rules: &Rules) -> bool {
+    pub(super) fn passes_class_filters(&self, rules: &Rules) -> bool {
         let may_match_a_pattern = rules.on_has_patterns && self.subject == Subject::Error;
         self.subject == Subject::Nothing
-            || (self.meets_on(rules) || may_match_a_pattern) && !rules.except.matches(self.classes)
+            || (self.has_wanted_class(rules) || may_match_a_pattern)
+                && !rules.except.matches(self.classes)
     }
 
     /// Whether the error can have come from a service that is well.

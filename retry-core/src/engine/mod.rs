@@ -1,70 +1,46 @@
-//! The order of a call, as a state machine that does no I/O and runs none of the user's code.
+//! The order of a call, as a state machine that does no I/O and runs none of the user's hooks.
 //!
-//! A driver tells a [`Call`] "about to try", "it is slow", "succeeded" or "failed with this". Each of those opens
-//! a stage, which asks its [`Question`]s one at a time and ends with the result:
+//! A driver tells a [`Call`] what has happened, and lends it the rules and the guards in a [`Scope`].
+//! `admit`, `hedge` and `succeed` are plain calls. After `fail`, the engine asks for the user's hooks
+//! one at a time, because in generated code they may await, or borrow `self` mutably:
 //!
 //! ```text
-//! let mut stage = call.fail(rules, failure);
-//! while let Some(question) = stage.ask() {
-//!     match question {
-//!         Question::Budget => stage.budget(&BUDGET),
-//!         _ => {} // an option that the driver does not have
+//! let mut failed = call.fail(rules, failure);
+//! let verdict = loop {
+//!     match call.ask(&mut failed, scope, &mut permit, text) {
+//!         Question::Filter => failed.filter(when(error)),
+//!         …
+//!         Question::Done(verdict) => break verdict, // wait this long, or stop for this reason
 //!     }
-//! }
-//! stage.finish() // wait this long, or stop for this reason
+//! };
 //! ```
-//!
-//! The engine asks, instead of holding the guards and hooks, because in generated code they are
-//! expressions that may await, or borrow `self` mutably one after another.
 
 mod admission;
 mod failed;
 mod failure;
-#[cfg(feature = "std")]
-mod hedging;
-mod permit;
 mod progress;
 mod rules;
+mod scope;
 mod stopwatch;
-mod succeeded;
+#[cfg(all(test, feature = "std"))]
+mod tests;
 
 use core::time::Duration;
 
 pub use admission::Admitted;
-pub use failed::Failed;
+pub use failed::{Failed, Question};
 pub use failure::Failure;
-pub use permit::Permit;
 pub use progress::{Memory, Progress};
+#[cfg(feature = "std")]
+pub(crate) use rules::DEFAULT_MAX_RETRY_AFTER;
 pub use rules::Rules;
+pub use scope::{Guards, Permit, Scope};
 pub use stopwatch::{Stopwatch, Timing};
 
-use crate::{Attempt, GiveUpEvent, StopReason, SuccessEvent};
+use crate::{Attempt, GiveUpEvent, StopReason, SuccessEvent, report};
 
 /// Wait this long, or stop for this reason.
 pub type Verdict = Result<Duration, StopReason>;
-
-/// What a stage needs from its driver. One that is left unanswered changes nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Question {
-    /// Has the token been cancelled? Answer with `cancel`.
-    Cancel,
-    /// Lend the budget to `budget`.
-    Budget,
-    /// Lend the breaker to `breaker`.
-    Breaker,
-    /// Lend the throttle to `throttle`.
-    Throttle,
-    /// Do the patterns of `on` and `except`, and `when`, allow a retry? Answer with `filter`.
-    Filter,
-    /// What does the `decide` hook say? Answer with `decide`.
-    Decide,
-    /// Run `before_retry`, and tell `repaired` how it went.
-    Repair,
-    /// Give the error's text to `report`, for the tracing event and the metrics.
-    Report,
-    /// Run `on_retry` with `retry_event`.
-    OnRetry,
-}
 
 /// What a call remembers from one attempt to the next.
 ///
@@ -118,7 +94,31 @@ impl<M: Memory, T: Timing> Call<M, T> {
         Some(self.remaining(rules).map_or(timeout, |left| left.min(timeout)))
     }
 
-    /// For the `on_give_up` hook, once a stage has said to stop.
+    /// The attempt has succeeded: the guards count it, and a recovery is reported.
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "inlined, a guard that is not written costs nothing")]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables))]
+    pub fn succeed(&self, scope: Scope<'_>, permit: &mut Permit) {
+        let Scope { rules, guards, label, .. } = scope;
+        #[cfg(target_has_atomic = "32")]
+        if let Some(budget) = guards.budget {
+            budget.deposit();
+        }
+        #[cfg(feature = "std")]
+        if let Some(breaker) = guards.breaker {
+            permit.ticket.take().map(|ticket| breaker.record(ticket, false, rules));
+        }
+        #[cfg(feature = "std")]
+        if let Some(throttle) = guards.throttle {
+            throttle.accepted(rules.clock);
+        }
+        let failures = self.progress().failures;
+        if report::IS_BUILT_IN && failures > 0 {
+            report::recovered(rules, label, failures);
+        }
+    }
+
+    /// For the `on_give_up` hook, once the verdict is to stop.
     pub fn give_up_event<'e, E>(
         &self,
         rules: &Rules,
@@ -151,21 +151,15 @@ impl<M: Memory, T: Timing> Call<M, T> {
     }
 }
 
+impl Call {
+    /// A call whose clock has not started, for a future that has not been polled.
+    pub(crate) const UNSTARTED: Self = Self { memory: Progress::START, timing: Stopwatch::UNREAD };
+}
+
 impl<M: Memory> Call<M, Stopwatch> {
     /// For the `on_success` hook.
     pub fn success_event(&self, rules: &Rules) -> SuccessEvent {
         let attempts = self.progress().earlier_attempts().saturating_add(1);
         SuccessEvent { attempts, elapsed: self.timing.since_start(rules) }
-    }
-}
-
-impl Call<u32, ()> {
-    /// All that a failed attempt changes in such a call, for a driver that gave the engine a copy.
-    #[inline]
-    #[expect(clippy::cast_possible_truncation, reason = "the carry has been taken back")]
-    pub(crate) fn count_failure(&mut self) {
-        // `saturating_add` keeps `u32::MAX` in a register, which costs a success two instructions.
-        let sum = u64::from(self.memory) + 1;
-        self.memory = (sum - (sum >> 32)) as u32;
     }
 }

@@ -3,7 +3,6 @@
 use core::num::NonZeroU32;
 use core::time::Duration;
 
-use super::failure::Sequel;
 use super::{Failure, Rules, Verdict};
 use crate::classify::hint::Hint;
 use crate::random::between;
@@ -60,7 +59,7 @@ impl Progress {
 
     #[inline]
     pub(super) fn limit(&self, rules: &Rules) -> Option<u32> {
-        self.changed_limit.map(NonZeroU32::get).or(rules.policy.limit())
+        self.changed_limit.map(NonZeroU32::get).or(rules.limit())
     }
 
     #[inline]
@@ -84,27 +83,26 @@ impl Progress {
         let counter = if failure.is_postponed() { &mut self.uncounted } else { &mut self.failures };
         *counter = counter.saturating_add(failure.ran.into());
         // The hedge was counted when it started.
-        self.uncounted =
-            self.uncounted.saturating_sub((failure.sequel == Sequel::OtherAttempt).into());
+        self.uncounted = self.uncounted.saturating_sub(failure.is_beside_another.into());
         let decision = failure.ruling?;
         if decision == Decision::Reset {
             *self = self.restarted();
         }
         self.change_limit(rules, decision);
-        match failure.sequel {
-            Sequel::Nothing => return Err(StopReason::NotRetryable),
-            Sequel::OtherAttempt => return Ok(Duration::ZERO),
-            Sequel::Retry => {}
+        if failure.is_beside_another {
+            return Ok(Duration::ZERO);
         }
         if self.limit(rules).is_some_and(|limit| self.failures >= limit) {
             return Err(StopReason::Exhausted);
+        }
+        if failure.obstacle.is_some() {
+            return Err(StopReason::NotRetryable);
         }
 
         let least = Duration::from_nanos(match decision {
             Decision::Postpone(wait) => nanos(wait),
             _ => {
-                self.previous_wait =
-                    rules.policy.backoff.wait(self.failures.max(1), self.previous_wait);
+                self.previous_wait = rules.backoff.wait(self.failures.max(1), self.previous_wait);
                 self.previous_wait
             }
         });
@@ -130,19 +128,21 @@ impl Progress {
 
 /// The least wait that `hint` leaves.
 fn hinted_wait(rules: &Rules, hint: Hint, elapsed: Duration) -> Verdict {
-    let may_cut = rules.cut_long_hints || rules.policy.limit().is_none();
+    let (limit, may_cut) = (rules.longest_hint(), rules.cuts_long_hints || rules.limit().is_none());
     let least = match hint {
         Hint::Never => return Err(StopReason::HintTooLong),
-        Hint::Wait(wait) if wait > rules.max_retry_after && !may_cut => {
-            return Err(StopReason::HintTooLong);
-        }
-        Hint::Wait(wait) => rules.within_deadline(wait, elapsed)?.min(rules.max_retry_after),
-        Hint::Advice(wait) => {
-            rules.within_deadline(wait.min(rules.max_retry_after), elapsed).unwrap_or_default()
-        }
+        Hint::Wait(wait) => match rules.within_deadline(wait, elapsed)? {
+            wait if wait > limit && !may_cut => return Err(StopReason::HintTooLong),
+            wait => wait.min(limit),
+        },
+        // A reset that is past the deadline still calls for a longer wait than the back-off's.
+        Hint::Advice(wait) => rules
+            .within_deadline(wait.min(limit), elapsed)
+            .or_else(|_| rules.within_deadline(wait.min(rules.longest_hold()), elapsed))
+            .unwrap_or_default(),
     };
     let least = nanos(least);
-    if !rules.policy.backoff.is_random() {
+    if !rules.backoff.is_random() {
         return Ok(Duration::from_nanos(least));
     }
     // The spread must not be what carries the wait past the deadline.

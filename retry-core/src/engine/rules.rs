@@ -1,68 +1,105 @@
 use core::time::Duration;
 
+use retry_grammar::Tries;
+
 use super::Verdict;
 use crate::classify::ClassFilter;
+use crate::report::Redaction;
 use crate::time::Clock;
-use crate::{Class, LogLevel, Policy, StopReason};
+use crate::waits::Waits;
+use crate::{Backoff, Class, LogLevel, Policy, StopReason};
+
+/// The longest hint that is obeyed when the tries are counted and there is no deadline.
+pub(crate) const DEFAULT_MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// The same under unlimited tries. A longer hint is more likely a mistake than a plan.
+const MAX_RETRY_AFTER_FOREVER: Duration = Duration::from_secs(3600);
 
 /// Everything that is fixed for the length of a call.
-#[derive(Clone, Copy, Debug)]
-pub struct Rules {
-    /// In tracing events and metrics. A call with an empty one sends none.
-    pub name: &'static str,
-    pub clock: Clock,
-    pub policy: Policy,
-    pub max_retry_after: Duration,
+///
+/// A holder names the type of its back-off, since a future keeps a smaller one than a `Profile` does.
+/// The engine takes either, as `&Rules`.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Rules<B: ?Sized = dyn Waits> {
+    /// The path of the function or closure. A call with an empty one sends no events.
+    pub(crate) function: &'static str,
+    /// Stands for `function` in events and metrics.
+    pub(crate) name: Option<&'static str>,
+    pub(crate) clock: Clock,
+    pub(crate) tries: Option<Tries>,
+    /// In nanoseconds.
+    pub(crate) deadline: Option<u64>,
+    pub(crate) max_retry_after: Option<Duration>,
     /// Whether a hint over the limit is cut to it even when the tries are counted.
-    pub cut_long_hints: bool,
-    pub reset_after: Option<Duration>,
-    pub timeout: Option<Duration>,
-    pub on: Option<ClassFilter>,
+    pub(crate) cuts_long_hints: bool,
+    pub(crate) reset_after: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) on: Option<ClassFilter>,
     /// An error that has none of the classes may still match, which only the driver can tell.
-    pub on_has_patterns: bool,
-    pub except: ClassFilter,
-    pub log: LogLevel,
+    pub(crate) on_has_patterns: bool,
+    pub(crate) except: ClassFilter,
+    pub(crate) log: LogLevel,
+    pub(crate) redaction: Redaction,
     /// A success is to say how long the call took.
-    pub times_success: bool,
+    pub(crate) times_success: bool,
+    pub(crate) backoff: B,
 }
 
-impl Rules {
-    /// The default.
-    pub(crate) const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
-
-    pub const fn new(name: &'static str, clock: Clock, policy: Policy) -> Self {
+impl Rules<Backoff> {
+    #[inline]
+    pub const fn new(function: &'static str, clock: Clock, policy: Policy) -> Self {
         Self {
-            name,
+            function,
+            name: None,
             clock,
-            policy,
-            max_retry_after: Self::MAX_RETRY_AFTER,
-            cut_long_hints: false,
+            tries: policy.tries,
+            deadline: policy.deadline,
+            max_retry_after: None,
+            cuts_long_hints: false,
             reset_after: None,
             timeout: None,
             on: None,
             on_has_patterns: false,
             except: ClassFilter::NONE,
             log: LogLevel::Error,
+            redaction: Redaction::Secrets,
             times_success: false,
+            backoff: policy.backoff,
         }
     }
 
-    /// Takes all but the clock and the policy from `profile`.
+    /// Takes all but the function, the clock and the policy from `profile`.
     #[cfg(feature = "std")]
     #[inline]
     pub fn like(self, profile: &crate::Profile) -> Self {
-        let name = profile.get_name().unwrap_or(self.name);
-        Self { name, clock: self.clock, policy: self.policy, ..profile.rules }
+        Self { function: self.function, clock: self.clock, ..profile.rules }
+            .policy(self.get_policy())
+    }
+
+    #[inline]
+    pub const fn get_policy(&self) -> Policy {
+        Policy { tries: self.tries, backoff: self.backoff, deadline: self.deadline }
+    }
+
+    #[inline]
+    pub const fn policy(self, Policy { tries, backoff, deadline }: Policy) -> Self {
+        Self { tries, deadline, backoff, ..self }
     }
 
     pub const fn name(mut self, name: &'static str) -> Self {
-        self.name = name;
+        self.name = Some(name);
         self
     }
 
     pub const fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.max_retry_after = limit;
+        self.max_retry_after = Some(limit);
         self
+    }
+
+    /// No hint ends the call: a longer one than `limit` is cut to it.
+    pub const fn cutting_hints_at(mut self, limit: Duration) -> Self {
+        self.cuts_long_hints = true;
+        self.max_retry_after(limit)
     }
 
     /// `None` leaves what there is.
@@ -97,14 +134,70 @@ impl Rules {
         self
     }
 
+    pub const fn redact(mut self, hides_all: bool) -> Self {
+        self.redaction = Redaction::written(hides_all);
+        self
+    }
+
     pub const fn timing_success(mut self) -> Self {
         self.times_success = true;
         self
     }
 
+    /// The same rules, with the back-off in another form.
+    #[inline]
+    pub(crate) fn map_backoff<B>(self, convert: impl FnOnce(Backoff) -> B) -> Rules<B> {
+        Rules {
+            function: self.function,
+            name: self.name,
+            clock: self.clock,
+            tries: self.tries,
+            deadline: self.deadline,
+            max_retry_after: self.max_retry_after,
+            cuts_long_hints: self.cuts_long_hints,
+            reset_after: self.reset_after,
+            timeout: self.timeout,
+            on: self.on,
+            on_has_patterns: self.on_has_patterns,
+            except: self.except,
+            log: self.log,
+            redaction: self.redaction,
+            times_success: self.times_success,
+            backoff: convert(self.backoff),
+        }
+    }
+}
+
+impl<B: ?Sized> Rules<B> {
+    pub const fn redaction(&self) -> Redaction {
+        self.redaction
+    }
+
+    /// The number of tries, if it is limited.
+    #[inline]
+    pub(crate) const fn limit(&self) -> Option<u32> {
+        Policy::limit_of(self.tries, self.deadline)
+    }
+
+    /// The longest hint that is obeyed.
+    pub(crate) const fn longest_hint(&self) -> Duration {
+        match (self.max_retry_after, self.deadline, self.limit()) {
+            (Some(written), ..) => written,
+            (None, Some(deadline), _) => Duration::from_nanos(deadline),
+            (None, None, None) => MAX_RETRY_AFTER_FOREVER,
+            (None, None, Some(_)) => DEFAULT_MAX_RETRY_AFTER,
+        }
+    }
+
+    /// The longest that this call holds a throttle's other callers, or waits for a turn itself. It does
+    /// not grow with the call's own patience, since the others may have less.
+    pub(super) fn longest_hold(&self) -> Duration {
+        self.max_retry_after.unwrap_or(DEFAULT_MAX_RETRY_AFTER)
+    }
+
     #[inline]
     pub(super) fn remaining(&self, elapsed: Duration) -> Option<Duration> {
-        self.policy.deadline.map(|deadline| Duration::from_nanos(deadline).saturating_sub(elapsed))
+        self.deadline.map(|deadline| Duration::from_nanos(deadline).saturating_sub(elapsed))
     }
 
     /// Lets a wait begin only if it ends by the deadline.

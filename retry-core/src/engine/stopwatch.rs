@@ -51,6 +51,14 @@ pub struct Stopwatch {
 const NOT_YET: u64 = u64::MAX;
 
 impl Stopwatch {
+    pub(super) const UNREAD: Self = Self {
+        first_reading: None,
+        waited: 0,
+        deadline_began: 0,
+        attempt_began: NOT_YET,
+        first_failure: NOT_YET,
+    };
+
     pub(super) fn since_start(&self, rules: &Rules) -> Duration {
         self.since(0, rules)
     }
@@ -69,19 +77,13 @@ impl Stopwatch {
 impl Timing for Stopwatch {
     #[inline]
     fn start(rules: &Rules) -> Self {
-        let is_needed = rules.policy.deadline.is_some() || rules.times_success;
-        Self {
-            first_reading: is_needed.then(|| rules.clock.now()),
-            waited: 0,
-            deadline_began: 0,
-            attempt_began: NOT_YET,
-            first_failure: NOT_YET,
-        }
+        let is_needed = rules.deadline.is_some() || rules.times_success;
+        Self { first_reading: is_needed.then(|| rules.clock.now()), ..Self::UNREAD }
     }
 
     #[inline]
     fn elapsed(&self, rules: &Rules) -> Duration {
-        rules.policy.deadline.map_or(Duration::ZERO, |_| self.since(self.deadline_began, rules))
+        rules.deadline.map_or(Duration::ZERO, |_| self.since(self.deadline_began, rules))
     }
 
     #[inline]

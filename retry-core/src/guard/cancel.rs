@@ -71,7 +71,11 @@ impl CancelToken {
 
     /// Waits until the token is cancelled.
     pub async fn cancelled(&self) {
-        Waiter { shared: self.shared(), key: None }.await;
+        self.waiter().await;
+    }
+
+    pub(crate) fn waiter(&self) -> Waiter {
+        Waiter { shared: Arc::clone(self.shared()), key: None }
     }
 
     fn shared(&self) -> &Arc<Shared> {
@@ -91,21 +95,23 @@ impl fmt::Debug for CancelToken {
     }
 }
 
-struct Waiter<'a> {
-    shared: &'a Shared,
+/// Ends when its token is cancelled.
+pub(crate) struct Waiter {
+    shared: Arc<Shared>,
     key: Option<u64>,
 }
 
-impl Future for Waiter<'_> {
+impl Future for Waiter {
     type Output = ();
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let mut waiters = lock(&self.shared.waiters);
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let Self { shared, key } = self.get_mut();
+        let mut waiters = lock(&shared.waiters);
         // Read under the lock: `cancel` sets the flag before it takes the wakers.
-        if self.shared.cancelled.load(Ordering::Acquire) {
+        if shared.cancelled.load(Ordering::Acquire) {
             return Poll::Ready(());
         }
-        let key = *self.key.get_or_insert_with(|| {
+        let key = *key.get_or_insert_with(|| {
             waiters.last_key += 1;
             waiters.last_key
         });
@@ -114,7 +120,7 @@ impl Future for Waiter<'_> {
     }
 }
 
-impl Drop for Waiter<'_> {
+impl Drop for Waiter {
     fn drop(&mut self) {
         if let Some(key) = self.key {
             lock(&self.shared.waiters).wakers.remove(&key);

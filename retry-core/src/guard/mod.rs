@@ -5,7 +5,7 @@ pub(crate) mod breaker;
 #[cfg(target_has_atomic = "32")]
 mod budget;
 #[cfg(feature = "std")]
-mod cancel;
+pub(crate) mod cancel;
 #[cfg(feature = "std")]
 mod meter;
 #[cfg(feature = "std")]

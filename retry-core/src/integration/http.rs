@@ -34,8 +34,9 @@ use core::time::Duration;
 
 use http::{HeaderMap, Response, StatusCode};
 
+use crate::classify::cause::Link;
 use crate::classify::hint::Hint;
-use crate::engine::Rules;
+use crate::engine::DEFAULT_MAX_RETRY_AFTER;
 use crate::integration::retry_after;
 use crate::{Class, Classes, Classify};
 
@@ -112,7 +113,7 @@ impl StatusError {
     #[must_use]
     pub fn new(status: StatusCode, headers: &HeaderMap) -> Self {
         let (retry_after, reset) = match retry_after::hint(status, headers) {
-            Some(Hint::Advice(wait)) => (Some(wait.min(Rules::MAX_RETRY_AFTER)), Some(wait)),
+            Some(Hint::Advice(wait)) => (Some(wait.min(DEFAULT_MAX_RETRY_AFTER)), Some(wait)),
             hint => (hint.map(Hint::duration), None),
         };
         Self { status: status.as_u16(), retry_after, reset }
@@ -149,11 +150,12 @@ impl Classify for StatusError {
         self.retry_after
     }
 
-    fn __hint(&self) -> Option<Hint> {
+    fn __link(&self) -> Link<'_> {
         // The field is public, and may have been changed.
         let reset =
-            self.reset.filter(|wait| self.retry_after == Some(*wait.min(&Rules::MAX_RETRY_AFTER)));
-        reset.map(Hint::Advice).or(self.retry_after.map(Hint::Wait))
+            self.reset.filter(|wait| self.retry_after == Some(*wait.min(&DEFAULT_MAX_RETRY_AFTER)));
+        let hint = reset.map(Hint::Advice).or(self.retry_after.map(Hint::Wait));
+        Link { hint, ..Link::own(self.classes(), None) }
     }
 }
 

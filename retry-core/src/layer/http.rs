@@ -1,46 +1,139 @@
 //! HTTP's rules, for the layer and for the middleware.
 
-use http::{HeaderMap, Method, Request};
+use core::fmt;
+use core::pin::Pin;
+use core::task::Context;
+use std::boxed::Box;
+
+use http::{HeaderMap, Method, Request, StatusCode};
 use tower::BoxError;
 
-use super::protocol::{Protocol, Repeat};
-use crate::Classification;
+use super::service::ForRequests;
+use crate::driver::protocol::Protocol;
+use crate::engine::Failure;
 use crate::http::sealed::Head;
 use crate::http::{Idempotent, StatusError, status_classes};
-
-pub(crate) fn repeat(method: &Method, headers: &HeaderMap, mark: Option<&Idempotent>) -> Repeat {
-    let has_key = || headers.get("idempotency-key").is_some_and(|key| !key.is_empty());
-    let by_default = || method.is_idempotent() || has_key();
-    if mark.map_or_else(by_default, |mark| mark.0) {
-        Repeat::AfterAClassedFailure
-    } else {
-        Repeat::IfItHasNotRun
-    }
-}
+use crate::report::Obstacle;
+use crate::{Class, Classification};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Http;
 
-impl<B, Response: Head, E: Into<BoxError>> Protocol<Request<B>, Response, E> for Http {
+impl<B, R: Response, E: Into<BoxError>> ForRequests<Request<B>, R, E> for Http {
     type Error = BoxError;
+    type Protocol = HttpRules;
 
     fn convert(error: E) -> BoxError {
         error.into()
     }
 
-    fn classify(response: &Response) -> Classification {
-        classify(response)
-    }
-
-    fn repeat(&self, request: &Request<B>) -> Repeat {
-        repeat(request.method(), request.headers(), request.extensions().get())
+    fn protocol_for(request: &Request<B>) -> HttpRules {
+        HttpRules::new(request.method(), request.headers(), request.extensions().get())
     }
 }
 
-pub(crate) fn classify(response: &impl Head) -> Classification {
-    let (status, headers) = response.head();
-    if status_classes(status.as_u16()).is_empty() {
-        return Classification::default();
+/// Reads what is left of a body.
+pub type Drain = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
+
+pub trait Response: Head {
+    /// `None` if the body is to be dropped unread.
+    fn drain(self) -> Option<Drain>;
+}
+
+impl<B: 'static> Response for http::Response<B> {
+    /// The layer asks no trait of a body, so it reads only hyper's own, which it knows by its type.
+    fn drain(self) -> Option<Drain> {
+        #[cfg(feature = "hyper")]
+        {
+            let body: &mut dyn core::any::Any = &mut Some(self.into_body());
+            super::drain::drain(body.downcast_mut::<Option<hyper::body::Incoming>>()?.take()?)
+        }
+        #[cfg(not(feature = "hyper"))]
+        None
     }
-    Classification::of(&StatusError::new(status, headers))
+}
+
+/// The rules for one request, and what its attempts have shown so far.
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
+pub struct HttpRules {
+    pub(crate) is_idempotent: bool,
+    has_key: bool,
+    may_hedge: bool,
+    /// Why an answer that looks like a refusal does not prove that the request has not run.
+    pub(crate) doubt: Option<Obstacle>,
+    an_attempt_may_have_run: bool,
+    drain: Option<Drain>,
+}
+
+impl HttpRules {
+    pub(crate) fn new(method: &Method, headers: &HeaderMap, mark: Option<&Idempotent>) -> Self {
+        let has_key = headers.get("idempotency-key").is_some_and(|key| !key.is_empty());
+        let only_reads = matches!(*method, Method::GET | Method::HEAD | Method::OPTIONS);
+        Self {
+            is_idempotent: mark.map_or(method.is_idempotent() || has_key, |mark| mark.0),
+            has_key,
+            // A write that is safe to repeat can still conflict with a twin that runs at the same time.
+            may_hedge: mark.map_or(only_reads, |mark| mark.0),
+            doubt: None,
+            an_attempt_may_have_run: false,
+            drain: None,
+        }
+    }
+
+    /// A 409 to a repeat under the same key says that our earlier attempt is still in progress.
+    fn is_in_progress(&self, status: StatusCode) -> bool {
+        status == StatusCode::CONFLICT && self.has_key && self.an_attempt_may_have_run
+    }
+}
+
+impl<R: Response> Protocol<R> for HttpRules {
+    #[inline]
+    fn classify(&self, response: &R) -> Classification {
+        let (status, headers) = response.head();
+        let mut classes = status_classes(status.as_u16());
+        if self.is_in_progress(status) {
+            classes |= Class::Contention;
+        }
+        if classes.is_empty() {
+            return Classification::default();
+        }
+        Classification { classes, ..Classification::of(&StatusError::new(status, headers)) }
+    }
+
+    fn describe(&self, response: &R) -> Option<impl fmt::Display + use<R>> {
+        let (status, headers) = response.head();
+        Some(StatusError::new(status, headers))
+    }
+
+    fn restrict(&mut self, mut failure: Failure) -> Failure {
+        let has = |class| failure.classes.contains(class);
+        // A peer that cuts a stream to slow us down may have begun the request.
+        let was_turned_away =
+            has(Class::Connect) || has(Class::Throttled) && !has(Class::Disconnected);
+        let obstacle = if was_turned_away { self.doubt } else { Some(Obstacle::MayHaveRun) };
+        self.an_attempt_may_have_run |= !was_turned_away;
+        failure.needs_a_class = true;
+        failure.obstacle = obstacle.filter(|_| !self.is_idempotent);
+        failure
+    }
+
+    fn may_hedge(&self) -> bool {
+        self.may_hedge
+    }
+
+    fn is_conflict(&self, response: &R) -> bool {
+        matches!(response.head().0, StatusCode::CONFLICT | StatusCode::PRECONDITION_FAILED)
+    }
+
+    fn discard(&mut self, response: R) {
+        self.drain = response.drain();
+    }
+
+    fn poll_idle(&mut self, cx: &mut Context<'_>) {
+        self.drain.take_if(|drain| drain.as_mut().poll(cx).is_ready());
+    }
+
+    fn end_wait(&mut self) {
+        self.drain = None;
+    }
 }

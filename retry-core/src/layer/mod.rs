@@ -1,25 +1,42 @@
-//! Retries a tower service: the builder and the service. The loop is in `driver`.
+//! Retries a tower service: the builder here, and the service in `service`.
 
-mod driver;
-mod future;
+#![expect(clippy::type_complexity, reason = "each hook adds one type to those that there are")]
+
+mod boxed;
+#[cfg(feature = "hyper")]
+pub(crate) mod drain;
 #[cfg(feature = "http")]
+#[doc(hidden)]
 pub(crate) mod http;
 #[doc(hidden)]
-pub(crate) mod protocol;
+pub(crate) mod requests;
+mod service;
+#[doc(hidden)]
+pub(crate) mod shared_profile;
 
+use core::borrow::Borrow;
 use core::fmt;
-use core::task::{Context, Poll};
+use core::marker::PhantomData;
 use core::time::Duration;
+use std::sync::Arc;
 
-use future::RetryServiceFuture;
-use protocol::{AnyRequest, ByClone, NoClasses, Options, Treatment};
-use tower::{Layer, Service};
+#[cfg(feature = "http")]
+pub use boxed::BoxedHttpOptions;
+pub use boxed::BoxedOptions;
+use requests::{CopyWith, LabelWith};
+#[cfg(feature = "http")]
+pub use service::HttpRetryService;
+pub use service::{RetryService, RetryServiceFuture};
+use shared_profile::SharedProfile;
+use tower::Layer;
 
-use crate::driver::errors::{ByType, With};
-use crate::driver::shared::SharedProfile;
-use crate::{Aborted, Classification};
+use crate::Profile;
+use crate::driver::hooks::ByClone;
+use crate::driver::options::{BY_TYPE, ByType, HookSet, Overrides, option_methods};
+use crate::driver::protocol::AnyRequest;
+use crate::driver::setup::Setup;
 
-/// Retries the requests of a tower service, as a [`Profile`](crate::Profile) says.
+/// Retries the requests of a tower service, as a [`Profile`] says.
 ///
 /// The service must be `Clone`, and keeps its error type. If rustc says that the result is no `Service`,
 /// one of these is missing; tower's `BoxError` has all that an error needs:
@@ -30,6 +47,7 @@ use crate::{Aborted, Classification};
 /// | The error | [`Classify`](trait@crate::Classify) | [`classify`](Self::classify) |
 /// | The error | `From<Aborted>` | [`aborted`](Self::aborted) |
 /// | The error | `Display`, for the events | |
+/// | Each hook | `Clone` | [`into_boxed`](Self::into_boxed) |
 ///
 /// `poll_ready` is awaited before every try, until the deadline at most, and no readiness is held during a wait.
 ///
@@ -41,7 +59,7 @@ use crate::{Aborted, Classification};
 /// static LOOKUPS: Profile = Profile::new().on(&[Class::Transient]);
 ///
 /// let service = ServiceBuilder::new()
-///     .layer(RetryLayer::new(&LOOKUPS))
+///     .layer(RetryLayer::new(&LOOKUPS).label(|key: &String| key.clone()))
 ///     .service_fn(async |key: String| Ok::<_, BoxError>(key.len()));
 /// assert_eq!(service.oneshot("four".into()).await.unwrap(), 4);
 /// # });
@@ -51,134 +69,91 @@ use crate::{Aborted, Classification};
 pub struct RetryLayer<O = Options> {
     profile: SharedProfile,
     hedge: Option<Duration>,
-    /// Nothing in the profile or the layer bears on a first attempt.
-    is_idle_until_failure: bool,
+    overrides: Overrides,
     options: O,
 }
 
-/// A service behind a [`RetryLayer`].
+/// The options that are types: the protocol, the way to copy a request, and the other hooks.
 #[derive(Clone)]
-pub struct RetryService<S, O = Options> {
-    inner: S,
-    layer: RetryLayer<O>,
+pub struct Options<P = AnyRequest, R = ByClone, H = ByType> {
+    protocol: PhantomData<fn() -> P>,
+    copier: R,
+    hooks: H,
 }
-
-/// The service that `RetryLayer::new(…).http()` makes, for the type of a field.
-#[cfg(feature = "http")]
-pub type HttpRetryService<S> = RetryService<S, Options<http::Http>>;
 
 impl RetryLayer {
     /// Takes a `Profile`, an `Arc` of one or a `&'static` one. Every service of the layer shares its guards.
     pub fn new(profile: impl Into<SharedProfile>) -> Self {
-        let options = Options {
-            protocol: AnyRequest,
-            copier: ByClone,
-            classifier: ByType,
-            values: NoClasses,
-            aborter: ByType,
-        };
-        let profile = profile.into();
-        Self {
-            is_idle_until_failure: profile.is_idle_until_failure(),
-            profile,
-            hedge: None,
-            options,
-        }
+        let options = Options { protocol: PhantomData, copier: ByClone, hooks: BY_TYPE };
+        Self { profile: profile.into(), hedge: None, overrides: Overrides::default(), options }
     }
 }
 
-impl<P, R, C, V, A> RetryLayer<Options<P, R, C, V, A>> {
-    fn map<O>(self, change: impl FnOnce(Options<P, R, C, V, A>) -> O) -> RetryLayer<O> {
-        let Self { profile, hedge, is_idle_until_failure, options } = self;
-        RetryLayer { profile, hedge, is_idle_until_failure, options: change(options) }
-    }
-
-    /// Copies requests that are not `Clone`. One for which `copy` returns `None` is sent once.
-    pub fn clone_request<F, Request>(self, copy: F) -> RetryLayer<Options<P, With<F>, C, V, A>>
-    where
-        F: FnMut(&Request) -> Option<Request> + Clone,
-    {
-        self.map(|Options { protocol, classifier, values, aborter, .. }| Options {
-            protocol,
-            copier: With(copy),
-            classifier,
-            values,
-            aborter,
-        })
-    }
-
-    /// Gives the classes and hint of an error, in place of what its type says.
-    pub fn classify<F, E, T>(self, classify: F) -> RetryLayer<Options<P, R, With<F>, V, A>>
-    where
-        F: FnMut(&E) -> T + Clone,
-        T: Into<Classification>,
-    {
-        self.map(|Options { protocol, copier, values, aborter, .. }| Options {
-            protocol,
-            copier,
-            classifier: With(classify),
-            values,
-            aborter,
-        })
-    }
-
-    /// Makes a failure of a response for which `classify` gives a class. Out of tries, it is returned.
-    /// With `http`, the classes add to those of the status.
-    pub fn classify_ok<F, Response, T>(
+impl<P, R, H> RetryLayer<Options<P, R, H>> {
+    fn map_options<P2, R2, H2>(
         self,
-        classify: F,
-    ) -> RetryLayer<Options<P, R, C, With<F>, A>>
-    where
-        F: FnMut(&Response) -> T + Clone,
-        T: Into<Classification>,
-    {
-        self.map(|Options { protocol, copier, classifier, aborter, .. }| Options {
-            protocol,
-            copier,
-            classifier,
-            values: With(classify),
-            aborter,
-        })
+        change: impl FnOnce(R, H) -> (R2, H2),
+    ) -> RetryLayer<Options<P2, R2, H2>> {
+        let Self { profile, hedge, overrides, options } = self;
+        let (copier, hooks) = change(options.copier, options.hooks);
+        let options = Options { protocol: PhantomData, copier, hooks };
+        RetryLayer { profile, hedge, overrides, options }
     }
 
-    /// Builds the error for a timeout or a guard's refusal, in place of `From<Aborted>`. It also gets the
-    /// service's latest error, if any.
-    pub fn aborted<F, E>(self, build: F) -> RetryLayer<Options<P, R, C, V, With<F>>>
-    where
-        F: FnMut(Aborted, Option<E>) -> E + Clone,
-    {
-        self.map(|Options { protocol, copier, classifier, values, .. }| Options {
-            protocol,
-            copier,
-            classifier,
-            values,
-            aborter: With(build),
-        })
+    fn map_hooks<H2>(self, change: impl FnOnce(H) -> H2) -> RetryLayer<Options<P, R, H2>> {
+        self.map_options(|copier, hooks| (copier, change(hooks)))
+    }
+
+    fn hook_set(&mut self) -> &mut H {
+        &mut self.options.hooks
     }
 
     /// Sends a request again beside one that has had no answer for `delay`, if the service is ready.
     pub fn hedge(mut self, delay: impl Into<Option<Duration>>) -> Self {
         self.hedge = delay.into();
-        self.is_idle_until_failure &= self.hedge.is_none();
         self
+    }
+}
+
+impl<P, R, H, C, A> RetryLayer<Options<P, R, HookSet<H, C, A>>> {
+    option_methods! {
+        builder: [RetryLayer<Options<P, R,] [>>],
+        closure: Fn,
+        value: Response [Response],
+        error: E [E],
+        checked_error: (),
+    }
+
+    /// Tells a request from others in its events, as a URL or a tenant does. The secrets in its text are
+    /// masked. It is called after a failure, or before the attempt if the request cannot be copied.
+    pub fn label<F, Request, D>(
+        self,
+        label: F,
+    ) -> RetryLayer<Options<P, R, HookSet<(H, LabelWith<F>), C, A>>>
+    where
+        F: Fn(&Request) -> D,
+        D: fmt::Display,
+    {
+        self.with_hook(LabelWith(label))
+    }
+
+    /// Copies requests that are not `Clone`. One for which `copy` returns `None` is sent once.
+    pub fn clone_request<F, Request>(
+        self,
+        copy: F,
+    ) -> RetryLayer<Options<P, CopyWith<F>, HookSet<H, C, A>>>
+    where
+        F: Fn(&Request) -> Option<Request>,
+    {
+        self.map_options(|_, hooks| (CopyWith(copy), hooks))
     }
 
     /// Follows [HTTP's rules](crate::http#what-is-retried), for hyper's client and its like. The error
-    /// becomes tower's `BoxError`, since hyper's own cannot say that a guard refused.
+    /// becomes tower's `BoxError`, since hyper's own cannot say that a guard refused. The classes of
+    /// [`classify_ok`](Self::classify_ok) add to those of the status.
     #[cfg(feature = "http")]
-    pub fn http(self) -> RetryLayer<Options<http::Http, R, C, V, A>> {
-        self.with_protocol(http::Http)
-    }
-
-    #[cfg(feature = "http")]
-    pub(crate) fn with_protocol<H>(self, protocol: H) -> RetryLayer<Options<H, R, C, V, A>> {
-        self.map(|Options { copier, classifier, values, aborter, .. }| Options {
-            protocol,
-            copier,
-            classifier,
-            values,
-            aborter,
-        })
+    pub fn http(self) -> RetryLayer<Options<http::Http, R, HookSet<H, C, A>>> {
+        self.map_options(|copier, hooks| (copier, hooks))
     }
 }
 
@@ -186,44 +161,18 @@ impl<S, O: Clone> Layer<S> for RetryLayer<O> {
     type Service = RetryService<S, O>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        RetryService { inner, layer: self.clone() }
-    }
-}
-
-impl<S, O, Request> Service<Request> for RetryService<S, O>
-where
-    S: Service<Request> + Clone,
-    O: Treatment<Request, S::Response, S::Error> + Clone,
-{
-    type Response = S::Response;
-    type Error = O::Error;
-    type Future = RetryServiceFuture<S, O, Request>;
-
-    #[inline]
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), O::Error>> {
-        self.inner.poll_ready(cx).map_err(O::convert)
-    }
-
-    #[inline]
-    fn call(&mut self, request: Request) -> Self::Future {
-        RetryServiceFuture::new(&mut self.inner, self.layer.clone(), request)
+        let Self { profile, hedge, overrides, options } = self.clone();
+        let mut setup = Setup::new(Borrow::<Profile>::borrow(&profile).rules, profile, options);
+        overrides.apply_to(&mut setup);
+        RetryService { inner, hedge, setup: Arc::new(setup) }
     }
 }
 
 impl<O> fmt::Debug for RetryLayer<O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RetryLayer")
-            .field("profile", &*self.profile)
+            .field("profile", Borrow::<Profile>::borrow(&self.profile))
             .field("hedge", &self.hedge)
             .finish_non_exhaustive()
-    }
-}
-
-impl<S: fmt::Debug, O> fmt::Debug for RetryService<S, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RetryService")
-            .field("inner", &self.inner)
-            .field("layer", &self.layer)
-            .finish()
     }
 }

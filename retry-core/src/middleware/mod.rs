@@ -1,47 +1,52 @@
-//! Retries a reqwest client's requests, by lending the rest of the chain to the layer as a service.
+//! Retries a reqwest client's requests: the builder here, and its attempts in `send`.
+
+#![expect(clippy::type_complexity, reason = "each hook adds one type to those that there are")]
 
 mod origins;
+mod redirects;
+mod send;
 
 use core::fmt;
-use core::task::{Context, Poll};
 use core::time::Duration;
 use std::boxed::Box;
-use std::sync::Mutex;
 
-use http::Extensions;
 use reqwest::{Request, Response};
-use reqwest_middleware::{Error, Middleware, Next};
-use tower::{Layer, Service};
+use reqwest_middleware::Error;
 
 use self::origins::Origins;
+use self::redirects::Redirects;
+use crate::Profile;
 use crate::classify::cause::{Cause, Link};
 use crate::classify::classify_by_link;
-use crate::driver::shared::SharedProfile;
-use crate::guard::lock;
-use crate::http::status_classes;
-use crate::layer::protocol::{Protocol, Repeat};
-use crate::{Classification, Profile, RetryLayer, layer};
+use crate::driver::errors::ClassesByType;
+use crate::driver::options::{HookSet, Overrides, option_methods};
+use crate::layer::requests::LabelWith;
+use crate::layer::shared_profile::SharedProfile;
 
 /// Retries a reqwest client's requests, by [HTTP's rules](crate::http#what-is-retried).
 ///
 /// ```
+/// use reqwest::redirect;
 /// use retry_core::{Breaker, Profile, RetryMiddleware};
 ///
-/// let client = reqwest_middleware::ClientBuilder::new(reqwest::Client::new())
-///     .with(RetryMiddleware::per_host(|| Profile::new().breaker(Breaker::new())))
-///     .build();
+/// let client = RetryMiddleware::per_host(|| Profile::new().breaker(Breaker::new()))
+///     .label(|request| request.url().clone())
+///     .client(reqwest::Client::builder(), redirect::Policy::default())?;
+/// # Ok::<(), reqwest::Error>(())
 /// ```
 ///
 /// The profile's timeout lasts until the response's head has come. A timeout or a guard's refusal is an
 /// `Error::Middleware` that holds an [`Aborted`](crate::Aborted).
 ///
-/// reqwest follows redirects out of a middleware's sight. So a POST that ran is sent again if it was
-/// redirected to a host that is down, or to its own URL, which then answered 429. Where that can happen,
-/// build the client with `redirect::Policy::none()`.
+/// It can also be given to any `reqwest_middleware::ClientBuilder`. There it cannot see redirects, so a
+/// request that is not idempotent is sent once, and reqwest's own retries come on top of these.
 #[must_use]
-pub struct RetryMiddleware {
+pub struct RetryMiddleware<Hooks = HookSet<(), ClassesByType, send::AsMiddlewareError>> {
     profiles: Profiles,
     hedge: Option<Duration>,
+    redirects: Redirects,
+    overrides: Overrides,
+    hooks: Hooks,
 }
 
 enum Profiles {
@@ -52,124 +57,95 @@ enum Profiles {
 impl RetryMiddleware {
     /// Takes a `Profile`, an `Arc` of one or a `&'static` one. All requests share its guards.
     pub fn new(profile: impl Into<SharedProfile>) -> Self {
-        Self { profiles: Profiles::One(profile.into()), hedge: None }
+        Self::of(Profiles::One(profile.into()))
     }
 
     /// Makes a profile for each scheme, host and port, so that one dead host does not shut out the
     /// rest. One that has had no request for ten minutes is forgotten.
     pub fn per_host(profile: impl Fn() -> Profile + Send + Sync + 'static) -> Self {
-        Self { profiles: Profiles::PerHost(Origins::new(Box::new(profile))), hedge: None }
+        Self::of(Profiles::PerHost(Origins::new(Box::new(profile))))
     }
 
-    /// Sends a request again beside one that has had no answer for `delay`, if it is idempotent.
+    fn of(profiles: Profiles) -> Self {
+        Self {
+            profiles,
+            hedge: None,
+            redirects: Redirects::Unwatched,
+            overrides: Overrides::default(),
+            hooks: HookSet {
+                list: (),
+                classifier: ClassesByType,
+                aborter: send::AsMiddlewareError,
+            },
+        }
+    }
+}
+
+impl<H> RetryMiddleware<H> {
+    fn map_hooks<H2>(self, change: impl FnOnce(H) -> H2) -> RetryMiddleware<H2> {
+        let Self { profiles, hedge, redirects, overrides, hooks } = self;
+        RetryMiddleware { profiles, hedge, redirects, overrides, hooks: change(hooks) }
+    }
+
+    fn hook_set(&mut self) -> &mut H {
+        &mut self.hooks
+    }
+
+    /// Builds a client that retries through this middleware alone, and shows it every redirect. So a
+    /// `POST` is sent again if it was turned away, but never after a redirect, when it has run.
+    ///
+    /// `redirects` replaces the builder's redirect policy, and reqwest's own retries are turned off. To
+    /// add middleware that runs for each attempt, use `reqwest_middleware::ClientBuilder::from_client`.
+    ///
+    /// # Errors
+    /// Those of `reqwest::ClientBuilder::build`.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn client(
+        mut self,
+        builder: reqwest::ClientBuilder,
+        redirects: reqwest::redirect::Policy,
+    ) -> reqwest::Result<reqwest_middleware::ClientWithMiddleware>
+    where
+        Self: reqwest_middleware::Middleware,
+    {
+        let builder = builder.redirect(redirects::watched(redirects));
+        let client = builder.retry(reqwest::retry::never()).build()?;
+        self.redirects = Redirects::Watched;
+        Ok(reqwest_middleware::ClientBuilder::new(client).with(self).build())
+    }
+
+    /// Promises that a client which was not built by [`client`](Self::client) follows no redirect of a
+    /// request that is not idempotent. Such a request is then sent again if it was turned away.
+    pub fn assume_no_redirects(mut self) -> Self {
+        self.redirects = Redirects::AssumedAbsent;
+        self
+    }
+
+    /// Sends a request again beside one that has had no answer for `delay`. It does so for `GET`, `HEAD`
+    /// and `OPTIONS`, and for a request that is marked [`Idempotent(true)`](crate::http::Idempotent).
     pub fn hedge(mut self, delay: impl Into<Option<Duration>>) -> Self {
         self.hedge = delay.into();
         self
     }
 }
 
-#[cfg_attr(not(target_arch = "wasm32"), async_trait::async_trait)]
-#[cfg_attr(target_arch = "wasm32", async_trait::async_trait(?Send))]
-impl Middleware for RetryMiddleware {
-    async fn handle(
-        &self,
-        request: Request,
-        extensions: &mut Extensions,
-        next: Next<'_>,
-    ) -> Result<Response, Error> {
-        let profile = match &self.profiles {
-            Profiles::One(profile) => profile.clone(),
-            Profiles::PerHost(origins) => origins.profile_of(request.url()).into(),
-        };
-        // Most requests need nothing but a copy, so the layer's large future is made only for the rest.
-        let is_idle = self.hedge.is_none() && profile.is_idle_until_failure();
-        let Some(copy) = is_idle.then(|| request.try_clone()).flatten() else {
-            return Box::pin(self.through_layer(profile, request, None, extensions, next)).await;
-        };
-        match next.clone().run(request, extensions).await {
-            Ok(response) if status_classes(response.status().as_u16()).is_empty() => Ok(response),
-            failed => {
-                Box::pin(self.through_layer(profile, copy, Some(failed), extensions, next)).await
-            }
-        }
-    }
-}
-
-impl RetryMiddleware {
-    /// `first` is how the first attempt ended, if it has been made.
-    async fn through_layer(
-        &self,
-        profile: SharedProfile,
-        request: Request,
-        first: Option<Result<Response, Error>>,
-        extensions: &mut Extensions,
-        next: Next<'_>,
-    ) -> Result<Response, Error> {
-        let repeat = layer::http::repeat(request.method(), request.headers(), extensions.get());
-        let (first, extensions, next) = (&Mutex::new(first), &Mutex::new(extensions), &next);
-        let send = move |request| async move {
-            if let Some(first) = lock(first).take() {
-                return first;
-            }
-            // Each attempt has a copy, as two may run at once. What it adds is kept.
-            let mut own = Extensions::clone(&lock(extensions));
-            let response = next.clone().run(request, &mut own).await;
-            **lock(extensions) = own;
-            response
-        };
-        RetryLayer::new(profile)
-            .hedge(self.hedge)
-            .with_protocol(Reqwest(repeat))
-            .clone_request(Request::try_clone)
-            .aborted(|aborted, _| Error::middleware(aborted))
-            .layer(AlwaysReady(send))
-            .call(request)
-            .await
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Reqwest(Repeat);
-
-impl Protocol<Request, Response, Error> for Reqwest {
-    type Error = Error;
-
-    fn convert(error: Error) -> Error {
-        error
+impl<H, C, A> RetryMiddleware<HookSet<H, C, A>> {
+    option_methods! {
+        builder: [RetryMiddleware<] [>],
+        closure: Fn,
+        value: Response [],
+        error: Error [],
+        checked_error: (),
     }
 
-    fn classify(response: &Response) -> Classification {
-        layer::http::classify(response)
-    }
-
-    fn repeat(&self, _: &Request) -> Repeat {
-        self.0
-    }
-
-    /// An answer from another address has come after a redirect.
-    fn has_run(&self, request: &Request, response: &Response) -> bool {
-        let (asked, answered) = (request.url(), response.url());
-        (asked.origin(), asked.path(), asked.query())
-            != (answered.origin(), answered.path(), answered.query())
-    }
-}
-
-#[derive(Clone, Copy)]
-struct AlwaysReady<F>(F);
-
-impl<F: FnMut(Request) -> Sending, Sending: Future<Output = Result<Response, Error>>>
-    Service<Request> for AlwaysReady<F>
-{
-    type Response = Response;
-    type Error = Error;
-    type Future = Sending;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: Request) -> Sending {
-        (self.0)(request)
+    /// Tells a request from others in its events, as its URL does. The secrets in its text are masked.
+    /// It is called after a failure, or before the attempt if the request cannot be copied.
+    pub fn label<F, D>(self, label: F) -> RetryMiddleware<HookSet<(H, LabelWith<F>), C, A>>
+    where
+        F: Fn(&Request) -> D,
+        D: fmt::Display,
+    {
+        self.with_hook(LabelWith(label))
     }
 }
 
@@ -183,7 +159,7 @@ fn link(error: &Error) -> Link<'_> {
     }))
 }
 
-impl fmt::Debug for RetryMiddleware {
+impl<H> fmt::Debug for RetryMiddleware<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RetryMiddleware").field("hedge", &self.hedge).finish_non_exhaustive()
     }

@@ -1,5 +1,7 @@
 //! Calls the user's body and hooks, in ways that give them their types.
 
+use core::fmt;
+
 use super::probe::Rank;
 use super::spare::Returns;
 use crate::Classification;
@@ -20,6 +22,18 @@ pub fn apply<A, R>(a: A, hook: impl FnOnce(A) -> R) -> R {
 #[inline]
 pub fn apply2<A, B, R>(a: A, b: B, hook: impl FnOnce(A, B) -> R) -> R {
     hook(a, b)
+}
+
+/// Shows what `write` writes, so that a label's expression is evaluated only for an event.
+#[inline]
+pub fn label(write: impl Fn(&mut fmt::Formatter<'_>) -> fmt::Result) -> impl fmt::Display {
+    struct Lazy<F>(F);
+    impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for Lazy<F> {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            (self.0)(f)
+        }
+    }
+    Lazy(write)
 }
 
 /// Expects `before_retry` to fail with the function's own error type.

@@ -123,7 +123,7 @@ lens_at_rank!(5, Blind);
 #[cold]
 #[inline(never)]
 pub fn examine<E, L: Lens<E>>(_: L, error: Option<&E>) -> Failure {
-    error.map_or(Failure::PLAIN, |error| Failure::of_error(L::cause(error).summary()))
+    error.map_or(Failure::PLAIN, |error| Failure::of_error(L::cause(error).classification()))
 }
 
 /// Looks for a guard's refusal among all the causes, for a job.
@@ -160,29 +160,36 @@ impl<E> SeesClasses<E> for WithContexts {}
 impl<E> SeesClasses<E> for Opaque {}
 
 #[inline]
-pub fn require_classes<E, L: SeesClasses<E>>(_: Option<&E>, lens: L) -> L {
+pub fn require_classes<E, L: SeesClasses<E>>(_: &Rank<0, E>, lens: L) -> L {
     lens
 }
 
-/// The bound of the closure API's class filters. `L` is inferred; it keeps the two impls apart.
+/// The derive implements this for a type that has no class and no field.
+pub trait Classless {}
+
+#[cfg(feature = "std")]
+impl<E: Classless> Classless for std::boxed::Box<E> {}
+#[cfg(feature = "std")]
+impl<E: Classless> Classless for std::sync::Arc<E> {}
+
 #[diagnostic::on_unimplemented(
-    message = "the error type `{Self}` has no retry classes",
-    note = "add `#[derive(retry_core::Classify)]` to your error type, or give its classes first, with `.classify(|error| …)`"
+    message = "no `{E}` has a class, so this would never match",
+    label = "nothing would be retried for this class",
+    note = "give a variant its class, as in `#[classify(Timeout)]`",
+    note = "or name the variant in full, as in `on = [MyError::Busy]`"
 )]
-pub trait Classifiable<L>: Sized {
-    fn examine(&self) -> Failure;
-}
+pub trait HasSomeClass<E> {}
 
-#[diagnostic::do_not_recommend]
-impl<E: Classify> Classifiable<Classified> for E {
-    fn examine(&self) -> Failure {
-        Failure::new(self.classes(), self.__hint())
+impl<E: Classless> Rank<0, E> {
+    /// No type meets this bound; the method exists for its error message.
+    pub fn __require_a_class(&self)
+    where
+        (): HasSomeClass<E>,
+    {
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<E: Deref<Target: AsDynError>> Classifiable<Opaque> for E {
-    fn examine(&self) -> Failure {
-        examine(Opaque, Some(self))
-    }
+impl<E> Rank<1, E> {
+    #[inline]
+    pub fn __require_a_class(&self) {}
 }

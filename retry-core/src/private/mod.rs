@@ -8,7 +8,7 @@
 )]
 
 mod call;
-mod lens;
+pub(crate) mod lens;
 mod outcome;
 mod pattern;
 mod plain;
@@ -20,7 +20,6 @@ mod value;
 
 pub use core::future::Future;
 pub use core::marker::PhantomData;
-pub use core::mem::take;
 pub use core::option::Option::{self, None, Some};
 pub use core::pin::{Pin, pin};
 pub use core::primitive::u32;
@@ -28,17 +27,17 @@ pub use core::result::Result::{self, Err, Ok};
 pub use core::time::Duration;
 pub use core::{concat, error::Error, module_path};
 
-pub use call::{apply, apply2, classify, notify, once, repaired};
+pub use call::{apply, apply2, classify, label, notify, once, repaired};
 #[cfg(feature = "registry")]
 pub use inventory;
 pub use lens::{
-    Blind, Classifiable, examine, field_cause, note_refusal, require_classes, static_field_cause,
+    Blind, Classless, examine, field_cause, note_refusal, require_classes, static_field_cause,
 };
 pub use outcome::{FromAborted, error_of, from_aborted, split, split_result, with_error};
 pub use pattern::{no_cause, pattern_probe};
-pub use plain::any_error;
+pub use plain::{Examiner, retry_blocking};
 pub use previous::{Previous, previous};
-pub use probe::{probe, probe_error, probe_type, redacted};
+pub use probe::{probe, probe_error, probe_type};
 pub use recognise::{findable, registrable};
 pub use retry_grammar::{Curve, Spread, Steps};
 pub use spare::advice::*;
@@ -46,16 +45,15 @@ pub use spare::{keep, never_returns, tie};
 pub use value::*;
 
 pub use crate::classify::cause::{Cause, Link};
-pub use crate::classify::hint::Hint;
-pub use crate::classify::registry::Registration;
+pub use crate::classify::registry::{Known, Registration};
+#[cfg(feature = "std")]
+pub use crate::driver::attempts::Attempts;
 pub use crate::engine::{
-    Call, Failed, Failure, Permit, Progress, Question, Rules, Stopwatch, Timing, Verdict,
+    Call, Failed, Failure, Permit, Progress, Question, Rules, Scope, Stopwatch, Timing, Verdict,
 };
 #[cfg(feature = "std")]
-pub use crate::hedge::Attempts;
-pub use crate::report::Text;
-#[cfg(feature = "std")]
 pub use crate::report::scrub::scrub;
+pub use crate::report::{Redaction, Text};
 pub use crate::time::Clock;
 pub use crate::time::alarm::{Alarm, Limited};
 pub use crate::time::blocking::{block, block_unless, block_with};
@@ -66,6 +64,6 @@ pub use crate::time::blocking::{block, block_unless, block_with};
 pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};
 pub use crate::{
     __a_const_gets_new_guards_at_each_use__make_it_a_static as a_const_gets_new_guards_at_each_use__make_it_a_static,
-    __submit_registration as submit_registration, Aborted, Class, Classes, Classify, Decision,
-    LogLevel, Policy, StopReason,
+    __submit_registration as submit_registration, Aborted, Class, Classes, Classification,
+    Classify, Decision, LogLevel, Policy, StopReason,
 };

@@ -46,10 +46,6 @@ pub fn probe_error<E>(_: Option<&E>) -> Rank<0, E> {
 
 pub type Printer<E> = fn(&E) -> Text<'_>;
 
-pub fn redacted<E>(_: &E) -> Text<'_> {
-    Text::None
-}
-
 impl<E: fmt::Display> Rank<0, E> {
     #[inline]
     pub fn __printer(&self) -> Printer<E> {
@@ -67,7 +63,7 @@ impl<E: fmt::Debug> Rank<1, E> {
 impl<E> Rank<2, E> {
     #[inline]
     pub fn __printer(&self) -> Printer<E> {
-        redacted
+        |_| Text::None
     }
 }
 

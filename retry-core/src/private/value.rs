@@ -114,29 +114,11 @@ impl HasClock for () {}
 #[inline]
 pub fn require_clock(_: impl HasClock) {}
 
-// Each use of a place goes through one of these, so that a wrong type is reported once.
+// Each use of such a value goes through one of these, so that a wrong type is reported once.
 
 #[inline]
 pub fn policy(policy: &Policy) -> Policy {
     *policy
-}
-
-#[cfg(target_has_atomic = "32")]
-#[inline]
-pub fn budget(budget: &crate::Budget) -> &crate::Budget {
-    budget
-}
-
-#[cfg(feature = "std")]
-#[inline]
-pub fn breaker(breaker: &crate::Breaker) -> &crate::Breaker {
-    breaker
-}
-
-#[cfg(feature = "std")]
-#[inline]
-pub fn throttle(throttle: &crate::Throttle) -> &crate::Throttle {
-    throttle
 }
 
 #[cfg(feature = "std")]

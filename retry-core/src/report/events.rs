@@ -1,78 +1,137 @@
-use core::fmt::{self, Write};
+//! The tracing events. They are listed in docs/production.md.
 
-use super::{LogLevel, Report, Text};
+use core::fmt::{self, Write};
+use std::collections::BTreeSet;
+use std::string::String;
+use std::sync::Mutex;
+
+use tracing::field::{DisplayValue, debug, display};
+
+use super::{Label, LogLevel, Obstacle, Redaction, Report, Text, name};
 use crate::StopReason::{Cancelled, NotRetryable};
 use crate::engine::Rules;
+use crate::guard::lock;
 
 /// Sends an event at `$level`, or at the rules' own if that is lower. tracing's levels are constants.
+///
+/// tracing evaluates the fields only if someone listens, so nothing is formatted otherwise.
 macro_rules! event {
-    ($rules:ident, $level:ident, $($fields:tt)*) => {
+    ($rules:ident, $label:ident, $level:ident, $($fields:tt)*) => {
         match LogLevel::$level.min($rules.log) {
             LogLevel::Off => {}
-            LogLevel::Trace => tracing::trace!(target: "retry_core", function = $rules.name, $($fields)*),
-            LogLevel::Debug => tracing::debug!(target: "retry_core", function = $rules.name, $($fields)*),
-            LogLevel::Info => tracing::info!(target: "retry_core", function = $rules.name, $($fields)*),
-            LogLevel::Warn => tracing::warn!(target: "retry_core", function = $rules.name, $($fields)*),
-            LogLevel::Error => tracing::error!(target: "retry_core", function = $rules.name, $($fields)*),
+            LogLevel::Trace => event!(@trace, $rules, $label, $($fields)*),
+            LogLevel::Debug => event!(@debug, $rules, $label, $($fields)*),
+            LogLevel::Info => event!(@info, $rules, $label, $($fields)*),
+            LogLevel::Warn => event!(@warn, $rules, $label, $($fields)*),
+            LogLevel::Error => event!(@error, $rules, $label, $($fields)*),
         }
+    };
+    (@$send:ident, $rules:ident, $label:ident, $($fields:tt)*) => {
+        tracing::$send!(
+            target: "retry_core",
+            function = name($rules),
+            label = label_field($label, $rules.redaction),
+            $($fields)*
+        )
     };
 }
 
-pub(super) fn recovered(rules: &Rules, failures: u32) {
+const HOW_TO_TEACH: &str = "turn on retry-core's feature for the client, derive `Classify`, \
+    call `register!`, or give `classify`";
+
+pub(super) fn recovered(rules: &Rules, label: Label<'_>, failures: u32) {
     let attempt = failures.saturating_add(1);
-    event!(rules, Info, attempt, "recovered");
+    event!(rules, label, Info, attempt, "recovered");
 }
 
-pub(super) fn failed(rules: &Rules, report: &Report<'_>) {
-    let Report { attempt, verdict, classes, error, is_beside_another } = *report;
-    let error = (!matches!(error, Text::None)).then(|| tracing::field::display(error));
+pub(super) fn failed(rules: &Rules, label: Label<'_>, report: &Report<'_>) {
+    let Report { attempt, verdict, classes, .. } = *report;
+    let error = || field(report.error, rules.redaction);
+    if let Some(why) = report.obstacle.map(explain) {
+        event!(rules, label, Warn, why, "the request cannot be repeated");
+    }
+    if report.is_unknown_type && is_first_unknown_type(rules) {
+        event!(
+            rules,
+            label,
+            Warn,
+            error = error(),
+            fix = HOW_TO_TEACH,
+            "not retrying an error of an unknown type, which has no class"
+        );
+    }
     match verdict {
-        Ok(_) if is_beside_another => {
-            event!(rules, Debug, attempt, error, "failed beside its hedge");
+        Ok(_) if report.is_beside_another => {
+            event!(rules, label, Debug, attempt, error = error(), "failed beside its hedge");
         }
-        Ok(wait) => event!(rules, Warn, attempt, ?wait, error, "retrying"),
+        Ok(wait) => event!(rules, label, Warn, attempt, ?wait, error = error(), "retrying"),
         Err(reason @ (NotRetryable | Cancelled)) => {
-            let wanted = rules.on.map(tracing::field::debug);
-            let except = rules.except.iter().next().map(|_| tracing::field::debug(rules.except));
-            let classes =
-                (wanted.is_some() || !classes.is_empty()).then(|| tracing::field::debug(classes));
-            event!(rules, Debug, attempt, ?reason, error, classes, wanted, except, "not retrying");
+            let wanted = rules.on.map(debug);
+            let except = rules.except.iter().next().map(|_| debug(rules.except));
+            let classes = (wanted.is_some() || !classes.is_empty()).then(|| debug(classes));
+            event!(
+                rules,
+                label,
+                Debug,
+                attempt,
+                ?reason,
+                error = error(),
+                classes,
+                wanted,
+                except,
+                "not retrying"
+            );
         }
-        Err(reason) => event!(rules, Error, attempt, ?reason, error, "giving up"),
+        Err(reason) => event!(rules, label, Error, attempt, ?reason, error = error(), "giving up"),
     }
 }
 
-pub(super) fn hedge_sent(rules: &Rules) {
-    event!(rules, Debug, "hedging");
+pub(super) fn hedge_sent(rules: &Rules, label: Label<'_>) {
+    event!(rules, label, Debug, "hedging");
 }
 
-#[cfg(feature = "tower-05")]
-pub(super) fn cannot_repeat(rules: &Rules, why: &'static str) {
-    event!(rules, Warn, why, "the request cannot be repeated");
-}
-
-impl fmt::Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            // The alternate form of anyhow and eyre includes the causes.
-            Self::Display(error) => write!(Escaped(f), "{error:#}"),
-            Self::Debug(error) => write!(Escaped(f), "{error:?}"),
-            Self::None => Ok(()),
+fn explain(obstacle: Obstacle) -> &'static str {
+    match obstacle {
+        Obstacle::NoCopy => "its body cannot be copied",
+        Obstacle::MayHaveRun => "it may have run, and is not idempotent",
+        Obstacle::UnwatchedRedirects => {
+            "it is not idempotent, and may have run before a redirect that reqwest hides; build the \
+             client with `RetryMiddleware::client`, or write `.assume_no_redirects()`"
         }
     }
+}
+
+/// True once for each function, as the warning is about the program and not about one call.
+fn is_first_unknown_type(rules: &Rules) -> bool {
+    static WARNED: Mutex<BTreeSet<(&str, &str)>> = Mutex::new(BTreeSet::new());
+    lock(&WARNED).insert((rules.function, name(rules)))
+}
+
+/// `redact` is about the error's text. A label was written in order to be shown, so it is only scrubbed.
+fn label_field(label: Label<'_>, redaction: Redaction) -> Option<DisplayValue<Escaped>> {
+    let redaction = if redaction == Redaction::Everything { Redaction::Secrets } else { redaction };
+    field(Text::Display(label?), redaction)
+}
+
+fn field(text: Text<'_>, redaction: Redaction) -> Option<DisplayValue<Escaped>> {
+    let mut raw = String::new();
+    // Not `format!`, which panics if the user's `Display` fails. What it wrote until then is kept.
+    let _ = match text {
+        // The alternate form of anyhow and eyre includes the causes.
+        Text::Display(text) => write!(raw, "{text:#}"),
+        Text::Debug(text) => write!(raw, "{text:?}"),
+        Text::None => return None,
+    };
+    Some(display(Escaped(redaction.apply(&raw)?.into_owned())))
 }
 
 /// A server's words must not start a new log line or drive a terminal.
-struct Escaped<W>(W);
+struct Escaped(String);
 
-impl<W: Write> Write for Escaped<W> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.chars().try_for_each(|c| {
-            if c.is_control() {
-                write!(self.0, "{}", c.escape_default())
-            } else {
-                self.0.write_char(c)
-            }
+impl fmt::Display for Escaped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) }
         })
     }
 }

@@ -8,9 +8,11 @@ mod events;
 mod metrics;
 #[cfg(feature = "std")]
 pub(crate) mod scrub;
+mod text;
 
-use core::fmt;
 use core::time::Duration;
+
+pub use text::{Label, Redaction, Text};
 
 use crate::Classes;
 use crate::engine::{Rules, Verdict};
@@ -35,12 +37,14 @@ pub enum LogLevel {
     Error,
 }
 
-/// An error's text, if it has any that may be shown.
-#[derive(Clone, Copy)]
-pub enum Text<'a> {
-    Display(&'a dyn fmt::Display),
-    Debug(&'a dyn fmt::Debug),
-    None,
+/// Why a request that failed cannot be sent again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "reqwest-middleware-05"), allow(dead_code))]
+pub(crate) enum Obstacle {
+    NoCopy,
+    MayHaveRun,
+    /// It looks turned away, but the client may have followed a redirect unseen.
+    UnwatchedRedirects,
 }
 
 /// A failure, and what follows it.
@@ -50,58 +54,60 @@ pub(crate) struct Report<'a> {
     pub(crate) classes: Classes,
     pub(crate) error: Text<'a>,
     pub(crate) is_beside_another: bool,
+    /// What stopped a retry that the filters allowed.
+    pub(crate) obstacle: Option<Obstacle>,
+    /// A class filter turned down an error whose type has no known classes.
+    pub(crate) is_unknown_type: bool,
 }
 
 #[cold]
 #[inline(never)]
-pub(crate) fn recovered(rules: &Rules, failures: u32) {
-    if !rules.name.is_empty() {
+pub(crate) fn recovered(rules: &Rules, label: Label<'_>, failures: u32) {
+    if !rules.function.is_empty() {
         #[cfg(feature = "tracing")]
-        events::recovered(rules, failures);
+        events::recovered(rules, label, failures);
         #[cfg(feature = "metrics-025")]
-        metrics::recovered(rules.name);
+        metrics::recovered(name(rules));
     }
 }
 
-pub(crate) fn failed(rules: &Rules, report: &Report<'_>) {
-    if !rules.name.is_empty() {
+pub(crate) fn failed(rules: &Rules, label: Label<'_>, report: &Report<'_>) {
+    if !rules.function.is_empty() {
         #[cfg(feature = "tracing")]
-        events::failed(rules, report);
+        events::failed(rules, label, report);
         #[cfg(feature = "metrics-025")]
-        metrics::failed(rules.name, report);
+        metrics::failed(name(rules), report);
     }
 }
 
 #[cold]
 pub(crate) fn waits_for_turn(rules: &Rules, wait: Duration) {
     #[cfg(feature = "metrics-025")]
-    metrics::waits(rules.name, "throttle", wait);
+    metrics::waits(name(rules), "throttle", wait);
 }
 
 #[cfg(feature = "std")]
-pub(crate) fn hedge_sent(rules: &Rules) {
+pub(crate) fn hedge_sent(rules: &Rules, label: Label<'_>) {
     #[cfg(feature = "tracing")]
-    events::hedge_sent(rules);
+    events::hedge_sent(rules, label);
     #[cfg(feature = "metrics-025")]
-    metrics::hedge_sent(rules.name);
+    metrics::hedge_sent(name(rules));
 }
 
 #[cfg(feature = "std")]
 #[cold]
 pub(crate) fn hedge_won(rules: &Rules) {
     #[cfg(feature = "metrics-025")]
-    metrics::hedge_won(rules.name);
+    metrics::hedge_won(name(rules));
 }
 
 #[cfg(feature = "std")]
 pub(crate) fn breaker_changed(rules: &Rules, state: crate::BreakerState) {
     #[cfg(feature = "metrics-025")]
-    metrics::breaker_changed(rules.name, state);
+    metrics::breaker_changed(name(rules), state);
 }
 
-/// Says why a failure that would have been retried is not.
-#[cfg(feature = "tower-05")]
-pub(crate) fn cannot_repeat(rules: &Rules, why: &'static str) {
-    #[cfg(feature = "tracing")]
-    events::cannot_repeat(rules, why);
+/// What events and metrics call the function.
+fn name(rules: &Rules) -> &'static str {
+    rules.name.unwrap_or(rules.function)
 }

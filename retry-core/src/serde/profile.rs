@@ -45,10 +45,9 @@ impl<'de> Visitor<'de> for WholeProfile {
         while let Some(name) = map.next_key_seed(&mut fields)? {
             let fields: Option<&[&str]> = match name {
                 "tries" | "backoff" | "deadline" => {
-                    map.next_value_seed(policy::Value {
-                        field: name,
-                        policy: &mut profile.rules.policy,
-                    })?;
+                    let mut policy = profile.get_policy();
+                    map.next_value_seed(policy::Value { field: name, policy: &mut policy })?;
+                    profile = profile.policy(policy);
                     continue;
                 }
                 "budget" => Some(&["max_tokens", "ratio"]),

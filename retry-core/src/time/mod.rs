@@ -4,6 +4,7 @@ pub(crate) mod alarm;
 pub(crate) mod blocking;
 #[cfg(all(feature = "std", target_arch = "wasm32", target_os = "unknown"))]
 pub(crate) mod browser;
+pub(crate) mod choice;
 mod clock;
 pub(crate) mod timer;
 
@@ -27,7 +28,7 @@ pub(crate) const fn nanos(duration: Duration) -> u64 {
 }
 
 /// Whether `wait` needs a timer: it is not zero, and no test has just skipped it.
-fn needs_timer(wait: Duration) -> bool {
+pub(crate) fn needs_timer(wait: Duration) -> bool {
     #[cfg(feature = "test-util")]
     if crate::test::skip(wait) {
         return false;

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Generics, Type};
+use syn::{Data, DeriveInput, Generics, Type};
 
 use super::parse::{Case, Classified, Source};
 use crate::tokens::{
@@ -40,7 +40,14 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
     let arms = classified.cases.iter().map(|case| arm(case, &item.generics));
     let scrutinee = if classified.cases.is_empty() { code!(*self) } else { code!(self) };
     let register = item.generics.params.is_empty().then(|| {
-        code!(__retry::submit_registration!(__retry::Registration::Type(|__erased| __retry::probe_type::<#name>().__recognise(__erased)));)
+        code!(__retry::submit_registration!(__retry::Registration(|__erased| {
+            let __probe = __retry::probe_type::<#name>();
+            let __found = __probe.__find(__erased)?;
+            __retry::Some(__retry::Known::by_type(__found, __probe.__printer()(__found)))
+        }));)
+    });
+    let classless = is_classless(item, classified).then(|| {
+        code!(#[automatically_derived] impl #parameters __retry::Classless for #name #arguments #bounds {})
     });
 
     code! {
@@ -57,8 +64,8 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
                     __retry::field_cause(__retry::probe(self).__lens(), self).retry_after()
                 }
 
-                fn __hint(&self) -> __retry::Option<__retry::Hint> {
-                    __retry::field_cause(__retry::probe(self).__lens(), self).hint()
+                fn __classification(&self) -> __retry::Classification {
+                    __retry::field_cause(__retry::probe(self).__lens(), self).classification()
                 }
 
                 fn __link(&self) -> __retry::Link<'_> {
@@ -66,9 +73,20 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
                 }
             }
 
+            #classless
             #register
         };
     }
+}
+
+/// Whether no value of the type can have a class: none is given, and there is no field to take one from.
+fn is_classless(item: &DeriveInput, classified: &Classified<'_>) -> bool {
+    let has_fields = match &item.data {
+        Data::Enum(data) => data.variants.iter().any(|variant| !variant.fields.is_empty()),
+        Data::Struct(data) => !data.fields.is_empty(),
+        Data::Union(_) => true,
+    };
+    !has_fields && classified.cases.iter().all(|case| case.classes.is_empty())
 }
 
 fn arm(case: &Case<'_>, generics: &Generics) -> TokenStream {

@@ -8,7 +8,6 @@ use syn::spanned::Spanned;
 
 use super::parse::{Argument, JobOptions};
 use crate::function::Function;
-use crate::options::answers::{Stage, run_stage};
 use crate::options::rules::backoff_call;
 use crate::options::value_of;
 use crate::tokens::{code, mentions};
@@ -256,12 +255,9 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
     };
     let made_from = (options.shared.timeout.is_some() && options.has_filters())
         .then(|| code!(.made_from(__aborted)));
-    let (failure, lens) =
-        (options.shared.examine(), options.shared.checked_lens(code!(__probe.__lens())));
-    let verdict = run_stage(
-        &code!(__this.fail(__retry::note_refusal(#failure, __lens, __error) #made_from)),
-        &options.shared.answers(Stage::Failed),
-    );
+    let (failure, bind_lens) =
+        (options.shared.examine(), options.shared.bind_lens(code!(__probe.__lens())));
+    let verdict = options.shared.verdict(&code!(__rules), &code!(__retry::Text::None));
     let restore = restore(arguments, &options.shared.code_between_attempts());
     let succeeded = code!(@output=> __queue::Ending::succeeded(__value));
     code! {
@@ -278,8 +274,12 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
                     __probe.__source(__error),
                 );
                 let __error = __retry::Some(__error);
-                let __lens = #lens;
-                __queue::Ending::failed(#verdict, __report)
+                #bind_lens
+                let __failure = __retry::note_refusal(#failure, __lens, __error) #made_from;
+                let (__call, __rules) = __this.engine();
+                let mut __failed = __call.fail(__rules, __failure);
+                let __verdict = #verdict;
+                __queue::Ending::failed(__verdict, &__failed, __report)
             }
         }
     }

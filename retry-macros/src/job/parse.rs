@@ -14,7 +14,7 @@ use crate::tokens::{
 const NAMES: &[&str] = &[
     "tries", "backoff", "deadline", "on", "except", "when", "classify", "decide", "timeout",
     "aborted", "attempt", "name", "key", "tags", "unique", "rate", "handle", "on_dead", "derive",
-    "crate",
+    "redact", "crate",
 ];
 
 pub struct Argument {

@@ -1,45 +1,80 @@
-//! How the options answer the engine's questions. The engine decides which are asked, and when.
+//! What the options lend the engine, and how they answer its questions. The engine decides which are
+//! asked, and when.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 use super::filter::Filter;
-use super::hook::Hook;
-use super::value::Place;
-use super::{Options, value_of};
-use crate::tokens::code;
-
-/// What the engine has been told.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
-    Admission,
-    Hedging,
-    Succeeded,
-    /// Its answers use the variables `__outcome`, `__error: Option<&E>` and `__lens`.
-    Failed,
-}
+use super::{Fact, Options, value_of};
+use crate::tokens::{code, respan};
 
 impl Options {
-    /// The arms of a `match` on a `Question`, one for each that a written option answers.
-    pub fn answers(&self, stage: Stage) -> Vec<TokenStream> {
-        use Stage::{Admission, Failed, Hedging, Succeeded};
-        type Answer = fn(&Options) -> Option<TokenStream>;
-        const TABLE: &[(&str, &[Stage], Answer)] = &[
-            ("Cancel", &[Admission, Hedging, Failed], Options::answer_cancel),
-            ("Budget", &[Hedging, Succeeded, Failed], Options::answer_budget),
-            ("Breaker", &[Admission, Hedging, Succeeded, Failed], Options::answer_breaker),
-            ("Throttle", &[Admission, Hedging, Succeeded, Failed], Options::answer_throttle),
-            ("Filter", &[Failed], Options::answer_filter),
-            ("Decide", &[Failed], Options::answer_decide),
-            ("Repair", &[Failed], Options::answer_repair),
-            ("OnRetry", &[Failed], Options::answer_on_retry),
+    /// An expression of type `Scope`, with the guards and the label that are written.
+    pub fn scope(&self, rules: &TokenStream) -> TokenStream {
+        let profile = self.profile().map(|profile| code!(.profile(#profile)));
+        let guards =
+            [&self.budget, &self.breaker, &self.throttle].into_iter().flatten().map(|it| {
+                let (method, place) =
+                    (respan(quote::ToTokens::to_token_stream(&it.key), it.value.span()), &it.value);
+                code!(@place.span()=> .#method(&(#place)))
+            });
+        let label = value_of(&self.label).map(|label| &label.0).map(|label| {
+            code!(@label.span()=> .label(&__retry::label(|__formatter| ::core::write!(__formatter, "{}", #label))))
+        });
+        code!(__retry::Scope::new(#rules) #profile #(#guards)* #label)
+    }
+
+    /// As [`Self::scope`], for the steps that a cancel bears on.
+    pub fn cancellable_scope(&self, rules: &TokenStream) -> TokenStream {
+        let (scope, is_cancelled) = (self.scope(rules), self.is_cancelled().into_iter());
+        code!(#scope #(.cancelled(#is_cancelled))*)
+    }
+
+    /// An expression of type `&mut Permit`. Only a call that can be given one keeps it in `__permit`.
+    pub fn permit(&self) -> TokenStream {
+        if self.has(Fact::NeedsPermit) {
+            code!(&mut __permit)
+        } else {
+            code!(&mut __retry::Permit::new())
+        }
+    }
+
+    /// An expression that takes the variable `__failed` to its `Verdict`. It uses `__call`, `__outcome`,
+    /// `__error: Option<&E>` and `__lens`, and `text` is the error's `Text`.
+    ///
+    /// ```text
+    /// loop {
+    ///     match __call.ask(&mut __failed, scope, permit, text) {
+    ///         Question::Filter => __failed.filter(…),
+    ///         Question::Decide => {}   // not written
+    ///         …
+    ///         Question::Done(verdict) => break verdict,
+    ///     }
+    /// }
+    /// ```
+    pub fn verdict(&self, rules: &TokenStream, text: &TokenStream) -> TokenStream {
+        let (scope, permit) = (self.cancellable_scope(rules), self.permit());
+        let arguments = code!(&mut __failed, #scope, #permit, #text);
+        let answers = [
+            self.answer_filter(),
+            self.answer_decide(rules),
+            self.answer_repair(),
+            self.answer_on_retry(rules),
         ];
-        let rows = TABLE.iter().filter(|(_, stages, _)| stages.contains(&stage));
-        rows.filter_map(|(question, _, answer)| {
-            let (question, answer) = (quote::format_ident!("{question}"), answer(self)?);
-            Some(code!(__retry::Question::#question => { #answer }))
+        if answers.iter().all(Option::is_none) {
+            return code!(__call.conclude(#arguments));
+        }
+        let [filter, decide, repair, on_retry] = answers;
+        code!(loop {
+            let __question = __call.ask(#arguments);
+            match __question {
+                __retry::Question::Filter => { #filter }
+                __retry::Question::Decide => { #decide }
+                __retry::Question::Repair => { #repair }
+                __retry::Question::OnRetry => { #on_retry }
+                __retry::Question::Done(__verdict) => break __verdict,
+            }
         })
-        .collect()
     }
 
     /// An expression that is true if the patterns and `when` allow a retry, if any is written. It uses
@@ -58,16 +93,17 @@ impl Options {
         (!conditions.is_empty()).then(|| code!({ #(#conditions)&&* }))
     }
 
-    /// Checks that `lens` sees the classes of `__error: Option<&E>`, if an option needs them.
-    pub fn checked_lens(&self, lens: TokenStream) -> TokenStream {
-        match self.needing_classes() {
-            Some(span) => {
-                // rustc points at the argument that lacks the trait.
-                let lens = crate::tokens::respan(lens, span);
-                code!(@span=> __retry::require_classes(__error, #lens))
-            }
-            None => lens,
-        }
+    /// Statements that bind `__lens`, and check that the error of `__probe` can have the classes that the
+    /// options name.
+    pub fn bind_lens(&self, lens: TokenStream) -> TokenStream {
+        let Some(span) = self.needing_classes() else { return code!(let __lens = #lens;) };
+        let wanted = value_of(&self.on).and_then(|on| on.classes().next());
+        let require_a_class = wanted
+            .filter(|_| !self.has(Fact::BringsClass))
+            .map(|class| code!(@class.span()=> __probe.__require_a_class();));
+        // rustc points at the argument that lacks the trait.
+        let lens = respan(lens, span);
+        code!(@span=> let __lens = __retry::require_classes(&__probe, #lens); #require_a_class)
     }
 
     /// An expression of type `Failure`, about `__error: Option<&E>` and `__lens`.
@@ -86,99 +122,41 @@ impl Options {
         value_of(&self.cancel).map(|token| code!(@token.span()=> (#token).is_cancelled()))
     }
 
-    fn answer_cancel(&self) -> Option<TokenStream> {
-        self.is_cancelled().map(|is_cancelled| code!(__stage.cancel(#is_cancelled);))
-    }
-
-    fn answer_budget(&self) -> Option<TokenStream> {
-        self.lend(value_of(&self.budget), "budget", &TokenStream::new())
-    }
-
-    fn answer_breaker(&self) -> Option<TokenStream> {
-        self.lend(value_of(&self.breaker), "breaker", &code!(&mut __permit))
-    }
-
-    fn answer_throttle(&self) -> Option<TokenStream> {
-        self.lend(value_of(&self.throttle), "throttle", &code!(&mut __permit))
-    }
-
-    /// Lends the stage the guard that is written, or else the profile's.
-    fn lend(
-        &self,
-        written: Option<&Place>,
-        guard: &str,
-        permit: &TokenStream,
-    ) -> Option<TokenStream> {
-        let (getter, guard) =
-            (quote::format_ident!("get_{guard}"), quote::format_ident!("{guard}"));
-        if let Some(place) = written {
-            return Some(
-                code!(@place.span()=> __stage.#guard(__retry::#guard(&(#place)), #permit);),
-            );
-        }
-        let profile = self.profile()?;
-        Some(
-            code!(if let __retry::Some(__guard) = #profile.#getter() { __stage.#guard(__guard, #permit); }),
-        )
-    }
-
     fn answer_filter(&self) -> Option<TokenStream> {
         let test = self.filter()?;
         Some(if_error(
-            &code!(let __wanted = __stage.has_wanted_class(); let __allowed = #test; __stage.filter(__allowed);),
+            &code!(let __wanted = __failed.has_wanted_class(); let __allowed = #test; __failed.filter(__allowed);),
         ))
     }
 
-    fn answer_decide(&self) -> Option<TokenStream> {
+    fn answer_decide(&self, rules: &TokenStream) -> Option<TokenStream> {
         let decide = value_of(&self.decide)?;
         let decision = decide.call(&["__error", "__attempt"], &code!(__retry::Decision));
-        Some(if_error(&code!(let __attempt = __stage.attempt(); __stage.decide(#decision);)))
+        Some(if_error(&code!(let __attempt = __call.attempt(#rules); __failed.decide(#decision);)))
     }
 
     /// A repair that fails replaces the call's error.
     fn answer_repair(&self) -> Option<TokenStream> {
         let repair = value_of(&self.before_retry)?;
-        let call = repair.call(&["__failed"], &code!(__retry::Result<(), _>));
+        let call = repair.call(&["__broken"], &code!(__retry::Result<(), _>));
         let span = self.needing_result()?;
         let replace = code!(@span=> __outcome = __retry::with_error(__replacement););
         let split = code!(@span=> __retry::split_result(&__outcome));
         // `__error` is assigned on every path, so that it does not live across the hook's awaits.
         Some(code! {
-            if let __retry::Some(__failed) = __error {
-                let __repaired = __retry::repaired(__retry::probe(__failed), #call);
-                __stage.repaired(__repaired.is_ok());
+            if let __retry::Some(__broken) = __error {
+                let __repaired = __retry::repaired(__retry::probe(__broken), #call);
+                __failed.repaired(__repaired.is_ok());
                 if let __retry::Err(__replacement) = __repaired { #replace }
             }
             __error = #split.err().flatten();
         })
     }
 
-    fn answer_on_retry(&self) -> Option<TokenStream> {
-        let call = value_of(&self.on_retry).map(Hook::notify)?;
-        Some(code!(let __event = &__stage.retry_event(__error); #call;))
+    fn answer_on_retry(&self, rules: &TokenStream) -> Option<TokenStream> {
+        let call = value_of(&self.on_retry)?.notify();
+        Some(code!(let __event = &__call.retry_event(&__failed, #rules, __error); #call;))
     }
-}
-
-/// An expression that takes a stage from `open` to its result.
-///
-/// ```text
-/// let mut __stage = open;
-/// while let Some(__question) = __stage.ask() {
-///     match __question { Question::Budget => __stage.budget(&BUDGET), _ => {} }
-/// }
-/// __stage.finish()
-/// ```
-pub fn run_stage(open: &TokenStream, answers: &[TokenStream]) -> TokenStream {
-    if answers.is_empty() {
-        return code!(#open.finish());
-    }
-    code!({
-        let mut __stage = #open;
-        while let __retry::Some(__question) = __stage.ask() {
-            match __question { #(#answers)* _ => {} }
-        }
-        __stage.finish()
-    })
 }
 
 /// A `None`, a `false` and a value that `until` rejects have no error to ask about.

@@ -64,6 +64,14 @@ impl OptionValue for Filter {
         }
         Ok(filter)
     }
+
+    fn code_between_attempts(&self) -> TokenStream {
+        let guards = self.0.iter().filter_map(|entry| match entry {
+            Entry::Pattern(_, guard) => guard.as_ref(),
+            Entry::Class(_) => None,
+        });
+        quote!(#((#guards))*)
+    }
 }
 
 /// Reads `A | B if guard` as two entries, as they may be of different types.
@@ -146,14 +154,6 @@ impl Filter {
 
     pub(super) fn extend(&mut self, more: Option<Self>) {
         self.0.extend(more.into_iter().flat_map(|more| more.0));
-    }
-
-    pub(super) fn guards(&self) -> TokenStream {
-        let guards = self.0.iter().filter_map(|entry| match entry {
-            Entry::Pattern(_, guard) => guard.as_ref(),
-            Entry::Class(_) => None,
-        });
-        quote!(#((#guards))*)
     }
 
     /// A test for each pattern. They use the variables `__lens` and `__error`.

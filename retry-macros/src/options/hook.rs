@@ -60,6 +60,14 @@ impl OptionValue for Hook {
         closure.capture = None;
         Ok(Self::Closure(closure))
     }
+
+    fn code_between_attempts(&self) -> TokenStream {
+        self.to_token_stream()
+    }
+
+    fn as_hook(&self) -> Option<&Self> {
+        Some(self)
+    }
 }
 
 impl ToTokens for Hook {

@@ -1,21 +1,21 @@
-//! The options of `#[retry]`, and those that `#[job]` shares: one table, one parser.
+//! The options of `#[retry]`, and those that `#[job]` shares: one parser, over the rows of `table`.
 
 pub mod answers;
 mod check;
 pub mod filter;
 pub mod hook;
 pub mod rules;
+mod table;
 pub mod value;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Error, Path, Result, Token};
+use syn::{Error, Result, Token};
 
 use filter::Filter;
 use hook::Hook;
-use value::{BackoffValue, DurationValue, Flag, Level, Name, Names, Place, TriesValue};
+pub use table::{Fact, Options, example};
 
 /// An option that was written. Its key is kept for the span.
 pub struct Given<T> {
@@ -24,87 +24,19 @@ pub struct Given<T> {
 }
 
 /// Reads what follows an option's key.
-pub trait OptionValue: Sized {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self>;
-}
+pub trait OptionValue {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self>
+    where
+        Self: Sized;
 
-macro_rules! options {
-    ($($name:literal => $field:ident: $value:ty = $example:literal,)*) => {
-        #[derive(Default)]
-        pub struct Options {
-            $(pub $field: Option<Given<$value>>,)*
-            pub is_job: bool,
-        }
+    /// The part of the value that runs between attempts, and not once before them.
+    fn code_between_attempts(&self) -> TokenStream {
+        TokenStream::new()
+    }
 
-        impl Options {
-            pub const NAMES: &[&str] = &[$($name),*];
-
-            /// Takes each option that is not written from `defaults`.
-            fn fill_in(&mut self, defaults: Self) {
-                $(self.$field = self.$field.take().or(defaults.$field);)*
-            }
-
-            /// Reads the value of `key`, or returns false if the table has no such option.
-            fn read(&mut self, key: &Ident, input: ParseStream<'_>) -> Result<bool> {
-                match key.to_string().as_str() {
-                    $($name => set_once(&mut self.$field, key, input)?,)*
-                    _ => return Ok(false),
-                }
-                Ok(true)
-            }
-        }
-
-        /// The option `name` as it might be written.
-        pub fn example(name: &str) -> String {
-            match name {
-                $($name => concat!("`", $name, $example, "`").to_owned(),)*
-                "tags" => "`tags = [order_id]`".to_owned(),
-                "unique" => "`unique = order_id`".to_owned(),
-                "rate" => "`rate = \"10/s\"`".to_owned(),
-                "handle" => "`handle = job`".to_owned(),
-                "on_dead" => "`on_dead = |id| AlertJob::new(id)`".to_owned(),
-                "derive" => "`derive(Debug, Clone)`".to_owned(),
-                _ => format!("`{name} = …`"),
-            }
-        }
-    };
-}
-
-options! {
-    "tries" => tries: TriesValue = " = 3",
-    "backoff" => backoff: BackoffValue = " = \"exp(1s, max = 30s, jitter = full)\"",
-    "deadline" => deadline: DurationValue = " = \"30s\"",
-    "policy" => policy: syn::Expr = " = self.policy",
-    "profile" => profile: Place = " = PAYMENTS",
-    "reset_after" => reset_after: DurationValue = " = \"2m\"",
-    "on" => on: Filter = " = [Timeout, MyError::Busy]",
-    "except" => except: Filter = " = [MyError::NotFound]",
-    "when" => when: Hook = " = |error| …",
-    "classify" => classify: Hook = " = |error| …",
-    "classify_ok" => classify_ok: Hook = " = |value| …",
-    "until" => until: Hook = " = |value| …",
-    "decide" => decide: Hook = " = |error, attempt| …",
-    "max_retry_after" => max_retry_after: DurationValue = " = \"5m\"",
-    "timeout" => timeout: DurationValue = " = \"2s\"",
-    "hedge" => hedge: DurationValue = " = \"50ms\"",
-    "attempt" => attempt: Ident = " = attempt",
-    "on_retry" => on_retry: Hook = " = |event| …",
-    "before_retry" => before_retry: Hook = " = |error| …",
-    "on_give_up" => on_give_up: Hook = " = |event| …",
-    "on_success" => on_success: Hook = " = |event| …",
-    "fallback" => fallback: Hook = " = |error| …",
-    "budget" => budget: Place = " = BUDGET",
-    "breaker" => breaker: Place = " = self.breaker",
-    "throttle" => throttle: Place = " = THROTTLE",
-    "cancel" => cancel: Place = " = token",
-    "aborted" => aborted: Hook = " = |aborted| …",
-    "keep" => keep: Names = " = [argument]",
-    "name" => name: Name = " = \"payments.charge\"",
-    "log" => log: Level = " = debug",
-    "redact" => redact: Flag = "",
-    "sleep" => sleep: Hook = " = my_sleep",
-    "no_defaults" => no_defaults: Flag = "",
-    "crate" => krate: Path = " = renamed_crate",
+    fn as_hook(&self) -> Option<&Hook> {
+        None
+    }
 }
 
 impl Options {
@@ -159,10 +91,18 @@ impl Options {
         self.check().map(|()| self)
     }
 
+    /// The key of the first option that is written and of which `fact` is true.
+    pub fn key_with(&self, fact: Fact) -> Option<Span> {
+        self.written().find(|option| option.facts.contains(&fact)).map(|option| option.key.span())
+    }
+
+    pub fn has(&self, fact: Fact) -> bool {
+        self.key_with(fact).is_some()
+    }
+
     /// The key of an option that can fail a call from outside its body.
     pub fn aborting(&self) -> Option<Span> {
-        let places = [&self.breaker, &self.cancel, &self.throttle, &self.profile].map(span_of);
-        span_of(&self.timeout).or(places.into_iter().flatten().next())
+        self.key_with(Fact::Aborts)
     }
 
     /// The key of an option that takes or makes an error.
@@ -170,50 +110,25 @@ impl Options {
         // Classes alone can be about the values.
         let is_about_errors =
             |filter: &&Given<Filter>| self.classify_ok.is_none() || filter.value.has_patterns();
-        let filters = [&self.on, &self.except]
-            .map(|it| Some(it.as_ref().filter(is_about_errors)?.key.span()));
-        let hooks = [&self.when, &self.classify, &self.decide, &self.before_retry, &self.fallback]
-            .map(span_of);
-        self.aborting().or(filters.into_iter().chain(hooks).flatten().next())
-    }
-
-    /// Whether a value of any type can be a failure.
-    pub fn judges_values(&self) -> bool {
-        self.until.is_some() || self.classify_ok.is_some()
+        let filter = [&self.on, &self.except].into_iter().flatten().find(is_about_errors);
+        let filter = filter.map(|filter| filter.key.span());
+        self.aborting().or(filter).or(self.key_with(Fact::TakesError))
     }
 
     /// The first token that needs the error's own type to have classes.
     pub fn needing_classes(&self) -> Option<Span> {
         let filters = [&self.on, &self.except].into_iter().filter_map(value_of);
         let class = filters.flat_map(Filter::classes).next().map(Ident::span);
-        class
-            .or(span_of(&self.profile))
-            .or(span_of(&self.throttle))
-            .filter(|_| self.classify.is_none())
+        class.or(self.key_with(Fact::NeedsClasses)).filter(|_| self.classify.is_none())
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = &Hook> {
-        let examining = [&self.classify, &self.classify_ok];
-        let deciding = [&self.when, &self.until, &self.decide, &self.aborted, &self.sleep];
-        let acting = [
-            &self.on_retry,
-            &self.before_retry,
-            &self.on_give_up,
-            &self.on_success,
-            &self.fallback,
-        ];
-        examining.into_iter().chain(deciding).chain(acting).filter_map(value_of)
+        self.written().filter_map(|option| option.value.as_hook())
     }
 
     /// The user's code that runs between attempts.
     pub fn code_between_attempts(&self) -> TokenStream {
-        let hooks = self.hooks().map(ToTokens::to_token_stream);
-        let places = [&self.budget, &self.breaker, &self.throttle, &self.profile, &self.cancel];
-        let filters = [&self.on, &self.except].into_iter().filter_map(value_of);
-        hooks
-            .chain(places.into_iter().filter_map(value_of).map(ToTokens::to_token_stream))
-            .chain(filters.map(Filter::guards))
-            .collect()
+        self.written().map(|option| option.value.code_between_attempts()).collect()
     }
 }
 

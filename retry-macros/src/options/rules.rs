@@ -77,6 +77,7 @@ impl Options {
             value_of(&self.log)
                 .map(|level| &level.0)
                 .map(|level| code!(log(__retry::LogLevel::#level))),
+            value_of(&self.redact).map(|switch| switch.0).map(|hides| code!(redact(#hides))),
             self.on_success.as_ref().map(|_| code!(timing_success())),
         ];
         let calls = calls.into_iter().flatten();

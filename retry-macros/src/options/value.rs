@@ -40,6 +40,12 @@ pub struct Name(pub String);
 /// A variant of `LogLevel`.
 pub struct Level(pub Ident);
 
+/// Anything that is `Display`. It is evaluated only for an event.
+pub struct Label(pub Expr);
+
+/// `true` if it stands alone, or else as it is written.
+pub struct Switch(pub bool);
+
 /// An option with no value.
 pub struct Flag;
 
@@ -151,6 +157,10 @@ impl OptionValue for Place {
         }
         Ok(Self(expression))
     }
+
+    fn code_between_attempts(&self) -> TokenStream {
+        self.0.to_token_stream()
+    }
 }
 
 impl Place {
@@ -213,6 +223,36 @@ impl OptionValue for Level {
                 "expected `off`, `trace`, `debug`, `info`, `warn` or `error`, as in `log = debug`";
             Error::new_spanned(expression, message)
         })
+    }
+}
+
+impl OptionValue for Label {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        match Expr::parse_after(key, input)? {
+            Expr::Closure(closure) => Err(Error::new_spanned(
+                closure,
+                "`label` takes the value itself, as in `label = url`; it is evaluated only for an event",
+            )),
+            expression => Ok(Self(expression)),
+        }
+    }
+
+    fn code_between_attempts(&self) -> TokenStream {
+        self.0.to_token_stream()
+    }
+}
+
+impl OptionValue for Switch {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        if !input.peek(Token![=]) {
+            return Ok(Self(true));
+        }
+        let expression = Expr::parse_after(key, input)?;
+        let Some(Lit::Bool(switch)) = literal(&expression) else {
+            let message = format!("write `{key}` alone, or `{key} = false`");
+            return Err(Error::new_spanned(expression, message));
+        };
+        Ok(Self(switch.value))
     }
 }
 

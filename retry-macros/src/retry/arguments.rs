@@ -7,7 +7,7 @@ use syn::{Error, Result, Signature, Token};
 use super::bindings::{Binding, Passing, Wrapper, bindings};
 use super::body::Body;
 use crate::options::{Options, value_of};
-use crate::tokens::{code, generated_at, mentions};
+use crate::tokens::{code, generated_at, is_ident, is_punct, leaves, mentions};
 
 /// Statements for each point of the loop.
 #[derive(Default)]
@@ -30,10 +30,13 @@ pub struct Arguments {
     pub rebound: Vec<Ident>,
     /// One of them is bound by a macro, whose `mut` cannot be moved into the loop.
     pub has_hidden_mut: bool,
+    /// An attempt can be an `FnMut` closure that owns its arguments: none needs restoring, and no option
+    /// uses one between attempts.
+    pub fit_in_a_closure: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Way {
+struct Use {
     /// Makes the names of its hidden variables unique.
     index: usize,
     is_async: bool,
@@ -49,7 +52,16 @@ impl Arguments {
         let bindings = bindings(signature, body);
         check_names(&bindings, options)?;
 
-        let (mut arguments, mut captures) = (Self::default(), TokenStream::new());
+        let between_attempts = options.code_between_attempts();
+        let fit_in_a_closure = !is_async
+            && bindings.iter().all(|binding| {
+                !mentions(between_attempts.clone(), &binding.name)
+                    && (!mentions(attempt.clone(), &binding.name)
+                        || needs_no_restoring(binding, &attempt))
+            });
+
+        let (mut arguments, mut captures) =
+            (Self { fit_in_a_closure, ..Self::default() }, TokenStream::new());
         // An argument that the body ignores is left alone, so that rustc can say so.
         let used = bindings.into_iter().filter(|binding| mentions(attempt.clone(), &binding.name));
         for (index, binding) in used.enumerate() {
@@ -73,17 +85,17 @@ impl Arguments {
             }
             arguments.has_hidden_mut |= binding.mutability.is_none();
             let is_mut = binding.is_mut();
-            let way = Way { index, is_async, is_kept, is_returned_future };
+            let usage = Use { index, is_async, is_kept, is_returned_future };
             match binding.passing {
                 Passing::Ref => continue,
                 Passing::Copied if is_kept || !is_mut => continue,
                 Passing::Exclusive(_) if is_used_during_attempt(&name, options) => continue,
                 Passing::Exclusive(_) if name == "self" || (is_kept && is_mut) => {
-                    arguments.leave_in_place(binding, way);
+                    arguments.leave_in_place(binding, usage);
                 }
                 Passing::Exclusive(ref wrapper) => arguments.reborrow(&binding, wrapper),
-                Passing::Owned if is_kept => arguments.leave_in_place(binding, way),
-                Passing::Copied | Passing::Owned => arguments.restore(binding, way, options),
+                Passing::Owned if is_kept => arguments.leave_in_place(binding, usage),
+                Passing::Copied | Passing::Owned => arguments.restore(binding, usage, options),
             }
             arguments.rebound.push(name);
         }
@@ -121,15 +133,15 @@ impl Arguments {
     }
 
     /// For a kept argument, and for a `self` that is a mutable reference, which cannot be rebound.
-    fn leave_in_place(&mut self, mut binding: Binding<'_>, way: Way) {
+    fn leave_in_place(&mut self, mut binding: Binding<'_>, usage: Use) {
         let name = binding.name.clone();
         // Which use rustc reports depends on whether the variable is a capture.
-        let still_needed = binding.statement(&still_needed(&binding, way));
+        let still_needed = binding.statement(&still_needed(&binding, usage));
         self.before_attempt.extend(still_needed.clone());
         self.before_retry.extend(still_needed);
         let borrow = match binding.passing {
             Passing::Exclusive(Wrapper::None) if !binding.is_mut() => code!(let _ = &mut *#name;),
-            _ if !way.is_async => return,
+            _ if !usage.is_async => return,
             Passing::Exclusive(_) if !binding.is_mut() => capture_exclusively(&name),
             _ => {
                 self.make_mutable(&mut binding);
@@ -162,12 +174,12 @@ impl Arguments {
     ///
     /// `self`, a variable that a macro binds, and a `mut` argument that other code changes too, are
     /// assigned to in place.
-    fn restore(&mut self, mut binding: Binding<'_>, way: Way, options: &Options) {
+    fn restore(&mut self, mut binding: Binding<'_>, usage: Use, options: &Options) {
         let name = binding.name.clone();
         let (span, is_mut, is_hidden) =
             (name.span(), binding.is_mut(), binding.mutability.is_none());
-        let slot = format_ident!("__slot_{}", way.index, span = generated_at(span));
-        let spare = format_ident!("__spare_{}", way.index, span = generated_at(span));
+        let slot = format_ident!("__slot_{}", usage.index, span = generated_at(span));
+        let spare = format_ident!("__spare_{}", usage.index, span = generated_at(span));
 
         let is_used_by_options = mentions(options.code_between_attempts(), &name);
         let is_always_needed = is_used_by_options || options.decide.is_some();
@@ -181,7 +193,7 @@ impl Arguments {
         let make_spare = binding.statement(
             &code!(@span=> let mut #spare = __retry::probe(&#name).#method(&#name, #needed);),
         );
-        let still_needed = still_needed(&binding, way);
+        let still_needed = still_needed(&binding, usage);
         let restore = |if_held: TokenStream, otherwise: TokenStream| {
             if is_mut {
                 return if_held;
@@ -202,12 +214,12 @@ impl Arguments {
 
         let is_in_place = name == "self"
             || is_hidden
-            || (is_mut && (is_used_by_options || way.is_returned_future));
+            || (is_mut && (is_used_by_options || usage.is_returned_future));
         // The attribute has always let such an argument change without a `mut`.
-        let is_lenient = way.is_async && binding.lacks_sync;
-        if way.is_async && (is_mut || is_in_place || is_lenient) {
+        let is_lenient = usage.is_async && binding.lacks_sync;
+        if usage.is_async && (is_mut || is_in_place || is_lenient) {
             self.reborrows.extend(binding.statement(&code!(let _ = &mut #name;)));
-        } else if way.is_async && !is_used_during_attempt(&name, options) {
+        } else if usage.is_async && !is_used_during_attempt(&name, options) {
             self.reborrows.extend(binding.statement(&capture_exclusively(&name)));
         }
 
@@ -242,6 +254,19 @@ impl Arguments {
     }
 }
 
+fn needs_no_restoring(binding: &Binding<'_>, attempt: &TokenStream) -> bool {
+    match binding.passing {
+        _ if binding.is_mut() || binding.is_ref_mut => false,
+        Passing::Copied => true,
+        // A body that moves `self` gets its advice only from the loop.
+        Passing::Exclusive(_) if binding.name == "self" => leaves(attempt.clone())
+            .windows(2)
+            .all(|pair| !is_ident(&pair[0], "self") || is_punct(&pair[1], '.')),
+        Passing::Exclusive(_) => true,
+        Passing::Ref | Passing::Owned => false,
+    }
+}
+
 /// The timer of `timeout` runs beside the attempt, and may share an argument with it.
 fn is_used_during_attempt(name: &Ident, options: &Options) -> bool {
     let sleep =
@@ -264,12 +289,12 @@ fn capture_exclusively(name: &Ident) -> TokenStream {
 
 /// A statement that uses the argument, so that rustc's error for a body that consumed it names the
 /// way out. No message can be attached to a move error, but it does name the macro it comes from.
-fn still_needed(binding: &Binding<'_>, way: Way) -> TokenStream {
+fn still_needed(binding: &Binding<'_>, usage: Use) -> TokenStream {
     let name = &binding.name;
     let advice = match binding.passing {
         Passing::Exclusive(Wrapper::Pin) => "a_retry_needs_this_again__use_it_through_as_mut",
         Passing::Exclusive(_) => "a_retry_needs_this_again__reborrow_it_in_the_body",
-        _ if way.is_kept => "a_retry_needs_this_again__borrow_it_or_remove_it_from_keep",
+        _ if usage.is_kept => "a_retry_needs_this_again__borrow_it_or_remove_it_from_keep",
         _ => "a_retry_needs_this_again__borrow_it_or_make_it_Clone",
     };
     let advice = Ident::new(advice, generated_at(name.span()));

@@ -4,9 +4,8 @@ use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 use super::expand::Loop;
-use crate::options::answers::{Stage, run_stage};
 use crate::options::hook::{Hook, typed_async};
-use crate::options::value_of;
+use crate::options::{Fact, value_of};
 use crate::tokens::code;
 
 impl Loop<'_> {
@@ -19,12 +18,9 @@ impl Loop<'_> {
     pub(super) fn attempt(&self) -> TokenStream {
         let Self { options, arguments, rules, .. } = self;
         let after_attempt = &arguments.after_attempt;
-        let has_permit = [&options.breaker, &options.throttle, &options.profile]
-            .into_iter()
-            .any(Option::is_some);
-        let permit = (has_permit || options.hedge.is_some()).then(
-            || code!(let mut __permit = <__retry::Permit as ::core::default::Default>::default();),
-        );
+        let permit = options
+            .has(Fact::NeedsPermit)
+            .then(|| code!(let mut __permit = __retry::Permit::new();));
         let bind =
             value_of(&options.attempt).map(|name| code!(let #name = __call.attempt(#rules);));
         let Some(span) = options.aborting() else {
@@ -89,7 +85,7 @@ impl Loop<'_> {
         typed_async(&self.output.ty, &self.arguments.reborrows, block, block.span())
     }
 
-    fn run(&self) -> TokenStream {
+    pub(super) fn run(&self) -> TokenStream {
         let (reborrows, output, block) =
             (&self.arguments.reborrows, &self.output.ty, &self.body.attempt);
         if self.body.is_async {
@@ -123,13 +119,14 @@ impl Loop<'_> {
     /// An expression of type `Result<_, Aborted>`, which waits for a turn if there can be a throttle.
     pub(super) fn admit(&self) -> TokenStream {
         let (options, rules) = (self.options, &self.rules);
-        let stage = run_stage(&code!(__call.admit(#rules)), &options.answers(Stage::Admission));
+        let (scope, permit) = (options.cancellable_scope(rules), options.permit());
+        let admit = code!(__call.admit(#scope, #permit));
         if options.throttle.is_none() && options.profile.is_none() {
-            return stage;
+            return admit;
         }
         let wait = self.wait();
         code!(loop {
-            let __admitted = #stage;
+            let __admitted = #admit;
             let __retry::Ok(__retry::Some(__wait)) = __admitted else { break __admitted };
             #wait;
         })

@@ -9,10 +9,9 @@ use super::arguments::Arguments;
 use super::body::Body;
 use super::output::Output;
 use crate::function::Function;
-use crate::options::answers::{Stage, run_stage};
 use crate::options::hook::Hook;
 use crate::options::value::{BackoffValue, DurationValue, Place};
-use crate::options::{Options, span_of, value_of};
+use crate::options::{Fact, Options, value_of};
 use crate::tokens::code;
 
 pub(super) struct Loop<'a> {
@@ -48,7 +47,8 @@ pub fn statements(
 ) -> TokenStream {
     let output = Output::of(&function.signature, body.is_returned_future);
     let retry_loop = Loop { options, body, arguments, output, rules: rules_reference(options) };
-    let statements = body.around(&retry_loop.statements());
+    let statements =
+        body.around(&retry_loop.as_one_call().unwrap_or_else(|| retry_loop.statements()));
 
     let krate = value_of(&options.krate).map_or(code!(::retry_core), |path| quote!(#path));
     let name = format!("::{}", function.signature.ident.unraw());
@@ -63,7 +63,7 @@ pub fn statements(
     let delay = value_of(&options.hedge).map(DurationValue::optional).into_iter();
     let places = [&options.profile, &options.throttle].into_iter().filter_map(value_of);
     let require_places = places.filter_map(Place::require_not_const);
-    let require_clock = span_of(&options.timeout).or(span_of(&options.reset_after));
+    let require_clock = options.key_with(Fact::NeedsClock);
     let require_clock = require_clock.map(|span| code!(@span=> __retry::require_clock(());));
     code! {
         use #krate::__private as __retry;
@@ -86,25 +86,7 @@ pub(super) fn counts_only(options: &Options) -> bool {
         Some(BackoffValue::Expression(_)) => false,
         None => options.policy.is_none(),
     };
-    let keys = [
-        span_of(&options.decide),
-        span_of(&options.reset_after),
-        span_of(&options.hedge),
-        span_of(&options.profile),
-    ];
-    is_stateless && keys.iter().all(Option::is_none)
-}
-
-/// Whether the call can have a deadline or a `reset_after`, or has an event that tells the time.
-pub(super) fn is_timed(options: &Options) -> bool {
-    let has_events = [&options.on_retry, &options.on_give_up, &options.on_success]
-        .into_iter()
-        .any(Option::is_some);
-    has_events
-        || options.deadline.is_some()
-        || options.policy.is_some()
-        || options.profile.is_some()
-        || options.reset_after.is_some()
+    is_stateless && !options.has(Fact::NeedsProgress)
 }
 
 impl Loop<'_> {
@@ -114,12 +96,17 @@ impl Loop<'_> {
         } = self.arguments;
         let (options, rules) = (self.options, &self.rules);
         let memory = if counts_only(options) { code!(u32) } else { code!(Progress) };
-        let timing = if is_timed(options) { code!(__retry::Stopwatch) } else { code!(()) };
-        let (attempt, return_success) = (self.attempt(), self.return_success());
-        let (after_failure, mut wait) = (self.after_failure(), self.wait());
+        let timing =
+            if options.has(Fact::NeedsStopwatch) { code!(__retry::Stopwatch) } else { code!(()) };
+        let (return_success, after_failure) = if self.is_plain() {
+            (TokenStream::new(), self.settle_plainly())
+        } else {
+            (self.return_success(), self.after_failure())
+        };
+        let (attempt, mut wait) = (self.attempt(), self.wait());
         let mut state = TokenStream::new();
         if options.hedge.is_some() {
-            state.extend(code!(let mut __attempts = __retry::pin!(<__retry::Attempts<_, _> as ::core::default::Default>::default());));
+            state.extend(code!(let mut __attempts = __retry::pin!(__retry::Attempts::none());));
             wait = code!(if !__attempts.is_running() { #wait; });
         }
         let keep_error = value_of(&options.aborted).filter(|hook| hook.takes_two()).map(|_| {
@@ -154,8 +141,8 @@ impl Loop<'_> {
         let (options, rules) = (self.options, &self.rules);
         let drop_other =
             options.hedge.as_ref().map(|_| code!(__attempts.as_mut().succeeded(#rules);));
-        let tell_engine =
-            run_stage(&code!(__call.succeed(#rules)), &options.answers(Stage::Succeeded));
+        let (scope, permit) = (options.scope(rules), options.permit());
+        let tell_engine = code!(__call.succeed(#scope, #permit));
         let on_success = value_of(&options.on_success).map(Hook::notify);
         let on_success =
             on_success.map(|call| code!({ let __event = &__call.success_event(#rules); #call; }));
@@ -173,7 +160,7 @@ impl Loop<'_> {
                 if __classed.is_some() { __retry::None } else { #on_value }
             });
         }
-        let split = if options.judges_values() && options.needing_result().is_none() {
+        let split = if options.has(Fact::JudgesValues) && options.needing_result().is_none() {
             code!(__retry::probe(&__outcome).__split(&__outcome))
         } else {
             let split = self.split();

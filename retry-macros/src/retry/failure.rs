@@ -2,8 +2,7 @@
 
 use proc_macro2::TokenStream;
 
-use super::expand::{Loop, counts_only, is_timed};
-use crate::options::answers::{Stage, run_stage};
+use super::expand::Loop;
 use crate::options::hook::Hook;
 use crate::options::value_of;
 use crate::tokens::code;
@@ -13,35 +12,7 @@ impl Loop<'_> {
     /// and otherwise its value is the wait.
     pub(super) fn after_failure(&self) -> TokenStream {
         let (options, rules) = (self.options, &self.rules);
-        let lens = if self.output.has_borrowed_dyn_error {
-            code!(__retry::Blind)
-        } else {
-            code!(__probe.__lens())
-        };
-        let lens = options.checked_lens(lens);
-        let printer = if options.redact.is_some() {
-            code!(__retry::redacted)
-        } else {
-            code!(__probe.__printer())
-        };
-        let (mut answers, filter) = (options.answers(Stage::Failed), options.filter());
-
-        if answers.len() == usize::from(filter.is_some()) && self.needs_only_the_wait() {
-            let split = self.split();
-            let filter = filter
-                .map_or(code!(__retry::any_error), |test| code!(|__error, __lens, __wanted| #test));
-            return code!({
-                let __probe = __retry::probe_error(__error);
-                match __call.fail_plain(#rules, (&__outcome, #split), #lens, #printer, #filter) {
-                    __retry::Some(__wait) => __wait,
-                    __retry::None => return __outcome,
-                }
-            });
-        }
-
-        answers.push(code! {
-            __retry::Question::Report => __stage.report(__error.map_or(__retry::Text::None, #printer)),
-        });
+        let bind_lens = self.bind_lens();
         let made_from = options.aborting().map(|_| code!(.made_from(__aborted)));
         let mut failure = options.examine();
         if options.classify_ok.is_some() {
@@ -52,19 +23,21 @@ impl Loop<'_> {
         }
         let mut drop_other = None;
         if options.hedge.is_some() {
-            failure = code!(__attempts.as_mut().weigh(#failure));
+            failure = code!(__attempts.as_mut().merge_with_other_attempt(#failure));
             drop_other = Some(code!(__attempts.as_mut().abandon();));
         }
-        let verdict = run_stage(&code!(__call.fail(#rules, __failure)), &answers);
+        let verdict = options
+            .verdict(rules, &code!(__error.map_or(__retry::Text::None, __probe.__printer())));
         let last = self.last_result();
         let on_give_up = value_of(&options.on_give_up)
             .map(Hook::notify)
             .map(|call| code!({ let __event = &__call.give_up_event(#rules, __error, __reason); #call; }));
         code!({
             let __probe = __retry::probe_error(__error);
-            let __lens = #lens;
+            #bind_lens
             let mut __error = __error;
             let __failure = #failure;
+            let mut __failed = __call.fail(#rules, __failure);
             let __verdict = #verdict;
             match __verdict {
                 __retry::Ok(__wait) => __wait,
@@ -73,16 +46,13 @@ impl Loop<'_> {
         })
     }
 
-    /// Whether `fail_plain` has all it needs, and can run the filter as a closure.
-    fn needs_only_the_wait(&self) -> bool {
-        let options = self.options;
-        counts_only(options)
-            && !is_timed(options)
-            && options.aborting().is_none()
-            && !options.judges_values()
-            && options.classify.is_none()
-            && options.fallback.is_none()
-            && value_of(&options.when).and_then(Hook::async_keyword).is_none()
+    /// Statements that bind `__lens`, the way to look into the error of `__probe`.
+    pub(super) fn bind_lens(&self) -> TokenStream {
+        self.options.bind_lens(if self.output.has_borrowed_dyn_error {
+            code!(__retry::Blind)
+        } else {
+            code!(__probe.__lens())
+        })
     }
 
     /// What a call that has failed for good returns.

@@ -5,7 +5,6 @@ use syn::{Error, Result};
 
 use super::bindings::{Binding, Passing};
 use super::expand::Loop;
-use crate::options::answers::{Stage, run_stage};
 use crate::options::hook::typed_statements;
 use crate::options::value_of;
 use crate::tokens::code;
@@ -44,7 +43,7 @@ impl Loop<'_> {
     /// loop {
     ///     if /* none is running and it is admitted, or one is slow and may be hedged */ {
     ///         let arg = arg.clone();
-    ///         __attempts.start(async move { body }, permit, delay);
+    ///         __attempts.start(async move { body }, delay, permits);
     ///     }
     ///     if let Some(ended) = __attempts.next().await { break ended }
     /// }
@@ -61,14 +60,15 @@ impl Loop<'_> {
             }));
         }
         let (admit, copies) = (self.admit(), &self.arguments.copies);
-        let hedge = run_stage(&code!(__call.hedge(#rules)), &options.answers(Stage::Hedging));
+        let scope = options.cancellable_scope(rules);
         let bind = value_of(&options.attempt).map(|name| code!(let #name = __attempt;));
         let delay = self.alarm(&code!(__delay));
         code!({
             let mut __is_slow = false;
             loop {
+                let mut __hedge_permit = __retry::Permit::new();
                 let __start = if __is_slow {
-                    #hedge
+                    __call.hedge(#scope, &mut __hedge_permit)
                 } else if __attempts.is_running() {
                     __retry::None
                 } else {
@@ -79,13 +79,10 @@ impl Loop<'_> {
                 if let __retry::Some(__attempt) = __start {
                     let __alarm = #delay;
                     let __future = { #bind #copies #future };
-                    __attempts.as_mut().start(__future, __retry::take(&mut __permit), __alarm);
+                    __attempts.as_mut().start(__future, __alarm, [&mut __permit, &mut __hedge_permit]);
                 }
-                match __attempts.as_mut().next().await {
-                    __retry::Some((__ran, __its_permit)) => {
-                        __permit = __its_permit;
-                        break __ran;
-                    }
+                match __attempts.as_mut().next(&mut __permit).await {
+                    __retry::Some(__ran) => break __ran,
                     __retry::None => __is_slow = true,
                 }
             }

@@ -10,6 +10,7 @@ mod failure;
 mod hedge;
 mod lints;
 mod output;
+mod plain;
 mod validate;
 
 use proc_macro2::{TokenStream, TokenTree};

@@ -6,7 +6,7 @@ use syn::{Error, Result, Type};
 use super::body::Body;
 use super::output;
 use crate::function::Function;
-use crate::options::Options;
+use crate::options::{Fact, Options};
 use crate::tokens::{bare_type, is_ident, is_punct, leaves};
 
 pub fn check(function: &Function, body: &Body, options: &Options) -> Result<()> {
@@ -27,14 +27,15 @@ fn check_output(function: &Function, body: &Body, options: &Options) -> Result<(
     let signature = &function.signature;
     let cannot_fail = "this function cannot fail, so there is nothing to retry; return a `Result`, an `Option` or a `bool` (a panic is never retried)";
     let Some(output) = output::declared(signature) else {
-        return if options.judges_values() {
+        return if options.has(Fact::JudgesValues) {
             Ok(())
         } else {
             Err(Error::new(signature.ident.span(), cannot_fail))
         };
     };
     let is_unit = matches!(bare_type(output), Type::Tuple(tuple) if tuple.elems.is_empty());
-    if matches!(bare_type(output), Type::Never(_)) || (is_unit && !options.judges_values()) {
+    if matches!(bare_type(output), Type::Never(_)) || (is_unit && !options.has(Fact::JudgesValues))
+    {
         return Err(Error::new_spanned(output, cannot_fail));
     }
     if !body.is_async && output::is_future(output) {

@@ -153,24 +153,33 @@ fn a_repair_may_use_the_question_mark_and_a_move_closure() {
 }
 
 #[test]
-fn guards_that_borrow_all_of_self_are_lent_one_at_a_time() {
+fn a_hook_may_borrow_all_of_self_between_the_uses_of_its_guards() {
     use retry_core::{Breaker, Budget};
 
-    struct Client(Budget, Breaker);
+    struct Client(Budget, Breaker, u8);
     impl Client {
-        fn budget(&mut self) -> &Budget {
+        fn budget(&self) -> &Budget {
             &self.0
         }
 
-        fn breaker(&mut self) -> &Breaker {
+        fn breaker(&self) -> &Breaker {
             &self.1
         }
 
-        #[retry(backoff = "none", budget = self.budget(), breaker = self.breaker())]
+        fn reconnect(&mut self) {
+            self.2 += 1;
+        }
+
+        #[retry(
+            backoff = "none",
+            budget = self.budget(),
+            breaker = self.breaker(),
+            on_retry = |_| self.reconnect(),
+        )]
         fn call(&mut self) -> Result<(), Fault> {
             Err(Fault::Unavailable)
         }
     }
-    let mut client = Client(Budget::new(10, 0.1), Breaker::new());
-    assert_eq!((client.call(), client.0.tokens()), (Err(Fault::Unavailable), 7.0));
+    let mut client = Client(Budget::new(10, 0.1), Breaker::new(), 0);
+    assert_eq!((client.call(), client.0.tokens(), client.2), (Err(Fault::Unavailable), 7.0, 2));
 }

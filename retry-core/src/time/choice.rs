@@ -1,10 +1,10 @@
-//! How a closure's call waits.
+//! A closure's choice of timer: the built-in one, or the function given to `sleep`.
 
 use core::pin::Pin;
 use core::time::Duration;
 
 pub struct BuiltInTimer;
-pub struct OwnTimer<F>(pub(super) F);
+pub struct OwnTimer<F>(pub(crate) F);
 
 #[diagnostic::on_unimplemented(
     message = "there is no way to block this thread between attempts",

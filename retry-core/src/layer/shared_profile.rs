@@ -1,4 +1,4 @@
-use core::ops::Deref;
+use core::borrow::Borrow;
 use std::sync::Arc;
 
 use crate::Profile;
@@ -28,11 +28,9 @@ impl From<Profile> for SharedProfile {
     }
 }
 
-impl Deref for SharedProfile {
-    type Target = Profile;
-
+impl Borrow<Profile> for SharedProfile {
     #[inline]
-    fn deref(&self) -> &Profile {
+    fn borrow(&self) -> &Profile {
         match self {
             Self::Static(profile) => profile,
             Self::Counted(profile) => profile,

@@ -1,0 +1,164 @@
+//! An attempt, and the hedge that may run beside it, inside the caller's future. Generated code and
+//! the run-time driver both hedge through this.
+
+use core::pin::Pin;
+use core::task::{Context, Poll};
+#[cfg(feature = "std")]
+use std::boxed::Box;
+
+use pin_project_lite::pin_project;
+
+use crate::engine::{Failure, Permit, Rules};
+#[cfg(feature = "std")]
+use crate::{classify::hint::Hint, time::Clock, time::Moment};
+
+pin_project! {
+    pub struct Attempts<F, D> {
+        #[pin]
+        first: Option<F>,
+        // Ends when the first attempt has run for the hedge's delay.
+        #[pin]
+        delay: Option<D>,
+        // Boxed, since few calls ever have one.
+        hedge: Option<BoxedHedge<F>>,
+    }
+}
+
+#[cfg(feature = "std")]
+type BoxedHedge<F> = Box<Hedge<F>>;
+#[cfg(not(feature = "std"))]
+type BoxedHedge<F> = core::marker::PhantomData<fn() -> F>;
+
+#[cfg(feature = "std")]
+struct Hedge<F> {
+    attempt: Option<Pin<Box<F>>>,
+    /// That of the first attempt, and the hedge's own.
+    permits: [Permit; 2],
+    ended_last: bool,
+    /// The hint of the attempt that failed first, and when it did.
+    hint: Option<(Hint, Moment)>,
+}
+
+impl<F: Future, D: Future> Attempts<F, D> {
+    /// None is running.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub const fn none() -> Self {
+        Self { first: None, delay: None, hedge: None }
+    }
+
+    /// Its permit stays with the driver for as long as it runs alone.
+    #[inline]
+    pub const fn one(attempt: F, delay: D) -> Self {
+        Self { first: Some(attempt), delay: Some(delay), hedge: None }
+    }
+
+    #[inline]
+    pub fn is_running(&self) -> bool {
+        #[cfg(feature = "std")]
+        if self.hedge.as_ref().is_some_and(|hedge| hedge.attempt.is_some()) {
+            return true;
+        }
+        self.first.is_some()
+    }
+
+    /// The output of the next attempt to end, whose permit is then in `permit`. `None` means that the
+    /// first attempt is slow, and comes once: a hedge gets no hedge, and one that replaced a failed
+    /// attempt would be a retry with no back-off.
+    #[inline]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables))]
+    pub fn poll_next(
+        self: Pin<&mut Self>,
+        permit: &mut Permit,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<F::Output>> {
+        let mut this = self.project();
+        if let Some(Poll::Ready(output)) = this.first.as_mut().as_pin_mut().map(|it| it.poll(cx)) {
+            this.first.set(None);
+            #[cfg(feature = "std")]
+            if let Some(hedge) = this.hedge {
+                (*permit, hedge.ended_last) = (core::mem::take(&mut hedge.permits[0]), false);
+            }
+            return Poll::Ready(Some(output));
+        }
+        #[cfg(feature = "std")]
+        if let Some(hedge) = this.hedge {
+            if let Some(Poll::Ready(output)) = hedge.attempt.as_mut().map(|it| it.as_mut().poll(cx))
+            {
+                hedge.attempt = None;
+                (*permit, hedge.ended_last) = (core::mem::take(&mut hedge.permits[1]), true);
+                return Poll::Ready(Some(output));
+            }
+        }
+        if this.delay.as_mut().as_pin_mut().is_some_and(|delay| delay.poll(cx).is_ready()) {
+            this.delay.set(None);
+            return Poll::Ready(None);
+        }
+        Poll::Pending
+    }
+
+    /// Adds what the other attempt means for a failure: its hint, or that it is still running.
+    #[cold]
+    #[cfg_attr(not(feature = "std"), expect(unused_mut, clippy::unused_self))]
+    pub fn merge_with_other_attempt(self: Pin<&mut Self>, mut failure: Failure) -> Failure {
+        #[cfg(feature = "std")]
+        {
+            failure.is_beside_another = self.is_running();
+            if let Some(hedge) = self.project().hedge {
+                let now = Clock::Async.now();
+                let left = hedge.hint.map(|(hint, given_at)| hint.after(now.since(given_at)));
+                let left = left.filter(|hint| !hint.duration().is_zero());
+                failure.hint = Hint::longer(failure.hint, left);
+                hedge.hint = failure.hint.map(|hint| (hint, now));
+            }
+        }
+        failure
+    }
+
+    /// Drops the attempt that is still running, which then counts for no guard.
+    #[inline]
+    pub fn abandon(self: Pin<&mut Self>) {
+        let mut this = self.project();
+        this.first.set(None);
+        this.delay.set(None);
+        *this.hedge = None;
+    }
+
+    #[inline]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables))]
+    pub fn succeeded(self: Pin<&mut Self>, rules: &Rules) {
+        #[cfg(feature = "std")]
+        if self.hedge.as_ref().is_some_and(|hedge| hedge.ended_last) {
+            crate::report::hedge_won(rules);
+        }
+        self.abandon();
+    }
+}
+
+#[cfg(feature = "std")]
+impl<F: Future, D: Future> Attempts<F, D> {
+    /// Starts the first attempt, or else its hedge. `permits` are the first's and the hedge's.
+    #[inline]
+    pub fn start(mut self: Pin<&mut Self>, attempt: F, delay: D, permits: [&mut Permit; 2]) {
+        if self.is_running() {
+            self.add_hedge(attempt, permits);
+        } else {
+            self.set(Self::one(attempt, delay));
+        }
+    }
+
+    #[cold]
+    pub(crate) fn add_hedge(self: Pin<&mut Self>, attempt: F, permits: [&mut Permit; 2]) {
+        let (attempt, permits) = (Some(Box::pin(attempt)), permits.map(core::mem::take));
+        *self.project().hedge =
+            Some(Box::new(Hedge { attempt, permits, ended_last: false, hint: None }));
+    }
+
+    /// As [`poll_next`](Self::poll_next).
+    pub fn next(
+        mut self: Pin<&mut Self>,
+        permit: &mut Permit,
+    ) -> impl Future<Output = Option<F::Output>> {
+        core::future::poll_fn(move |cx| self.as_mut().poll_next(permit, cx))
+    }
+}

@@ -1,0 +1,356 @@
+//! The async loop around the driver, for closures, the layer and the middleware.
+
+use core::fmt;
+use core::pin::Pin;
+use core::task::{Context, Poll, ready};
+use core::time::Duration;
+
+use pin_project_lite::pin_project;
+
+use super::Driver;
+use super::attempts::Attempts;
+use super::errors::KeepsError;
+use super::hooks::{Hook, Hooks};
+use super::protocol::Protocol;
+use super::setup::Settings;
+use super::wait::{Maybe, Wait, has_ended};
+use crate::engine::{Failure, Permit};
+use crate::report::{Obstacle, Text};
+use crate::time::alarm::Limited;
+use crate::{Aborted, Attempt, Classification, StopReason};
+
+/// How an attempt starts, which is all that differs between closures, the layer and the middleware.
+pub trait Source {
+    type Request;
+    type Value;
+    type Error;
+    type Future: Future;
+    type Sleep: Future<Output = ()>;
+    /// Ends when an attempt is slow enough to hedge.
+    type Delay: Future;
+    type Protocol: Protocol<Self::Value>;
+
+    fn protocol(&mut self) -> &mut Self::Protocol;
+
+    fn start(&mut self, request: Self::Request, attempt: impl FnOnce() -> Attempt) -> Self::Future;
+
+    fn finish(&mut self, output: <Self::Future as Future>::Output) -> Outcome<Self>;
+
+    fn sleep(&mut self, wait: Duration) -> Self::Sleep;
+
+    fn hedge_delay(&mut self) -> Self::Delay;
+
+    /// Whether another attempt can start. The first is taken to be ready.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// The attempt that was ready will not start now.
+    fn release_readiness(&mut self) {}
+}
+
+pub type Outcome<S> = Result<<S as Source>::Value, <S as Source>::Error>;
+
+type Running<S> =
+    Attempts<Limited<<S as Source>::Future, Maybe<<S as Source>::Sleep>>, <S as Source>::Delay>;
+
+pin_project! {
+    /// A call in progress. `O` is the driver's setup, `M` what it keeps of errors, and `K` the future
+    /// of `cancel_on`.
+    #[must_use = "a future does nothing until it is polled"]
+    pub struct RetryFuture<S: Source, O, M, K = core::future::Pending<()>> {
+        #[pin]
+        phase: Phase<S>,
+        // `None` once it has ended.
+        #[pin]
+        cancel_on: Option<K>,
+        state: State<S, O, M>,
+    }
+}
+
+pin_project! {
+    #[project = Projected]
+    enum Phase<S: Source> {
+        New,
+        Running { #[pin] attempts: Running<S> },
+        Refused { aborted: Aborted },
+        Waiting { #[pin] wait: Wait<S::Sleep> },
+        // The wait is over, and the source has until the deadline to get ready.
+        NotReady { #[pin] deadline: Option<Wait<S::Sleep>> },
+        Ended,
+    }
+}
+
+struct State<S: Source, O, M> {
+    source: S,
+    driver: Driver<O, S::Value, S::Error, S::Request, M>,
+    permit: Permit,
+    /// `None` once a request that cannot be copied has been sent.
+    request: Option<S::Request>,
+}
+
+impl<S: Source, O, M: Default, K> RetryFuture<S, O, M, K> {
+    /// The call begins at the first poll.
+    #[inline]
+    pub(crate) fn new(source: S, setup: O, request: S::Request, cancel_on: K) -> Self {
+        let state = State::new(source, setup, request);
+        Self { phase: Phase::New, cancel_on: Some(cancel_on), state }
+    }
+}
+
+#[cfg(feature = "tower-05")]
+impl<S: Source, O, M> RetryFuture<S, O, M>
+where
+    O: Settings + Hooks<S::Value, S::Error, S::Request>,
+    M: KeepsError<S::Error>,
+{
+    /// The call begins now, as a tower service's does.
+    #[inline]
+    pub(crate) fn begun(source: S, setup: O, request: S::Request) -> Self {
+        let mut state = State::new(source, setup, request);
+        state.driver.restart();
+        Self { phase: state.admit(), cancel_on: Some(core::future::pending()), state }
+    }
+}
+
+impl<S: Source, O, M, K: Future> Future for RetryFuture<S, O, M, K>
+where
+    O: Settings + Hooks<S::Value, S::Error, S::Request>,
+    M: KeepsError<S::Error>,
+{
+    type Output = Outcome<S>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Outcome<S>> {
+        let this = self.project();
+        let (mut phase, mut cancel_on, state) = (this.phase, this.cancel_on, this.state);
+        loop {
+            state.driver.is_cancelled = has_ended(cancel_on.as_mut(), cx);
+            let next = match phase.as_mut().project() {
+                Projected::New => {
+                    state.driver.restart();
+                    phase.set(state.admit());
+                    continue;
+                }
+                Projected::Running { mut attempts } => {
+                    let Some(ran) = ready!(attempts.as_mut().poll_next(&mut state.permit, cx))
+                    else {
+                        #[cfg(feature = "std")]
+                        state.hedge(attempts, cx);
+                        continue;
+                    };
+                    // The attempt itself may have cancelled the call.
+                    state.driver.is_cancelled = has_ended(cancel_on.as_mut(), cx);
+                    state.settle(ran, attempts)
+                }
+                Projected::Refused { aborted } => {
+                    let error = state.driver.error_for(*aborted);
+                    state.fail(Err(error), Failure::PLAIN, Some(*aborted), None)
+                }
+                Projected::Waiting { wait } => {
+                    state.source.protocol().poll_idle(cx);
+                    if !state.driver.is_cancelled {
+                        ready!(wait.poll(cx));
+                    }
+                    state.source.protocol().end_wait();
+                    phase.set(Phase::NotReady { deadline: None });
+                    continue;
+                }
+                Projected::NotReady { deadline } => match ready!(state.poll_ready(deadline, cx)) {
+                    Ok(()) => {
+                        phase.set(state.admit());
+                        continue;
+                    }
+                    Err((error, reason)) => {
+                        state.fail(Err(error), Failure::unsent(reason), None, None)
+                    }
+                },
+                Projected::Ended => panic!("a retry's future was polled after it had ended"),
+            };
+            match next {
+                Next::End(outcome) => {
+                    phase.set(Phase::Ended);
+                    return Poll::Ready(outcome);
+                }
+                Next::Wait(wait) => phase.set(state.wait(wait)),
+                Next::OtherAttempt => {}
+            }
+        }
+    }
+}
+
+enum Next<S: Source> {
+    End(Outcome<S>),
+    Wait(Duration),
+    OtherAttempt,
+}
+
+impl<S: Source, O, M: Default> State<S, O, M> {
+    #[inline]
+    fn new(source: S, setup: O, request: S::Request) -> Self {
+        Self { source, driver: Driver::new(setup), permit: Permit::new(), request: Some(request) }
+    }
+}
+
+impl<S: Source, O, M> State<S, O, M>
+where
+    O: Settings + Hooks<S::Value, S::Error, S::Request>,
+    M: KeepsError<S::Error>,
+{
+    /// Asks the guards, once the source is ready.
+    #[inline]
+    fn admit(&mut self) -> Phase<S> {
+        match self.driver.admit(&mut self.permit) {
+            Ok(None) => {
+                let copy = self.copy();
+                if copy.is_none() {
+                    self.note_label();
+                }
+                let request = core::mem::replace(&mut self.request, copy);
+                let request = request.expect("a request that was not copied is not retried");
+                let attempt = self.start(request, None);
+                Phase::Running { attempts: Attempts::one(attempt, self.source.hedge_delay()) }
+            }
+            Ok(Some(wait)) => {
+                self.source.release_readiness();
+                self.wait(wait)
+            }
+            Err(aborted) => Phase::Refused { aborted },
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self) -> Option<S::Request> {
+        let mut copy = None;
+        self.driver.setup.run(&mut Hook::Copy(self.request.as_ref()?, &mut copy));
+        copy
+    }
+
+    #[inline]
+    fn start(
+        &mut self,
+        request: S::Request,
+        hedge: Option<Attempt>,
+    ) -> Limited<S::Future, Maybe<S::Sleep>> {
+        let alarm = self.driver.time_limit().map(|limit| self.source.sleep(limit));
+        let work = self.source.start(request, || hedge.unwrap_or_else(|| self.driver.attempt()));
+        Limited { work, alarm: Maybe { future: alarm } }
+    }
+
+    /// A source that is not ready has enough to do, and gets no hedge.
+    #[cfg(feature = "std")]
+    #[cold]
+    fn hedge(&mut self, attempts: Pin<&mut Running<S>>, cx: &mut Context<'_>) {
+        let Some(copy) = self.copy() else { return };
+        self.note_label();
+        let mut permit = Permit::new();
+        let is_ready = matches!(self.source.poll_ready(cx), Poll::Ready(Ok(())));
+        match is_ready.then(|| self.driver.hedge(&mut permit)).flatten() {
+            Some(attempt) => {
+                let attempt = self.start(copy, Some(attempt));
+                attempts.add_hedge(attempt, [&mut self.permit, &mut permit]);
+            }
+            None => self.source.release_readiness(),
+        }
+    }
+
+    #[inline]
+    fn settle(
+        &mut self,
+        ran: Result<<S::Future as Future>::Output, Aborted>,
+        attempts: Pin<&mut Running<S>>,
+    ) -> Next<S> {
+        let (outcome, aborted) = match ran {
+            Ok(output) => (self.source.finish(output), None),
+            Err(aborted) => (Err(self.driver.error_for(aborted)), Some(aborted)),
+        };
+        let mut classes = Classification::default();
+        if let Ok(value) = &outcome {
+            if attempts.is_running() && self.source.protocol().is_conflict(value) {
+                return Next::OtherAttempt;
+            }
+            classes = self.source.protocol().classify(value);
+        }
+        let Some(failure) = self.driver.examine(&outcome, classes) else {
+            attempts.succeeded(self.driver.rules());
+            self.driver.succeed(&mut self.permit);
+            return Next::End(outcome);
+        };
+        self.fail(outcome, failure, aborted, Some(attempts))
+    }
+
+    /// `attempts` is `None` if no attempt was made.
+    #[cold]
+    #[inline(never)]
+    fn fail(
+        &mut self,
+        mut outcome: Outcome<S>,
+        failure: Failure,
+        aborted: Option<Aborted>,
+        mut attempts: Option<Pin<&mut Running<S>>>,
+    ) -> Next<S> {
+        self.note_label();
+        let mut failure = self.source.protocol().restrict(failure.made_from(aborted));
+        if self.request.is_none() {
+            failure.obstacle = Some(Obstacle::NoCopy);
+        }
+        if let Some(attempts) = &mut attempts {
+            failure = attempts.as_mut().merge_with_other_attempt(failure);
+        }
+        let description =
+            outcome.as_ref().ok().and_then(|value| self.source.protocol().describe(value));
+        let text = description.as_ref().map_or(Text::None, |text| Text::Display(text));
+        match self.driver.fail(&mut outcome, failure, text, &mut self.permit) {
+            Ok(wait) => {
+                let error = outcome.map(|value| self.source.protocol().discard(value)).err();
+                self.driver.previous.keep(error, aborted);
+                if failure.is_beside_another { Next::OtherAttempt } else { Next::Wait(wait) }
+            }
+            Err(reason) => {
+                attempts.into_iter().for_each(Attempts::abandon);
+                Next::End(self.driver.give_up(outcome, reason))
+            }
+        }
+    }
+
+    fn note_label(&mut self) {
+        self.request.iter().for_each(|request| self.driver.note_label(request));
+    }
+
+    fn wait(&mut self, wait: Duration) -> Phase<S> {
+        Phase::Waiting { wait: Wait::new(wait, |it| self.source.sleep(it), &self.driver.setup) }
+    }
+
+    /// Waits for the source, or for the cancel that the admission will then report. An error ends the call.
+    fn poll_ready(
+        &mut self,
+        mut deadline: Pin<&mut Option<Wait<S::Sleep>>>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), (S::Error, StopReason)>> {
+        let is_cancelled = |driver: &Driver<O, _, _, _, M>| {
+            driver.is_cancelled || driver.setup.scope().is_cancelled
+        };
+        if is_cancelled(&self.driver) {
+            return Poll::Ready(Ok(()));
+        }
+        if let Poll::Ready(readiness) = self.source.poll_ready(cx) {
+            return Poll::Ready(readiness.map_err(|error| (error, StopReason::NotRetryable)));
+        }
+        if deadline.is_none() {
+            let sleep = self.driver.attempt().remaining.map(|left| self.source.sleep(left));
+            deadline.set(Some(Wait::until(sleep, &self.driver.setup)));
+        }
+        ready!(deadline.as_pin_mut().map_or(Poll::Pending, |deadline| deadline.poll(cx)));
+        Poll::Ready(if is_cancelled(&self.driver) {
+            Ok(())
+        } else {
+            Err((self.driver.error_for(Aborted::TimedOut), StopReason::Deadline))
+        })
+    }
+}
+
+impl<S: Source, O, M, K> fmt::Debug for RetryFuture<S, O, M, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryFuture").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,94 @@
+//! What a driver lends the engine for one step, and what the guards lend one attempt.
+
+use core::marker::PhantomData;
+
+use super::Rules;
+#[cfg(feature = "std")]
+use crate::guard::{breaker, throttle};
+use crate::report::Label;
+
+/// The guards that a call shares with others.
+#[derive(Clone, Copy, Default)]
+pub struct Guards<'a> {
+    #[cfg(target_has_atomic = "32")]
+    pub(crate) budget: Option<&'a crate::Budget>,
+    #[cfg(feature = "std")]
+    pub(crate) breaker: Option<&'a crate::Breaker>,
+    #[cfg(feature = "std")]
+    pub(crate) throttle: Option<&'a crate::Throttle>,
+    pub(crate) lifetime: PhantomData<&'a ()>,
+}
+
+/// A driver builds this afresh for each step, so that a hook may borrow the guards' owner mutably in
+/// between.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Scope<'a> {
+    pub(crate) rules: &'a Rules,
+    #[cfg_attr(not(target_has_atomic = "32"), expect(dead_code))]
+    pub(crate) guards: Guards<'a>,
+    pub(crate) is_cancelled: bool,
+    pub(crate) label: Label<'a>,
+}
+
+impl<'a> Scope<'a> {
+    #[inline]
+    pub fn new(rules: &'a Rules) -> Self {
+        Self { rules, guards: Guards::default(), is_cancelled: false, label: None }
+    }
+
+    /// Takes all of the profile's guards, so call it before those that replace one.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub fn profile(self, profile: &'a crate::Profile) -> Self {
+        Self { guards: profile.guards(), ..self }
+    }
+
+    #[cfg(target_has_atomic = "32")]
+    #[inline]
+    pub fn budget(mut self, budget: &'a crate::Budget) -> Self {
+        self.guards.budget = Some(budget);
+        self
+    }
+
+    #[cfg(feature = "std")]
+    #[inline]
+    pub fn breaker(mut self, breaker: &'a crate::Breaker) -> Self {
+        self.guards.breaker = Some(breaker);
+        self
+    }
+
+    #[cfg(feature = "std")]
+    #[inline]
+    pub fn throttle(mut self, throttle: &'a crate::Throttle) -> Self {
+        self.guards.throttle = Some(throttle);
+        self
+    }
+
+    #[inline]
+    pub fn cancelled(self, is_cancelled: bool) -> Self {
+        Self { is_cancelled, ..self }
+    }
+
+    #[inline]
+    pub fn label(self, label: &'a dyn core::fmt::Display) -> Self {
+        Self { label: Some(label), ..self }
+    }
+}
+
+/// What the guards gave one attempt, to be handed back with its result. It borrows nothing, so the
+/// attempt may use the guards' owner freely.
+#[derive(Debug, Default)]
+pub struct Permit {
+    #[cfg(feature = "std")]
+    pub(super) ticket: Option<breaker::Ticket>,
+    #[cfg(feature = "std")]
+    pub(super) turn: throttle::Turn,
+}
+
+impl Permit {
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+}

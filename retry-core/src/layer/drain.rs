@@ -1,0 +1,27 @@
+//! Reads the body of a response that is being retried, so that its connection can serve the next try.
+
+use core::future::poll_fn;
+use core::pin::Pin;
+use std::boxed::Box;
+
+use hyper::body::{Body, Buf};
+
+use super::http::Drain;
+
+/// An error page is smaller. For more, a new connection is the cheaper.
+const LIMIT: usize = 64 << 10;
+
+pub(crate) fn drain(mut body: impl Body + Unpin + Send + Sync + 'static) -> Option<Drain> {
+    let is_small = usize::try_from(body.size_hint().lower()).is_ok_and(|size| size <= LIMIT);
+    let read = async move {
+        let mut total = 0;
+        while total <= LIMIT {
+            let Some(Ok(frame)) = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)).await else {
+                break;
+            };
+            // An empty frame counts too, so that this ends whatever the server sends.
+            total += frame.data_ref().map_or(0, Buf::remaining).max(1);
+        }
+    };
+    is_small.then(|| Box::pin(read) as Drain)
+}

@@ -1,0 +1,16 @@
+//! The hooks that take a request.
+
+use std::string::ToString;
+
+use crate::driver::hooks::{Hook, answers};
+
+#[derive(Clone)]
+pub struct CopyWith<F>(pub(crate) F);
+
+#[derive(Clone)]
+pub struct LabelWith<F>(pub(crate) F);
+
+answers!([] CopyWith<F>, F: (&Q) -> Option<Q>,
+    |copy, Hook::Copy(request, copied)| **copied = copy(request));
+answers!([D] LabelWith<F> where [D: core::fmt::Display], F: (&Q) -> D,
+    |label, Hook::Label(request, text)| **text = Some(label(request).to_string().into()));

@@ -1,0 +1,197 @@
+//! The service that a layer makes, and how each of its attempts starts.
+
+use core::fmt;
+use core::task::{Context, Poll};
+use core::time::Duration;
+use std::sync::Arc;
+
+use tower::Service;
+
+use super::Options;
+use super::shared_profile::SharedProfile;
+use crate::driver::errors::{Aborter, ByDisplay};
+use crate::driver::future::{RetryFuture, Source};
+use crate::driver::hooks::{Hook, Shared, SharedHooks};
+use crate::driver::protocol::{AnyRequest, Protocol};
+use crate::driver::setup::{Settings, Setup};
+use crate::engine::{Guards, Rules};
+use crate::time::alarm::Alarm;
+use crate::{Attempt, CancelToken};
+
+/// A service behind a [`RetryLayer`](super::RetryLayer).
+pub struct RetryService<S, O = Options> {
+    pub(super) inner: S,
+    pub(super) hedge: Option<Duration>,
+    pub(super) setup: SharedSetup<O>,
+}
+
+type SharedSetup<O> = Arc<Setup<SharedProfile, O>>;
+
+/// The service that `RetryLayer::new(…).http()` makes, for the type of a field.
+#[cfg(feature = "http")]
+pub type HttpRetryService<S> = RetryService<S, Options<super::http::Http>>;
+
+/// The future of a [`RetryService`], for the type of a field.
+pub type RetryServiceFuture<S, Request, O = Options> =
+    <RetryService<S, O> as Service<Request>>::Future;
+
+/// A protocol as the layer's type names it, before there is a request.
+pub trait ForRequests<Request, Response, E> {
+    type Error: fmt::Display;
+    type Protocol: Protocol<Response>;
+
+    fn convert(error: E) -> Self::Error;
+
+    fn protocol_for(request: &Request) -> Self::Protocol;
+}
+
+impl<Request, Response, E: fmt::Display> ForRequests<Request, Response, E> for AnyRequest {
+    type Error = E;
+    type Protocol = Self;
+
+    fn convert(error: E) -> E {
+        error
+    }
+
+    fn protocol_for(_: &Request) -> Self {
+        Self
+    }
+}
+
+impl<S, P, R, H, Request> Service<Request> for RetryService<S, Options<P, R, H>>
+where
+    S: Service<Request> + Clone,
+    P: ForRequests<Request, S::Response, S::Error>,
+    R: SharedHooks<S::Response, P::Error, Request>,
+    H: SharedHooks<S::Response, P::Error, Request> + Aborter<P::Error>,
+{
+    type Response = S::Response;
+    type Error = P::Error;
+    type Future = RetryFuture<
+        ServiceSource<S, P, Request>,
+        Shared<SharedSetup<Options<P, R, H>>>,
+        H::Previous,
+    >;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), P::Error>> {
+        self.inner.poll_ready(cx).map_err(P::convert)
+    }
+
+    #[inline]
+    fn call(&mut self, request: Request) -> Self::Future {
+        // The future takes the service that was found ready, since its clone is not.
+        let clone = self.inner.clone();
+        let (service, protocol) =
+            (core::mem::replace(&mut self.inner, clone), P::protocol_for(&request));
+        let hedge = self.hedge.filter(|_| protocol.may_hedge());
+        let source = ServiceSource { service, protocol, hedge };
+        RetryFuture::begun(source, Shared(Arc::clone(&self.setup)), request)
+    }
+}
+
+pub struct ServiceSource<S, P, Request>
+where
+    S: Service<Request>,
+    P: ForRequests<Request, S::Response, S::Error>,
+{
+    service: S,
+    protocol: P::Protocol,
+    hedge: Option<Duration>,
+}
+
+impl<S, P, Request> Source for ServiceSource<S, P, Request>
+where
+    S: Service<Request> + Clone,
+    P: ForRequests<Request, S::Response, S::Error>,
+{
+    type Request = Request;
+    type Value = S::Response;
+    type Error = P::Error;
+    type Future = S::Future;
+    type Sleep = Alarm;
+    type Delay = Alarm;
+    type Protocol = P::Protocol;
+
+    #[inline]
+    fn protocol(&mut self) -> &mut P::Protocol {
+        &mut self.protocol
+    }
+
+    #[inline]
+    fn start(&mut self, request: Request, _: impl FnOnce() -> Attempt) -> S::Future {
+        self.service.call(request)
+    }
+
+    #[inline]
+    fn finish(&mut self, output: Result<S::Response, S::Error>) -> Result<S::Response, P::Error> {
+        output.map_err(P::convert)
+    }
+
+    #[inline]
+    fn sleep(&mut self, wait: Duration) -> Alarm {
+        Alarm::new(Some(wait))
+    }
+
+    #[inline]
+    fn hedge_delay(&mut self) -> Alarm {
+        Alarm::new(self.hedge)
+    }
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), P::Error>> {
+        self.service.poll_ready(cx).map_err(P::convert)
+    }
+
+    /// A service may keep a place for the request that it has said it is ready for.
+    fn release_readiness(&mut self) {
+        self.service = self.service.clone();
+    }
+}
+
+impl<O> Settings for Shared<SharedSetup<O>> {
+    #[inline]
+    fn rules(&self) -> &Rules {
+        self.0.rules()
+    }
+
+    #[inline]
+    fn guards(&self) -> Guards<'_> {
+        self.0.guards()
+    }
+
+    #[inline]
+    fn token(&self) -> Option<&CancelToken> {
+        self.0.token()
+    }
+}
+
+#[expect(clippy::inline_always, reason = "only inlined do the other hooks fold away")]
+impl<T, E, Q, P, R, H> SharedHooks<T, E, Q> for Setup<SharedProfile, Options<P, R, H>>
+where
+    E: fmt::Display,
+    R: SharedHooks<T, E, Q>,
+    H: SharedHooks<T, E, Q>,
+{
+    #[inline(always)]
+    fn run_shared(&self, hook: &mut Hook<'_, '_, T, E, Q>) {
+        self.hooks.copier.run_shared(hook);
+        self.hooks.hooks.run_shared(hook);
+        ByDisplay.run_shared(hook);
+    }
+}
+
+impl<S: Clone, O> Clone for RetryService<S, O> {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), hedge: self.hedge, setup: Arc::clone(&self.setup) }
+    }
+}
+
+impl<S: fmt::Debug, O> fmt::Debug for RetryService<S, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryService")
+            .field("inner", &self.inner)
+            .field("profile", &self.setup.guards)
+            .field("hedge", &self.hedge)
+            .finish()
+    }
+}

@@ -1,0 +1,150 @@
+//! How each attempt of a request goes down the rest of the chain.
+
+use core::borrow::Borrow;
+use core::time::Duration;
+use std::boxed::Box;
+
+use http::Extensions;
+use reqwest::{Request, Response};
+use reqwest_middleware::{Error, Middleware, Next};
+
+use super::redirects::{self, Redirects};
+use super::{Profiles, RetryMiddleware};
+use crate::driver::errors::{Aborter, ByDisplay, GivesAborted};
+use crate::driver::future::{RetryFuture, Source};
+use crate::driver::hooks::{Hook, Shared, SharedHooks};
+use crate::driver::protocol::Protocol;
+use crate::driver::setup::Setup;
+use crate::layer::http::{self as rules, Drain, HttpRules};
+use crate::layer::requests::CopyWith;
+use crate::report::Obstacle;
+use crate::time::alarm::Alarm;
+use crate::{Attempt, Profile};
+
+#[cfg_attr(not(target_arch = "wasm32"), async_trait::async_trait)]
+#[cfg_attr(target_arch = "wasm32", async_trait::async_trait(?Send))]
+impl<H> Middleware for RetryMiddleware<H>
+where
+    H: SharedHooks<Response, Error, Request> + Aborter<Error, Previous: Send>,
+    H: Send + Sync + 'static,
+{
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> Result<Response, Error> {
+        let call = {
+            let profile = match &self.profiles {
+                Profiles::One(profile) => profile.clone(),
+                Profiles::PerHost(origins) => origins.profile_of(request.url()).into(),
+            };
+            let hooks = (Shared(&self.hooks), (CopyWith(Request::try_clone), ByDisplay));
+            let mut setup = Setup::new(Borrow::<Profile>::borrow(&profile).rules, profile, hooks);
+            self.overrides.clone().apply_to(&mut setup);
+
+            let mut rules = HttpRules::new(request.method(), request.headers(), extensions.get());
+            rules.doubt =
+                (self.redirects == Redirects::Unwatched).then_some(Obstacle::UnwatchedRedirects);
+            let asked = (self.redirects == Redirects::AssumedAbsent && !rules.is_idempotent)
+                .then(|| Box::new(request.url().clone()));
+            let hedge = self.hedge.filter(|_| Protocol::<Response>::may_hedge(&rules));
+            let send = |request, extensions| send(next.clone(), request, extensions);
+            let source = ChainSource { send, extensions, rules, asked, hedge };
+            RetryFuture::<_, _, H::Previous>::new(source, setup, request, core::future::pending())
+        };
+        call.await
+    }
+}
+
+/// How an attempt ended.
+struct Sent {
+    result: Result<Response, Error>,
+    extensions: Extensions,
+    was_redirected: bool,
+}
+
+async fn send(next: Next<'_>, request: Request, mut extensions: Extensions) -> Sent {
+    let (result, was_redirected) = redirects::watch(next.run(request, &mut extensions)).await;
+    Sent { result, extensions, was_redirected }
+}
+
+struct ChainSource<'a, F> {
+    send: F,
+    /// Each attempt has a copy, as two may run at once. What it adds is kept.
+    extensions: &'a mut Extensions,
+    rules: HttpRules,
+    /// The request's URL, where only an answer from another one can show a redirect.
+    asked: Option<Box<reqwest::Url>>,
+    hedge: Option<Duration>,
+}
+
+impl<F, Sending> Source for ChainSource<'_, F>
+where
+    F: FnMut(Request, Extensions) -> Sending,
+    Sending: Future<Output = Sent>,
+{
+    type Request = Request;
+    type Value = Response;
+    type Error = Error;
+    type Future = Sending;
+    type Sleep = Alarm;
+    type Delay = Alarm;
+    type Protocol = HttpRules;
+
+    fn protocol(&mut self) -> &mut HttpRules {
+        &mut self.rules
+    }
+
+    fn start(&mut self, request: Request, _: impl FnOnce() -> Attempt) -> Sending {
+        (self.send)(request, self.extensions.clone())
+    }
+
+    fn finish(&mut self, sent: Sent) -> Result<Response, Error> {
+        *self.extensions = sent.extensions;
+        let urls = self.asked.as_deref().zip(sent.result.as_ref().ok().map(Response::url));
+        let came_from_elsewhere = urls.is_some_and(|(asked, answered)| {
+            (asked.origin(), asked.path(), asked.query())
+                != (answered.origin(), answered.path(), answered.query())
+        });
+        if sent.was_redirected || came_from_elsewhere {
+            self.rules.doubt = Some(Obstacle::MayHaveRun);
+        }
+        sent.result
+    }
+
+    fn sleep(&mut self, wait: Duration) -> Alarm {
+        Alarm::new(Some(wait))
+    }
+
+    fn hedge_delay(&mut self) -> Alarm {
+        Alarm::new(self.hedge)
+    }
+}
+
+impl rules::Response for Response {
+    fn drain(self) -> Option<Drain> {
+        // A browser keeps its connections itself.
+        #[cfg(target_arch = "wasm32")]
+        return None;
+        #[cfg(not(target_arch = "wasm32"))]
+        crate::layer::drain::drain(reqwest::Body::from(self))
+    }
+}
+
+/// Makes an `Error::Middleware` of an abort.
+pub struct AsMiddlewareError;
+
+impl<T, Q> SharedHooks<T, Error, Q> for AsMiddlewareError {
+    fn run_shared(&self, hook: &mut Hook<'_, '_, T, Error, Q>) {
+        if let Hook::Aborted(aborted, _, error) = hook {
+            **error = Some(Error::middleware(*aborted));
+        }
+    }
+}
+
+impl Aborter<Error> for AsMiddlewareError {
+    type Previous = ();
+}
+
+impl GivesAborted<()> for AsMiddlewareError {}
