@@ -10,7 +10,8 @@ pub enum Class {
     Timeout,
     /// Any `io::Error`.
     Io,
-    /// Nothing was sent, so any request is safe to repeat: refused, unreachable, a failed lookup.
+    /// Nothing was sent, so any request is safe to repeat: a refused connection, a failed lookup, or
+    /// any failure that a client says came from connecting.
     Connect,
     /// The request may have run: reset, aborted, broken pipe, closed early.
     Disconnected,
@@ -20,8 +21,8 @@ pub enum Class {
     Unavailable,
     /// A deadlock, a serialization failure, a busy database or file.
     Contention,
-    /// Any of the above but `Io`, a shortage that passes, such as of file handles, and io
-    /// `Interrupted`.
+    /// Any of the above but `Io`, a shortage that passes, such as of file handles, io
+    /// `Interrupted`, and an unreachable host or network, which can come in mid-request.
     Transient,
     /// Someone asked to stop. Never retried.
     Cancelled,

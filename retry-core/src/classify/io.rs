@@ -19,11 +19,12 @@ fn link(error: &io::Error) -> Link<'_> {
 fn by_kind(kind: ErrorKind) -> Option<Class> {
     Some(match kind {
         ErrorKind::TimedOut | ErrorKind::WouldBlock => Class::Timeout,
-        ErrorKind::ConnectionRefused
-        | ErrorKind::HostUnreachable
+        ErrorKind::ConnectionRefused => Class::Connect,
+        // Not `Connect`: a route or a local address can be lost after the request has left.
+        ErrorKind::HostUnreachable
         | ErrorKind::NetworkUnreachable
         | ErrorKind::NetworkDown
-        | ErrorKind::AddrNotAvailable => Class::Connect,
+        | ErrorKind::AddrNotAvailable => Class::Transient,
         ErrorKind::ConnectionReset
         | ErrorKind::ConnectionAborted
         | ErrorKind::BrokenPipe
@@ -43,9 +44,9 @@ fn by_kind(kind: ErrorKind) -> Option<Class> {
 #[cfg(unix)]
 fn by_code(code: i32) -> Option<Class> {
     Some(match code {
-        libc::EHOSTDOWN => Class::Connect,
+        libc::EHOSTDOWN => Class::Transient,
         #[cfg(any(target_os = "linux", target_os = "android"))]
-        libc::ENONET => Class::Connect,
+        libc::ENONET => Class::Transient,
         libc::ENETRESET => Class::Disconnected,
         libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM | libc::ENOLCK => {
             Class::Transient
@@ -69,7 +70,8 @@ fn by_code(code: i32) -> Option<Class> {
     const WSANO_DATA: i32 = 11004;
 
     Some(match code {
-        WSAEHOSTDOWN | WSAHOST_NOT_FOUND | WSATRY_AGAIN | WSANO_DATA => Class::Connect,
+        WSAEHOSTDOWN => Class::Transient,
+        WSAHOST_NOT_FOUND | WSATRY_AGAIN | WSANO_DATA => Class::Connect,
         WSAENETRESET => Class::Disconnected,
         ERROR_SHARING_VIOLATION | ERROR_LOCK_VIOLATION => Class::Contention,
         ERROR_TOO_MANY_OPEN_FILES | ERROR_NOT_ENOUGH_MEMORY | WSAEMFILE | WSAENOBUFS => {
@@ -85,6 +87,6 @@ fn by_code(_: i32) -> Option<Class> {
 }
 
 /// On Unix, `std` keeps nothing of a resolver's error but this text.
-pub(crate) fn is_failed_lookup(error: &io::Error) -> bool {
+fn is_failed_lookup(error: &io::Error) -> bool {
     error.get_ref().is_some_and(|text| text.to_string().starts_with("failed to lookup address"))
 }

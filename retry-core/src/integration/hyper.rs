@@ -20,8 +20,9 @@ fn link(error: &hyper::Error) -> Link<'_> {
         classes |= Class::Disconnected;
     }
     let beneath = error.source().map_or(Classes::NONE, Classes::of);
-    if beneath.contains(Class::Connect) {
-        return Link::own(classes | once_connected(beneath), None);
+    let corrected = once_connected(beneath);
+    if corrected != beneath {
+        return Link::own(classes | corrected, None);
     }
     Link::own(classes, None).inheriting(None)
 }

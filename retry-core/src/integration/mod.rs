@@ -2,12 +2,7 @@
 //!
 //! `http.rs` is public, so the crate's root declares it.
 
-#[cfg(any(
-    feature = "hyper",
-    feature = "sqlx-08",
-    feature = "sqlx-09",
-    feature = "tokio-postgres-07"
-))]
+#[cfg(any(feature = "hyper", feature = "tokio-postgres-07"))]
 mod connected;
 #[cfg(feature = "deadpool-013")]
 mod deadpool;

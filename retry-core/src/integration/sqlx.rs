@@ -1,12 +1,8 @@
 //! The same for each version of sqlx.
 
-use std::io::{self, ErrorKind};
-
-use super::connected::once_connected;
 use super::sqlstate;
 use crate::classify::cause::Link;
 use crate::classify::classify_by_link;
-use crate::classify::io::is_failed_lookup;
 use crate::{Class, Classes, Classify};
 
 const SQLSTATE_LENGTH: usize = 5;
@@ -19,13 +15,12 @@ const SQLITE_PROTOCOL: u16 = 15;
 macro_rules! classify_version {
     ($sqlx:ident) => {
         classify_by_link!($sqlx::Error, |error: &$sqlx::Error| {
-            use $sqlx::Error::{ColumnDecode, Decode, Encode, Io, PoolTimedOut};
+            use $sqlx::Error::{ColumnDecode, Decode, Encode, PoolTimedOut};
             match error {
                 // The pool swallows refused connections until its time is up, and keeps no cause.
                 PoolTimedOut => Link::own(Class::Timeout | Class::Connect, None),
                 // A value that ends early is an io `UnexpectedEof`, but no connection was lost.
                 ColumnDecode { .. } | Decode(_) | Encode(_) => Link::own(Classes::NONE, None),
-                Io(error) => Link::own(io_classes(error), None),
                 _ => Link::own(Classes::NONE, None).inheriting(None),
             }
         });
@@ -42,13 +37,6 @@ macro_rules! classify_version {
 classify_version!(sqlx_core_08);
 #[cfg(feature = "sqlx-09")]
 classify_version!(sqlx_core);
-
-/// sqlx does not say whether it was connecting, so `Connect` is kept for what only that can meet.
-fn io_classes(error: &io::Error) -> Classes {
-    let was_connecting = is_failed_lookup(error)
-        || matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::AddrNotAvailable);
-    if was_connecting { error.classes() } else { once_connected(error.classes()) }
-}
 
 /// Naming each driver's error type would link every driver. SQLite's codes are numbers of at most
 /// four digits, so the length tells them from the others'.

@@ -13,13 +13,7 @@ fn every_errno_has_the_class_of_its_meaning() {
     for code in 1..=libc::EHWPOISON {
         let class = match code {
             libc::ETIMEDOUT | libc::EAGAIN => Class::Timeout,
-            libc::ECONNREFUSED
-            | libc::EHOSTUNREACH
-            | libc::EHOSTDOWN
-            | libc::ENETUNREACH
-            | libc::ENETDOWN
-            | libc::ENONET
-            | libc::EADDRNOTAVAIL => Class::Connect,
+            libc::ECONNREFUSED => Class::Connect,
             libc::ECONNRESET
             | libc::ECONNABORTED
             | libc::EPIPE
@@ -32,6 +26,12 @@ fn every_errno_has_the_class_of_its_meaning() {
             | libc::ENOBUFS
             | libc::ENOMEM
             | libc::ENOLCK
+            | libc::EHOSTUNREACH
+            | libc::EHOSTDOWN
+            | libc::ENETUNREACH
+            | libc::ENETDOWN
+            | libc::ENONET
+            | libc::EADDRNOTAVAIL
             | libc::EADDRINUSE
             | libc::ESTALE => Class::Transient,
             _ => Class::Io,
@@ -39,6 +39,19 @@ fn every_errno_has_the_class_of_its_meaning() {
         let error = io::Error::from_raw_os_error(code);
         assert_eq!(error.classes(), class | Class::Io, "{error}");
     }
+}
+
+#[test]
+fn on_connect_does_not_repeat_a_call_whose_host_became_unreachable() {
+    #[retry_core::retry(backoff = "none", on = [Connect])]
+    fn charge(calls: &mut u32) -> io::Result<()> {
+        *calls += 1;
+        Err(io::Error::from_raw_os_error(libc::EHOSTUNREACH))
+    }
+
+    let mut calls = 0;
+    assert!(charge(&mut calls).is_err());
+    assert_eq!(calls, 1);
 }
 
 #[tokio::test]

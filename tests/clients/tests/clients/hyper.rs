@@ -99,7 +99,19 @@ async fn an_io_timeout_is_timeout_though_is_timeout_misses_it() {
 
 #[tokio::test]
 async fn a_host_that_vanishes_after_the_request_left_is_not_connect() {
-    assert_classes(error_after_sending(io::ErrorKind::HostUnreachable).await, &[Disconnected, Io]);
+    // Linux reports a firewall's "port unreachable" on an open connection as a refusal.
+    for kind in [io::ErrorKind::HostUnreachable, io::ErrorKind::ConnectionRefused] {
+        assert_classes(error_after_sending(kind).await, &[Disconnected, Io]);
+    }
+}
+
+#[tokio::test]
+async fn a_host_that_the_pooled_clients_connector_cannot_reach_is_connect() {
+    let unreachable = || io::Error::from(io::ErrorKind::HostUnreachable);
+    let connector =
+        tower::service_fn(move |_| std::future::ready(Err::<TokioIo<TcpStream>, _>(unreachable())));
+    let client = Client::builder(TokioExecutor::new()).build(connector);
+    assert_classes(client.request(request()).await.unwrap_err(), &[Connect, Io]);
 }
 
 #[tokio::test]

@@ -57,6 +57,19 @@ async fn a_failed_lookup_is_connect() {
 }
 
 #[tokio::test]
+async fn a_network_that_the_connector_cannot_reach_is_connect() {
+    struct NoRoute;
+    impl dns::Resolve for NoRoute {
+        fn resolve(&self, _: dns::Name) -> dns::Resolving {
+            Box::pin(async { Err(io::Error::from(io::ErrorKind::NetworkUnreachable).into()) })
+        }
+    }
+
+    let builder = builder().dns_resolver(Arc::new(NoRoute));
+    assert_classes(get(builder, "http://name.invalid".into()).await.unwrap_err(), &[Connect, Io]);
+}
+
+#[tokio::test]
 async fn a_connect_timeout_is_both_connect_and_timeout() {
     struct NoAnswer;
     impl dns::Resolve for NoAnswer {

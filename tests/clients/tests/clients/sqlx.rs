@@ -2,7 +2,9 @@ use std::error::Error;
 use std::io::Read;
 use std::time::Duration;
 
-use retry_core::Class::{Cancelled, Connect, Contention, Disconnected, Io, Timeout, Unavailable};
+use retry_core::Class::{
+    Cancelled, Connect, Contention, Disconnected, Io, Timeout, Transient, Unavailable,
+};
 use retry_core::retry;
 use sqlx::postgres::PgPoolOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteTypeInfo, SqliteValueRef};
@@ -187,5 +189,5 @@ async fn an_io_error_is_connect_only_if_nothing_but_connecting_can_meet_it() {
 
     // Loopback cannot lose its route, so this one is built as sqlx builds it.
     let in_mid_query = std::io::Error::from(std::io::ErrorKind::HostUnreachable);
-    assert_classes(sqlx::Error::from(in_mid_query), &[Disconnected, Io]);
+    assert_classes(sqlx::Error::from(in_mid_query), &[Transient, Io]);
 }

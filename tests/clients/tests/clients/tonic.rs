@@ -133,6 +133,17 @@ async fn any_failure_of_the_connector_is_connect() {
     assert_classes(endpoint.connect_with_connector(connector).await.unwrap_err(), &[Connect]);
 }
 
+#[tokio::test]
+async fn a_host_that_the_connector_cannot_reach_is_connect() {
+    type Stream = hyper_util::rt::TokioIo<tokio::net::TcpStream>;
+    let unreachable = || std::io::Error::from(std::io::ErrorKind::HostUnreachable);
+    let connector = tower::service_fn(move |_| ready(Err::<Stream, _>(unreachable())));
+    let endpoint = Endpoint::from_static("http://name.invalid");
+    assert_classes(endpoint.connect_with_connector(connector).await.unwrap_err(), &[Connect, Io]);
+    let status = call(endpoint.connect_with_connector_lazy(connector)).await.unwrap_err();
+    assert_classes(status, &[Unavailable, Connect, Io]);
+}
+
 #[test]
 fn a_bad_address_has_no_class() {
     assert_classes(Endpoint::from_shared("not a url").unwrap_err(), &[]);
