@@ -61,21 +61,46 @@ pub(super) fn classes(code: &str, message: &str) -> Classes {
         // Each of these codes serves opposite cases, and only the text tells them apart.
         QUERY_CANCELED if message.ends_with("statement timeout") => Class::Timeout.into(),
         QUERY_CANCELED if message.ends_with("user request") => Class::Cancelled.into(),
-        PROTOCOL_VIOLATION => pgbouncer_classes(says),
+        PROTOCOL_VIOLATION => pgbouncer_classes(message),
         GENERAL_ERROR | INTERRUPTED => mysql_classes(says),
         _ => Classes::NONE,
     }
 }
 
-/// PgBouncer has one code for all its errors, a wrong password included.
-fn pgbouncer_classes(says: impl Fn(&[&str]) -> bool) -> Classes {
-    if says(&["query_wait_timeout", "query timeout", "idle transaction timeout", "idle_timeout"]) {
+/// PgBouncer has one code for all its errors, a wrong password included. Only the start of a message
+/// counts, as the rest may quote a name of the user's.
+fn pgbouncer_classes(message: &str) -> Classes {
+    const TIME_LIMITS: &[&str] = &[
+        // A query that runs has the spelling with a space, and one that waits the other.
+        "query timeout",
+        "query_timeout",
+        "query_wait_timeout",
+        "transaction timeout",
+        "idle transaction timeout",
+        "client_idle_timeout",
+        "suspend_timeout",
+    ];
+    const SESSION_ENDED: &[&str] = &[
+        "server conn crashed",
+        "server shutting down",
+        "pooler is shutting down",
+        "database removed",
+        "database configuration changed",
+    ];
+    const LOGIN_REFUSED: &[&str] =
+        &["no more connections allowed", "client connections exceeded", "client_login_timeout"];
+    const NO_SERVER: &[&str] =
+        &["server login has been failing", "pgbouncer cannot connect to server"];
+
+    let is_among = |starts: &[&str]| starts.iter().any(|start| message.starts_with(start));
+    let is_disabled = message.starts_with("database \"") && message.ends_with("\" is disabled");
+    if is_among(TIME_LIMITS) {
         Class::Timeout | Class::Disconnected
-    } else if says(&["server conn crashed", "server shutting down"]) {
+    } else if is_among(SESSION_ENDED) {
         Class::Unavailable | Class::Disconnected
-    } else if says(&["no more connections allowed", "client_login_timeout"]) {
+    } else if is_among(LOGIN_REFUSED) || is_disabled {
         Class::Unavailable | Class::Connect
-    } else if says(&["server login has been failing", "cannot connect to server"]) {
+    } else if is_among(NO_SERVER) {
         Class::Unavailable.into()
     } else {
         Classes::NONE
