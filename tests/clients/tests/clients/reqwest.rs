@@ -162,6 +162,23 @@ async fn an_http2_reset_or_go_away_is_disconnected() {
 }
 
 #[tokio::test]
+async fn without_reqwests_own_retries_on_connect_repeats_a_refused_stream_but_not_a_go_away() {
+    #[retry(backoff = "fixed(1s)", on = [Connect])]
+    async fn post(client: &Client, url: &str) -> reqwest::Result<reqwest::Response> {
+        client.post(url).send().await
+    }
+
+    let client = builder().http2_prior_knowledge().retry(reqwest::retry::never()).build().unwrap();
+    for (fault, class, retries) in
+        [(Fault::Reset(Reason::REFUSED_STREAM), Connect, 2), (Fault::GoAway, Disconnected, 0)]
+    {
+        let (result, log) = test::record_async(post(&client, &http2(fault).await)).await;
+        assert_classes(result.unwrap_err(), &[class]);
+        assert_eq!(log.waits().len(), retries);
+    }
+}
+
+#[tokio::test]
 async fn an_http2_call_for_calm_is_throttled() {
     let error = http2_error(Fault::Reset(Reason::ENHANCE_YOUR_CALM)).await;
     assert_classes(error, &[Throttled, Disconnected]);
