@@ -214,6 +214,20 @@ async fn a_call_waits_as_the_server_asks_until_it_recovers() {
 }
 
 #[tokio::test]
+async fn a_pushback_neither_shortens_a_wait_nor_restarts_the_back_off() {
+    #[retry(tries = 4, backoff = "exp(1s)")]
+    fn call(failures: &mut Vec<Status>) -> Result<(), Status> {
+        failures.pop().map_or(Ok(()), Err)
+    }
+    let mut failures = vec![Status::unavailable("down")];
+    for millis in ["7000", "10"] {
+        failures.push(received(with_pushback(Status::unavailable("busy"), millis)).await);
+    }
+    let (_, log) = test::record(|| call(&mut failures));
+    assert_eq!(log.waits(), [1, 7, 4].map(Duration::from_secs));
+}
+
+#[tokio::test]
 async fn a_negative_pushback_ends_a_call_whose_tries_never_end() {
     #[retry(tries = forever, backoff = "none")]
     fn call(failures: &mut Vec<Status>) -> anyhow::Result<()> {
