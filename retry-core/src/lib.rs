@@ -45,12 +45,14 @@
 //! | `reqwest-012`, `reqwest-013` | | Classes for the errors of reqwest 0.12 or 0.13; turns on `http`, `hyper` and `tower-05` |
 //! | `hyper` | | Classes for hyper 1's errors; turns on `http` |
 //! | `hyper-util-01` | | Classes for the errors of hyper-util 0.1's client; turns on `hyper` |
+//! | `ureq-3` | | Classes for ureq 3's errors; turns on `http` |
 //! | `tower-05` | | `RetryLayer`, and classes for tower 0.5's `Elapsed` and `Overloaded` |
 //! | `tonic-014` | | Classes and hints for tonic 0.14's errors; turns on `hyper` and `tower-05` |
 //! | `sqlx-08`, `sqlx-09` | | Classes for the errors of sqlx 0.8 or 0.9 |
 //! | `deadpool-013` | | Classes for deadpool 0.13's `PoolError` |
 //! | `tokio-postgres-07` | | Classes for tokio-postgres 0.7's errors |
 //! | `rusqlite` | | Classes for the errors of rusqlite 0.32 to 0.44 |
+//! | `redis-1` | | Classes for redis 1's errors |
 
 #![no_std]
 

@@ -12,6 +12,8 @@ mod h2;
 mod hyper;
 #[cfg(feature = "hyper-util-01")]
 mod hyper_util;
+#[cfg(feature = "redis-1")]
+mod redis;
 #[cfg(any(feature = "reqwest-012", feature = "reqwest-013"))]
 mod reqwest;
 #[cfg(feature = "http")]
@@ -30,6 +32,8 @@ mod tokio_postgres;
 mod tonic;
 #[cfg(feature = "tower-05")]
 mod tower;
+#[cfg(feature = "ureq-3")]
+mod ureq;
 
 use crate::classify::registry;
 
@@ -45,6 +49,10 @@ pub(crate) const RECOGNISERS: &[registry::Recogniser] = &[
     registry::recognise_as::<::hyper::Error>,
     #[cfg(feature = "hyper-util-01")]
     registry::recognise_as::<::hyper_util::client::legacy::Error>,
+    #[cfg(feature = "redis-1")]
+    registry::recognise_as::<::redis::RedisError>,
+    #[cfg(feature = "redis-1")]
+    registry::recognise_as::<::redis::ServerError>,
     #[cfg(feature = "reqwest-012")]
     registry::recognise_as::<reqwest_012::Error>,
     #[cfg(feature = "reqwest-013")]
@@ -79,4 +87,6 @@ pub(crate) const RECOGNISERS: &[registry::Recogniser] = &[
     registry::recognise_as::<::tower::timeout::error::Elapsed>,
     #[cfg(feature = "tower-05")]
     registry::recognise_as::<::tower::load_shed::error::Overloaded>,
+    #[cfg(feature = "ureq-3")]
+    registry::recognise_as::<::ureq::Error>,
 ];

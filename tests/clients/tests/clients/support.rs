@@ -37,11 +37,21 @@ pub fn assert_classes(error: impl ClientError, classes: &[Class]) {
 /// Asserts these classes and this hint of `error` itself, in a box, in anyhow and in a derived enum,
 /// and that `#[retry]` acts on them.
 #[track_caller]
-pub fn assert_classes_and_hint<E: ClientError>(
+pub fn assert_classes_and_hint(error: impl ClientError, classes: &[Class], hint: Option<Duration>) {
+    assert_in_every_form(error, Into::<AppError>::into, classes, hint);
+}
+
+/// The same, with the derived enum that `derive` makes.
+#[track_caller]
+pub fn assert_in_every_form<E, D>(
     error: E,
+    derive: impl FnOnce(E) -> D,
     classes: &[Class],
     hint: Option<Duration>,
-) {
+) where
+    E: Classify + Error + Send + Sync + 'static,
+    D: Classify + Error + Send + Sync + 'static,
+{
     let classes: Classes = classes.iter().copied().collect();
     assert_eq!((error.classes(), error.retry_after()), (classes, hint), "{error:?}");
 
@@ -51,7 +61,7 @@ pub fn assert_classes_and_hint<E: ClientError>(
     let wrapped = anyhow::Error::new(*boxed.downcast::<E>().unwrap()).context("working");
     assert_eq!(Classes::of(wrapped.as_ref()), classes, "in anyhow");
 
-    let derived: AppError = wrapped.downcast::<E>().unwrap().into();
+    let derived = derive(wrapped.downcast::<E>().unwrap());
     assert_eq!((derived.classes(), derived.retry_after()), (classes, hint), "in a derived enum");
 
     let mut failure = Some(anyhow::Error::new(derived).context("working"));
