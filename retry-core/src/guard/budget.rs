@@ -8,7 +8,8 @@ const TOKEN: u32 = 1000;
 ///
 /// It follows gRPC's throttling rule. The budget starts full; a retryable failure takes one token
 /// and a success adds `ratio`; no retry starts while half the tokens or fewer are left. First
-/// attempts always run. In the long run that allows about `ratio` retries per success.
+/// attempts always run, and a full budget allows one retry however small it is. In the long run that
+/// allows about `ratio` retries per success.
 ///
 /// ```
 /// # #[cfg(all(feature = "macros", feature = "std"))] {
@@ -79,7 +80,7 @@ impl Budget {
     /// must not keep the budget from filling again.
     #[cfg(feature = "std")]
     pub(crate) fn withdraw_if_spare(&self) -> bool {
-        let spend = |tokens: u32| tokens.checked_sub(TOKEN).filter(|left| *left > self.max / 2);
+        let spend = |tokens: u32| self.allows_retry(tokens).then(|| tokens - TOKEN);
         self.tokens.fetch_update(Relaxed, Relaxed, spend).is_ok()
     }
 
@@ -88,6 +89,12 @@ impl Budget {
         let spend = |tokens: u32| tokens.saturating_sub(TOKEN);
         let (Ok(before) | Err(before)) =
             self.tokens.fetch_update(Relaxed, Relaxed, |tokens| Some(spend(tokens)));
-        spend(before) > self.max / 2
+        self.allows_retry(before)
+    }
+
+    /// Whether more than half is left after taking one of `tokens`. A budget of 1 or 2 never passes
+    /// that test, so a full one passes anyway.
+    fn allows_retry(&self, tokens: u32) -> bool {
+        tokens.saturating_sub(TOKEN) > self.max / 2 || tokens == self.max
     }
 }

@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use retry_core::{Budget, StopReason, retry};
 
-use crate::support::Fault;
+use crate::support::{Fault, secs};
 
 #[retry(
     tries = forever,
@@ -69,4 +69,32 @@ fn many_threads_neither_lose_nor_share_a_token() {
     assert_eq!(calls.load(Relaxed), 99_999 + 8);
     in_threads(&|| (0..10_000).for_each(|_| call(&budget, &calls, Ok(())).unwrap()));
     assert_eq!(budget.tokens(), 200_000.0 - 100_007.0 + 80_000.0);
+}
+
+#[test]
+fn a_full_budget_allows_one_retry_however_small_it_is() {
+    for size in [1, 2, 3] {
+        let (budget, calls) = (Budget::new(size, 0.1), AtomicU32::new(0));
+        assert_eq!([(); 2].map(|()| calls_of_a_failure(&budget)), [2, 1], "{size}");
+        (0..30).for_each(|_| call(&budget, &calls, Ok(())).unwrap());
+        assert_eq!(calls_of_a_failure(&budget), 2, "{size}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_budget_allows_one_hedge_however_small_it_is() {
+    #[retry(hedge = "10ms", budget = budget)]
+    async fn slow(budget: &Budget, calls: &AtomicU32) -> Result<(), Fault> {
+        calls.fetch_add(1, Relaxed);
+        tokio::time::sleep(secs(1)).await;
+        Ok(())
+    }
+
+    for size in [1, 2, 3] {
+        let (budget, calls) = (Budget::new(size, 0.1), AtomicU32::new(0));
+        for total in [2, 3] {
+            slow(&budget, &calls).await.unwrap();
+            assert_eq!(calls.load(Relaxed), total, "{size}");
+        }
+    }
 }
