@@ -1,6 +1,6 @@
 //! A profile from configuration.
 
-use retry_core::{Breaker, Budget, Class, Policy, Profile, Throttle};
+use retry_core::{Backoff, Breaker, Budget, Class, Policy, Profile, Throttle};
 
 use crate::support::{rng, secs};
 
@@ -69,6 +69,45 @@ fn written_as_people_write_it_it_is_the_same_profile() {
 }
 
 #[test]
+fn a_blank_value_is_the_same_as_leaving_its_field_out() {
+    for blank in ["''", "' \t'"] {
+        for line in CLEAN.trim().lines() {
+            let (field, _) = line.split_once('=').unwrap();
+            let without = read(&CLEAN.replace(line, "")).unwrap();
+            assert_eq!(read(&CLEAN.replace(line, &format!("{field} = {blank}"))), Ok(without));
+        }
+        let policy = format!("tries = {blank}\nbackoff = {blank}\ndeadline = {blank}");
+        assert_eq!(toml::from_str(&policy), Ok(Policy::new()));
+    }
+    for (written, meant) in [
+        ("on = ['']", ""),
+        ("on = ['io', ' ']", "on = 'io'"),
+        ("budget = { max_tokens = '', ratio = '' }", ""),
+        ("breaker = { window = '' }", ""),
+        ("breaker = { window = '', min_calls = 4 }", "breaker = { min_calls = 4 }"),
+    ] {
+        assert_eq!(read(written), Ok(read(meant).unwrap()), "{written}");
+    }
+    // By itself it has no default to fall back on.
+    assert!(serde_json::from_str::<Backoff>(r#""""#).is_err());
+}
+
+#[test]
+fn a_switch_takes_the_usual_words_and_digits() {
+    for (meant, spellings) in [
+        ("true", ["1", "'1'", "'yes'", "'On'", "' TRUE '"]),
+        ("false", ["0", "'0'", "'NO'", "'off'", "'False'"]),
+    ] {
+        for (field, written) in spellings.iter().flat_map(|it| [("throttle", it), ("breaker", it)])
+        {
+            let meant = read(&format!("{field} = {meant}")).unwrap();
+            assert_eq!(read(&format!("{field} = {written}")), Ok(meant), "{field} = {written}");
+        }
+    }
+    assert_eq!(read("budget = 'off'"), read(""));
+}
+
+#[test]
 fn it_can_be_flattened_into_other_settings() {
     #[derive(serde::Deserialize)]
     struct Service {
@@ -88,7 +127,7 @@ fn each_mistake_names_its_field_and_its_cause() {
         ("timeout = '0s'", "invalid `timeout`: it cannot be zero"),
         ("timeout = ['1s']", "invalid `timeout`: expected one value"),
         ("timeout = { s = 1 }", "invalid `timeout`: it is not a table"),
-        ("name = ''", "invalid `name`: expected 1 to 200 bytes"),
+        ("name = \"a\\tb\"", "invalid `name`: expected 1 to 200 bytes"),
         ("on = []", "invalid `on`: an empty list would retry nothing"),
         ("on = 'timout'", "invalid `on`: unknown class `timout`; did you mean `timeout`?"),
         ("on = 'cancelled'", "invalid `on`: a `cancelled` error is never retried"),
@@ -114,6 +153,8 @@ fn each_mistake_names_its_field_and_its_cause() {
         ),
         ("breaker = { window = '0s' }", "invalid `breaker`: `window`: it cannot be zero"),
         ("breaker = { min_call = 1 }", "unknown field `min_call`; did you mean `min_calls`?"),
+        ("throttle = 2", "invalid `throttle`: expected a table, `true` or `false`"),
+        ("budget = { max_tokens = 9, ratio = '' }", "invalid `budget`: it lacks `ratio`"),
         ("throttle = { rate = 1 }", "unknown field `rate`"),
         ("tries = 1\nTries = 2", "duplicate field `tries`"),
     ] {

@@ -8,6 +8,7 @@ use super::Fields;
 use crate::{Backoff, Policy};
 
 const FIELDS: &[&str] = &["tries", "backoff", "deadline"];
+const EXPECTED_BACKOFF: &str = "`backoff` to be text such as \"exp(1s, max = 1m)\"";
 
 struct AsText<T>(T);
 
@@ -46,9 +47,22 @@ impl Serialize for Policy {
 
 impl<'de> Deserialize<'de> for Backoff {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut policy = Policy::new();
-        deserializer.deserialize_str(Value { field: "backoff", policy: &mut policy })?;
-        Ok(policy.backoff)
+        deserializer.deserialize_str(WholeBackoff)
+    }
+}
+
+/// Unlike a policy's field, it refuses blank text, as it has no default to leave in place.
+struct WholeBackoff;
+
+impl Visitor<'_> for WholeBackoff {
+    type Value = Backoff;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(EXPECTED_BACKOFF)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Backoff, E> {
+        text.parse().map_err(|error| E::custom(format_args!("invalid `backoff`: {error}")))
     }
 }
 
@@ -105,7 +119,7 @@ impl Visitor<'_> for Value<'_> {
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.field {
             "tries" => "`tries` to be a whole number of calls or \"forever\"",
-            "backoff" => "`backoff` to be text such as \"exp(1s, max = 1m)\"",
+            "backoff" => EXPECTED_BACKOFF,
             _ => "`deadline` to be text with a unit, such as \"30s\"",
         })
     }
@@ -113,6 +127,8 @@ impl Visitor<'_> for Value<'_> {
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
         let Self { field, policy } = self;
         match field {
+            // An empty environment variable leaves the default.
+            _ if text.trim().is_empty() => Ok(()),
             "tries" => retry_grammar::parse_tries(text).map(|tries| policy.tries = Some(tries)),
             "backoff" => {
                 retry_grammar::parse_backoff(text).map(|parsed| policy.backoff = Backoff(parsed))
@@ -137,6 +153,10 @@ impl Visitor<'_> for Value<'_> {
     }
 
     // Null leaves the default.
+    fn visit_none<E: de::Error>(self) -> Result<(), E> {
+        Ok(())
+    }
+
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
         Ok(())
     }

@@ -73,7 +73,7 @@ impl<'de> Visitor<'de> for WholeProfile {
 /// Refuses whatever the builder would panic on.
 fn apply(profile: Profile, field: &str, setting: &Setting) -> Result<Profile, Problem> {
     Ok(match field {
-        _ if matches!(setting, Setting::Nothing) => profile,
+        _ if setting.is_unset() => profile,
         "name" => profile.name(name(setting.text()?)?),
         "timeout" => profile.timeout(setting.positive_duration()?),
         "max_retry_after" => profile.max_retry_after(setting.duration()?),

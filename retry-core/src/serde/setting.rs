@@ -18,6 +18,8 @@ pub(super) type Problem = String;
 pub(super) enum Setting {
     /// Null, which leaves the default.
     Nothing,
+    /// Empty text, as from `TIMEOUT=`. It is as if the field were not written.
+    Blank,
     Text(String),
     List(Vec<String>),
     Table(Vec<(&'static str, Setting)>),
@@ -31,6 +33,10 @@ pub(super) struct Read {
 }
 
 impl Setting {
+    pub(super) fn is_unset(&self) -> bool {
+        matches!(self, Self::Nothing | Self::Blank)
+    }
+
     pub(super) fn text(&self) -> Result<&str, Problem> {
         match self {
             Self::Text(text) => Ok(text.trim()),
@@ -72,12 +78,19 @@ impl Setting {
         names.filter(|name| !name.is_empty()).map(class).collect()
     }
 
+    pub(super) fn switch(&self) -> Result<bool, Problem> {
+        match self.text()?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Ok(true),
+            "false" | "no" | "off" | "0" => Ok(false),
+            _ => Err("expected `true` or `false`".into()),
+        }
+    }
+
     /// A guard's fields, or `None` if it is switched off.
     pub(super) fn table(&self) -> Result<Option<&[(&'static str, Self)]>, Problem> {
-        match self {
-            Self::Table(fields) => Ok(Some(fields)),
-            Self::Text(text) if text.trim().eq_ignore_ascii_case("true") => Ok(Some(&[])),
-            Self::Text(text) if text.trim().eq_ignore_ascii_case("false") => Ok(None),
+        match (self, self.switch()) {
+            (Self::Table(fields), _) => Ok(Some(fields)),
+            (_, Ok(is_on)) => Ok(is_on.then_some(&[])),
             _ => Err("expected a table, `true` or `false`".into()),
         }
     }
@@ -116,18 +129,32 @@ impl<'de> Visitor<'de> for Read {
         write!(f, "a value for `{}`", self.name)
     }
 
-    as_text!(visit_str: &str, visit_bool: bool, visit_u64: u64, visit_i64: i64, visit_f64: f64);
+    as_text!(visit_bool: bool, visit_u64: u64, visit_i64: i64, visit_f64: f64);
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Setting, E> {
+        Ok(if text.trim().is_empty() { Setting::Blank } else { Setting::Text(text.into()) })
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Setting, E> {
+        Ok(Setting::Nothing)
+    }
 
     fn visit_unit<E: de::Error>(self) -> Result<Setting, E> {
         Ok(Setting::Nothing)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Setting, A::Error> {
-        let mut texts = Vec::new();
+        let (mut texts, mut has_blank) = (Vec::new(), false);
         while let Some(entry) = list.next_element_seed(Self { fields: None, ..self })? {
-            texts.push(entry.text().map_err(|problem| invalid(self.name, &problem))?.into());
+            match entry {
+                Setting::Blank => has_blank = true,
+                _ => {
+                    texts.push(entry.text().map_err(|problem| invalid(self.name, &problem))?.into())
+                }
+            }
         }
-        Ok(Setting::List(texts))
+        // Splitting an empty variable at its commas gives one empty entry.
+        Ok(if has_blank && texts.is_empty() { Setting::Blank } else { Setting::List(texts) })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Setting, A::Error> {
@@ -137,7 +164,11 @@ impl<'de> Visitor<'de> for Read {
         while let Some(name) = map.next_key_seed(&mut fields).map_err(in_table)? {
             table.push((name, map.next_value_seed(Self { name, fields: None })?));
         }
-        table.retain(|(_, setting)| !matches!(setting, Setting::Nothing));
+        // `BREAKER__WINDOW=` must not switch on a breaker that would be off without it.
+        if !table.is_empty() && table.iter().all(|(_, setting)| matches!(setting, Setting::Blank)) {
+            return Ok(Setting::Blank);
+        }
+        table.retain(|(_, setting)| !setting.is_unset());
         Ok(Setting::Table(table))
     }
 }
