@@ -25,4 +25,22 @@ struct TwoHints(#[classify(retry_after)] Duration, #[classify(retry_after)] Dura
 #[derive(Classify)]
 union Bits { byte: u8 } //~
 
+#[derive(Debug, Classify)]
+enum NamedLikeAClass {
+    TimedOut, //~
+    RequestTimeout(Duration), //~
+    RateLimited { #[classify(retry_after)] wait: Option<Duration> }, //~
+    TooManyRequests { used: u32, limit: u32 }, //~
+    ServiceUnavailable(Option<&'static str>), //~
+    TimeoutError(String), //~
+}
+
+#[derive(Classify)]
+struct RequestTimedOut; //~
+
+#[retry_core::retry(on = [Timeout, Transient])]
+fn uses_it() -> Result<(), NamedLikeAClass> {
+    Err(NamedLikeAClass::TimedOut)
+}
+
 fn main() {}

@@ -4,6 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Attribute, Data, DeriveInput, Error, Fields, Member, Path, Result, Type};
 
+use super::names;
 use crate::options::OptionValue;
 use crate::options::filter::{CLASSES, nearest_class};
 use crate::options::hook::Hook;
@@ -23,6 +24,8 @@ pub struct Case<'a> {
     pub hint: Option<(Member, &'a Type)>,
     /// The fields that have a classifying function.
     pub classified: Vec<(Member, Hook)>,
+    /// Reported beside the implementation, so that the type's users still compile.
+    pub missing_class: Option<Error>,
 }
 
 pub struct Source<'a> {
@@ -128,7 +131,29 @@ impl<'a> Case<'a> {
         let source = declared
             .or_else(|| find(|_| true).filter(|_| fields.len() == 1))
             .map(|(member, field)| Source { member, ty: &field.ty, is_declared });
-        Ok(Self { path, classes, inherits: !none, source, hint, classified })
+        let mut case =
+            Self { path, classes, inherits: !none, source, hint, classified, missing_class: None };
+        if let Some(class) = names::suggested_class(name).filter(|_| case.never_has_a_class()) {
+            let message = format!(
+                "`{name}` has no class, so it is not treated as `{class}`; add `#[classify({class})]`, or `#[classify(none)]` if that is meant"
+            );
+            case.missing_class = Some(Error::new(name.span(), message));
+            // With the class, a filter on this type gives no second error.
+            case.classes.push(Ident::new(class, name.span()));
+        }
+        Ok(case)
+    }
+
+    /// Whether nothing can give it a class, though it is not marked `none`.
+    fn never_has_a_class(&self) -> bool {
+        let may_be_error = |source: &Source<'_>| {
+            let is_hint = self.hint.as_ref().is_some_and(|(member, _)| *member == source.member);
+            source.is_declared || !(is_hint || names::is_plain(source.ty))
+        };
+        self.inherits
+            && self.classes.is_empty()
+            && self.classified.is_empty()
+            && !self.source.as_ref().is_some_and(may_be_error)
     }
 }
 

@@ -170,3 +170,31 @@ fn a_hand_written_source_a_generic_only_field_and_a_shared_anyhow_pass_their_cla
     assert!(Only(timed_out()).classes().contains(Class::Timeout));
     assert!(Shared(anyhow::Error::new(read()).into()).classes().contains(Class::Timeout));
 }
+
+#[test]
+fn a_variant_named_like_a_class_compiles_once_something_decides_its_class() {
+    #[derive(Classify)]
+    enum Decided {
+        #[classify(Timeout)]
+        TimedOut,
+        #[classify(none)]
+        RateLimited,
+        RequestTimeout(io::Error),
+        ServiceUnavailable {
+            url: String,
+            source: Box<Fault>,
+        },
+        TooManyRequests(#[classify(with = |_| Class::Throttled)] u16),
+    }
+    #[derive(Classify)]
+    #[classify(Transient)]
+    enum AllTransient {
+        TimedOut,
+    }
+
+    assert_eq!(Decided::TimedOut.classes(), Class::Timeout.into());
+    assert_eq!(Decided::RateLimited.classes(), Classes::NONE);
+    assert!(Decided::RequestTimeout(ErrorKind::TimedOut.into()).classes().contains(Class::Timeout));
+    assert_eq!(Decided::TooManyRequests(429).classes(), Class::Throttled.into());
+    assert_eq!(AllTransient::TimedOut.classes(), Class::Transient.into());
+}
