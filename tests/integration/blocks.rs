@@ -70,6 +70,26 @@ impl Client {
     }
 }
 
+macro_rules! endpoint {
+    ($name:ident $(, $attribute:meta)?) => {
+        $(#[$attribute])?
+        fn $name(&mut self) -> Result<(), Fault> {
+            self.fail(Fault::Fatal)
+        }
+    };
+}
+
+#[retry(tries = 5, backoff = "none")]
+impl Client {
+    endpoint!(not_retried);
+    endpoint!(on_its_own, retry(no_defaults, tries = 2, backoff = "none"));
+
+    #[retry]
+    fn beside_macro_calls(&mut self) -> Result<(), Fault> {
+        self.fail(Fault::Fatal)
+    }
+}
+
 /// The calls, the logins and the seconds waited.
 fn counts<T>(call: impl FnOnce(&mut Client) -> T) -> (u32, u32, u64) {
     let mut client = Client::default();
@@ -91,6 +111,13 @@ fn a_methods_option_replaces_the_blocks_but_except_adds() {
 fn the_defaults_reach_neither_a_method_that_opts_out_nor_a_function_inside_one() {
     assert_eq!(counts(Client::opted_out), (3, 0, 0));
     assert_eq!(counts(Client::unmarked), (3, 0, 0));
+}
+
+#[test]
+fn a_block_may_have_macro_calls_whose_methods_do_not_need_its_options() {
+    assert_eq!(counts(Client::not_retried), (1, 0, 0));
+    assert_eq!(counts(Client::on_its_own), (2, 0, 0));
+    assert_eq!(counts(Client::beside_macro_calls), (5, 0, 0));
 }
 
 #[test]

@@ -48,4 +48,19 @@ impl Client {
     fn never(&self) -> io::Result<()> { Ok(()) }
 }
 
+macro_rules! endpoint {
+    ($name:ident) => {
+        #[retry] //~
+        fn $name(&self) -> io::Result<()> { Ok(()) }
+    };
+}
+
+#[retry(on = [Connect])]
+impl Client {
+    #[retry]
+    fn refund(&self) -> io::Result<()> { Ok(()) }
+
+    endpoint!(charge);
+}
+
 fn main() {}

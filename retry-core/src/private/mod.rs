@@ -7,6 +7,7 @@
     reason = "a probe has one signature at every rank"
 )]
 
+mod block;
 mod call;
 pub(crate) mod lens;
 mod outcome;
@@ -28,6 +29,7 @@ pub use core::time::Duration;
 pub use core::{concat, error::Error, module_path};
 
 pub use call::{apply, apply2, classify, label, notify, once, repaired};
+pub use block::outside_block;
 #[cfg(feature = "registry")]
 pub use inventory;
 pub use lens::{

@@ -6,6 +6,7 @@ use quote::quote;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Error, Result, Token};
 
+use super::macro_calls;
 use crate::options::Options;
 use crate::tokens::{group, is_ident, is_punct};
 
@@ -30,8 +31,9 @@ pub fn is_impl(item: &TokenStream) -> bool {
 pub fn pass_on(defaults: &TokenStream, item: &TokenStream) -> Result<TokenStream> {
     parse(defaults.clone())?.check_block()?;
     let mut tokens: Vec<TokenTree> = item.clone().into_iter().collect();
-    let mut marked = 0;
+    let (mut marked, mut macro_call) = (0, None);
     if let Some(TokenTree::Group(items)) = tokens.last_mut() {
+        macro_call = macro_calls::first(items.stream()).filter(|_| !defaults.is_empty());
         *items =
             group(items.delimiter(), items.span(), in_items(items.stream(), defaults, &mut marked));
     }
@@ -40,7 +42,13 @@ pub fn pass_on(defaults: &TokenStream, item: &TokenStream) -> Result<TokenStream
             "no method here would be retried; mark each one that should be with `#[retry]`";
         return Err(Error::new(Span::call_site(), message));
     }
-    Ok(tokens.into_iter().collect())
+    let block = tokens.into_iter().collect();
+    Ok(if macro_call.is_some() { macro_calls::mark(&block) } else { block })
+}
+
+/// Whether a block has passed its options on to the method with these.
+pub fn has_defaults(options: &TokenStream) -> bool {
+    options.clone().into_iter().next().is_some_and(|first| is_ident(&first, DEFAULTS))
 }
 
 /// Its own, over any that its block has passed on.

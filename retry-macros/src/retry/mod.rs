@@ -9,6 +9,7 @@ mod expand;
 mod failure;
 mod hedge;
 mod lints;
+mod macro_calls;
 mod output;
 mod plain;
 mod validate;
@@ -31,12 +32,16 @@ pub fn rewrite(options: TokenStream, item: &TokenStream) -> TokenStream {
 
 fn try_rewrite(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let mut function = Function::parse(item, "retry")?;
+    let has_defaults = block::has_defaults(&options);
     let options = block::options_of_method(options)?;
     let mut body = body::Body::find(&function)?;
     validate::check(&function, &body, &options)?;
     let arguments = arguments::Arguments::plan(&mut function.signature, &mut body, &options)?;
     lints::prevent_new_warnings(&mut function, &arguments);
-    Ok(function.with_body(&expand::statements(&function, &body, &arguments, &options)))
+    let statements = expand::statements(&function, &body, &arguments, &options);
+    let may_miss_defaults = !has_defaults && options.no_defaults.is_none();
+    let check = may_miss_defaults.then(macro_calls::refuse_if_marked);
+    Ok(function.with_body(&quote!(#check #statements)))
 }
 
 /// The original item and the error, so that callers still resolve.
