@@ -2,6 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use retry_core::__private::Redaction;
 use serde::{Deserialize, Serialize};
 
 use crate::progress::is_default;
@@ -12,10 +13,14 @@ const MAX_CAUSES: usize = 16;
 const MAX_MESSAGE_BYTES: usize = 2 << 10;
 const MAX_BACKTRACE_BYTES: usize = 16 << 10;
 
+/// Stands for the text of an error under `redact`.
+pub(crate) const REDACTED: &str = "(redacted)";
+
 /// One failed try of a job.
 ///
 /// Messages are cut at 2 KiB and backtraces at 16 KiB, and control characters other than newline
-/// and tab are written as escapes.
+/// and tab are written as escapes. Their passwords, tokens and URL queries are masked, unless the job
+/// says `redact = false`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
@@ -71,6 +76,20 @@ impl Failure {
         }
     }
 
+    /// As [`Self::new`], for the text of a job's own error and its causes. Secrets are masked before the
+    /// text is cut, as a cut could leave one that no longer looks like a secret.
+    pub(crate) fn redacted(
+        redaction: Redaction,
+        error: &str,
+        causes: impl Iterator<Item = String>,
+    ) -> Self {
+        let shown = |cause: String| Some(storable(&redaction.apply(&cause)?, MAX_MESSAGE_BYTES));
+        Self {
+            causes: causes.take(MAX_CAUSES).filter_map(shown).collect(),
+            ..Self::new(redaction.apply(error).as_deref().unwrap_or(REDACTED))
+        }
+    }
+
     /// Roughly how much text it holds.
     pub(crate) fn bytes(&self) -> usize {
         self.causes
@@ -80,12 +99,6 @@ impl Failure {
             .chain(&self.log)
             .map(String::len)
             .sum()
-    }
-
-    pub(crate) fn with_causes(mut self, causes: impl IntoIterator<Item = String>) -> Self {
-        let causes = causes.into_iter().take(MAX_CAUSES);
-        self.causes = causes.map(|cause| storable(&cause, MAX_MESSAGE_BYTES)).collect();
-        self
     }
 
     /// Stable Rust cannot ask an error for its backtrace, but anyhow, eyre and a derived `Debug`

@@ -265,6 +265,7 @@ impl Ending {
 }
 
 pub fn report<E>(
+    this: &Try<'_>,
     _: &E,
     text: Text<'_>,
     debug: Option<&dyn Debug>,
@@ -279,8 +280,7 @@ pub fn report<E>(
     let causes = std::iter::successors(source, |cause| (*cause).source());
     Failure {
         error_type: Some(crate::failure::storable(type_name::<E>(), 200)),
-        ..Failure::new(&message)
+        ..Failure::redacted(this.rules.redaction(), &message, causes.map(ToString::to_string))
     }
-    .with_causes(causes.map(ToString::to_string))
     .with_backtrace_in(debug.as_deref().unwrap_or_default())
 }

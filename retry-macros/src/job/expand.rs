@@ -268,6 +268,7 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
                 #restore
                 let __probe = __retry::probe(__error);
                 let __report = __queue::report(
+                    __this,
                     __error,
                     __probe.__printer()(__error),
                     __probe.__debug(__error),

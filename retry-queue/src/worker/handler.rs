@@ -81,7 +81,7 @@ impl Handlers {
             let call = (self.kinds[claim.kind].call)(&mut this, &self.contexts);
             let outcome = match AssertUnwindSafe(call).catch_unwind().await {
                 Ok(Ending(outcome)) => outcome,
-                Err(panic) => Outcome::Failed(None, Box::new(panic::report(&*panic))),
+                Err(panic) => Outcome::Failed(None, Box::new(panic::report(&*panic, this.rules.redaction()))),
             };
             self.settle(this, outcome, queue.max_json_bytes())
         }
@@ -163,7 +163,7 @@ impl Handlers {
             Some(Ok(Some(FollowUp(job)))) => {
                 job.map(Some).map_err(|error| Failure::new(&error.to_string()))
             }
-            Some(Err(panic)) => Err(panic::report(&*panic)),
+            Some(Err(panic)) => Err(panic::report(&*panic, this.rules.redaction())),
         };
         let mut on_dead = built.unwrap_or_else(|Failure { error, .. }| {
             tracing::error!(?error, "job's `on_dead` could not be built");

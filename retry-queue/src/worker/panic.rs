@@ -4,6 +4,8 @@ use std::any::Any;
 use std::cell::Cell;
 use std::sync::Once;
 
+use retry_core::__private::Redaction;
+
 use crate::{Failure, failure};
 
 thread_local! {
@@ -24,12 +26,11 @@ pub(super) fn install_hook() {
     });
 }
 
-pub(super) fn report(panic: &(dyn Any + Send)) -> Failure {
+pub(super) fn report(panic: &(dyn Any + Send), redaction: Redaction) -> Failure {
     let message = panic.downcast_ref::<String>().map(String::as_str);
     let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
     let location = LOCATION.take().map(|location| failure::storable(&location, 500));
-    Failure {
-        location,
-        ..Failure::new(&format!("panicked: {}", message.unwrap_or("(no message)")))
-    }
+    let message = redaction.apply(message.unwrap_or("(no message)"));
+    let message = format!("panicked: {}", message.as_deref().unwrap_or(failure::REDACTED));
+    Failure { location, ..Failure::new(&message) }
 }
