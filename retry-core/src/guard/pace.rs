@@ -56,12 +56,28 @@ impl Pace {
 
     /// Whether this many turns can come within `time`, if nothing more is refused.
     pub(super) fn can_give(&self, turns: f64, time: f64, now: f64) -> bool {
-        let growth = |second: f64| if self.is_slow_start { second.exp() } else { 1.0 };
-        let seconds = (0..=FORGOTTEN_AFTER).map(f64::from);
-        let in_each = seconds.map(|second| {
-            self.rate(now + second) * growth(second) * (time - second).clamp(0.0, 1.0)
-        });
-        time >= 0.0 && (turns <= self.rate(now) * time || turns <= in_each.sum::<f64>())
+        let by_second = self.turns_by_second(now);
+        let in_time = by_second.map(|(second, turns)| turns * (time - second).clamp(0.0, 1.0));
+        time >= 0.0 && (turns <= self.rate(now) * time || turns <= in_time.sum::<f64>())
+    }
+
+    /// The time that this many turns take to come, if nothing more is refused.
+    pub(super) fn least_time_for(&self, mut turns: f64, now: f64) -> f64 {
+        for (second, in_second) in self.turns_by_second(now) {
+            if turns <= in_second {
+                return second + turns / in_second;
+            }
+            turns -= in_second;
+        }
+        FORGOTTEN_AFTER.into()
+    }
+
+    /// Each second from `now` on, and the turns that come in it if every attempt is accepted.
+    fn turns_by_second(&self, now: f64) -> impl Iterator<Item = (f64, f64)> {
+        (0..=FORGOTTEN_AFTER).map(f64::from).map(move |second| {
+            let growth = if self.is_slow_start { second.exp() } else { 1.0 };
+            (second, self.rate(now + second) * growth)
+        })
     }
 
     pub(super) fn is_forgotten(&self, now: f64) -> bool {

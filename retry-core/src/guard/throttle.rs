@@ -1,6 +1,7 @@
 use core::fmt;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
+use std::boxed::Box;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -13,8 +14,11 @@ use crate::time::Clock;
 
 /// Always takes in the last second, which is the usual window of a limit.
 const MEASURED_OVER: Duration = Duration::from_millis(1111);
-/// A waiter looks again this soon, as those ahead of it may leave and the rate may rise.
-const LONGEST_NAP: f64 = 0.1;
+/// A waiter that is new or near the front looks again this soon, as those ahead of it may leave and the
+/// rate may rise.
+const SHORT_NAP: f64 = 0.1;
+/// Turns are kept this long for a waiter that is asleep. Then they go to whoever asks.
+const TURNS_KEPT_FOR: f64 = 2.0 * SHORT_NAP;
 /// Timers are no finer.
 const SHORTEST_NAP: f64 = 0.001;
 
@@ -27,6 +31,9 @@ const SHORTEST_NAP: f64 = 0.001;
 ///
 /// Callers get their turns in order, and waiting uses up no try. A turn that is further off than the
 /// deadline or `max_retry_after` ends the call with [`Aborted::Throttled`].
+///
+/// A caller far back in the line sleeps longer, so a long line costs little CPU. If many ahead of it leave
+/// at once, it oversleeps by at most the time that it has already waited, and others may pass it.
 ///
 /// ```
 /// # #[cfg(all(feature = "macros", feature = "tokio"))] {
@@ -67,8 +74,11 @@ struct Line {
 pub(crate) struct Turn {
     /// The round in which it was let through.
     round: u32,
-    place: Option<Place>,
+    /// Boxed, as every future has a `Turn` and few ever wait.
+    place: Option<Box<Place>>,
 }
+
+const _: () = assert!(size_of::<Turn>() <= 16);
 
 /// A place in the line, which is given up on drop.
 struct Place {
@@ -127,7 +137,7 @@ impl Throttle {
                 let held_for = (line.counted_until - now).max(0.0);
                 let waited = turn.place.as_ref().map_or(0.0, |place| now - place.since);
                 let patience = left.as_secs_f64().min(longest.as_secs_f64() - waited);
-                let nap = held_for + (missing / line.pace.rate(now)).min(LONGEST_NAP);
+                let nap = held_for + line.nap(missing, waited, now);
                 let nap = Duration::try_from_secs_f64(nap.max(SHORTEST_NAP)).ok();
                 let can_wait =
                     line.pace.can_give(missing, patience - held_for + SHORTEST_NAP, now + held_for);
@@ -136,10 +146,8 @@ impl Throttle {
         };
         turn.round = self.round.load(Relaxed);
         if let Ok(Some(_)) = answer {
-            turn.place.get_or_insert_with(|| Place {
-                line: shared.clone(),
-                number: line.join(),
-                since: now,
+            turn.place.get_or_insert_with(|| {
+                Box::new(Place { line: shared.clone(), number: line.join(), since: now })
             });
         } else {
             position.map(|position| line.waiters.remove(position));
@@ -166,14 +174,18 @@ impl Throttle {
             self.round.store(round.wrapping_add(round % 2), Relaxed);
             return None;
         }
+        let rate = line.pace.rate(now);
+        // Without this limit, sleepers whose turns came early would all go at once.
+        let most_kept = 2.0 + TURNS_KEPT_FOR * rate;
         if now > line.counted_until {
-            let new_turns = (now - line.counted_until) * line.pace.rate(now);
+            let new_turns = (now - line.counted_until) * rate;
             // Turns that nobody waits for do not pile up beyond a tick of a timer.
-            let most = line.waiters.len() as f64 + 1.0 + 2.0 * SHORTEST_NAP * line.pace.rate(now);
+            let most = (line.waiters.len() as f64 + 1.0 + 2.0 * SHORTEST_NAP * rate).min(most_kept);
             (line.free_turns, line.counted_until) = ((line.free_turns + new_turns).min(most), now);
         }
         let missing = position.unwrap_or(line.waiters.len()) as f64 + 1.0 - line.free_turns;
-        if missing > 0.0 || now < line.counted_until {
+        let front_is_asleep = line.free_turns >= most_kept;
+        if missing > 0.0 && !front_is_asleep || now < line.counted_until {
             return Some(missing.max(0.0));
         }
         line.free_turns -= 1.0;
@@ -224,6 +236,19 @@ impl Line {
             waiters: VecDeque::new(),
             next_waiter: 0,
         }))
+    }
+
+    /// How long a waiter sleeps, once any pause is over, while `missing` turns must come before its own.
+    ///
+    /// Naps double with the time waited, and then halve with the time to go, so their number is
+    /// logarithmic in the wait. The time to go is the least that it can be, as nothing wakes a sleeper.
+    fn nap(&self, missing: f64, waited: f64, now: f64) -> f64 {
+        let at_this_rate = missing / self.pace.rate(now);
+        if at_this_rate <= SHORT_NAP {
+            return at_this_rate;
+        }
+        let to_go = self.pace.least_time_for(missing, now.max(self.counted_until));
+        (to_go / 2.0).min(waited).max(SHORT_NAP)
     }
 
     fn join(&mut self) -> u64 {

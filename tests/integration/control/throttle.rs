@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use retry_core::{
-    Aborted, Breaker, CancelToken, Class, Classes, Classify, StopReason, Throttle, retry,
+    Aborted, Breaker, CancelToken, Class, Classes, Classify, Profile, Retries, StopReason,
+    Throttle, retry,
 };
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::support::{DOWN, Fault, Service, ms, secs};
@@ -162,6 +164,100 @@ async fn hundreds_of_callers_find_a_limit_and_lose_no_call() {
     .await;
     let requests: u32 = windows.iter().map(|window| window.load(SeqCst)).sum();
     assert!(requests < 12_600 && start.elapsed() < secs(67), "{requests} in {:?}", start.elapsed());
+}
+
+/// Callers that wait at one throttle, each in its own task.
+struct Crowd {
+    profile: Profile,
+    wake_ups: AtomicU32,
+    admitted_at: Mutex<Vec<Instant>>,
+}
+
+impl Crowd {
+    /// Its throttle has just been refused, after `accepted` calls.
+    async fn paced_after(accepted: u32) -> Arc<Self> {
+        let profile = Profile::new().throttle(Throttle::new());
+        let crowd = Self { profile, wake_ups: AtomicU32::new(0), admitted_at: Mutex::default() };
+        for _ in 0..accepted {
+            crowd.call(true).await;
+        }
+        crowd.call(false).await;
+        crowd.admitted_at.lock().unwrap().clear();
+        Arc::new(crowd)
+    }
+
+    async fn call(&self, is_accepted: bool) {
+        let mut retries = Retries::new(&self.profile);
+        while let Some(wait) = retries.admit().unwrap() {
+            sleep(wait).await;
+            self.wake_ups.fetch_add(1, SeqCst);
+        }
+        self.admitted_at.lock().unwrap().push(Instant::now());
+        if is_accepted {
+            retries.succeeded();
+        } else {
+            retries.next_for(&Fault::Throttled(ms(0))).unwrap();
+        }
+    }
+
+    /// A second refusal ends the slow start, so the rate stays near 200 for seconds.
+    async fn steady() -> Arc<Self> {
+        let crowd = Self::paced_after(200).await;
+        crowd.call(false).await;
+        crowd.admitted_at.lock().unwrap().clear();
+        crowd
+    }
+
+    fn join(self: &Arc<Self>, callers: u32) -> Vec<JoinHandle<()>> {
+        let spawn = |crowd: Arc<Self>| tokio::spawn(async move { crowd.call(true).await });
+        (0..callers).map(|_| spawn(self.clone())).collect()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiter_wakes_only_a_few_times_however_long_the_line_is() {
+    for callers in [1000, 10_000] {
+        let crowd = Crowd::steady().await;
+        join_all(crowd.join(callers)).await.into_iter().for_each(Result::unwrap);
+        let each = crowd.wake_ups.load(SeqCst) / callers;
+        assert!(each <= 16, "{each} wake-ups for each of {callers}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_line_keeps_up_with_a_rate_that_rises() {
+    // Each success adds one to the rate, so 10,000 turns from 10 a second take ln(1,000) seconds.
+    let (crowd, start) = (Crowd::paced_after(10).await, Instant::now());
+    join_all(crowd.join(10_000)).await.into_iter().for_each(Result::unwrap);
+    assert!(start.elapsed() < ms(7600), "{:?}", start.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
+async fn when_those_ahead_leave_a_waiter_follows_within_the_time_that_it_has_waited() {
+    for patience in [ms(150), ms(700), secs(3)] {
+        let (crowd, start) = (Crowd::steady().await, Instant::now());
+        let (ahead, last) = (crowd.join(10_000), crowd.join(1));
+        sleep(patience).await;
+        ahead.iter().for_each(JoinHandle::abort);
+        join_all(last).await.into_iter().for_each(Result::unwrap);
+        assert!(start.elapsed() <= 2 * patience, "{:?} after {patience:?}", start.elapsed());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn sleepers_whose_turns_came_early_neither_hold_up_a_newcomer_nor_go_all_at_once() {
+    let crowd = Crowd::steady().await;
+    let (ahead, sleepers) = (crowd.join(9000), crowd.join(1000));
+    sleep(ms(3300)).await;
+    ahead.iter().for_each(JoinHandle::abort);
+
+    let start = Instant::now();
+    crowd.call(true).await;
+    assert!(start.elapsed() <= ms(500), "{:?}", start.elapsed());
+
+    join_all(sleepers).await.into_iter().for_each(Result::unwrap);
+    let times = crowd.admitted_at.lock().unwrap();
+    assert!(times.windows(100).all(|hundred| hundred[99] - hundred[0] > ms(100)));
 }
 
 #[test]
