@@ -25,7 +25,8 @@ impl Function {
             let attributes = input.call(Attribute::parse_outer)?;
             let visibility = input.parse()?;
             if !starts_function(input) {
-                let or_block = if attribute == "retry" { " or an `impl` block" } else { "" };
+                let or_block =
+                    if attribute == "retry" { ", an `impl` block or a trait" } else { "" };
                 return Err(input.error(format!(
                     "`#[{attribute}]` goes on a function{or_block}; put it on each `fn` that should be retried"
                 )));

@@ -148,3 +148,118 @@ fn it_works_on_either_side_of_async_trait() {
     assert_eq!(counts(|client| block_on(Api::<true>::get(client))), (5, 4, 0));
     assert_eq!(counts(|client| block_on(Api::<false>::get(client))), (5, 4, 0));
 }
+
+#[test]
+fn a_traits_options_reach_its_provided_methods() {
+    #[retry(tries = 4, backoff = "none")]
+    trait Api {
+        fn send(&mut self) -> Result<(), Fault>;
+
+        #[retry]
+        fn get(&mut self) -> Result<(), Fault> {
+            self.send()
+        }
+    }
+
+    impl Api for Client {
+        fn send(&mut self) -> Result<(), Fault> {
+            self.fail(Fault::Fatal)
+        }
+    }
+
+    assert_eq!(counts(Api::get), (4, 0, 0));
+}
+
+/// Above `#[automock]`, the real method is retried and the mock's is not.
+mod mocked {
+    use mockall::automock;
+
+    use super::{Client, Fault, block_on, counts, retry};
+
+    struct Shop;
+
+    #[retry]
+    #[automock]
+    impl Shop {
+        #[retry(tries = 2, backoff = "none")]
+        fn get(client: &mut Client) -> Result<(), Fault> {
+            client.fail(Fault::Fatal)
+        }
+    }
+
+    #[test]
+    fn with_no_options_on_the_block() {
+        assert_eq!(counts(Shop::get), (2, 0, 0));
+        let get = MockShop::get_context();
+        get.expect().once().returning(|_| Err(Fault::Fatal));
+        assert_eq!(counts(MockShop::get), (0, 0, 0));
+    }
+
+    #[retry(tries = 4, backoff = "none", on_retry = |_| self.login())]
+    #[cfg_attr(test, mockall::automock)]
+    impl Client {
+        #[retry]
+        fn get(&mut self, error: Fault) -> Result<(), Fault> {
+            self.fail(error)
+        }
+
+        #[retry_core::retry(tries = 2)]
+        async fn put(&mut self) -> Result<(), Fault> {
+            self.fail(Fault::Fatal)
+        }
+    }
+
+    #[test]
+    fn with_options_on_the_block() {
+        assert_eq!(counts(|client| client.get(Fault::Fatal)), (4, 3, 0));
+        assert_eq!(counts(|client| block_on(client.put())), (2, 1, 0));
+        let mut mock = MockClient::new();
+        mock.expect_get().once().returning(Err);
+        mock.expect_put().once().returning(|| Err(Fault::Fatal));
+        assert_eq!(mock.get(Fault::Unavailable), Err(Fault::Unavailable));
+        assert_eq!(block_on(mock.put()), Err(Fault::Fatal));
+    }
+
+    #[retry(tries = 5, backoff = "none")]
+    #[automock]
+    #[async_trait::async_trait]
+    trait Store {
+        #[retry]
+        async fn load(&self, client: &mut Client) -> Result<(), Fault> {
+            client.fail(Fault::Fatal)
+        }
+    }
+
+    impl Store for Shop {}
+
+    #[test]
+    fn on_a_trait() {
+        assert_eq!(counts(|client| block_on(Shop.load(client))), (5, 0, 0));
+        let mut mock = MockStore::new();
+        mock.expect_load().once().returning(|client| client.fail(Fault::Fatal));
+        assert_eq!(counts(|client| block_on(mock.load(client))), (1, 0, 0));
+    }
+
+    trait Ping {
+        fn ping(&self, client: &mut Client) -> Result<(), Fault>;
+    }
+
+    struct Server;
+
+    #[retry(tries = 6, backoff = "none")]
+    #[automock]
+    impl Ping for Server {
+        #[retry]
+        fn ping(&self, client: &mut Client) -> Result<(), Fault> {
+            client.fail(Fault::Fatal)
+        }
+    }
+
+    #[test]
+    fn on_the_implementation_of_a_trait() {
+        assert_eq!(counts(|client| Server.ping(client)), (6, 0, 0));
+        let mut mock = MockServer::new();
+        mock.expect_ping().once().returning(|client| client.fail(Fault::Fatal));
+        assert_eq!(counts(|client| mock.ping(client)), (1, 0, 0));
+    }
+}

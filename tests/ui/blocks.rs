@@ -63,4 +63,12 @@ impl Client {
     endpoint!(charge);
 }
 
+#[retry(on = [Connect])]
+trait Payments {
+    #[retry]
+    fn refund(&self) -> io::Result<()> { Ok(()) }
+
+    endpoint!(charge); //~
+}
+
 fn main() {}

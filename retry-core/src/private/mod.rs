@@ -69,3 +69,10 @@ pub use crate::{
     __submit_registration as submit_registration, Aborted, Class, Classes, Classification,
     Classify, Decision, LogLevel, Policy, StopReason,
 };
+
+/// mockall copies a method's attributes to the mock's fields and helpers, except those with a few names.
+/// So under `#[automock]`, a block gives its methods' `#[retry]` one of those names.
+#[cfg(feature = "macros")]
+pub mod unmocked {
+    pub use retry_macros::retry as instrument;
+}

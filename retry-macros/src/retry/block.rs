@@ -1,26 +1,43 @@
-//! `#[retry(…)]` on an `impl` block. It only hands its options to the `#[retry]` of each marked method,
-//! so it does not matter which other attributes have run or have yet to.
+//! `#[retry(…)]` on an `impl` block or a trait. It only hands its options to the `#[retry]` of each marked
+//! method, so it does not matter which other attributes have run or have yet to.
 
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, Error, Result, Token};
+use syn::{Attribute, Error, Result, Token, Visibility};
 
 use super::macro_calls;
-use crate::options::Options;
-use crate::tokens::{group, is_ident, is_punct};
+use crate::options::{Options, value_of};
+use crate::tokens::{contains_ident, group, is_ident, is_punct, respan};
 
 /// Stands before the block's options, in the attribute of a method.
 const DEFAULTS: &str = "__defaults";
 
-pub fn is_impl(item: &TokenStream) -> bool {
-    let starts_impl = |input: ParseStream<'_>| {
-        input.call(Attribute::parse_outer)?;
-        input.parse::<Option<Token![unsafe]>>()?;
-        input.parse::<Token![impl]>()?;
-        input.parse::<TokenStream>()
-    };
-    starts_impl.parse2(item.clone()).is_ok()
+/// What stands before the name of an `impl` block or a trait.
+pub struct Header {
+    is_trait: bool,
+    /// mockall's `#[automock]` has yet to run.
+    is_mocked: bool,
+}
+
+impl Header {
+    /// Returns `None` for any other item.
+    pub fn of(item: &TokenStream) -> Option<Self> {
+        let header = |input: ParseStream<'_>| {
+            let attributes = input.call(Attribute::parse_outer)?;
+            input.parse::<Visibility>()?;
+            input.parse::<Option<Token![unsafe]>>()?;
+            let is_trait = input.parse::<Option<Token![trait]>>()?.is_some();
+            if !is_trait {
+                input.parse::<Token![impl]>()?;
+            }
+            input.parse::<TokenStream>()?;
+            let is_mocked =
+                attributes.iter().any(|it| contains_ident(it.path().to_token_stream(), "automock"));
+            Ok(Self { is_trait, is_mocked })
+        };
+        header.parse2(item.clone()).ok()
+    }
 }
 
 /// ```text
@@ -28,22 +45,41 @@ pub fn is_impl(item: &TokenStream) -> bool {
 ///
 /// impl Client { #[retry(__defaults(tries = 5) on = [Io])] fn get() … }
 /// ```
-pub fn pass_on(defaults: &TokenStream, item: &TokenStream) -> Result<TokenStream> {
-    parse(defaults.clone())?.check_block()?;
-    let mut tokens: Vec<TokenTree> = item.clone().into_iter().collect();
-    let (mut marked, mut macro_call) = (0, None);
+pub fn pass_on(defaults: &TokenStream, header: &Header, item: &TokenStream) -> Result<TokenStream> {
+    let options = parse(defaults.clone())?;
+    options.check_block()?;
+    let krate = value_of(&options.krate).map_or(quote!(::retry_core), |path| quote!(#path));
+    let unmocked = header.is_mocked.then(|| quote!(#krate::__private::unmocked::instrument));
+    let mut marks = Marks { defaults, path: unmocked, count: 0 };
+
+    let (mut tokens, mut macro_call) = (item.clone().into_iter().collect::<Vec<_>>(), None);
     if let Some(TokenTree::Group(items)) = tokens.last_mut() {
         macro_call = macro_calls::first(items.stream()).filter(|_| !defaults.is_empty());
-        *items =
-            group(items.delimiter(), items.span(), in_items(items.stream(), defaults, &mut marked));
+        *items = group(items.delimiter(), items.span(), in_items(items.stream(), &mut marks));
     }
-    if marked == 0 {
+    if marks.count == 0 {
         let message =
             "no method here would be retried; mark each one that should be with `#[retry]`";
         return Err(Error::new(Span::call_site(), message));
     }
     let block = tokens.into_iter().collect();
-    Ok(if macro_call.is_some() { macro_calls::mark(&block) } else { block })
+    match macro_call {
+        None => Ok(block),
+        // The scope that `mark` adds would hide the trait.
+        Some(call) if header.is_trait => Err(Error::new(
+            call,
+            "the trait's options cannot reach a method that this macro writes; move them to each method's `#[retry]`",
+        )),
+        Some(_) => Ok(macro_calls::mark(&block)),
+    }
+}
+
+/// How the `#[retry]` of each method is rewritten.
+struct Marks<'a> {
+    defaults: &'a TokenStream,
+    /// Another name for the attribute, if it needs one.
+    path: Option<TokenStream>,
+    count: usize,
 }
 
 /// Whether a block has passed its options on to the method with these.
@@ -67,43 +103,43 @@ fn parse(tokens: TokenStream) -> Result<Options> {
 }
 
 /// Leaves the bodies alone: a function inside a method is no method.
-fn in_items(items: TokenStream, defaults: &TokenStream, marked: &mut usize) -> TokenStream {
+fn in_items(items: TokenStream, marks: &mut Marks<'_>) -> TokenStream {
     let mut follows_hash = false;
     let edit = |token: TokenTree| match (
         std::mem::replace(&mut follows_hash, is_punct(&token, '#')),
         token,
     ) {
-        (true, TokenTree::Group(attribute)) => group(
-            attribute.delimiter(),
-            attribute.span(),
-            in_attribute(attribute.stream(), defaults, marked),
-        )
-        .into(),
+        (true, TokenTree::Group(attribute)) => {
+            group(attribute.delimiter(), attribute.span(), in_attribute(attribute.stream(), marks))
+                .into()
+        }
         // An `$item` of `macro_rules!`.
         (_, TokenTree::Group(item)) if item.delimiter() == Delimiter::None => {
-            group(Delimiter::None, item.span(), in_items(item.stream(), defaults, marked)).into()
+            group(Delimiter::None, item.span(), in_items(item.stream(), marks)).into()
         }
         (_, token) => token,
     };
     items.into_iter().map(edit).collect()
 }
 
-fn in_attribute(meta: TokenStream, defaults: &TokenStream, marked: &mut usize) -> TokenStream {
+fn in_attribute(meta: TokenStream, marks: &mut Marks<'_>) -> TokenStream {
     let tokens: Vec<TokenTree> = meta.clone().into_iter().collect();
     let (path, arguments) = match tokens.split_last() {
         // A `$meta` of `macro_rules!`.
         Some((TokenTree::Group(inner), [])) => {
-            return in_attribute(inner.stream(), defaults, marked);
+            return in_attribute(inner.stream(), marks);
         }
         Some((TokenTree::Group(arguments), path)) => (path, Some(arguments)),
         _ => (&tokens[..], None),
     };
     let own = arguments.map(proc_macro2::Group::stream).unwrap_or_default();
+    let mut new_path = None;
     let contents = match path.last() {
         _ if path.iter().any(|token| is_punct(token, '=')) => return meta,
         Some(name) if is_ident(name, "retry") => {
-            *marked += 1;
-            let mark = Ident::new(DEFAULTS, name.span());
+            marks.count += 1;
+            new_path = marks.path.clone().map(|path| respan(path, name.span()));
+            let (mark, defaults) = (Ident::new(DEFAULTS, name.span()), marks.defaults);
             quote!(#mark(#defaults) #own)
         }
         Some(name) if is_ident(name, "cfg_attr") => {
@@ -111,12 +147,13 @@ fn in_attribute(meta: TokenStream, defaults: &TokenStream, marked: &mut usize) -
             let mut parts =
                 own.split(|token| is_punct(token, ',')).map(|part| part.iter().cloned().collect());
             let condition: Option<TokenStream> = parts.next();
-            let attributes = parts.map(|part| in_attribute(part, defaults, marked));
+            let attributes = parts.map(|part| in_attribute(part, marks));
             quote!(#condition #(, #attributes)*)
         }
         _ => return meta,
     };
     let span = arguments.map_or_else(|| path[0].span(), proc_macro2::Group::span);
     let contents = group(Delimiter::Parenthesis, span, contents);
-    quote!(#(#path)* #contents)
+    let path = new_path.unwrap_or_else(|| quote!(#(#path)*));
+    quote!(#path #contents)
 }

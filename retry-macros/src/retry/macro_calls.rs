@@ -3,7 +3,6 @@
 //! macro call must work. `private/block.rs` in retry-core explains how the two are told apart.
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
-use quote::quote;
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
 use syn::{Attribute, Macro};

@@ -22,10 +22,9 @@ use crate::function::Function;
 use crate::tokens::{is_ident, is_punct};
 
 pub fn rewrite(options: TokenStream, item: &TokenStream) -> TokenStream {
-    let rewritten = if block::is_impl(item) {
-        block::pass_on(&options, item)
-    } else {
-        try_rewrite(options.clone(), item.clone())
+    let rewritten = match block::Header::of(item) {
+        Some(header) => block::pass_on(&options, &header, item),
+        None => try_rewrite(options.clone(), item.clone()),
     };
     rewritten.unwrap_or_else(|error| beside_error(options, item, &error))
 }
