@@ -238,7 +238,7 @@ impl Default for Profile {
 
 impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Rules { name, timeout, reset_after, on, except, .. } = &self.rules;
+        let Rules { name, timeout, reset_after, on, except, redaction, .. } = &self.rules;
         f.debug_struct("Profile")
             .field("name", name)
             .field("policy", &self.get_policy())
@@ -247,6 +247,7 @@ impl fmt::Debug for Profile {
             .field("reset_after", reset_after)
             .field("on", on)
             .field("except", except)
+            .field("redaction", redaction)
             .field("budget", &self.budget)
             .field("breaker", &self.breaker)
             .field("throttle", &self.throttle)

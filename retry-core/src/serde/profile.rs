@@ -23,6 +23,7 @@ const FIELDS: &[&str] = &[
     "budget",
     "breaker",
     "throttle",
+    "redact",
 ];
 
 impl<'de> Deserialize<'de> for Profile {
@@ -90,6 +91,7 @@ fn apply(profile: Profile, field: &str, setting: &Setting) -> Result<Profile, Pr
             classes => profile.on(classes),
         },
         "except" => profile.except(&setting.classes()?),
+        "redact" => profile.redact(setting.switch()?),
         _ => match (field, setting.table()?) {
             (_, None) => profile,
             ("budget", Some(table)) => profile.budget(budget(table)?),
