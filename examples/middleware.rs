@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 use axum::http::StatusCode;
+use reqwest::redirect;
 use retry_core::{Aborted, Breaker, Profile, RetryMiddleware};
 use tokio::net::{TcpListener, TcpSocket};
 
@@ -14,8 +15,8 @@ async fn main() -> anyhow::Result<()> {
     let retry = RetryMiddleware::per_host(|| {
         Profile::new().breaker(Breaker::new().min_calls(6).failure_ratio(0.9))
     });
-    let client = reqwest::Client::builder().no_proxy().build()?;
-    let client = reqwest_middleware::ClientBuilder::new(client).with(retry).build();
+    let client =
+        retry.client(reqwest::Client::builder().no_proxy(), redirect::Policy::default())?;
 
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let flaky = format!("http://{}", listener.local_addr()?);

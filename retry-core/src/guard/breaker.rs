@@ -30,13 +30,13 @@ const DEFAULT_OPEN_FOR: Duration = Duration::from_secs(10);
 /// static PAYMENTS: Breaker = Breaker::new().min_calls(2).open_for(Duration::from_secs(10));
 ///
 /// #[retry(backoff = "none", breaker = PAYMENTS)]
-/// fn charge() -> io::Result<()> {
+/// fn stock() -> io::Result<()> {
 ///     Err(io::ErrorKind::ConnectionRefused.into())
 /// }
 ///
-/// assert!(charge().is_err());
+/// assert!(stock().is_err());
 /// assert_eq!(PAYMENTS.state(), BreakerState::Open);
-/// assert_eq!(charge().unwrap_err().to_string(), "the circuit breaker is open");
+/// assert_eq!(stock().unwrap_err().to_string(), "the circuit breaker is open");
 /// # }
 /// ```
 #[derive(Debug)]

@@ -24,10 +24,19 @@
 //! | The request | Is sent again after |
 //! |---|---|
 //! | `GET`, `HEAD`, `PUT`, `DELETE`, `OPTIONS`, `TRACE`, or any with an `Idempotency-Key` header | Any such failure |
-//! | Any other | `Connect` or `Throttled`, which show that it has not run |
+//! | Any other | `Connect`, or `Throttled` without a cut connection, which show that it has not run |
 //! | One whose body cannot be copied | Nothing |
 //!
 //! [`Idempotent`] marks a request either way. A warning says why a request was not sent again.
+//!
+//! - A redirect shows that a request has run. The middleware sees redirects only on a client that
+//!   `RetryMiddleware::client` built, so on any other it sends a request of the second row once.
+//! - A 409 to a repeat under the same `Idempotency-Key` says that the earlier attempt is in progress. It has
+//!   the class `Contention`. A 409 to a first attempt is final.
+//! - Only `GET`, `HEAD`, `OPTIONS` and a request marked `Idempotent(true)` are hedged. A 409 or 412 to
+//!   either attempt waits for the other.
+//! - During the wait, up to 64 KiB of the failed response's body is read, so that its connection serves the
+//!   next try.
 
 use core::fmt;
 use core::time::Duration;

@@ -28,8 +28,8 @@ pub use core::result::Result::{self, Err, Ok};
 pub use core::time::Duration;
 pub use core::{concat, error::Error, module_path};
 
-pub use call::{apply, apply2, classify, label, notify, once, repaired};
 pub use block::outside_block;
+pub use call::{apply, apply2, classify, label, notify, once, repaired};
 #[cfg(feature = "registry")]
 pub use inventory;
 pub use lens::{
