@@ -81,7 +81,9 @@ impl Handlers {
             let call = (self.kinds[claim.kind].call)(&mut this, &self.contexts);
             let outcome = match AssertUnwindSafe(call).catch_unwind().await {
                 Ok(Ending(outcome)) => outcome,
-                Err(panic) => Outcome::Failed(None, Box::new(panic::report(&*panic, this.rules.redaction()))),
+                Err(panic) => {
+                    Outcome::Failed(None, Box::new(panic::report(&*panic, this.rules.redaction())))
+                }
             };
             self.settle(this, outcome, queue.max_json_bytes())
         }
