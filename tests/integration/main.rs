@@ -9,7 +9,6 @@ mod diagnostics;
 mod executors;
 mod layer;
 mod metrics;
-mod parity;
 mod policy;
 mod profile;
 mod profile_text;

@@ -7,7 +7,7 @@ use retry_queue::{Job, Queue, State, Worker};
 
 use crate::script::Script;
 
-/// Returns the job's result, or the message of its last failure.
+/// Returns the job's result, or the stored text of its last failure and its causes.
 pub async fn run<J: Job>(job: J, script: Arc<Script>) -> Result<u8, String> {
     let (directory, clock) = (tempfile::tempdir().unwrap(), script.clone());
     let start = UNIX_EPOCH + Duration::from_secs(1_000_000);
@@ -19,7 +19,10 @@ pub async fn run<J: Job>(job: J, script: Arc<Script>) -> Result<u8, String> {
         let mut job = queue.get(id).await.unwrap().unwrap();
         match job.state {
             State::Succeeded => return Ok(job.result.decode().unwrap()),
-            State::Dead => return Err(job.failures.pop().unwrap().error),
+            State::Dead => {
+                let failure = job.failures.pop().unwrap();
+                return Err([vec![failure.error], failure.causes].concat().join(": "));
+            }
             _ => *script.now.lock().unwrap() = job.due_at.unwrap().duration_since(start).unwrap(),
         }
     }

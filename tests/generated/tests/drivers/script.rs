@@ -4,35 +4,27 @@ use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use retry_core::{
-    Aborted, Attempt, Backoff, Breaker, Budget, CancelToken, Class, Classification, Classify,
-    Decision, GiveUpEvent, Policy, Profile, RetryEvent, SuccessEvent, Throttle,
+    Aborted, Attempt, Backoff, Breaker, Budget, CancelToken, Class, Classification, Decision,
+    GiveUpEvent, Policy, Profile, RetryEvent, SuccessEvent, Throttle,
 };
 
-use crate::sets::Set;
+use crate::cases::Case;
+use crate::errors::{Fault, HoldsFault, HoldsNumber};
 
-pub type Outcome = Result<u8, Fault>;
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error, Classify)]
-pub enum Fault {
-    #[error("down")]
-    Unavailable,
-    #[error("slow")]
-    Timeout,
-    #[error("slow down for {0:?}")]
-    Throttled(#[classify(retry_after)] Duration),
-    #[error("fatal")]
-    Fatal,
-    #[error(transparent)]
-    Aborted(#[from] Aborted),
-}
+pub const LABEL: &str = "https://shop.test/orders?token=hunter2";
 
 pub struct Script {
-    pub set: &'static Set,
+    pub case: &'static Case,
     pub policy: Policy,
-    /// It has those of the set's options that a profile can have.
     pub profile: Arc<Profile>,
+    /// The guards that are written at the call, and not held by the profile.
+    pub budget: Budget,
+    pub breaker: Breaker,
+    pub throttle: Throttle,
     pub token: CancelToken,
+    pub is_queued: bool,
     /// What a queue's clock shows.
     pub now: Mutex<Duration>,
     pub attempt_times: Mutex<Vec<Duration>>,
@@ -41,76 +33,34 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn new(set: &'static Set, seed: u64) -> Self {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let forever = Duration::from_secs(1 << 30);
-        let policy = set.policy.parse().unwrap();
-        let mut profile =
-            Profile::new().policy(policy).max_retry_after(Duration::from_secs(set.longest_hint));
-        for option in set.options {
-            profile = match *option {
-                "on" => profile.on(&[Class::Transient]),
-                "except" => profile.except(&[Class::Timeout]),
-                "timeout" => profile.timeout(Duration::from_secs(7)),
-                "reset_after" => profile.reset_after(Duration::from_mins(30)),
-                "budget" => profile.budget(Budget::new(rng.u32(4..20), 0.5)),
-                "breaker" => profile.breaker(
-                    Breaker::new().min_calls(rng.u32(2..8)).window(forever).open_for(forever),
-                ),
-                "throttle" => profile.throttle(Throttle::new()),
-                _ => profile,
-            };
-        }
+    pub fn new(case: &'static Case, seed: u64) -> Self {
         Self {
-            set,
-            policy,
-            profile: profile.into(),
+            case,
+            policy: case.policy.parse().unwrap(),
+            profile: (case.profile)(seed).into(),
+            budget: budget(seed),
+            breaker: breaker(seed),
+            throttle: Throttle::new(),
             token: CancelToken::new(),
+            is_queued: false,
             now: Mutex::default(),
             attempt_times: Mutex::default(),
             log: Mutex::default(),
-            rng: rng.into(),
+            rng: fastrand::Rng::with_seed(seed).into(),
         }
     }
 
-    pub fn budget(&self) -> &Budget {
-        self.profile.get_budget().unwrap()
+    pub fn aborted<E: HoldsFault>(&self, aborted: Aborted, previous: Option<E>) -> E {
+        self.note(format!("{aborted:?} after {:?}", previous.as_ref().map(E::fault)));
+        previous.unwrap_or_else(|| E::new(aborted.into()))
     }
 
-    pub fn breaker(&self) -> &Breaker {
-        self.profile.get_breaker().unwrap()
-    }
-
-    pub fn throttle(&self) -> &Throttle {
-        self.profile.get_throttle().unwrap()
-    }
-
-    pub fn hedge(&self) -> Option<Duration> {
-        self.set.has("hedge").then_some(Duration::from_secs(2))
-    }
-
-    pub fn classify(&self, error: &Fault) -> Classification {
-        if self.set.has("classify") { classify(error) } else { Classification::of(error) }
-    }
-
-    pub fn classify_ok(&self, value: u8) -> Classification {
-        if self.set.has("classify_ok") { classify_ok(&value).into() } else { None.into() }
-    }
-
-    pub fn aborted(&self, aborted: Aborted, previous: Option<Fault>) -> Fault {
-        if !self.set.has("aborted") {
-            return aborted.into();
-        }
-        self.note(format!("{aborted:?} after {previous:?}"));
-        previous.unwrap_or(aborted.into())
-    }
-
-    pub fn attempt(&self) -> Outcome {
-        self.attempt_times.lock().unwrap().push(*self.now.lock().unwrap());
-        if self.set.has("cancel") && self.one_in(20) {
+    pub fn attempt<E: HoldsFault>(&self) -> Result<u8, E> {
+        self.note_time();
+        if self.case.has("cancel") && self.one_in(20) {
             self.token.cancel();
         }
-        if self.set.has("reset_after") && self.one_in(4) {
+        if self.case.has("reset_after") && self.one_in(4) {
             pass(Duration::from_hours(1));
         }
         let throttled = |seconds| Err(Fault::Throttled(Duration::from_secs(seconds)));
@@ -125,15 +75,22 @@ impl Script {
             throttled(90),
             cancelled,
         ];
-        self.answer("attempt", Err(Fault::Unavailable), &others)
+        self.answer("attempt", Err(Fault::Unavailable), &others).map_err(E::new)
     }
 
-    pub async fn attempt_async(&self) -> Outcome {
-        if self.set.has("timeout") && self.one_in(4) {
+    pub async fn attempt_async<E: HoldsFault>(&self) -> Result<u8, E> {
+        if self.case.has("timeout") && self.one_in(4) {
             self.note("hangs");
+            self.note_time();
+            if self.is_queued {
+                // A worker needs a running clock, so the test skips to the timeout.
+                tokio::time::pause();
+                tokio::time::advance(Duration::from_secs(8)).now_or_never();
+                tokio::time::resume();
+            }
             std::future::pending::<()>().await;
         }
-        if self.set.has("hedge") && self.one_in(2) {
+        if self.case.has("hedge") && self.one_in(2) {
             self.note("is slow");
             tokio::time::sleep(Duration::from_millis(if self.one_in(2) { 2300 } else { 5100 }))
                 .await;
@@ -141,8 +98,8 @@ impl Script {
         self.attempt()
     }
 
-    pub fn when(&self) -> bool {
-        self.answer("when", true, &[false, true, true])
+    pub fn when(&self, error: &impl HoldsFault) -> bool {
+        self.answer(&format!("when {:?}", error.fault()), true, &[false, true, true])
     }
 
     pub fn decide(&self, attempt: Attempt) -> Decision {
@@ -163,26 +120,26 @@ impl Script {
         )
     }
 
-    pub fn repair(&self) -> Result<(), Fault> {
+    pub fn repair<E: HoldsFault>(&self) -> Result<(), E> {
         if self.one_in(6) {
             pass(Duration::from_secs(150));
         }
-        self.answer("repair", Ok(()), &[Err(Fault::Fatal), Ok(()), Ok(())])
+        self.answer("repair", Ok(()), &[Err(Fault::Fatal), Ok(()), Ok(())]).map_err(E::new)
     }
 
-    pub fn fallback(&self, error: Fault) -> Outcome {
-        self.answer("fallback", Err(error), &[Ok(9)])
+    pub fn fallback<E: HoldsFault>(&self, error: E) -> Result<u8, E> {
+        self.answer(&format!("fallback for {:?}", error.fault()), None, &[Some(9)]).ok_or(error)
     }
 
-    pub fn retrying(&self, event: &RetryEvent<'_, Fault>) {
+    pub fn retrying<E: HoldsFault>(&self, event: &RetryEvent<'_, E>) {
         self.note(format!(
             "{:?}",
-            (event.error(), event.attempt(), event.tries_left(), event.wait())
+            (event.error().map(E::fault), event.attempt(), event.tries_left(), event.wait())
         ));
     }
 
-    pub fn giving_up(&self, event: &GiveUpEvent<'_, Fault>) {
-        self.note(format!("{:?}", (event.error(), event.attempts())));
+    pub fn giving_up<E: HoldsFault>(&self, event: &GiveUpEvent<'_, E>) {
+        self.note(format!("{:?}", (event.error().map(E::fault), event.attempts())));
         self.note(format!("reason {:?}", event.reason()));
     }
 
@@ -201,22 +158,34 @@ impl Script {
         answer
     }
 
+    fn note_time(&self) {
+        self.attempt_times.lock().unwrap().push(*self.now.lock().unwrap());
+    }
+
     fn note(&self, line: impl Into<String>) {
         self.log.lock().unwrap().push(line.into());
     }
 }
 
-pub fn classify(error: &Fault) -> Classification {
-    match error {
+pub fn budget(seed: u64) -> Budget {
+    Budget::new(fastrand::Rng::with_seed(seed).u32(4..20), 0.5)
+}
+
+pub fn breaker(seed: u64) -> Breaker {
+    let (calls, forever) = (fastrand::Rng::with_seed(seed).u32(2..8), Duration::from_secs(1 << 30));
+    Breaker::new().min_calls(calls).window(forever).open_for(forever)
+}
+
+pub fn classify<E: HoldsFault>(error: &E) -> Classification {
+    match error.fault() {
         Fault::Fatal => (Class::Contention, Some(Duration::from_secs(11))).into(),
         Fault::Timeout => None.into(),
-        other => Classification::of(other),
+        other => Classification::of(&other),
     }
 }
 
-#[allow(clippy::trivially_copy_pass_by_ref, reason = "a classifying function takes a reference")]
-pub fn classify_ok(value: &u8) -> Option<Class> {
-    (*value == 2).then_some(Class::Throttled)
+pub fn classify_ok<T: HoldsNumber>(value: &T) -> Option<Class> {
+    (value.number() == 2).then_some(Class::Throttled)
 }
 
 /// Moves the recorder's clock, by a wait that it skips.
