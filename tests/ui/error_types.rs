@@ -24,4 +24,19 @@ fn filter_on_an_option() -> Option<u8> { None }
 #[retry(timeout = "1s", before_retry = |_| Ok(()))] //~
 async fn timeout_on_a_bool() -> bool { false }
 
+#[derive(Debug, thiserror::Error, retry_core::Classify)]
+enum Classless {
+    #[error("busy")]
+    Busy,
+}
+
+#[retry(on = [Transient])] //~
+fn filter_that_could_never_match() -> Result<(), Classless> { Ok(()) }
+
+#[retry(on = [Transient], classify = |_| retry_core::Class::Unavailable)]
+fn a_hook_can_bring_the_class() -> Result<(), Classless> { Ok(()) }
+
+#[retry(label = Vec::<u8>::new())] //~
+fn label_that_cannot_be_shown() -> Result<(), Plain> { Ok(()) }
+
 fn main() {}

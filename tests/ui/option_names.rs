@@ -37,7 +37,7 @@ fn colon() -> io::Result<()> { Ok(()) }
 #[retry(tries = 3 backoff = "none")] //~
 fn no_comma() -> io::Result<()> { Ok(()) }
 
-#[retry(redact = true)] //~
+#[retry(no_defaults = true)] //~
 fn flag_with_value() -> io::Result<()> { Ok(()) }
 
 fn main() {

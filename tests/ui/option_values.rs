@@ -64,6 +64,9 @@ fn unused_aborted() -> io::Result<()> { Ok(()) }
 #[retry(keep = [buffer])] //~
 fn unknown_argument() -> io::Result<()> { Ok(()) }
 
+#[retry(redact = "secrets")] //~
+fn redact_is_a_switch() -> io::Result<()> { Ok(()) }
+
 fn main() {
     // Callers still resolve.
     let _ = zero_tries();

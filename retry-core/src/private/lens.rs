@@ -173,18 +173,18 @@ impl<E: Classless> Classless for std::boxed::Box<E> {}
 impl<E: Classless> Classless for std::sync::Arc<E> {}
 
 #[diagnostic::on_unimplemented(
-    message = "no `{E}` has a class, so this would never match",
+    message = "no `{Self}` has a class, so this would never match",
     label = "nothing would be retried for this class",
     note = "give a variant its class, as in `#[classify(Timeout)]`",
     note = "or name the variant in full, as in `on = [MyError::Busy]`"
 )]
-pub trait HasSomeClass<E> {}
+pub trait HasSomeClass {}
 
 impl<E: Classless> Rank<0, E> {
     /// No type meets this bound; the method exists for its error message.
     pub fn __require_a_class(&self)
     where
-        (): HasSomeClass<E>,
+        E: HasSomeClass,
     {
     }
 }
