@@ -1,6 +1,7 @@
 //! A binary of its own: tracing caches for the whole process whether anyone listens to an event.
 
-use std::io::Write;
+use std::cell::Cell;
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use retry_core::{Backoff, LogLevel, Policy, Profile, retry, test};
@@ -9,11 +10,11 @@ use retry_core::{Backoff, LogLevel, Policy, Profile, retry, test};
 struct Output(Arc<Mutex<Vec<u8>>>);
 
 impl Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.lock().unwrap().write(bytes)
     }
 
-    fn flush(&mut self) -> std::io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }
@@ -89,10 +90,106 @@ fn the_error_is_shown_as_well_as_its_type_allows_unless_redacted() {
 }
 
 #[test]
-fn a_closures_error_is_shown_on_request() {
-    let call = || Policy::new().tries(1).backoff(Backoff::none()).retry(|| Err::<(), _>("down"));
+fn a_closures_error_is_shown_if_its_type_is_known_and_else_on_request() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("down")]
+    struct Unknown;
+
+    let once = Policy::new().tries(1).backoff(Backoff::none());
+    let known = events(|| once.retry(|| Err::<(), _>(io::Error::other("down"))).run());
+    assert!(known[0].ends_with("error=down"));
+    let call = || once.retry(|| Err::<(), _>(Unknown));
     assert!(events(|| call().run())[0].ends_with("reason=Exhausted"));
     assert!(events(|| call().log_errors().run())[0].ends_with("error=down"));
+}
+
+#[test]
+fn secrets_are_masked_in_events_and_not_in_the_error_that_is_returned() {
+    const RAW: &str = "GET https://me:hunter2@api.test/v1?key=K&page=2: password=hunter2";
+    const MASKED: &str = "GET https://***@api.test/v1?key=***&page=***: password=***";
+    static RAW_PROFILE: Profile = Profile::new().policy(Policy::new().tries(1)).redact(false);
+    macro_rules! shown {
+        ($($options:tt)*) => {{
+            #[retry(tries = 1, $($options)*)]
+            fn fail() -> io::Result<()> {
+                Err(io::Error::other(RAW))
+            }
+            let event = events(|| assert_eq!(fail().unwrap_err().to_string(), RAW)).remove(0);
+            event.split_once("error=").map(|(_, text)| text.to_owned())
+        }};
+    }
+    assert_eq!(shown!().as_deref(), Some(MASKED));
+    assert_eq!(shown!(redact = false).as_deref(), Some(RAW));
+    assert_eq!(shown!(profile = RAW_PROFILE).as_deref(), Some(RAW));
+    assert_eq!(shown!(profile = RAW_PROFILE, redact), None);
+}
+
+#[test]
+fn a_label_is_worked_out_only_after_a_failure_and_is_masked() {
+    #[retry(tries = 1, redact, label = { labelled.set(true); url })]
+    fn get(url: &str, labelled: &Cell<bool>) -> Result<(), &'static str> {
+        if url.contains('?') { Err("down") } else { Ok(()) }
+    }
+    let labelled = Cell::new(false);
+    assert!(events(|| get("https://api.test", &labelled)).is_empty() && !labelled.get());
+    let event = events(|| get("https://api.test?key=K", &labelled)).remove(0);
+    assert!(event.contains("label=https://api.test?key=***"), "{event}");
+}
+
+#[test]
+fn the_middleware_shows_no_key_from_a_url() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/x?api_key=hunter2", listener.local_addr().unwrap());
+    let server = std::thread::spawn(move || listener.incoming().take(3).for_each(drop));
+    let profile = Profile::new().policy(Policy::new().backoff(Backoff::none()));
+    let client = retry_core::RetryMiddleware::new(profile)
+        .label(|request| request.url().clone())
+        .client(reqwest::Client::builder().no_proxy(), reqwest::redirect::Policy::default())
+        .unwrap();
+    let mut events = events(|| runtime.block_on(client.get(&url).send()).unwrap_err());
+    server.join().unwrap();
+    events.retain(|event| event.contains("retry_core"));
+    assert_eq!(events.len(), 3);
+    for event in events {
+        assert!(event.matches("api_key=***").count() == 2 && !event.contains("hunter2"), "{event}");
+    }
+}
+
+#[test]
+fn a_post_that_might_have_been_redirected_unseen_names_both_remedies() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = reqwest_middleware::ClientBuilder::new(client)
+        .with(retry_core::RetryMiddleware::new(Profile::new()))
+        .build();
+    let post = client.post(format!("http://{}", closed.local_addr().unwrap())).send();
+    let events = events(|| runtime.block_on(post));
+    let warning = events.iter().find(|event| event.starts_with("WARN")).unwrap();
+    assert!(warning.contains("RetryMiddleware::client") && warning.contains("assume_no_redirects"));
+}
+
+#[test]
+fn a_filter_that_turns_down_an_unknown_type_warns_once_for_each_function() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("503")]
+    struct Foreign;
+
+    #[retry(on = [Transient])]
+    fn fetch(error: fn() -> anyhow::Error) -> anyhow::Result<()> {
+        Err(error())
+    }
+    let warnings = |error| {
+        let mut events = events(|| fetch(error));
+        events.retain(|event| event.starts_with("WARN"));
+        events
+    };
+    assert_eq!(warnings(|| io::Error::from(io::ErrorKind::NotFound).into()), [""; 0]);
+    let first = warnings(|| Foreign.into());
+    assert!(first.len() == 1 && first[0].contains("register!"), "{first:?}");
+    assert_eq!(warnings(|| Foreign.into()), [""; 0]);
 }
 
 #[test]
@@ -136,8 +233,8 @@ fn no_event_is_more_severe_than_the_log_level() {
 #[test]
 fn not_retrying_says_which_classes_were_found_and_which_were_wanted() {
     #[retry(on = [Timeout, Connect], except = [Contention])]
-    fn read() -> std::io::Result<()> {
-        Err(std::io::ErrorKind::NotFound.into())
+    fn read() -> io::Result<()> {
+        Err(io::ErrorKind::NotFound.into())
     }
     let event = events(read).remove(0);
     assert!(

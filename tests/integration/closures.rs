@@ -1,8 +1,11 @@
-//! What `parity` leaves out of the closure API, and the public decision step.
+//! What is particular to closures, and the public decision step. `tests/generated` has what they share with
+//! the attribute.
 
+use std::error::Error;
 use std::io;
+use std::sync::Arc;
 
-use retry_core::{Aborted, Backoff, CancelToken, Class, Policy, StopReason, test};
+use retry_core::{Aborted, Backoff, CancelToken, Class, Policy, Profile, StopReason, test};
 use tokio::time::{Instant, advance, sleep};
 
 use crate::support::{Fault, Flaky, secs, timed_out};
@@ -11,15 +14,87 @@ fn each_second() -> Policy {
     Policy::new().backoff(Backoff::fixed(secs(1)))
 }
 
+/// The seconds that a policy's closure waits, when each attempt gives `error()`.
+fn waits<E: 'static>(error: impl Fn() -> E) -> Vec<u64> {
+    let (_, log) = test::record(|| each_second().retry(|| Err::<(), E>(error())).run());
+    log.waits().iter().map(std::time::Duration::as_secs).collect()
+}
+
 #[test]
-fn hints_are_read_once_the_error_is_known_to_have_them() {
+fn a_policys_closure_obeys_a_hint_and_a_cancel_however_the_error_is_held() {
+    let cases = [
+        (Fault::Throttled(secs(5)), vec![5, 5]),
+        (Fault::Aborted(Aborted::Cancelled), vec![]),
+        (Fault::Fatal, vec![1, 1]),
+    ];
+    for (fault, expected) in cases {
+        let fault = || fault.clone();
+        assert_eq!(waits(fault), expected);
+        assert_eq!(waits(|| Box::new(fault())), expected);
+        assert_eq!(waits(|| Arc::new(fault())), expected);
+        assert_eq!(waits(|| Box::<dyn Error>::from(fault())), expected);
+        assert_eq!(waits(|| Arc::new(fault()) as Arc<dyn Error + Send + Sync>), expected);
+        assert_eq!(waits(|| io::Error::other(fault())), expected);
+        assert_eq!(waits(|| anyhow::Error::new(fault()).context("fetching")), expected);
+        assert_eq!(waits(|| anyhow::anyhow!("fetching").context(fault())), expected);
+        assert_eq!(waits(|| eyre::Report::new(fault())), expected);
+    }
+}
+
+#[test]
+fn an_unclassified_error_may_borrow_and_is_taken_as_it_is() {
+    let text = String::from("down");
+    let (result, log) =
+        test::record(|| each_second().retry(|| Err::<(), _>(text.as_str())).unclassified().run());
+    assert_eq!((result, log.waits()), (Err("down"), &[secs(1); 2][..]));
+
+    let throttled = each_second().retry(|| Err::<(), _>(Fault::Throttled(secs(5))));
+    assert_eq!(test::record(|| throttled.unclassified().run()).1.waits(), [secs(1); 2]);
+}
+
+#[test]
+fn a_hint_over_the_limit_stops_a_closure_unless_the_limit_is_moved() {
     let throttled = || each_second().retry(|| Err::<(), _>(Fault::Throttled(secs(90))));
-    assert_eq!(test::record(|| throttled().run()).1.waits(), [secs(1); 2]);
-    assert_eq!(test::record(|| throttled().classified().run()).1.waits(), []);
+    assert_eq!(test::record(|| throttled().run()).1.waits(), []);
     assert_eq!(
-        test::record(|| throttled().classified().max_retry_after(secs(90)).run()).1.waits(),
+        test::record(|| throttled().max_retry_after(secs(90)).run()).1.waits(),
         [secs(90); 2]
     );
+}
+
+#[test]
+fn on_replaces_the_profiles_classes_and_a_further_call_adds_to_the_first() {
+    let profile = Profile::new().on(&[Class::Transient]);
+    let charge = || profile.retry(|| Err::<(), _>(timed_out()));
+    let calls = |run: &dyn Fn() -> io::Result<()>| test::record(run).1.waits().len() + 1;
+    assert_eq!(calls(&|| charge().run()), 3);
+    assert_eq!(calls(&|| charge().on([Class::Connect]).run()), 1);
+    assert_eq!(calls(&|| charge().on([Class::Timeout]).on([Class::Connect]).run()), 3);
+    assert_eq!(calls(&|| charge().on(profile.get_on().chain([Class::Connect])).run()), 3);
+}
+
+#[test]
+fn a_value_that_would_stop_all_retries_is_refused() {
+    let refusal =
+        |build: fn()| *std::panic::catch_unwind(build).unwrap_err().downcast::<&str>().unwrap();
+    macro_rules! refusal {
+        ($($option:tt)*) => {
+            refusal(|| drop(each_second().retry_async(std::future::pending::<io::Result<()>>).$($option)*))
+        };
+    }
+    assert_eq!(refusal!(on([])), "an empty `on` would retry nothing");
+    assert!(
+        refusal!(on([Class::Io, Class::Cancelled])).starts_with("a `Cancelled` error is never")
+    );
+    assert_eq!(refusal!(timeout(secs(0))), "a timeout cannot be zero");
+    assert_eq!(refusal!(reset_after(secs(0))), "`reset_after` cannot be zero");
+    assert_eq!(refusal!(name("")), "a name cannot be empty");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_async_closure_can_be_awaited_as_it_is() {
+    let flaky = Flaky::new();
+    assert_eq!(each_second().retry_async(|| async { flaky.call(()) }).await.unwrap(), 3);
 }
 
 #[test]

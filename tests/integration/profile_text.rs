@@ -17,6 +17,7 @@ const CLEAN: &str = r#"
     budget = { max_tokens = 10, ratio = 0.1 }
     breaker = { failure_ratio = 0.25, min_calls = 4, window = "1m", open_for = "5s" }
     throttle = {}
+    redact = true
 "#;
 
 fn read(text: &str) -> Result<String, String> {
@@ -37,7 +38,8 @@ fn a_table_gives_what_the_builder_does() {
         .except(&[Class::Contention])
         .budget(Budget::new(10, 0.1))
         .breaker(Breaker::new().failure_ratio(0.25).min_calls(4).window(secs(60)).open_for(secs(5)))
-        .throttle(Throttle::new());
+        .throttle(Throttle::new())
+        .redact(true);
     assert_eq!(read(CLEAN), Ok(format!("{built:?}")));
     assert_eq!(read("breaker = false"), Ok(format!("{:?}", Profile::new())));
     assert_eq!(read("breaker = true"), Ok(format!("{:?}", Profile::new().breaker(Breaker::new()))));

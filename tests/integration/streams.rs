@@ -19,7 +19,18 @@ enum End {
 }
 
 /// The items, and the cursor and the second of each opening.
-async fn read(policy: Policy, connections: &[End]) -> (Vec<Result<u32, Fault>>, Vec<(u32, u64)>) {
+type Read = (Vec<Result<u32, Fault>>, Vec<(u32, u64)>);
+
+async fn read(policy: Policy, connections: &[End]) -> Read {
+    read_under(profile(policy), connections).await
+}
+
+fn profile(policy: Policy) -> Profile {
+    let policy = policy.backoff(Backoff::exp(secs(10)));
+    Profile::new().policy(policy).on(&[Class::Transient]).timeout(secs(5))
+}
+
+async fn read_under(profile: Profile, connections: &[End]) -> Read {
     let (start, opened) = (Instant::now(), Mutex::new(Vec::new()));
     let open = |from: u32| {
         let mut opened = opened.lock().unwrap();
@@ -36,10 +47,6 @@ async fn read(policy: Policy, connections: &[End]) -> (Vec<Result<u32, Fault>>, 
         };
         future::ok(stream::iter(from..from + count).then(slowly).chain(end))
     };
-    let profile = Profile::new()
-        .policy(policy.backoff(Backoff::exp(secs(10))))
-        .on(&[Class::Transient])
-        .timeout(secs(5));
     let mut numbers =
         std::pin::pin!(RetryStream::new(profile, 0, open, |next, number| *next = number + 1));
     let items = numbers.as_mut().collect().await;
@@ -79,4 +86,16 @@ async fn the_deadline_limits_each_outage_and_not_the_stream() {
     let connections = [End::Fails(100, CUT), End::Fails(100, CUT), End::Refused];
     let (items, opened) = read(Policy::new().deadline(secs(15)), &connections).await;
     assert_eq!((items.len(), opened), (201, vec![(0, 0), (100, 110), (200, 220)]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_reset_after_only_a_connection_that_lasted_resets_the_count() {
+    let profile = || profile(Policy::new().tries(3)).reset_after(secs(60));
+    let greets = End::Fails(1, CUT);
+    let (items, opened) = read_under(profile(), &vec![greets.clone(); 9]).await;
+    assert_eq!((items, opened.len()), (vec![Ok(0), Ok(1), Ok(2), Err(CUT)], 3));
+
+    let mut connections = vec![greets; 9];
+    connections[2] = End::Fails(60, CUT);
+    assert_eq!(read_under(profile(), &connections).await.1.len(), 5);
 }

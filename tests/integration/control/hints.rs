@@ -30,8 +30,16 @@ fn a_hint_over_the_limit_returns_the_error_at_once() {
 }
 
 #[test]
-fn under_forever_a_long_hint_is_cut_to_the_limit() {
-    assert_eq!(throttled("tries = forever, backoff = none", Duration::MAX).0, [secs(60); 3]);
+fn under_forever_a_hint_is_obeyed_for_up_to_an_hour() {
+    assert_eq!(throttled("tries = forever, backoff = none", secs(300)).0, [secs(300); 3]);
+    assert_eq!(throttled("tries = forever, backoff = none", Duration::MAX).0, [secs(3600); 3]);
+}
+
+#[test]
+fn a_hint_that_fits_the_deadline_is_obeyed() {
+    let stopped_by_deadline = (vec![secs(400); 2], StopReason::Deadline);
+    assert_eq!(throttled("deadline = 15m, backoff = none", secs(400)), stopped_by_deadline);
+    assert_eq!(throttled("tries = 2, deadline = 15m, backoff = none", secs(300)).0, [secs(300)]);
 }
 
 #[test]
@@ -62,8 +70,8 @@ fn a_loop_of_ones_own_stays_stopped_until_it_is_reset() {
     use retry_core::{Backoff, Policy, StopReason};
 
     let policy = Policy::new().backoff(Backoff::none()).tries(9).deadline(secs(30));
-    for (hint, reason) in [(45, StopReason::Deadline), (90, StopReason::HintTooLong)] {
-        let mut retries = policy.start();
+    for (hint, reason) in [(45, StopReason::Deadline), (20, StopReason::HintTooLong)] {
+        let mut retries = policy.start().max_retry_after(secs(10));
         assert_eq!([retries.next(Some(secs(hint))), retries.next(None)], [Err(reason); 2]);
         retries.reset();
         assert_eq!(retries.next(None), Ok(secs(0)));
