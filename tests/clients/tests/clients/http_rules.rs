@@ -9,6 +9,7 @@ use http::Method;
 use http_body_util::Full;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
+use reqwest::redirect;
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 use retry_core::http::Idempotent;
 use retry_core::{
@@ -18,7 +19,7 @@ use retry_core::{
 use tower::{BoxError, Layer, ServiceExt};
 
 use crate::servers::Reply::{Close, Head, Stall};
-use crate::servers::{ClosedPort, Fault, Http1, Reply, http2};
+use crate::servers::{ClosedPort, Fault, Http1, Reply, counting_http2, http2};
 
 const OK: Reply = Head("200 OK");
 const UNAVAILABLE: Reply = Head("503 Service Unavailable");
@@ -28,7 +29,7 @@ fn profile() -> Profile {
 }
 
 fn client(retry: RetryMiddleware) -> ClientWithMiddleware {
-    ClientBuilder::new(reqwest::Client::builder().no_proxy().build().unwrap()).with(retry).build()
+    retry.client(reqwest::Client::builder().no_proxy(), redirect::Policy::default()).unwrap()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -136,15 +137,59 @@ async fn a_post_is_repeated_if_it_was_turned_away_unless_the_profile_says_less()
 }
 
 #[tokio::test]
-async fn a_post_that_was_redirected_has_run_whatever_the_next_page_says() {
-    let server = Http1::start(&[
-        Head("303 See Other\r\nLocation: /receipt"),
-        Head("429 Too Many Requests"),
-        OK,
-    ]);
-    let (status, _) =
-        test::record_async(by_reqwest(profile(), Method::POST, &server.url(), Mark::None)).await;
-    assert_eq!((status, server.requests()), (Ok(429), 2));
+async fn a_post_that_was_redirected_has_run_whatever_comes_of_the_next_page() {
+    let dead = ClosedPort::new();
+    for (location, ending, requests) in [
+        ("/receipt".to_owned(), Some(429), 2),
+        ("/".into(), Some(429), 2),
+        (dead.url("http"), None, 1),
+    ] {
+        let redirect = Head(format!("303 See Other\r\nLocation: {location}").leak());
+        let server = Http1::start(&[redirect, Head("429 Too Many Requests"), OK]);
+        let (status, _) =
+            test::record_async(by_reqwest(profile(), Method::POST, &server.url(), Mark::None))
+                .await;
+        assert_eq!((status.ok(), server.requests()), (ending, requests), "{location}");
+    }
+}
+
+#[tokio::test]
+async fn on_a_client_that_hides_redirects_a_post_is_sent_once_unless_there_are_none() {
+    let retry = || RetryMiddleware::new(profile());
+    for (retry, method, requests) in [
+        (retry(), Method::POST, 1),
+        (retry(), Method::PUT, 2),
+        (retry().assume_no_redirects(), Method::POST, 2),
+    ] {
+        let server = Http1::start(&[Head("429 Too Many Requests"), OK]);
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let client = ClientBuilder::new(client).with(retry).build();
+        test::record_async(client.request(method, server.url()).send()).await.0.unwrap();
+        assert_eq!(server.requests(), requests);
+    }
+}
+
+#[tokio::test]
+async fn a_refused_stream_is_sent_once_for_each_try() {
+    let (url, streams) = counting_http2(Fault::Reset(h2::Reason::REFUSED_STREAM)).await;
+    let builder = reqwest::Client::builder().no_proxy().http2_prior_knowledge();
+    let client = RetryMiddleware::new(profile()).client(builder, redirect::Policy::none()).unwrap();
+    test::record_async(client.post(url).send()).await.0.unwrap_err();
+    assert_eq!(streams.load(SeqCst), 3);
+}
+
+#[tokio::test]
+async fn a_conflict_is_retried_only_if_our_own_attempt_under_that_key_may_be_in_progress() {
+    const CONFLICT: Reply = Head("409 Conflict");
+    let post = async |script: &[Reply]| send(profile, Method::POST, Mark::Key, script).await;
+    assert_eq!(post(&[Close, CONFLICT, OK]).await, (Some(200), 3, 2));
+    assert_eq!(post(&[CONFLICT, OK]).await, (Some(409), 1, 0));
+    assert_eq!(post(&[Head("429 Slow"), CONFLICT, OK]).await, (Some(409), 2, 1));
+
+    let script = [Close, CONFLICT, OK];
+    assert_eq!(send(profile, Method::PUT, Mark::None, &script).await, (Some(409), 2, 1));
+    let at_once = || profile().except(&[Class::Contention]);
+    assert_eq!(send(at_once, Method::POST, Mark::Key, &script).await, (Some(409), 2, 1));
 }
 
 #[tokio::test]
@@ -155,21 +200,6 @@ async fn a_body_that_is_a_stream_is_sent_once() {
         client(RetryMiddleware::new(profile())).put(server.url()).body(body).send().await;
     assert!(!response.is_ok_and(|response| response.status().is_success()));
     assert_eq!(server.requests(), 1);
-}
-
-#[tokio::test]
-async fn only_an_idempotent_request_is_hedged() {
-    for (method, requests) in [(Method::GET, 2), (Method::POST, 1)] {
-        // It never accepts, so each request stays in its backlog.
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let retry = RetryMiddleware::new(profile()).hedge(Duration::from_millis(20));
-        let sent = client(retry)
-            .request(method, format!("http://{}", listener.local_addr().unwrap()))
-            .send();
-        tokio::time::timeout(Duration::from_secs(1), sent).await.unwrap_err();
-        listener.set_nonblocking(true).unwrap();
-        assert_eq!(listener.incoming().map_while(Result::ok).count(), requests);
-    }
 }
 
 #[tokio::test]

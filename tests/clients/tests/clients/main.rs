@@ -5,6 +5,7 @@ extern crate futures_util as futures;
 
 mod download;
 mod http;
+mod http_connections;
 mod http_rules;
 mod hyper;
 mod mysql;

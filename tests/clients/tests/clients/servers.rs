@@ -110,19 +110,26 @@ pub enum Fault {
 
 /// Starts an HTTP/2 server that meets every request with `fault`, and returns its URL.
 pub async fn http2(fault: Fault) -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            tokio::spawn(serve_http2(stream, fault));
-        }
-    });
-    url
+    counting_http2(fault).await.0
 }
 
-async fn serve_http2(mut stream: tokio::net::TcpStream, fault: Fault) {
+/// Also returns its count of requests.
+pub async fn counting_http2(fault: Fault) -> (String, Arc<AtomicUsize>) {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (url, requests) = (format!("http://{}", listener.local_addr().unwrap()), Arc::default());
+    let count = Arc::clone(&requests);
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(serve_http2(stream, fault, Arc::clone(&count)));
+        }
+    });
+    (url, requests)
+}
+
+async fn serve_http2(mut stream: tokio::net::TcpStream, fault: Fault, requests: Arc<AtomicUsize>) {
     let mut connection = h2::server::handshake(&mut stream).await.unwrap();
     while let Some(Ok((_request, mut respond))) = connection.accept().await {
+        requests.fetch_add(1, Ordering::SeqCst);
         let _body = if matches!(fault, Fault::ResetInBody(_) | Fault::CloseInBody) {
             let body = respond.send_response(http::Response::new(()), false).unwrap();
             // One poll writes the head, which a reset or a close would otherwise discard.
