@@ -183,3 +183,23 @@ async fn awkward_names_and_settings_compile_and_run() {
     assert_eq!(job.args.as_str(), r#"{"match":1,"type":2,"this":3,"outcome":4}"#);
     assert_eq!(tries(WrittenByMacroJob::new(false)).await, 2);
 }
+
+#[tokio::test]
+async fn a_stored_failure_has_its_secrets_masked_unless_redact_says_otherwise() {
+    macro_rules! stored {
+        ($body:block $(, $($options:tt)*)?) => {{
+            #[job(tries = 1 $(, $($options)*)?)]
+            async fn connect() -> anyhow::Result<()> $body
+            let failure = run(ConnectJob::new()).await.0.failures.remove(0);
+            [vec![failure.error], failure.causes].concat().join(" / ")
+        }};
+    }
+    fn fail() -> anyhow::Result<()> {
+        Err(anyhow::anyhow!("password=hunter2").context("postgres://me:hunter2@db"))
+    }
+    assert_eq!(stored!({ fail() }), "postgres://***@db / password=***");
+    assert_eq!(stored!({ fail() }, redact = false), "postgres://me:hunter2@db / password=hunter2");
+    assert_eq!(stored!({ fail() }, redact), "(redacted)");
+    assert!(stored!({ panic!("token=hunter2") }).ends_with("token=***"));
+    assert!(!stored!({ panic!("hunter2") }, redact).contains("hunter2"));
+}
