@@ -70,9 +70,12 @@ fn trace(case: &'static Case, seed: u64, calls: usize, call: Call, uses_profile:
     let events = String::from_utf8(events.0.lock().unwrap().clone()).unwrap();
     // Without `name`, each driver has its own function's.
     let comparable = |line: &str| {
+        // The middleware can describe a response that `until` or `classify_ok` turned down.
+        let line = line.replace(" error=HTTP status 200 OK", "");
+        let line = line.replace(" error=HTTP status 202 Accepted", "");
         let (before, rest) = line.split_once("function=").unwrap();
         let after = rest.split_once("\" ").unwrap_or_default().1;
-        if case.has("name") { line.to_owned() } else { format!("{before}{after}") }
+        if case.has("name") { line.clone() } else { format!("{before}{after}") }
     };
     Trace {
         results,
