@@ -5,6 +5,7 @@ use crate::classify::ClassFilter;
 use crate::driver::checked;
 use crate::engine::{Guards, Rules};
 use crate::time::Clock;
+use crate::time::Span;
 use crate::{Backoff, Breaker, Budget, Class, Policy, Throttle};
 
 /// How to call one service: a policy, a timeout, the classes to retry, and the guards that all its
@@ -101,14 +102,14 @@ impl Profile {
     /// # Panics
     /// If it is zero.
     pub const fn timeout(mut self, limit: Duration) -> Self {
-        self.rules.timeout = Some(checked::timeout(limit));
+        self.rules.timeout = Span::of(checked::timeout(limit));
         self
     }
 
     /// The longest hint that is obeyed. By default that is the deadline if there is one, and else an
     /// hour under unlimited tries and 60 s under counted ones.
     pub const fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.rules.max_retry_after = Some(limit);
+        self.rules.max_retry_after = Span::of(limit);
         self
     }
 
@@ -117,7 +118,7 @@ impl Profile {
     /// # Panics
     /// If it is zero.
     pub const fn reset_after(mut self, healthy: Duration) -> Self {
-        self.rules.reset_after = Some(checked::reset_after(healthy));
+        self.rules.reset_after = Span::of(checked::reset_after(healthy));
         self
     }
 
@@ -176,7 +177,7 @@ impl Profile {
     /// The limit on one attempt.
     #[must_use]
     pub const fn get_timeout(&self) -> Option<Duration> {
-        self.rules.timeout
+        self.rules.timeout.get()
     }
 
     /// The longest hint that is obeyed.
@@ -188,7 +189,7 @@ impl Profile {
     /// How long an attempt must run to count as the first again.
     #[must_use]
     pub const fn get_reset_after(&self) -> Option<Duration> {
-        self.rules.reset_after
+        self.rules.reset_after.get()
     }
 
     /// The classes to retry. With none, every error is retried.
@@ -242,9 +243,9 @@ impl fmt::Debug for Profile {
         f.debug_struct("Profile")
             .field("name", name)
             .field("policy", &self.get_policy())
-            .field("timeout", timeout)
+            .field("timeout", &timeout.get())
             .field("max_retry_after", &self.get_max_retry_after())
-            .field("reset_after", reset_after)
+            .field("reset_after", &reset_after.get())
             .field("on", on)
             .field("except", except)
             .field("redaction", redaction)

@@ -7,6 +7,7 @@ use crate::driver::setup::{HasGuards, Setup};
 use crate::engine::{Failure, Guards, Permit, Rules};
 use crate::report::Text;
 use crate::time::Clock;
+use crate::time::Span;
 use crate::{Attempt, Backoff, Policy, StopReason};
 
 /// The decisions of one call, for `poll` functions, actors and loops that the attribute cannot
@@ -95,7 +96,7 @@ impl<P: HasGuards> Retries<P> {
 
     /// The longest hint that is obeyed, as in [`Profile`](crate::Profile::max_retry_after).
     pub fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.driver.setup.rules.max_retry_after = Some(limit);
+        self.driver.setup.rules.max_retry_after = Span::of(limit);
         self
     }
 

@@ -19,6 +19,7 @@ use crate::driver::options::{HookSet, Overrides, option_methods};
 use crate::driver::setup::Setup;
 use crate::engine::{Guards, Rules};
 use crate::report::Text;
+use crate::time::Span;
 use crate::time::choice::{BuiltInTimer, OwnTimer};
 
 /// A closure and how to retry it, from [`Policy::retry`](crate::Policy::retry),
@@ -200,7 +201,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
 
     /// The longest hint that is obeyed, as in [`Profile`](crate::Profile::max_retry_after).
     pub fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.settings.rules.max_retry_after = Some(limit);
+        self.settings.rules.max_retry_after = Span::of(limit);
         self
     }
 
@@ -211,7 +212,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
     #[cfg(feature = "std")]
     #[track_caller]
     pub fn reset_after(mut self, healthy: Duration) -> Self {
-        self.settings.rules.reset_after = Some(crate::driver::checked::reset_after(healthy));
+        self.settings.rules.reset_after = Span::of(crate::driver::checked::reset_after(healthy));
         self
     }
 
@@ -262,7 +263,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
         Op: operation::IsAsync,
         A: GivesAborted<E>,
     {
-        self.settings.rules.timeout = Some(crate::driver::checked::timeout(limit));
+        self.settings.rules.timeout = Span::of(crate::driver::checked::timeout(limit));
         self.aborting()
     }
 

@@ -125,13 +125,15 @@ impl<F: Future, D: Future> Attempts<F, D> {
     }
 
     #[inline]
-    #[cfg_attr(not(feature = "std"), expect(unused_variables))]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables, clippy::unused_self))]
     pub fn succeeded(self: Pin<&mut Self>, rules: &Rules) {
         #[cfg(feature = "std")]
-        if self.hedge.as_ref().is_some_and(|hedge| hedge.ended_last) {
-            crate::report::hedge_won(rules);
+        if let Some(hedge) = &self.hedge {
+            if hedge.ended_last {
+                crate::report::hedge_won(rules);
+            }
+            self.abandon();
         }
-        self.abandon();
     }
 }
 

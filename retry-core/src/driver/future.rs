@@ -129,7 +129,7 @@ where
             let next = match phase.as_mut().project() {
                 Projected::New => {
                     state.driver.restart();
-                    phase.set(state.admit());
+                    state.enter(phase.as_mut());
                     continue;
                 }
                 Projected::Running { mut attempts } => {
@@ -158,7 +158,7 @@ where
                 }
                 Projected::NotReady { deadline } => match ready!(state.poll_ready(deadline, cx)) {
                     Ok(()) => {
-                        phase.set(state.admit());
+                        state.enter(phase.as_mut());
                         continue;
                     }
                     Err((error, reason)) => {
@@ -198,7 +198,11 @@ where
     M: KeepsError<S::Error>,
 {
     /// Asks the guards, once the source is ready.
-    #[inline]
+    #[inline(always)]
+    #[expect(
+        clippy::inline_always,
+        reason = "a phase is large, and is built in place only if inlined"
+    )]
     fn admit(&mut self) -> Phase<S> {
         match self.driver.admit(&mut self.permit) {
             Ok(None) => {
@@ -217,6 +221,11 @@ where
             }
             Err(aborted) => Phase::Refused { aborted },
         }
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, mut phase: Pin<&mut Phase<S>>) {
+        phase.set(self.admit());
     }
 
     #[inline]

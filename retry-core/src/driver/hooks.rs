@@ -16,7 +16,7 @@ pub enum Hook<'a, 'e, T, E, Q> {
     /// No answer means that the request cannot be copied.
     Copy(&'a Q, &'a mut Option<Q>),
     #[cfg(feature = "std")]
-    Label(&'a Q, &'a mut Option<std::boxed::Box<str>>),
+    Label(&'a Q, &'a mut Option<std::string::String>),
     ClassifyOk(&'a T, &'a mut Classification),
     Until(&'a T, &'a mut bool),
     When(&'a E, &'a mut bool),
@@ -160,7 +160,7 @@ pub struct Label<D>(pub(crate) D);
 
 #[cfg(feature = "std")]
 answers!([D] Label<D> where [D: core::fmt::Display],
-    |Self(text), Hook::Label(_, label)| **label = Some(std::string::ToString::to_string(text).into()));
+    |Self(text), Hook::Label(_, label)| **label = Some(std::string::ToString::to_string(text)));
 
 /// Copies a request by `Clone`. A closure's is `()`.
 #[derive(Clone, Copy, Debug)]

@@ -37,7 +37,8 @@ pub struct Driver<S, T, E, Q = (), M = ()> {
     pub(crate) call: Call,
     pub(crate) previous: M,
     #[cfg(feature = "std")]
-    label: Option<std::boxed::Box<str>>,
+    #[expect(clippy::box_collection, reason = "every future has the pointer, and few the text")]
+    label: Option<std::boxed::Box<std::string::String>>,
     /// Something other than the token has cancelled the call.
     pub(crate) is_cancelled: bool,
     types: PhantomData<fn(&T, &E, &Q)>,
@@ -84,7 +85,8 @@ impl<S: Settings, T, E, Q, M> Driver<S, T, E, Q, M> {
         self.call = Call::start(self.setup.rules());
     }
 
-    #[inline]
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "a call that is not inlined builds the whole scope")]
     pub(crate) fn admit(&mut self, permit: &mut Permit) -> Admitted {
         self.call.admit(scope!(self), permit)
     }
@@ -147,7 +149,9 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
     pub(crate) fn note_label(&mut self, request: &Q) {
         #[cfg(feature = "std")]
         if self.label.is_none() {
-            self.setup.run(&mut Hook::Label(request, &mut self.label));
+            let mut label = None;
+            self.setup.run(&mut Hook::Label(request, &mut label));
+            self.label = label.map(Into::into);
         }
     }
 

@@ -77,7 +77,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
     /// Whether another attempt can follow this one, unless `decide` says so.
     #[inline]
     pub fn may_retry(&self, rules: &Rules) -> bool {
-        !self.is_last(rules) || rules.reset_after.is_some()
+        !self.is_last(rules) || rules.reset_after.get().is_some()
     }
 
     /// The attempt that is about to run, or has just run.
@@ -90,7 +90,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
     /// never.
     #[inline]
     pub fn time_limit(&self, rules: &Rules) -> Option<Duration> {
-        let timeout = rules.timeout?;
+        let timeout = rules.timeout.get()?;
         Some(self.remaining(rules).map_or(timeout, |left| left.min(timeout)))
     }
 
@@ -141,7 +141,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
             total: progress.earlier_attempts().saturating_add(1),
             is_last: progress.is_last(rules),
             remaining: self.remaining(rules),
-            timeout: rules.timeout,
+            timeout: rules.timeout.get(),
         }
     }
 

@@ -5,7 +5,7 @@ use retry_grammar::Tries;
 use super::Verdict;
 use crate::classify::ClassFilter;
 use crate::report::Redaction;
-use crate::time::Clock;
+use crate::time::{Clock, Span};
 use crate::waits::Waits;
 use crate::{Backoff, Class, LogLevel, Policy, StopReason};
 
@@ -29,11 +29,11 @@ pub struct Rules<B: ?Sized = dyn Waits> {
     pub(crate) tries: Option<Tries>,
     /// In nanoseconds.
     pub(crate) deadline: Option<u64>,
-    pub(crate) max_retry_after: Option<Duration>,
+    pub(crate) max_retry_after: Span,
     /// Whether a hint over the limit is cut to it even when the tries are counted.
     pub(crate) cuts_long_hints: bool,
-    pub(crate) reset_after: Option<Duration>,
-    pub(crate) timeout: Option<Duration>,
+    pub(crate) reset_after: Span,
+    pub(crate) timeout: Span,
     pub(crate) on: Option<ClassFilter>,
     /// An error that has none of the classes may still match, which only the driver can tell.
     pub(crate) on_has_patterns: bool,
@@ -54,10 +54,10 @@ impl Rules<Backoff> {
             clock,
             tries: policy.tries,
             deadline: policy.deadline,
-            max_retry_after: None,
+            max_retry_after: Span::NONE,
             cuts_long_hints: false,
-            reset_after: None,
-            timeout: None,
+            reset_after: Span::NONE,
+            timeout: Span::NONE,
             on: None,
             on_has_patterns: false,
             except: ClassFilter::NONE,
@@ -92,7 +92,7 @@ impl Rules<Backoff> {
     }
 
     pub const fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.max_retry_after = Some(limit);
+        self.max_retry_after = Span::of(limit);
         self
     }
 
@@ -104,16 +104,16 @@ impl Rules<Backoff> {
 
     /// `None` leaves what there is.
     pub const fn reset_after(mut self, healthy: Option<Duration>) -> Self {
-        if healthy.is_some() {
-            self.reset_after = healthy;
+        if let Some(healthy) = healthy {
+            self.reset_after = Span::of(healthy);
         }
         self
     }
 
     /// `None` leaves what there is.
     pub const fn timeout(mut self, limit: Option<Duration>) -> Self {
-        if limit.is_some() {
-            self.timeout = limit;
+        if let Some(limit) = limit {
+            self.timeout = Span::of(limit);
         }
         self
     }
@@ -181,7 +181,7 @@ impl<B: ?Sized> Rules<B> {
 
     /// The longest hint that is obeyed.
     pub(crate) const fn longest_hint(&self) -> Duration {
-        match (self.max_retry_after, self.deadline, self.limit()) {
+        match (self.max_retry_after.get(), self.deadline, self.limit()) {
             (Some(written), ..) => written,
             (None, Some(deadline), _) => Duration::from_nanos(deadline),
             (None, None, None) => MAX_RETRY_AFTER_FOREVER,
@@ -192,7 +192,7 @@ impl<B: ?Sized> Rules<B> {
     /// The longest that this call holds a throttle's other callers, or waits for a turn itself. It does
     /// not grow with the call's own patience, since the others may have less.
     pub(super) fn longest_hold(&self) -> Duration {
-        self.max_retry_after.unwrap_or(DEFAULT_MAX_RETRY_AFTER)
+        self.max_retry_after.get().unwrap_or(DEFAULT_MAX_RETRY_AFTER)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! What a driver lends the engine for one step, and what the guards lend one attempt.
 
 use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
 
 use super::Rules;
 #[cfg(feature = "std")]
@@ -90,5 +91,12 @@ impl Permit {
     #[inline]
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// For a call that has no breaker and no throttle, and so is lent nothing. As it is never dropped,
+    /// the compiler can leave it out altogether.
+    #[inline]
+    pub fn unused() -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self::new())
     }
 }

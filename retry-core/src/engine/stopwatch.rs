@@ -88,7 +88,7 @@ impl Timing for Stopwatch {
 
     #[inline]
     fn begin_attempt(&mut self, rules: &Rules) {
-        if rules.reset_after.is_some() {
+        if rules.reset_after.get().is_some() {
             self.attempt_began = self.read(rules);
         }
     }
@@ -97,7 +97,7 @@ impl Timing for Stopwatch {
         let now = self.read(rules);
         let ran = now.checked_sub(core::mem::replace(&mut self.attempt_began, NOT_YET));
         let was_healthy =
-            ran.zip(rules.reset_after).is_some_and(|(ran, least)| ran >= nanos(least));
+            ran.zip(rules.reset_after.get()).is_some_and(|(ran, least)| ran >= nanos(least));
         if was_healthy {
             (self.deadline_began, self.first_failure, self.waited) = (now, now, now);
         }

@@ -5,7 +5,7 @@ use core::pin::Pin;
 use core::task::Context;
 use std::boxed::Box;
 
-use http::{HeaderMap, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderName, Method, Request, StatusCode};
 use tower::BoxError;
 
 use super::service::ForRequests;
@@ -15,6 +15,8 @@ use crate::http::sealed::Head;
 use crate::http::{Idempotent, StatusError, status_classes};
 use crate::report::Obstacle;
 use crate::{Class, Classification};
+
+static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 #[derive(Clone, Copy, Debug)]
 pub struct Http;
@@ -67,7 +69,7 @@ pub struct HttpRules {
 
 impl HttpRules {
     pub(crate) fn new(method: &Method, headers: &HeaderMap, mark: Option<&Idempotent>) -> Self {
-        let has_key = headers.get("idempotency-key").is_some_and(|key| !key.is_empty());
+        let has_key = headers.get(&IDEMPOTENCY_KEY).is_some_and(|key| !key.is_empty());
         let only_reads = matches!(*method, Method::GET | Method::HEAD | Method::OPTIONS);
         Self {
             is_idempotent: mark.map_or(method.is_idempotent() || has_key, |mark| mark.0),

@@ -13,4 +13,4 @@ pub struct LabelWith<F>(pub(crate) F);
 answers!([] CopyWith<F>, F: (&Q) -> Option<Q>,
     |copy, Hook::Copy(request, copied)| **copied = copy(request));
 answers!([D] LabelWith<F> where [D: core::fmt::Display], F: (&Q) -> D,
-    |label, Hook::Label(request, text)| **text = Some(label(request).to_string().into()));
+    |label, Hook::Label(request, text)| **text = Some(label(request).to_string()));

@@ -2,6 +2,7 @@ use core::borrow::Borrow;
 use std::sync::Arc;
 
 use crate::Profile;
+use crate::waits::Waits;
 
 /// A `Profile`, an `Arc` of one or a `&'static` one.
 #[derive(Clone, Debug)]
@@ -35,5 +36,16 @@ impl Borrow<Profile> for SharedProfile {
             Self::Static(profile) => profile,
             Self::Counted(profile) => profile,
         }
+    }
+}
+
+/// Lets a request's rules point to the profile's back-off, which is too large to copy for each.
+impl Waits for SharedProfile {
+    fn wait(&self, failure: u32, previous: u64) -> u64 {
+        Borrow::<Profile>::borrow(self).rules.backoff.wait(failure, previous)
+    }
+
+    fn is_random(&self) -> bool {
+        Borrow::<Profile>::borrow(self).rules.backoff.is_random()
     }
 }

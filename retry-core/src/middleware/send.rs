@@ -40,7 +40,8 @@ where
                 Profiles::PerHost(origins) => origins.profile_of(request.url()).into(),
             };
             let hooks = (Shared(&self.hooks), (CopyWith(Request::try_clone), ByDisplay));
-            let mut setup = Setup::new(Borrow::<Profile>::borrow(&profile).rules, profile, hooks);
+            let rules = Borrow::<Profile>::borrow(&profile).rules.map_backoff(|_| profile.clone());
+            let mut setup = Setup::new(rules, profile, hooks);
             self.overrides.clone().apply_to(&mut setup);
 
             let mut rules = HttpRules::new(request.method(), request.headers(), extensions.get());

@@ -91,7 +91,7 @@ impl Call<u32, ()> {
         inspect: impl FnMut(&E, &mut Examiner<'_>) -> Printer<E>,
     ) -> Option<Duration> {
         if split(outcome).is_ok() {
-            self.succeed(Scope::new(rules), &mut Permit::new());
+            self.succeed(Scope::new(rules), &mut Permit::unused());
             return None;
         }
         let failures = self.progress().failures;

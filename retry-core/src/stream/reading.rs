@@ -105,7 +105,7 @@ where
             let aborted = ran.as_ref().err().copied();
             let mut item = ran.unwrap_or_else(|aborted| Err(driver.error_for(aborted)));
             if let Some(failure) = driver.examine(&item, Classification::default()) {
-                if had_yielded && driver.rules().reset_after.is_none() {
+                if had_yielded && driver.rules().reset_after.get().is_none() {
                     // The deadline counts from here, however long the stream has been well.
                     driver.restart();
                 }
@@ -125,7 +125,7 @@ where
             match (&item, this.phase.as_mut().project()) {
                 (Ok(value), Projected::Reading { has_yielded, .. }) => {
                     *has_yielded = true;
-                    this.alarm.set(Alarm::new(driver.rules().timeout));
+                    this.alarm.set(Alarm::new(driver.rules().timeout.get()));
                     (this.advance)(this.cursor, value);
                 }
                 _ => this.phase.set(Phase::Ended),

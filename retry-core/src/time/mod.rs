@@ -27,6 +27,31 @@ pub(crate) const fn nanos(duration: Duration) -> u64 {
     duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos() as u64)
 }
 
+/// An `Option<Duration>` in half the room, for what every closure's future holds. It saturates as
+/// [`nanos`] does.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    /// Zero for none.
+    nanos_plus_one: u64,
+}
+
+impl Span {
+    pub(crate) const NONE: Self = Self { nanos_plus_one: 0 };
+
+    #[inline]
+    pub(crate) const fn of(duration: Duration) -> Self {
+        Self { nanos_plus_one: nanos(duration).saturating_add(1) }
+    }
+
+    #[inline]
+    pub(crate) const fn get(self) -> Option<Duration> {
+        match self.nanos_plus_one {
+            0 => None,
+            stored => Some(Duration::from_nanos(stored - 1)),
+        }
+    }
+}
+
 /// Whether `wait` needs a timer: it is not zero, and no test has just skipped it.
 pub(crate) fn needs_timer(wait: Duration) -> bool {
     #[cfg(feature = "test-util")]

@@ -35,7 +35,7 @@ impl Options {
         if self.has(Fact::NeedsPermit) {
             code!(&mut __permit)
         } else {
-            code!(&mut __retry::Permit::new())
+            code!(&mut __retry::Permit::unused())
         }
     }
 
