@@ -37,7 +37,7 @@ pub use lens::{
 };
 pub use outcome::{FromAborted, error_of, from_aborted, split, split_result, with_error};
 pub use pattern::{no_cause, pattern_probe};
-pub use plain::{Examiner, retry_blocking};
+pub use plain::{plain_call, probe_filtered, retry_blocking};
 pub use previous::{Previous, previous};
 pub use probe::{probe, probe_error, probe_type};
 pub use recognise::{findable, registrable};

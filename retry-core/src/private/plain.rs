@@ -7,132 +7,131 @@ use core::time::Duration;
 
 use super::lens::{Lens, examine};
 use super::outcome::Split;
-use super::probe::Printer;
-use crate::engine::{Call, Failed, Failure, Memory, Permit, Progress, Rules, Scope};
+use super::probe::{Printer, Rank, probe_type};
+use crate::Backoff;
+use crate::engine::{Call, Failure, Permit, Progress, Rules, Scope};
 use crate::report::Text;
 
-/// Takes one error to its verdict. Generated code drives it, as only that knows the error's traits:
+/// The error for the filter to judge, and whether it has a class of `on`. `None` does not run the filter.
+pub type ToFilter<'a, E> = Option<(&'a E, bool)>;
+
+/// What only generated code knows, from one closure that runs after a failure: the rules, the ways to
+/// look into the error and to print it, and whether the filter allows a retry.
 ///
-/// ```text
-/// |error, examiner| {
-///     if let Some(has_wanted_class) = examiner.examine(lens, error) {
-///         examiner.filter(has_wanted_class || matches_a_pattern(error));
-///     }
-///     printer
-/// }
-/// ```
-pub struct Examiner<'a> {
-    rules: &'a Rules,
-    call: Call<Progress, ()>,
-    failed: Option<Failed>,
+/// The rules come from here because rustc checks an expression faster than a constant.
+pub type Particulars<L, E> = (Rules<Backoff>, L, Printer<E>, bool);
+
+#[inline]
+pub fn probe_filtered<E>(_: ToFilter<'_, E>) -> Rank<0, E> {
+    probe_type()
 }
 
-impl Examiner<'_> {
-    /// Whether the error has a class of `on`, if the filter is to be asked.
-    pub fn examine<E, L: Lens<E>>(&mut self, lens: L, error: &E) -> Option<bool> {
-        self.fail(examine(lens, Some(error)))
-    }
-
-    pub fn filter(&mut self, allows_retry: bool) {
-        self.failed.iter_mut().for_each(|failed| failed.filter(allows_retry));
-    }
-
-    #[inline(never)]
-    fn fail(&mut self, failure: Failure) -> Option<bool> {
-        let failed = self.failed.insert(self.call.fail(self.rules, failure));
-        failed.wants_filter().then(|| failed.has_wanted_class())
-    }
-
-    /// The wait, unless the call is over.
-    #[inline(never)]
-    fn conclude(&mut self, error: Text<'_>) -> Option<Duration> {
-        let (scope, mut permit) = (Scope::new(self.rules), Permit::new());
-        let mut failed = match self.failed.take() {
-            Some(failed) => failed,
-            None => self.call.fail(self.rules, Failure::PLAIN),
-        };
-        self.call.conclude(&mut failed, scope, &mut permit, error).ok()
-    }
-}
-
-/// The wait after `outcome`, unless the call is over. `failures` is the count before it.
+/// Passes the closure on as an object, so that functions with the same types share the rest.
 ///
-/// It takes the count by value, and finds the error in the outcome itself. Each address that was passed
-/// instead would cost a success one or two instructions.
+/// It finds the error in the outcome itself. Each further argument would cost a success an instruction.
 #[cold]
 #[inline(never)]
-fn wait_after<R, T, E>(
-    failures: u32,
-    rules: &Rules,
+fn settle_cold<R, T, E, L: Lens<E>>(
+    call: &mut Call<u32, ()>,
     outcome: &R,
     split: impl Fn(&R) -> Split<'_, T, E>,
-    mut inspect: impl FnMut(&E, &mut Examiner<'_>) -> Printer<E>,
+    mut describe: impl FnMut(ToFilter<'_, E>) -> Particulars<L, E>,
 ) -> Option<Duration> {
-    let mut examiner = Examiner { rules, call: Call::resume(failures.load(), ()), failed: None };
-    let text = match split(outcome) {
-        Err(Some(error)) => inspect(error, &mut examiner)(error),
-        _ => Text::None,
+    /// Keeps one copy of the closure's code, where each method of the object would have its own.
+    #[inline(never)]
+    fn out_of_line<A, B>(closure: &mut impl FnMut(A) -> B, argument: A) -> B {
+        closure(argument)
+    }
+    wait_after(call, split(outcome).map(|_| &()), &mut |it| out_of_line(&mut describe, it))
+}
+
+/// Counts an attempt that is not a first success, and returns the wait, unless the call is over.
+#[inline(never)]
+fn wait_after<E, L: Lens<E>>(
+    call: &mut Call<u32, ()>,
+    outcome: Split<'_, (), E>,
+    describe: &mut dyn FnMut(ToFilter<'_, E>) -> Particulars<L, E>,
+) -> Option<Duration> {
+    let (rules, lens, print, _) = describe(None);
+    let Err(error) = outcome else {
+        recovered(*call, &rules);
+        return None;
     };
-    examiner.conclude(text)
+    let mut filter = |is_wanted| error.is_none_or(|error| describe(Some((error, is_wanted))).3);
+    conclude(call, &rules, examine(lens, error), &mut filter, error.map_or(Text::None, print))
+}
+
+#[inline(never)]
+fn recovered(call: Call<u32, ()>, rules: &Rules) {
+    call.succeed(Scope::new(rules), &mut Permit::new());
+}
+
+/// The part that is the same for every function, and so is compiled once.
+#[inline(never)]
+fn conclude(
+    call: &mut Call<u32, ()>,
+    rules: &Rules,
+    failure: Failure,
+    filter: &mut dyn FnMut(bool) -> bool,
+    error: Text<'_>,
+) -> Option<Duration> {
+    let mut failed = call.fail(rules, failure);
+    if failed.wants_filter() {
+        failed.filter(filter(failed.has_wanted_class()));
+    }
+    call.conclude(&mut failed, Scope::new(rules), &mut Permit::new(), error).ok()
+}
+
+/// A call that has had no attempt yet.
+#[inline]
+pub fn plain_call() -> Call<u32, ()> {
+    Call::resume(Progress::START, ())
 }
 
 impl Call<u32, ()> {
     /// Counts an attempt, and returns the wait before the next, unless the call is over.
     #[inline(always)]
-    #[expect(
-        clippy::inline_always,
-        reason = "a call that is not inlined takes the count's address"
-    )]
-    pub fn settle<R, T, E>(
+    #[expect(clippy::inline_always, reason = "a success is to cost only these two tests")]
+    pub fn settle<R, T, E, L: Lens<E>>(
         &mut self,
-        rules: &Rules,
         outcome: &R,
         split: impl Fn(&R) -> Split<'_, T, E>,
-        inspect: impl FnMut(&E, &mut Examiner<'_>) -> Printer<E>,
+        describe: impl FnMut(ToFilter<'_, E>) -> Particulars<L, E>,
     ) -> Option<Duration> {
-        if split(outcome).is_ok() {
-            self.succeed(Scope::new(rules), &mut Permit::unused());
+        if split(outcome).is_ok() && self.progress().failures == 0 {
             return None;
         }
-        let failures = self.progress().failures;
-        // `saturating_add` keeps `u32::MAX` in a register, which costs a success two instructions.
-        let sum = u64::from(failures) + 1;
-        #[expect(clippy::cast_possible_truncation, reason = "the carry has been taken back")]
-        let counted = (sum - (sum >> 32)) as u32;
-        *self = Self::resume(counted.load(), ());
-        wait_after(failures, rules, outcome, split, inspect)
+        settle_cold(self, outcome, split, describe)
     }
 }
 
 /// The whole of a sync function whose arguments need no restoring.
 #[inline(always)]
 #[expect(clippy::inline_always, reason = "a success is to cost only the test of its result")]
-pub fn retry_blocking<R, T, E>(
-    rules: &Rules,
+pub fn retry_blocking<R, T, E, L: Lens<E>>(
     mut body: impl FnMut() -> R,
     split: impl Fn(&R) -> Split<'_, T, E>,
-    inspect: impl FnMut(&E, &mut Examiner<'_>) -> Printer<E>,
+    describe: impl FnMut(ToFilter<'_, E>) -> Particulars<L, E>,
     sleep: impl FnMut(Duration),
 ) -> R {
     let outcome = body();
     if split(&outcome).is_ok() {
         return outcome;
     }
-    retry_after_failure(outcome, body, rules, split, inspect, sleep)
+    retry_after_failure(outcome, body, split, describe, sleep)
 }
 
 #[cold]
 #[inline(never)]
-fn retry_after_failure<R, T, E>(
+fn retry_after_failure<R, T, E, L: Lens<E>>(
     mut outcome: R,
     mut body: impl FnMut() -> R,
-    rules: &Rules,
     split: impl Fn(&R) -> Split<'_, T, E>,
-    mut inspect: impl FnMut(&E, &mut Examiner<'_>) -> Printer<E>,
+    mut describe: impl FnMut(ToFilter<'_, E>) -> Particulars<L, E>,
     mut sleep: impl FnMut(Duration),
 ) -> R {
-    let mut call = Call::<u32, ()>::start(rules);
-    while let Some(wait) = call.settle(rules, &outcome, &split, &mut inspect) {
+    let mut call = plain_call();
+    while let Some(wait) = call.settle(&outcome, &split, &mut describe) {
         // The error may hold a connection or a lock, which the wait must not.
         drop(outcome);
         sleep(wait);

@@ -33,6 +33,8 @@ pub struct Arguments {
     /// An attempt can be an `FnMut` closure that owns its arguments: none needs restoring, and no option
     /// uses one between attempts.
     pub fit_in_a_closure: bool,
+    /// Some code here asks the rules whether another attempt can follow.
+    pub reads_rules: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -184,6 +186,7 @@ impl Arguments {
         let is_used_by_options = mentions(options.code_between_attempts(), &name);
         let is_always_needed = is_used_by_options || options.decide.is_some();
         let rules = super::expand::rules_reference(options);
+        self.reads_rules |= !is_always_needed;
         let needed = if is_always_needed { code!(true) } else { code!(__call.may_retry(#rules)) };
         let method = match (is_mut, is_hidden) {
             (true, _) => code!(@span=> __mut_spare),

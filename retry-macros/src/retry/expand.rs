@@ -21,6 +21,8 @@ pub(super) struct Loop<'a> {
     pub output: Output,
     /// An expression of type `&Rules`.
     pub rules: TokenStream,
+    /// An expression of type `Rules`.
+    pub rules_value: TokenStream,
 }
 
 /// ```text
@@ -45,20 +47,28 @@ pub fn statements(
     arguments: &Arguments,
     options: &Options,
 ) -> TokenStream {
-    let output = Output::of(&function.signature, body.is_returned_future);
-    let retry_loop = Loop { options, body, arguments, output, rules: rules_reference(options) };
-    let statements =
-        body.around(&retry_loop.as_one_call().unwrap_or_else(|| retry_loop.statements()));
-
     let krate = value_of(&options.krate).map_or(code!(::retry_core), |path| quote!(#path));
     let name = format!("::{}", function.signature.ident.unraw());
     let name = code!(__retry::concat!(__retry::module_path!(), #name));
     let rules = options.rules(&name, body.is_async, code!(__retry::Policy::new()));
+    let is_constant = options.rules_are_constant();
+    let retry_loop = Loop {
+        options,
+        body,
+        arguments,
+        output: Output::of(&function.signature, body.is_returned_future),
+        rules: rules_reference(options),
+        rules_value: if is_constant { rules.clone() } else { code!(__rules) },
+    };
+    let statements =
+        body.around(&retry_loop.as_one_call().unwrap_or_else(|| retry_loop.statements()));
+
     // A constant takes no room in a future.
-    let rules = if options.rules_are_constant() {
-        code!(const __RETRY_RULES: &__retry::Rules = &#rules;)
+    let rules = if is_constant {
+        let is_used = !retry_loop.is_plain() || options.attempt.is_some() || arguments.reads_rules;
+        is_used.then(|| code!(const __RETRY_RULES: &__retry::Rules = &#rules;))
     } else {
-        code!(let __rules = #rules;)
+        Some(code!(let __rules = #rules;))
     };
     let delay = value_of(&options.hedge).map(DurationValue::optional).into_iter();
     let places = [&options.profile, &options.throttle].into_iter().filter_map(value_of);
@@ -98,10 +108,11 @@ impl Loop<'_> {
         let memory = if counts_only(options) { code!(u32) } else { code!(Progress) };
         let timing =
             if options.has(Fact::NeedsStopwatch) { code!(__retry::Stopwatch) } else { code!(()) };
-        let (return_success, after_failure) = if self.is_plain() {
-            (TokenStream::new(), self.settle_plainly())
+        let (call, return_success, after_failure) = if self.is_plain() {
+            (code!(__retry::plain_call()), TokenStream::new(), self.settle_plainly())
         } else {
-            (self.return_success(), self.after_failure())
+            let call = code!(__retry::Call::<__retry::#memory, #timing>::start(#rules));
+            (call, self.return_success(), self.after_failure())
         };
         let (attempt, mut wait) = (self.attempt(), self.wait());
         let mut state = TokenStream::new();
@@ -115,7 +126,7 @@ impl Loop<'_> {
             code!(@span=> __previous.keep(__retry::error_of(__outcome).ok(), __aborted);)
         });
         code! {
-            let mut __call = __retry::Call::<__retry::#memory, #timing>::start(#rules);
+            let mut __call = #call;
             #state
             #before_loop
             loop {

@@ -18,10 +18,10 @@ impl Loop<'_> {
     /// The whole function as one call, if its body can be a closure that the library calls again.
     ///
     /// ```text
-    /// retry_blocking(rules, move || -> Output { body }, split, inspect, block)
+    /// retry_blocking(move || -> Output { body }, split, describe, block)
     /// ```
     pub(super) fn as_one_call(&self) -> Option<TokenStream> {
-        let Self { options, arguments, rules, .. } = self;
+        let Self { options, arguments, .. } = self;
         if !(arguments.fit_in_a_closure && self.is_plain() && options.attempt.is_none()) {
             return None;
         }
@@ -36,34 +36,33 @@ impl Loop<'_> {
             let wait = self.wait();
             code!(|__wait| #wait)
         });
-        let (before, split, inspect) = (&arguments.before_loop, self.split(), self.inspect());
-        Some(code!(#before __retry::retry_blocking(#rules, #body, #split, #inspect, #sleep)))
+        let (before, split, describe) = (&arguments.before_loop, self.split(), self.describe());
+        Some(code!(#before __retry::retry_blocking(#body, #split, #describe, #sleep)))
     }
 
     /// An expression about `__outcome`. It returns from the function if the call is over, and otherwise
     /// its value is the wait.
     pub(super) fn settle_plainly(&self) -> TokenStream {
-        let (rules, split, inspect) = (&self.rules, self.split(), self.inspect());
-        code!(match __call.settle(#rules, &__outcome, #split, #inspect) {
+        let (split, describe) = (self.split(), self.describe());
+        code!(match __call.settle(&__outcome, #split, #describe) {
             __retry::Some(__wait) => __wait,
             __retry::None => return __outcome,
         })
     }
 
-    /// The closure that shows an error to an `Examiner`.
-    fn inspect(&self) -> TokenStream {
-        let (bind_lens, examine) = (self.bind_lens(), code!(__examiner.examine(__lens, __error)));
-        let examine = match self.options.filter() {
-            Some(test) => {
-                code!(if let __retry::Some(__wanted) = #examine { __examiner.filter(#test); })
-            }
-            None => code!(#examine;),
-        };
-        code!(|__error, __examiner| {
-            let __probe = __retry::probe(__error);
+    /// The closure that gives the library this function's `Particulars`.
+    fn describe(&self) -> TokenStream {
+        let (rules, bind_lens) = (&self.rules_value, self.bind_lens());
+        let allows_retry = self.options.filter().map_or(code!(true), |test| {
+            code!(match __to_filter {
+                __retry::Some((__error, __wanted)) => #test,
+                _ => true,
+            })
+        });
+        code!(|__to_filter| {
+            let __probe = __retry::probe_filtered(__to_filter);
             #bind_lens
-            #examine
-            __probe.__printer()
+            (#rules, __lens, __probe.__printer(), #allows_retry)
         })
     }
 }
