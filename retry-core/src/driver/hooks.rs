@@ -45,12 +45,12 @@ pub trait SharedHooks<T, E, Q> {
 macro_rules! answers {
     (
         [$($generic:ident),*] $type:ty $(where [$($bound:tt)*])?,
-        F: $parameters:tt -> $output:ty, |$f:ident, $hook:pat_param| $answer:expr
+        F: $parameters:tt $(-> $output:ty)?, |$f:ident, $hook:pat_param| $answer:expr
     ) => {
         answers!(@ Hooks, run, [mut], [$($generic,)* F] $type,
-            [F: FnMut $parameters -> $output, $($($bound)*)?], |Self($f), $hook| $answer);
+            [F: FnMut $parameters $(-> $output)?, $($($bound)*)?], |Self($f), $hook| $answer);
         answers!(@ SharedHooks, run_shared, [], [$($generic,)* F] $type,
-            [F: Fn $parameters -> $output, $($($bound)*)?], |Self($f), $hook| $answer);
+            [F: Fn $parameters $(-> $output)?, $($($bound)*)?], |Self($f), $hook| $answer);
     };
     (
         [$($generic:ident),*] $type:ty $(where [$($bound:tt)*])?,
@@ -148,9 +148,9 @@ answers!([] Decide<F>, F: (&E, Attempt) -> Decision,
     |decide, Hook::Decide(error, attempt, decision @ Decision::Retry)| **decision = decide(error, *attempt));
 answers!([] BeforeRetry<F>, F: (&E) -> Result<(), E>,
     |repair, Hook::BeforeRetry(error, result @ (None | Some(Ok(()))))| **result = Some(repair(error)));
-answers!([] OnRetry<F>, F: (&RetryEvent<'_, E>) -> (), |notify, Hook::OnRetry(event)| notify(event));
-answers!([] OnGiveUp<F>, F: (&GiveUpEvent<'_, E>) -> (), |notify, Hook::OnGiveUp(event)| notify(event));
-answers!([] OnSuccess<F>, F: (&SuccessEvent) -> (), |notify, Hook::OnSuccess(event)| notify(event));
+answers!([] OnRetry<F>, F: (&RetryEvent<'_, E>), |notify, Hook::OnRetry(event)| notify(event));
+answers!([] OnGiveUp<F>, F: (&GiveUpEvent<'_, E>), |notify, Hook::OnGiveUp(event)| notify(event));
+answers!([] OnSuccess<F>, F: (&SuccessEvent), |notify, Hook::OnSuccess(event)| notify(event));
 answers!([] Fallback<F>, F: (E) -> Result<T, E>,
     |fallback, Hook::Fallback(outcome)| **outcome = outcome.take().map(|it| it.or_else(fallback)));
 

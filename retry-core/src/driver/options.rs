@@ -1,7 +1,7 @@
 //! The methods that closures, the layer, the middleware and streams have in common, written once.
 
 use super::errors::Aborter;
-#[cfg(feature = "std")]
+#[cfg(any(feature = "tower-05", feature = "stream"))]
 use super::errors::{AbortedByFrom, ClassesByType};
 use super::hooks::{Hook, Hooks, SharedHooks};
 use super::setup::Setup;
@@ -79,11 +79,11 @@ where
     }
 }
 
-/// The hooks that a profile's drivers begin with: the error's type gives all.
-#[cfg(feature = "std")]
+/// The hooks that a layer and a stream begin with: the error's type gives all.
+#[cfg(any(feature = "tower-05", feature = "stream"))]
 pub type ByType = HookSet<(), ClassesByType, AbortedByFrom>;
 
-#[cfg(feature = "std")]
+#[cfg(any(feature = "tower-05", feature = "stream"))]
 pub(crate) const BY_TYPE: ByType =
     HookSet { list: (), classifier: ClassesByType, aborter: AbortedByFrom };
 

@@ -31,7 +31,7 @@ pub use admission::Admitted;
 pub use failed::{Failed, Question};
 pub use failure::Failure;
 pub use progress::{Memory, Progress};
-#[cfg(feature = "std")]
+#[cfg(feature = "http")]
 pub(crate) use rules::DEFAULT_MAX_RETRY_AFTER;
 pub use rules::Rules;
 pub use scope::{Guards, Permit, Scope};

@@ -35,6 +35,7 @@ const fn secs(seconds: u64) -> Duration {
 }
 
 /// Waits of 1, 2, 4… seconds, and no events.
+#[expect(clippy::large_types_passed_by_value, reason = "each caller builds one for it")]
 fn rules(policy: Policy) -> Rules<Backoff> {
     Rules::new("", Clock::Blocking, policy.backoff(Backoff::exp(secs(1))))
 }

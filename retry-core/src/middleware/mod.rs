@@ -1,7 +1,5 @@
 //! Retries a reqwest client's requests: the builder here, and its attempts in `send`.
 
-#![expect(clippy::type_complexity, reason = "each hook adds one type to those that there are")]
-
 mod origins;
 mod redirects;
 mod send;

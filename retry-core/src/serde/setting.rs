@@ -149,7 +149,8 @@ impl<'de> Visitor<'de> for Read {
             match entry {
                 Setting::Blank => has_blank = true,
                 _ => {
-                    texts.push(entry.text().map_err(|problem| invalid(self.name, &problem))?.into())
+                    texts
+                        .push(entry.text().map_err(|problem| invalid(self.name, &problem))?.into());
                 }
             }
         }
