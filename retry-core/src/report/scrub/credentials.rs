@@ -75,7 +75,7 @@ fn last_at_sign(url: &str) -> Option<usize> {
     last
 }
 
-fn starts_with_port(text: &str) -> bool {
+pub(super) fn starts_with_port(text: &str) -> bool {
     let digits = count_leading(text, |byte| byte.is_ascii_digit());
     (1..=5).contains(&digits) && !text[digits..].starts_with(char::is_alphanumeric)
 }
@@ -93,20 +93,5 @@ pub(super) fn find_without_scheme(word: &str, start: usize, secrets: &mut Secret
     if is_server && !before.contains("://") && !before.contains(r":\/\/") {
         let user_start = user.rfind(['"', '\'', '`', '(', '=']).map_or(0, |at| at + 1);
         secrets.add(start + user_start..start + before.len());
-    }
-}
-
-/// Finds `/bot123:token/`, as Telegram's API has its token in the path of every URL.
-pub(super) fn find_bot_tokens(word: &str, start: usize, secrets: &mut Secrets) {
-    let mut at = start;
-    for segment in word.split('/') {
-        if let Some(token) = segment.strip_prefix("bot").filter(|_| at > start) {
-            let digits = count_leading(token, |byte| byte.is_ascii_digit());
-            let rest = token[digits..].strip_prefix(':').filter(|_| digits > 0);
-            if rest.is_some_and(|rest| !starts_with_port(rest)) {
-                secrets.add(at + "bot".len()..at + segment.len());
-            }
-        }
-        at += segment.len() + 1;
     }
 }

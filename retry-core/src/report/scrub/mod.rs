@@ -7,6 +7,7 @@
 mod credentials;
 mod field;
 mod http_auth;
+mod path;
 mod query;
 #[cfg(test)]
 mod tests;
@@ -22,7 +23,7 @@ const MASK: &str = "***";
 /// Real text needs one round to mask its secrets, and one to find no more.
 const MOST_ROUNDS: usize = 4;
 
-/// Replaces with `***` a URL's user, password and query values, what follows `Bearer` or `Basic`, and the
+/// Replaces with `***` a URL's user, password, query values and the keys in its path, what follows `Bearer` or `Basic`, and the
 /// value of a field that is named like a password, token, secret or API key.
 ///
 /// Text without any of these is returned as it is, and so is text that has been scrubbed before.
@@ -47,7 +48,8 @@ fn mask_once(text: &str) -> Option<String> {
     http_auth::find(text, &mut secrets);
     for (start, word) in words::split(text) {
         credentials::find_without_scheme(word, start, &mut secrets);
-        credentials::find_bot_tokens(word, start, &mut secrets);
+        path::find_keys(word, start, &mut secrets);
+        path::find_bot_tokens(word, start, &mut secrets);
         query::find(word, start, &mut secrets);
     }
     secrets.mask(text).filter(|masked| masked != text)

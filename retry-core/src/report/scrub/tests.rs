@@ -38,7 +38,17 @@ fn a_urls_user_and_password_are_masked_however_they_are_written() {
         r#"{"url":"https:\/\/«ann:pw»@example.com\/x","to":"ann@example.com"}"#,
         "dial «ann:p@ss»@tcp(db:3306)/shop",
         "dsn=«ann:pw»@db:5432",
+    ]);
+}
+
+#[test]
+fn a_key_in_a_urls_path_is_masked() {
+    masks(&[
         "for url (https://example.com/bot«12:made-up»/getUpdates)",
+        "for url (https://example.com/v3/«0a1b2c3d4e5f60718293a4b5c6d7e8f9»): refused",
+        "https://example.com/services/T01/B02/«qWeRtYuIoPaSdFgHjKlZxCvB»",
+        "wss://example.com/v2/«qW3-rT5yU_oP7aS9d-gH1jK3lZ5xC7vB»/feed.json?page=«2»",
+        r#"{"url":"https:\/\/example.com\/«0a1b2c3d4e5f60718293a4b5»\/jobs"}"#,
     ]);
 }
 
@@ -134,6 +144,9 @@ const ORDINARY: &[&str] = &[
     "https://example.com/@scope/name",
     "https://example.com:8443/users/ann@example.com",
     "https://example.com/guide#getting-started-in-2-steps",
+    "https://example.com/orders/123e4567-e89b-12d3-a456-426614174000/items/12345678901234567890123",
+    "https://example.com/api/DescribeLoadBalancerTargetGroupsV2/Report-2024-Q1-Financial-Summary.pdf",
+    "https://a1b2c3d4e5f6a7b8c9d0e1f2.example.com/ and /var/lib/0a1b2c3d4e5f60718293a4b5",
     "http://[::1]:8080/x and http://db: refused",
     "sqlite://:memory: and file:///C:/data",
     "git@example.com:shop/api.git",
