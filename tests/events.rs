@@ -104,6 +104,41 @@ fn a_closures_error_is_shown_if_its_type_is_known_and_else_on_request() {
 }
 
 #[test]
+fn every_driver_shows_the_causes_that_the_message_does_not_quote() {
+    use tower::{Layer, ServiceExt};
+
+    #[derive(Debug, thiserror::Error, retry_core::Classify)]
+    enum Failed {
+        #[error("cannot pay")]
+        Paying(#[source] Box<Self>),
+        #[error("cannot connect: {0}")]
+        Connecting(#[from] io::Error),
+        #[error(transparent)]
+        Aborted(#[from] retry_core::Aborted),
+    }
+    static ONCE: Profile = Profile::new().name("pay").policy(Policy::new().tries(1));
+    macro_rules! check {
+        ($($type:ty),*) => {$({
+            #[retry(profile = ONCE)]
+            fn retried() -> Result<(), $type> {
+                pay()
+            }
+            fn pay() -> Result<(), $type> {
+                Err(Failed::Paying(Box::new(io::Error::other("refused").into())).into())
+            }
+            let service = retry_core::RetryLayer::new(&ONCE).layer(tower::service_fn(async |()| pay()));
+            let shown = events(retried);
+            assert!(shown[0].ends_with("error=cannot pay: cannot connect: refused"), "{shown:?}");
+            assert_eq!(events(|| ONCE.retry(pay).run()), shown);
+            assert_eq!(events(|| ONCE.get_policy().retry(pay).name("pay").run()), shown);
+            assert_eq!(events(|| futures::executor::block_on(service.oneshot(()))), shown);
+            assert_eq!(events(|| retry_core::Retries::new(&ONCE).next_for(&pay().unwrap_err())), shown);
+        })*};
+    }
+    check!(Failed, tower::BoxError);
+}
+
+#[test]
 fn secrets_are_masked_in_events_and_not_in_the_error_that_is_returned() {
     const RAW: &str = "GET https://me:hunter2@api.test/v1?key=K&page=2: password=hunter2";
     const MASKED: &str = "GET https://***@api.test/v1?key=***&page=***: password=***";

@@ -177,7 +177,8 @@ mod with_profile {
             &mut self,
             error: &(impl HasClasses + fmt::Display),
         ) -> Result<Duration, StopReason> {
-            self.fail(Failure::of_error(error.classification()), Text::Display(error))
+            let text = Text::Display(error).caused_by(error.first_cause());
+            self.fail(Failure::of_error(error.classification()), text)
         }
 
         /// Tells the guards of a success, and starts afresh.

@@ -273,7 +273,7 @@ pub fn report<E>(
 ) -> Failure {
     let debug = debug.map(|error| format!("{error:?}"));
     let message = match (text, &debug) {
-        (Text::Display(error), _) => error.to_string(),
+        (Text::Display(error) | Text::Caused(error, _), _) => error.to_string(),
         (_, Some(debug)) => debug.clone(),
         _ => "an error that implements neither Display nor Debug".to_owned(),
     };

@@ -10,7 +10,7 @@ use super::registry;
 use super::{Classes, Classification, Classify};
 
 /// Ends the walk of a chain that leads back to itself.
-const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 pub(crate) type DynError = dyn Error + 'static;
 
@@ -84,6 +84,10 @@ impl<'a> Cause<'a> {
 
     pub(crate) fn of_classified_error<E: Classify + Error>(error: &'a E) -> Self {
         Self { source: error.source(), ..Self::of_classified(error) }
+    }
+
+    pub fn source(self) -> Option<&'a DynError> {
+        self.source
     }
 
     pub fn classes(self) -> Classes {

@@ -2,7 +2,7 @@ use core::error::Error;
 use core::fmt;
 use core::time::Duration;
 
-use super::cause::{Cause, Link};
+use super::cause::{Cause, DynError, Link};
 use super::hint::Hint;
 use super::{Class, Classes, Classify};
 
@@ -118,12 +118,18 @@ from_classes! {
 )]
 pub trait HasClasses {
     fn classification(&self) -> Classification;
+
+    fn first_cause(&self) -> Option<&DynError>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<E: Classify + ?Sized> HasClasses for E {
     fn classification(&self) -> Classification {
         self.__classification()
+    }
+
+    fn first_cause(&self) -> Option<&DynError> {
+        self.__source()
     }
 }
 
@@ -141,6 +147,11 @@ macro_rules! of_objects {
             fn classification(&self) -> Classification {
                 let $error = self;
                 $cause.classification()
+            }
+
+            fn first_cause(&self) -> Option<&DynError> {
+                let $error = self;
+                $cause.source
             }
         }
     };

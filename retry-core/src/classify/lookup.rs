@@ -19,7 +19,7 @@ pub(crate) fn classification(error: &dyn Any) -> Option<Classification> {
 
 /// The error's text, if its type is known or is itself text.
 pub(crate) fn text(error: &dyn Any) -> Text<'_> {
-    let found = open_container(error).map(|(_, text)| text);
+    let found = open_container(error).map(|(cause, text)| text.caused_by(cause.source));
     let found = found.or_else(|| Some(registry::answers(Erased::Value(error)).next()?.text));
     let found = found.or_else(|| Some(Text::Display(downcast_any::<&str>(error)?)));
     #[cfg(feature = "std")]

@@ -73,6 +73,12 @@ pub trait Classify {
     fn __classification(&self) -> Classification {
         self.__link().own_part()
     }
+
+    /// Its `Error::source`, for the text of events.
+    #[doc(hidden)]
+    fn __source(&self) -> Option<&cause::DynError> {
+        None
+    }
 }
 
 impl Classes {
@@ -111,6 +117,10 @@ macro_rules! classify_by_link {
                 $crate::classify::cause::Cause::of_classified_error(self).classification()
             }
 
+            fn __source(&self) -> Option<&$crate::classify::cause::DynError> {
+                core::error::Error::source(self)
+            }
+
             fn __link(&self) -> $crate::classify::cause::Link<'_> {
                 $link(self)
             }
@@ -137,6 +147,10 @@ macro_rules! forward_through {
 
             fn __classification(&self) -> Classification {
                 T::__classification(self)
+            }
+
+            fn __source(&self) -> Option<&cause::DynError> {
+                T::__source(self)
             }
         }
     };

@@ -75,7 +75,7 @@ pub(crate) fn recognise_as<T: Classify + Error + ContextValue>(
     erased: Erased<'_>,
 ) -> Option<Known<'_>> {
     let found = erased.as_error::<T>().or_else(|| erased.as_context().or(erased.as_value()))?;
-    Some(Known::by_type(found, Text::Display(found)))
+    Some(Known::by_type(found, Text::Display(found).caused_by(found.source())))
 }
 
 fn built_in(erased: Erased<'_>) -> impl Iterator<Item = Known<'_>> {

@@ -26,8 +26,11 @@ pub struct ClassesIfNeeded<E>(pub(crate) Option<fn(&E) -> Classification>);
 #[derive(Clone)]
 pub struct ClassifyWith<F>(pub(crate) F);
 
-answers!([] ClassesByType where [E: HasClasses],
-    |_, Hook::Classify(error, classes)| **classes = Some(E::classification(error)));
+answers!([] ClassesByType where [E: HasClasses], |_, hook| match hook {
+    Hook::Classify(error, classes) => **classes = Some(E::classification(error)),
+    Hook::Source(error, source) => **source = E::first_cause(error),
+    _ => {}
+});
 answers!([] ClassesIfNeeded<E>,
     |Self(Some(classify)), Hook::Classify(error, classes)| **classes = Some(classify(error)));
 answers!([R] ClassifyWith<F> where [R: Into<Classification>], F: (&E) -> R,

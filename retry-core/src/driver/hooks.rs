@@ -11,6 +11,7 @@ pub enum Hook<'a, 'e, T, E, Q> {
     /// The first answer counts.
     Classify(&'a E, &'a mut Option<Classification>),
     Text(&'e E, &'a mut Text<'e>),
+    Source(&'e E, &'a mut Option<&'e crate::classify::cause::DynError>),
     /// With the latest error, if it was kept.
     Aborted(Aborted, &'a mut Option<E>, &'a mut Option<E>),
     /// No answer means that the request cannot be copied.
@@ -67,6 +68,7 @@ macro_rules! answers {
         impl<T, E, Q, $($generic),*> $crate::driver::hooks::$trait<T, E, Q> for $type where $($bound)* {
             #[inline(always)]
             fn $method(&$($mut)? self, hook: &mut $crate::driver::hooks::Hook<'_, '_, T, E, Q>) {
+                #[allow(irrefutable_let_patterns, reason = "an answer may match the hook itself")]
                 if let ($this, $hook) = (self, hook) {
                     $answer;
                 }

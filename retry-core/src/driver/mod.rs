@@ -179,7 +179,10 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
         loop {
             let (error, mut text) = (outcome.as_ref().err(), of_value);
             if let Some(error) = error {
+                let mut source = None;
                 self.setup.run(&mut Hook::Text(error, &mut text));
+                self.setup.run(&mut Hook::Source(error, &mut source));
+                text = text.caused_by(source);
             }
             match (self.call.ask(&mut failed, scope!(self), &mut permit, text), error) {
                 (Question::Filter, Some(error)) => {

@@ -46,21 +46,35 @@ pub fn probe_error<E>(_: Option<&E>) -> Rank<0, E> {
 
 pub type Printer<E> = fn(&E) -> Text<'_>;
 
-impl<E: fmt::Display> Rank<0, E> {
+impl<E: Error> Rank<0, E> {
+    #[inline]
+    pub fn __printer(&self) -> Printer<E> {
+        |error| Text::Display(error).caused_by(error.source())
+    }
+}
+
+impl<E: fmt::Display + Deref<Target: Error>> Rank<1, E> {
+    #[inline]
+    pub fn __printer(&self) -> Printer<E> {
+        |error| Text::Display(error).caused_by((**error).source())
+    }
+}
+
+impl<E: fmt::Display> Rank<2, E> {
     #[inline]
     pub fn __printer(&self) -> Printer<E> {
         |error| Text::Display(error)
     }
 }
 
-impl<E: fmt::Debug> Rank<1, E> {
+impl<E: fmt::Debug> Rank<3, E> {
     #[inline]
     pub fn __printer(&self) -> Printer<E> {
         |error| Text::Debug(error)
     }
 }
 
-impl<E> Rank<2, E> {
+impl<E> Rank<4, E> {
     #[inline]
     pub fn __printer(&self) -> Printer<E> {
         |_| Text::None

@@ -9,6 +9,7 @@ use tracing::field::{DisplayValue, debug, display};
 
 use super::{Label, LogLevel, Obstacle, Redaction, Report, Text, name};
 use crate::StopReason::{Cancelled, NotRetryable};
+use crate::classify::cause::{DynError, MAX_DEPTH};
 use crate::engine::Rules;
 use crate::guard::lock;
 
@@ -119,10 +120,24 @@ fn field(text: Text<'_>, redaction: Redaction) -> Option<DisplayValue<Escaped>> 
     let _ = match text {
         // The alternate form of anyhow and eyre includes the causes.
         Text::Display(text) => write!(raw, "{text:#}"),
+        Text::Caused(text, source) => {
+            write!(raw, "{text:#}").map(|()| add_causes(&mut raw, source))
+        }
         Text::Debug(text) => write!(raw, "{text:?}"),
         Text::None => return None,
     };
     Some(display(Escaped(redaction.apply(&raw)?.into_owned())))
+}
+
+/// Leaves out a cause that the text quotes already, as many errors do.
+fn add_causes(text: &mut String, source: &DynError) {
+    for cause in core::iter::successors(Some(source), |cause| (*cause).source()).take(MAX_DEPTH) {
+        let mut message = String::new();
+        if write!(message, "{cause}").is_ok() && !text.contains(&message) {
+            text.push_str(": ");
+            text.push_str(&message);
+        }
+    }
 }
 
 /// A server's words must not start a new log line or drive a terminal.

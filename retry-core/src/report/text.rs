@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use crate::classify::cause::DynError;
+
 /// What tells one call of a function from another, such as its URL.
 pub type Label<'a> = Option<&'a dyn fmt::Display>;
 
@@ -9,8 +11,19 @@ pub type Label<'a> = Option<&'a dyn fmt::Display>;
 #[derive(Clone, Copy)]
 pub enum Text<'a> {
     Display(&'a dyn fmt::Display),
+    /// A message, and the first of its causes.
+    Caused(&'a dyn fmt::Display, &'a DynError),
     Debug(&'a dyn fmt::Debug),
     None,
+}
+
+impl<'a> Text<'a> {
+    pub(crate) fn caused_by(self, source: Option<&'a DynError>) -> Self {
+        match (self, source) {
+            (Self::Display(message), Some(source)) => Self::Caused(message, source),
+            _ => self,
+        }
+    }
 }
 
 /// How much of an error's text is left out.

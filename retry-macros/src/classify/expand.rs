@@ -68,6 +68,10 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
                     __retry::field_cause(__retry::probe(self).__lens(), self).classification()
                 }
 
+                fn __source(&self) -> ::core::option::Option<&(dyn ::core::error::Error + 'static)> {
+                    __retry::field_cause(__retry::probe(self).__lens(), self).source()
+                }
+
                 fn __link(&self) -> __retry::Link<'_> {
                     match #scrutinee { #(#arms)* }
                 }

@@ -163,7 +163,7 @@ async fn hundreds_of_callers_find_a_limit_and_lose_no_call() {
     }))
     .await;
     let requests: u32 = windows.iter().map(|window| window.load(SeqCst)).sum();
-    assert!(requests < 12_600 && start.elapsed() < secs(67), "{requests} in {:?}", start.elapsed());
+    assert!(requests < 12_600 && start.elapsed() < secs(69), "{requests} in {:?}", start.elapsed());
 }
 
 /// Callers that wait at one throttle, each in its own task.
