@@ -35,7 +35,7 @@ fn credentials_length(text: &str, is_web: bool) -> usize {
     }
     let has_port = starts_with_port(after_colon);
     if let Some((before_at_sign, _)) = url.split_once('@') {
-        let is_in_path_or_query = before_at_sign.ends_with('/')
+        let is_in_path_or_query = url[authority.len()..].starts_with('/')
             || before_at_sign.split_once('?').is_some_and(|(_, query)| query.contains('='))
             || name.contains('.')
             || name == "localhost";

@@ -1,7 +1,7 @@
 //! Finds the values of fields whose names say that they are secret.
 
 use super::words::{self, count_leading};
-use super::{Secrets, http_auth, value};
+use super::{Secrets, credentials, http_auth, prose, value};
 
 /// How the name of a secret ends, in lower case and without separators.
 const SECRET_ENDINGS: &[&str] = &[
@@ -11,6 +11,7 @@ const SECRET_ENDINGS: &[&str] = &[
     "pwd",
     "passphrase",
     "token",
+    "bearer",
     "secret",
     "secrets",
     "apikey",
@@ -27,7 +28,22 @@ const SECRET_ENDINGS: &[&str] = &[
 /// Headers whose values have spaces, and are secret to the end of the line.
 const HEADER_ENDINGS: &[&str] = &["authorization", "cookie"];
 /// Words that may follow such an ending: `password_confirmation`, "API key provided".
-const TRAILING_WORDS: &[&str] = &["base", "confirmation", "hash", "provided", "string", "value"];
+const TRAILING_WORDS: &[&str] = &[
+    "base",
+    "confirmation",
+    "dev",
+    "hash",
+    "live",
+    "prod",
+    "production",
+    "provided",
+    "staging",
+    "string",
+    "test",
+    "value",
+];
+/// Endings that are a secret's only before a string or a list, unlike in "second pass: failed".
+const ENDINGS_BEFORE_QUOTES: &[&str] = &["pass", "tokens"];
 /// A parser's "unexpected token" is a piece of its input, if it is no longer than this.
 const LONGEST_SYNTAX_TOKEN: usize = 12;
 /// How far before a separator its name is looked for.
@@ -40,27 +56,44 @@ pub(super) fn find(text: &str, secrets: &mut Secrets) {
             at += 1;
             continue;
         };
-        let name = Name::before(&text.as_bytes()[..at]);
-        let is_assignment = text.as_bytes()[at] == b'=';
+        let (before, mark) = (&text[..at], text.as_bytes()[at]);
+        let name = Name::before(before.as_bytes());
         at += separator;
         // The `Debug` of a `url::Url` lists its parts, from `scheme` to `fragment`.
         let is_url_part = is_in_url && name.ends_with_any(&["username", "query", "fragment"]);
         is_in_url = name.ends_with("scheme") || is_in_url && !name.ends_with("fragment");
-        let is_header = name.ends_with_any(HEADER_ENDINGS);
-        if !(is_url_part || is_header || name.is_secret(is_assignment)) {
+        let is_header = name.ends_with_any(HEADER_ENDINGS) && mark != b' ';
+        // `Basic("ann", "…")` has its secret second.
+        if mark == b'(' && before.ends_with("Basic") {
+            at = value::read(text, at - 1, false).end;
+            secrets.add(before.len()..at);
+            continue;
+        }
+        if !(is_url_part || is_header || name.is_secret(before, mark, &text[at..]))
+            || mark == b':' && is_host_and_port(before, &text[at..])
+        {
             continue;
         }
         at += count_leading(&text[at..], |byte| byte == b' ' || byte == b'\t');
         if name.ends_with("token") && is_syntax(&text[at..], &name)
-            || !is_assignment && continues_sentence(&text[at..])
+            || mark != b'=' && prose::continues_sentence(before, &text[at..])
         {
             continue;
         }
-        let scheme = http_auth::scheme_length(text, at);
+        let has_token_scheme =
+            !is_header && text[at..].starts_with("Token ") && !text[at..].starts_with("Token {");
+        let scheme =
+            http_auth::scheme_length(text, at).or(has_token_scheme.then_some("Token ".len()));
         let value = value::read(text, at + scheme.unwrap_or(0), is_header && scheme.is_none());
         at = value.end;
         secrets.add(value);
     }
+}
+
+/// As in `vault-secret:8200` and `http://token:80`.
+fn is_host_and_port(before: &str, after: &str) -> bool {
+    let last_mark = before.bytes().rev().take(LOOK_BACK).find(|byte| !byte.is_ascii_alphanumeric());
+    matches!(last_mark, Some(b'-' | b'.' | b'/')) && credentials::starts_with_port(after)
 }
 
 /// The length of what stands between a name and its value, if that starts at `at`.
@@ -71,11 +104,23 @@ fn separator_length(text: &[u8], at: usize) -> Option<usize> {
         (_, [b'=', b'>' | b'=', b' ' | b'"' | b'\'', ..] | [b':', b'=', b' ', ..]) => Some(2),
         // The last two are a tuple struct: `ApiKey("…")`.
         (_, [b'=' | b':', ..] | [b'(', b'"', ..] | [b'(', b'\\', b'"', ..]) => Some(1),
-        // A pair: `("password", "…")`.
-        ([before @ .., b'"' | b'\''], [b',', b' ', b'"' | b'\'' | b'\\', ..]) => {
+        // A struct: `ApiKey { … }`.
+        ([.., b'a'..=b'z'], [b' ', b'{', b' ' | b'\n', ..]) => Some(1),
+        // A pair: `("password", "…")`, or `["password", "…"]` in a list of pairs.
+        (
+            [before @ .., b'"' | b'\''],
+            [b',', b' ', b'"' | b'\'' | b'\\', ..] | [b',', b'"' | b'\\', ..],
+        ) => {
             let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-\"'\\".contains(byte);
-            let opening = before.iter().rev().take(LOOK_BACK).find(|byte| !is_in_name(byte));
-            (opening == Some(&b'(')).then_some(1)
+            let name = before.iter().rev().take(LOOK_BACK).take_while(is_in_name).count();
+            let opens_pair = matches!(
+                before[..before.len() - name],
+                [.., b'(']
+                    | [.., b'[', b'[']
+                    | [.., b']', b',', b'[']
+                    | [.., b']', b',', b' ', b'[']
+            );
+            opens_pair.then_some(1)
         }
         _ => None,
     }
@@ -83,25 +128,14 @@ fn separator_length(text: &[u8], at: usize) -> Option<usize> {
 
 /// Whether the text after "token:" is what a parser stumbled on.
 fn is_syntax(text: &str, name: &Name) -> bool {
+    let is_from_parser = name.ends_with_any(&["expectedtoken", "unrecognizedtoken"]);
     let bytes = text.as_bytes();
     let Some(end) = (0..=LONGEST_SYNTAX_TOKEN).find(|at| words::ends_at(bytes, *at)) else {
         return false;
     };
     let is_quoted_symbol = matches!(bytes[..end], [open @ (b'`' | b'\''), symbol, close, ..]
         if open == close && symbol.is_ascii_punctuation());
-    is_quoted_symbol || name.ends_with_any(&["expectedtoken", "unrecognizedtoken"])
-}
-
-/// Whether the text after a colon is the next part of a message, as in "no token: permission denied".
-fn continues_sentence(text: &str) -> bool {
-    let letters = text.bytes().take(LOOK_BACK).take_while(u8::is_ascii_alphabetic).count();
-    let (word, rest) = text.split_at(letters);
-    let closing = rest.bytes().take(LOOK_BACK).take_while(|it| words::is_closing(*it)).count();
-    // `Token` is also a scheme of the `Authorization` header, and `Error {` starts a struct.
-    words::is_prose(word)
-        && words::ends_at(rest.as_bytes(), closing)
-        && !word.eq_ignore_ascii_case("token")
-        && !rest.starts_with(" {")
+    is_quoted_symbol || is_from_parser
 }
 
 /// The letters before a separator, in lower case, so that `X-Api-Key`, `apiKey` and "API key" are alike.
@@ -118,6 +152,8 @@ impl Name {
             if byte.is_ascii_alphabetic() {
                 name.start -= 1;
                 name.letters[name.start] = byte.to_ascii_lowercase();
+            } else if *byte == b',' && name.letters[name.start..] == *b"value" {
+                // `"name": "password", "value": "…"` reads as `password_value`.
             } else if !byte.is_ascii_digit() && !b"_- \t\"'`\\]".contains(byte) {
                 break;
             }
@@ -127,10 +163,15 @@ impl Name {
         name
     }
 
-    fn is_secret(&self, is_assignment: bool) -> bool {
-        // `DB_PASS=` is a password, but "second pass: failed" and `bypass=` are not.
-        let is_pass = is_assignment && self.ends_with("pass") && !self.ends_with("bypass");
-        is_pass || self.ends_with_any(SECRET_ENDINGS)
+    /// `mark` is the first byte of the separator, which stands between `before` and `after`.
+    fn is_secret(&self, before: &str, mark: u8, after: &str) -> bool {
+        let is_quoted =
+            after.strip_prefix(' ').unwrap_or(after).starts_with(['"', '\'', '[', '\\']);
+        let is_by_context = match mark {
+            b'=' => self.ends_with("pass") || before.ends_with("_KEY"),
+            _ => is_quoted && self.ends_with_any(ENDINGS_BEFORE_QUOTES),
+        };
+        is_by_context && !self.ends_with("bypass") || self.ends_with_any(SECRET_ENDINGS)
     }
 
     fn ends_with(&self, ending: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Finds what follows `Bearer` or `Basic`.
 
-use super::words::{self, count_leading};
+use super::prose::is_prose;
+use super::words::count_leading;
 use super::{Secrets, value};
 
 pub(super) fn find(text: &str, secrets: &mut Secrets) {
@@ -21,8 +22,8 @@ pub(super) fn find(text: &str, secrets: &mut Secrets) {
         let word = &text[token.clone()];
         at = token.end;
         // A challenge has parameters in place of a token: `Bearer realm="shop"`.
-        let is_challenge = word.split_once('=').is_some_and(|(name, _)| words::is_prose(name));
-        if !(is_challenge || words::is_prose(word) || is_basic && is_plain_word(word)) {
+        let is_challenge = word.split_once('=').is_some_and(|(name, _)| is_prose(name));
+        if !(is_challenge || is_prose(word) || is_basic && is_plain_word(word)) {
             secrets.add(token);
         }
     }

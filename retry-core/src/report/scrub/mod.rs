@@ -8,6 +8,7 @@ mod credentials;
 mod field;
 mod http_auth;
 mod path;
+mod prose;
 mod query;
 #[cfg(test)]
 mod tests;
@@ -51,6 +52,7 @@ fn mask_once(text: &str) -> Option<String> {
         path::find_keys(word, start, &mut secrets);
         path::find_bot_tokens(word, start, &mut secrets);
         query::find(word, start, &mut secrets);
+        query::find_in_encoded_url(word, start, &mut secrets);
     }
     secrets.mask(text).filter(|masked| masked != text)
 }

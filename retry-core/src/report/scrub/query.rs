@@ -28,16 +28,27 @@ pub(super) fn find(word: &str, start: usize, secrets: &mut Secrets) {
 }
 
 /// The first `?` or `#` that is followed by `name=`, or that follows a path and is not in a password.
+///
+/// An `&name=` counts too: it goes on with a query that a space or a quote in a value has broken off.
 fn query_start(word: &str) -> Option<usize> {
     let path_start = word.find('/').unwrap_or(word.len());
     let password_end = word.rfind('@').unwrap_or(0);
-    word.match_indices(['?', '#'])
-        .map(|(at, _)| at)
-        .find(|at| *at > path_start.max(password_end) || starts_with_parameter(&word[at + 1..]))
+    let starts_query = |(at, mark): &(usize, &str)| {
+        *mark != "&" && *at > path_start.max(password_end) || starts_with_parameter(&word[at + 1..])
+    };
+    word.match_indices(['?', '#', '&']).find(starts_query).map(|(at, _)| at)
 }
 
 fn looks_like_token(text: &str) -> bool {
     let words = text.split(['-', '_', '/']);
     words.map(str::len).any(|length| length >= SHORTEST_TOKEN)
         || text.len() >= SHORTEST_TOKEN && text.bytes().filter(u8::is_ascii_digit).count() > 3
+}
+
+/// Finds all but the scheme of a percent-encoded URL that has a user or a query.
+pub(super) fn find_in_encoded_url(word: &str, start: usize, secrets: &mut Secrets) {
+    let Some((scheme, rest)) = word.split_once("%3A%2F%2F") else { return };
+    if rest.contains("%40") || rest.contains("%3F") {
+        secrets.add(start + scheme.len()..start + word.len());
+    }
 }

@@ -1,12 +1,4 @@
-//! Where a URL or an unquoted value ends, and which words are prose.
-
-/// Words that follow "token:" or "bearer" in messages, as in "cannot refresh the token: connection
-/// refused", and what is printed for a value that is not there.
-const PROSE: &str = "a access an and auth authentication authorization bad can cannot connection could \
-    credential credentials deadline empty error expected expired failed false field for header http in \
-    invalid io is malformed missing must nil no none not null operation or permission realm request \
-    required revoked scheme server the timed timeout token tokens too true unable unauthorized \
-    unexpected unknown was yes";
+//! Where a URL or an unquoted value ends.
 
 /// Whether a word that has reached `at` ends there: at a space, or at the quote that closes a string in
 /// JSON. Any other quote may be part of a password.
@@ -39,10 +31,6 @@ pub(super) fn trim(word: &str) -> &str {
 /// Whether this is punctuation that belongs to the sentence around a word, if it comes last.
 pub(super) fn is_closing(byte: u8) -> bool {
     b"\"'`\\)]}>,.:;".contains(&byte)
-}
-
-pub(super) fn is_prose(word: &str) -> bool {
-    PROSE.split(' ').any(|prose| prose.eq_ignore_ascii_case(word))
 }
 
 /// How many bytes at the start of `text` are of one kind.
