@@ -275,7 +275,9 @@ where
         };
         let mut classes = Classification::default();
         if let Ok(value) = &outcome {
+            #[cfg(feature = "std")]
             if attempts.is_running() && self.source.protocol().is_conflict(value) {
+                self.driver.call.lose_race();
                 return Next::OtherAttempt;
             }
             classes = self.source.protocol().classify(value);
@@ -300,6 +302,9 @@ where
     ) -> Next<S> {
         self.note_label();
         let mut failure = self.source.protocol().restrict(failure.made_from(aborted));
+        if let (Ok(value), None) = (&outcome, failure.hint) {
+            failure.hint = self.source.protocol().hint(value);
+        }
         if self.request.is_none() {
             failure.obstacle = Some(Obstacle::NoCopy);
         }

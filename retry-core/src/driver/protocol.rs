@@ -4,6 +4,7 @@ use core::fmt;
 use core::task::Context;
 
 use crate::Classification;
+use crate::classify::hint::Hint;
 use crate::engine::Failure;
 
 /// The rules for one request whose successful value is a `T`. HTTP's are the only ones so far.
@@ -18,6 +19,11 @@ pub trait Protocol<T> {
         None::<&str>
     }
 
+    /// The hint of a value that only the user's hook has made a failure.
+    fn hint(&self, _: &T) -> Option<Hint> {
+        None
+    }
+
     /// Adds the rules on what may be repeated.
     fn restrict(&mut self, failure: Failure) -> Failure {
         failure
@@ -29,6 +35,7 @@ pub trait Protocol<T> {
     }
 
     /// Whether this value may only show that the other attempt of a hedged pair got there first.
+    #[cfg(feature = "std")]
     fn is_conflict(&self, _: &T) -> bool {
         false
     }

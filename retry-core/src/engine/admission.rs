@@ -56,6 +56,13 @@ impl<M: Memory, T: Timing> Call<M, T> {
 
 #[cfg(feature = "std")]
 impl<T: Timing> Call<super::Progress, T> {
+    /// One of a hedged pair has only found that the other got there first. It uses a try, and is no
+    /// failure for the guards or the hooks.
+    pub(crate) fn lose_race(&mut self) {
+        self.memory.failures = self.memory.failures.saturating_add(1);
+        self.memory.uncounted = self.memory.uncounted.saturating_sub(1);
+    }
+
     /// The running attempt is slow. Returns the attempt to start beside it, if one may start.
     #[cold]
     pub fn hedge(&mut self, scope: Scope<'_>, permit: &mut Permit) -> Option<crate::Attempt> {

@@ -9,6 +9,7 @@ use http::{HeaderMap, HeaderName, Method, Request, StatusCode};
 use tower::BoxError;
 
 use super::service::ForRequests;
+use crate::classify::hint::Hint;
 use crate::driver::protocol::Protocol;
 use crate::engine::Failure;
 use crate::http::sealed::Head;
@@ -29,8 +30,11 @@ impl<B, R: Response, E: Into<BoxError>> ForRequests<Request<B>, R, E> for Http {
         error.into()
     }
 
-    fn protocol_for(request: &Request<B>) -> HttpRules {
-        HttpRules::new(request.method(), request.headers(), request.extensions().get())
+    fn protocol_for(request: &Request<B>, hides_redirects: bool) -> HttpRules {
+        let mut rules =
+            HttpRules::new(request.method(), request.headers(), request.extensions().get());
+        rules.doubt = hides_redirects.then_some(Obstacle::InnerRedirects);
+        rules
     }
 }
 
@@ -107,13 +111,18 @@ impl<R: Response> Protocol<R> for HttpRules {
         Some(StatusError::new(status, headers))
     }
 
+    fn hint(&self, response: &R) -> Option<Hint> {
+        let (status, headers) = response.head();
+        Classification::of(&StatusError::new(status, headers)).hint
+    }
+
     fn restrict(&mut self, mut failure: Failure) -> Failure {
         let has = |class| failure.classes.contains(class);
         // A peer that cuts a stream to slow us down may have begun the request.
         let was_turned_away =
             has(Class::Connect) || has(Class::Throttled) && !has(Class::Disconnected);
         let obstacle = if was_turned_away { self.doubt } else { Some(Obstacle::MayHaveRun) };
-        self.an_attempt_may_have_run |= !was_turned_away;
+        self.an_attempt_may_have_run |= obstacle == Some(Obstacle::MayHaveRun);
         failure.needs_a_class = true;
         failure.obstacle = obstacle.filter(|_| !self.is_idempotent);
         failure

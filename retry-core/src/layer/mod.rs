@@ -164,7 +164,12 @@ impl<S, O: Clone> Layer<S> for RetryLayer<O> {
         let Self { profile, hedge, overrides, options } = self.clone();
         let mut setup = Setup::new(Borrow::<Profile>::borrow(&profile).rules, profile, options);
         overrides.apply_to(&mut setup);
-        RetryService { inner, hedge, setup: Arc::new(setup) }
+        // A `POST` that ran and was redirected to a dead host looks as if it was never sent. No trait
+        // says that a service follows redirects, so the two that do are known by name.
+        let inner_type = core::any::type_name::<S>();
+        let hides_redirects =
+            ["::FollowRedirect<", "reqwest::"].iter().any(|it| inner_type.contains(it));
+        RetryService { inner, hedge, hides_redirects, setup: Arc::new(setup) }
     }
 }
 

@@ -22,6 +22,7 @@ use crate::{Attempt, CancelToken};
 pub struct RetryService<S, O = Options> {
     pub(super) inner: S,
     pub(super) hedge: Option<Duration>,
+    pub(super) hides_redirects: bool,
     pub(super) setup: SharedSetup<O>,
 }
 
@@ -42,7 +43,7 @@ pub trait ForRequests<Request, Response, E> {
 
     fn convert(error: E) -> Self::Error;
 
-    fn protocol_for(request: &Request) -> Self::Protocol;
+    fn protocol_for(request: &Request, hides_redirects: bool) -> Self::Protocol;
 }
 
 impl<Request, Response, E: fmt::Display> ForRequests<Request, Response, E> for AnyRequest {
@@ -53,7 +54,7 @@ impl<Request, Response, E: fmt::Display> ForRequests<Request, Response, E> for A
         error
     }
 
-    fn protocol_for(_: &Request) -> Self {
+    fn protocol_for(_: &Request, _: bool) -> Self {
         Self
     }
 }
@@ -82,8 +83,10 @@ where
     fn call(&mut self, request: Request) -> Self::Future {
         // The future takes the service that was found ready, since its clone is not.
         let clone = self.inner.clone();
-        let (service, protocol) =
-            (core::mem::replace(&mut self.inner, clone), P::protocol_for(&request));
+        let (service, protocol) = (
+            core::mem::replace(&mut self.inner, clone),
+            P::protocol_for(&request, self.hides_redirects),
+        );
         let hedge = self.hedge.filter(|_| protocol.may_hedge());
         let source = ServiceSource { service, protocol, hedge };
         RetryFuture::begun(source, Shared(Arc::clone(&self.setup)), request)
@@ -182,7 +185,7 @@ where
 
 impl<S: Clone, O> Clone for RetryService<S, O> {
     fn clone(&self) -> Self {
-        Self { inner: self.inner.clone(), hedge: self.hedge, setup: Arc::clone(&self.setup) }
+        Self { inner: self.inner.clone(), setup: Arc::clone(&self.setup), ..*self }
     }
 }
 
@@ -192,6 +195,6 @@ impl<S: fmt::Debug, O> fmt::Debug for RetryService<S, O> {
             .field("inner", &self.inner)
             .field("profile", &self.setup.guards)
             .field("hedge", &self.hedge)
-            .finish()
+            .finish_non_exhaustive()
     }
 }

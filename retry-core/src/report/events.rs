@@ -95,6 +95,10 @@ fn explain(obstacle: Obstacle) -> &'static str {
     match obstacle {
         Obstacle::NoCopy => "its body cannot be copied",
         Obstacle::MayHaveRun => "it may have run, and is not idempotent",
+        Obstacle::InnerRedirects => {
+            "it is not idempotent, and may have run before a redirect that the inner service hides; follow \
+             redirects outside the `RetryLayer`, or for reqwest use `RetryMiddleware::client`"
+        }
         Obstacle::UnwatchedRedirects => {
             "it is not idempotent, and may have run before a redirect that reqwest hides; build the \
              client with `RetryMiddleware::client`, or write `.assume_no_redirects()`"

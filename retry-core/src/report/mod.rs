@@ -45,6 +45,8 @@ pub(crate) enum Obstacle {
     MayHaveRun,
     /// It looks turned away, but the client may have followed a redirect unseen.
     UnwatchedRedirects,
+    /// The same, for a service inside the layer.
+    InnerRedirects,
 }
 
 /// A failure, and what follows it.

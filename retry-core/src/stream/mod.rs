@@ -28,7 +28,8 @@ pin_project! {
     ///
     /// After each item the tries, the back-off and the deadline start afresh. If the profile has a
     /// `reset_after`, they do so only after a connection that lasted that long. For the guards and for
-    /// `on_success`, a connection that gives an item is one success. The profile's timeout limits the
+    /// `on_success`, a connection that gives an item is one success, and its cut one failure. Like any
+    /// attempt, a connection is not cut by [`cancel`](Self::cancel); drop the stream for that. The profile's timeout limits the
     /// opening, and each wait for an item. The stream ends when the inner one does, or after an error
     /// that is not retried.
     ///

@@ -17,6 +17,7 @@ use retry_core::{
     RetryLayer, RetryMiddleware, test,
 };
 use tower::{BoxError, Layer, ServiceExt};
+use tower_http::follow_redirect::FollowRedirect;
 
 use crate::servers::Reply::{Close, Head, Stall};
 use crate::servers::{ClosedPort, Fault, Http1, Reply, counting_http2, http2};
@@ -170,6 +171,45 @@ async fn on_a_client_that_hides_redirects_a_post_is_sent_once_unless_there_are_n
 }
 
 #[tokio::test]
+async fn a_layer_around_a_service_that_follows_redirects_sends_a_post_once() {
+    let dead = ClosedPort::new();
+    let redirect = Head(format!("303 See Other\r\nLocation: {}", dead.url("http")).leak());
+    for (method, requests) in [(Method::POST, 1), (Method::GET, 3)] {
+        let server = Http1::start(&[redirect]);
+        let client = Client::builder(TokioExecutor::new()).build_http();
+        let service = RetryLayer::new(profile()).http().layer(FollowRedirect::new(client));
+        let request = http::Request::builder().method(method).uri(server.url());
+        let request = request.body(Full::<Bytes>::default()).unwrap();
+        test::record_async(service.oneshot(request)).await.0.unwrap_err();
+        assert_eq!(server.requests(), requests);
+    }
+}
+
+#[tokio::test]
+async fn a_status_that_a_hook_turns_down_keeps_its_retry_after() {
+    let server = Http1::start(&[Head("202 Accepted\r\nRetry-After: 7"), OK]);
+    let retry = RetryMiddleware::new(profile()).until(|response| response.status() != 202);
+    let client = retry.client(reqwest::Client::builder().no_proxy(), redirect::Policy::none());
+    let (_, log) = test::record_async(client.unwrap().get(server.url()).send()).await;
+    assert_eq!(log.waits(), [Duration::from_secs(7)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_that_meets_a_conflict_uses_a_try() {
+    let count = AtomicU32::new(0);
+    let inner = tower::service_fn(async |_: http::Request<()>| {
+        if count.fetch_add(1, SeqCst).is_multiple_of(2) {
+            std::future::pending::<()>().await;
+        }
+        http::Response::builder().status(409).body(())
+    });
+    let layer = RetryLayer::new(profile().timeout(Duration::from_secs(5)));
+    let service = layer.hedge(Duration::from_secs(1)).http().layer(inner);
+    service.oneshot(http::Request::new(())).await.unwrap_err();
+    assert_eq!(count.load(SeqCst), 3);
+}
+
+#[tokio::test]
 async fn a_refused_stream_is_sent_once_for_each_try() {
     let (url, streams) = counting_http2(Fault::Reset(h2::Reason::REFUSED_STREAM)).await;
     let builder = reqwest::Client::builder().no_proxy().http2_prior_knowledge();
@@ -185,6 +225,11 @@ async fn a_conflict_is_retried_only_if_our_own_attempt_under_that_key_may_be_in_
     assert_eq!(post(&[Close, CONFLICT, OK]).await, (Some(200), 3, 2));
     assert_eq!(post(&[CONFLICT, OK]).await, (Some(409), 1, 0));
     assert_eq!(post(&[Head("429 Slow"), CONFLICT, OK]).await, (Some(409), 2, 1));
+
+    let server = Http1::start(&[Head("303 X\r\nLocation: /"), Head("429 Slow"), CONFLICT, OK]);
+    let redirected =
+        test::record_async(by_reqwest(profile(), Method::POST, &server.url(), Mark::Key)).await;
+    assert_eq!(redirected.0, Ok(200));
 
     let script = [Close, CONFLICT, OK];
     assert_eq!(send(profile, Method::PUT, Mark::None, &script).await, (Some(409), 2, 1));
