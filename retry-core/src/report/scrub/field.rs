@@ -102,10 +102,9 @@ fn separator_length(text: &[u8], at: usize) -> Option<usize> {
         // A path such as `token::Kind`.
         ([.., b':'], [b':', ..]) | (_, [b':', b':', ..]) => None,
         (_, [b'=', b'>' | b'=', b' ' | b'"' | b'\'', ..] | [b':', b'=', b' ', ..]) => Some(2),
-        // The last two are a tuple struct: `ApiKey("…")`.
-        (_, [b'=' | b':', ..] | [b'(', b'"', ..] | [b'(', b'\\', b'"', ..]) => Some(1),
-        // A struct: `ApiKey { … }`.
-        ([.., b'a'..=b'z'], [b' ', b'{', b' ' | b'\n', ..]) => Some(1),
+        // The last three are structs: `ApiKey("…")` and `ApiKey { … }`.
+        (_, [b'=' | b':', ..] | [b'(', b'"', ..] | [b'(', b'\\', b'"', ..])
+        | ([.., b'a'..=b'z'], [b' ', b'{', b' ' | b'\n', ..]) => Some(1),
         // A pair: `("password", "…")`, or `["password", "…"]` in a list of pairs.
         (
             [before @ .., b'"' | b'\''],
