@@ -43,13 +43,8 @@ impl Schedule {
             return Err(format!("its cron line has over {MAX_CRON_BYTES} bytes"));
         }
         let (line, zone) = (line.split_whitespace().collect::<Vec<_>>().join(" "), zone.trim());
-        // So that `30 2,14 * * *` too is neither dropped nor doubled by daylight saving time.
-        let parser = CronParser::builder()
-            .fixed_time_rule(FixedTimeRule::NoWildcard)
-            .sloppy_ranges(true)
-            .build();
-        let cron =
-            parser.parse(&line).map_err(|error| format!("{line:?} is not a cron line: {error}"))?;
+        let cron = parser_for(&line).parse(&line);
+        let cron = cron.map_err(|error| format!("{line:?} is not a cron line: {error}"))?;
         let unknown =
             |_| format!("{zone:?} is not a time zone, such as \"Europe/Berlin\" or \"UTC\"");
         let zone = TimeZone::get(zone).map_err(unknown)?;
@@ -81,4 +76,24 @@ impl Schedule {
             }
         }
     }
+}
+
+/// Reads `line` as Vixie cron does, where it matters whether a field starts with `*`.
+fn parser_for(line: &str) -> CronParser {
+    let fields: Vec<&str> = line.split(' ').collect();
+    let (follows_real_time, needs_both_days) = match fields[usize::from(fields.len() > 5)..] {
+        [minute, hour, day, _, weekday, ..] => (
+            minute.starts_with('*') || hour.starts_with('*'),
+            day.starts_with('*') || weekday.starts_with('*'),
+        ),
+        // A name such as `@hourly`, whose fields the parser tells apart itself.
+        _ => (true, false),
+    };
+    // Under `All`, daylight saving neither drops nor doubles a tick.
+    let rule = if follows_real_time { FixedTimeRule::NoWildcard } else { FixedTimeRule::All };
+    CronParser::builder()
+        .fixed_time_rule(rule)
+        .dom_and_dow(needs_both_days)
+        .sloppy_ranges(true)
+        .build()
 }

@@ -123,7 +123,7 @@ impl Worker {
     /// As [`every`](Self::every), at the times of a cron line in a time zone such as `"Europe/Berlin"`.
     ///
     /// A time that daylight saving skips ticks when the gap ends, and one that it repeats ticks once. A line
-    /// with `*` or a step for its minute or hour goes on in real time.
+    /// whose minute or hour starts with `*` goes on in real time.
     pub fn cron(self, line: &str, zone: &str, job: impl Job) -> Self {
         self.schedule(job, |job| Schedule::cron(line, zone, job))
     }

@@ -58,6 +58,25 @@ async fn daylight_saving_neither_drops_nor_doubles_a_tick() {
 }
 
 #[tokio::test]
+async fn only_a_minute_or_hour_that_starts_with_a_star_follows_real_time() {
+    let berlin = async |line, start| ticks(line, "Europe/Berlin", start, 2).await;
+    assert_eq!(berlin("0 2-22/4 * * *", "2027-03-28T00:00Z").await, ["28 01:00", "28 04:00"]);
+    assert_eq!(berlin("0 2-22/4 * * *", "2027-10-30T23:00Z").await, ["31 00:00", "31 05:00"]);
+    assert_eq!(berlin("0 */2 * * *", "2027-10-30T23:00Z").await, ["31 00:00", "31 01:00"]);
+    assert_eq!(berlin("@hourly", "2027-10-30T23:30Z").await, ["31 00:00", "31 01:00"]);
+}
+
+#[tokio::test]
+async fn day_and_weekday_must_both_match_if_either_starts_with_a_star() {
+    // 1 March 2027 is a Monday.
+    let first = async |line| ticks(line, "UTC", "2027-03-01T12:00Z", 1).await;
+    assert_eq!(first("0 0 */2 * 1").await, ["15 00:00"]);
+    assert_eq!(first("0 0 0 */2 * 1").await, ["15 00:00"]);
+    assert_eq!(first("0 0 4-7 * */3").await, ["06 00:00"]);
+    assert_eq!(first("0 0 5 * 1").await, ["05 00:00"]);
+}
+
+#[tokio::test]
 async fn a_bad_schedule_is_refused_with_its_cause() {
     let queue = Queue::temporary().await.unwrap();
     let (worker, job) = (|| Worker::new(&queue).register::<AuditJob>(), || AuditJob::new(0));
