@@ -194,3 +194,13 @@ async fn a_push_to_a_file_that_was_deleted_or_replaced_is_an_error() {
         assert_has(queue.push(NothingJob::new()).await.unwrap_err(), "was deleted or replaced");
     }
 }
+
+#[tokio::test]
+async fn a_variable_that_was_not_expanded_makes_no_file() {
+    let place = Place::sqlite();
+    for name in ["$DATABASE_URL", "${DB}", "\"$(DB)\"", "%DB%", "{{ db }}", "${NAME}.db"] {
+        assert_has(Queue::open(place.file(name)).await.unwrap_err(), "was not expanded");
+    }
+    assert_eq!(fs::read_dir(place.directory.path()).unwrap().count(), 0);
+    Queue::open(place.file("100%$.db")).await.unwrap();
+}

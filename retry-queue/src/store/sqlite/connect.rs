@@ -73,10 +73,21 @@ fn check_path(path: &Path, create: bool) -> Result<()> {
             return Err(Error::new(ErrorKind::NotAQueue, error.to_string()).caused_by(error));
         }
         Err(_) if !create => "there is no such file".to_owned(),
+        Err(_) if is_unexpanded(path) => "its name has a variable that was not expanded".to_owned(),
         Err(_) if directory.is_none_or(Path::is_dir) => return Ok(()),
         Err(_) => "its directory does not exist".to_owned(),
     };
     Err(Error::new(ErrorKind::NotAQueue, problem))
+}
+
+/// As a shell, a container's environment file or a template leaves `$NAME`, `%NAME%` or `{{ name }}`.
+fn is_unexpanded(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.trim().trim_matches(['"', '\'']);
+    let starts_variable = |next: char| next.is_ascii_alphabetic() || "_{(".contains(next);
+    name.split('$').skip(1).any(|rest| rest.starts_with(starts_variable))
+        || name.starts_with('%') && name[1..].contains('%')
+        || name.contains("{{")
 }
 
 fn inspect(connection: &Connection) -> rusqlite::Result<Found> {
