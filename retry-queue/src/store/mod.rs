@@ -212,7 +212,9 @@ impl Store {
             }
             #[cfg(feature = "postgres")]
             Location::Postgres(url) => {
-                let target = postgres::Target::parse(&url, |name| std::env::var(name).ok())?;
+                let variable = |name: &str| std::env::var(name).ok();
+                let target = postgres::Target::parse(&url, variable)?;
+                Box::pin(postgres::check_has_not_moved(&url, variable)).await?;
                 let name = target.to_string();
                 let opened = Box::pin(postgres::Postgres::open(target, options)).await;
                 (opened.map(|(store, missing)| (Database::Postgres(store.into()), missing)), name)

@@ -59,6 +59,14 @@ async fn tls_follows_sslmode() {
     }
 }
 
+#[tokio::test]
+async fn tls_can_be_negotiated_directly() {
+    let Some(server) = Server::start_newest() else { return };
+    let own = authority();
+    switch_on_tls(&server, &own.pem(), &own.key().serialize_pem(), "trust");
+    Queue::open(format!("{}?sslmode=require&sslnegotiation=direct", server.url())).await.unwrap();
+}
+
 fn switch_on_tls(server: &Server, certificate: &str, key: &str, access: &str) {
     server.write_file("server.crt", certificate);
     server.write_file("server.key", key);

@@ -67,7 +67,8 @@ impl Server {
         check(&server.run("initdb", &["--no-sync", "--no-locale", "-EUTF8", "-Upostgres"]));
         server.write_file(
             "pg_hba.conf",
-            "host all,replication postgres 127.0.0.1/32 trust\n\
+            "local all postgres trust\n\
+             host all,replication postgres 127.0.0.1/32 trust\n\
              host all all 127.0.0.1/32 scram-sha-256\n",
         );
         server.started()
@@ -148,13 +149,18 @@ impl Server {
         check(&self.run("pg_ctl", &["stop", "-w", "-m", "immediate"]));
     }
 
+    /// Where its Unix socket is.
+    pub fn socket_directory(&self) -> String {
+        self.home.path().display().to_string()
+    }
+
     /// Starts a stopped server on the same port, and waits until it accepts connections.
     pub fn restart(&self) {
         assert!(self.try_start(), "PostgreSQL did not start again:\n{}", self.log());
     }
 
     fn try_start(&self) -> bool {
-        let settings = format!("-h 127.0.0.1 -p {} -c unix_socket_directories=''", self.port);
+        let settings = format!("-h 127.0.0.1 -p {} -k {}", self.port, self.socket_directory());
         self.run("pg_ctl", &["start", "-w", "-l", "log", "-o", &settings]).status.success()
     }
 

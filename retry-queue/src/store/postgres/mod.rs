@@ -6,11 +6,13 @@ mod error;
 mod key_locks;
 mod listen;
 mod migrate;
+mod moved;
 mod parameters;
 mod statements;
 mod target;
 mod tls;
 mod transaction;
+mod url;
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -25,6 +27,7 @@ use tokio::task::JoinSet;
 use self::connect::Connector;
 use self::error::OrStorageError;
 use self::key_locks::Locks;
+pub(super) use self::moved::check_has_not_moved;
 pub(super) use self::target::Target;
 use self::transaction::{Begin, PostgresTransaction};
 use super::{Operation, TimeLimits, Traits};
@@ -46,7 +49,6 @@ pub(crate) struct Postgres {
     pool: Pool<Connector>,
     clock: Option<Clock>,
     /// Quoted.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     schema: String,
     /// Without and with a unique value. They name the schema, as the user's connection may search
     /// another one first.

@@ -1,6 +1,7 @@
-//! Reads a `postgres://` URL. No message here repeats any part of one that did not parse.
+//! Turns a URL and the environment into the servers to connect to.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use tokio_postgres::Config;
@@ -8,10 +9,12 @@ use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::error::describe;
-use super::parameters::{Parameters, split_search_path};
+use super::parameters::split_search_path;
 use super::tls::{self, Verify};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::claim::random_token;
+
+const DEFAULT_PORT: u16 = 5432;
 
 /// The servers of a URL, and the way to them. It displays without the password.
 pub(crate) struct Target {
@@ -27,38 +30,21 @@ pub(crate) struct Target {
 impl Target {
     /// `variable` reads the environment.
     pub(crate) fn parse(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
-        // Like the driver, take everything up to an `@` for credentials. Were that ambiguous, a
-        // piece of the password could pass for a host or a parameter, and be printed.
-        let host_start = url.find('@').unwrap_or(0);
-        let at_in_query =
-            url[..host_start].split_once('?').is_some_and(|(_, rest)| rest.contains('='));
-        if url.matches('@').count() > 1 || at_in_query {
-            return Err(invalid("write `@` as %40 and `?` as %3F in a user name or password"));
-        }
-        // After a wrong separator, `password=…` would be the tail of a name that is printed.
-        let lowercase = url.to_ascii_lowercase();
-        let in_query = |at: usize| {
-            lowercase.find('?').is_some_and(|query| {
-                at == query + 1 || (at > query && lowercase[..at].ends_with('&'))
-            })
-        };
-        if lowercase.match_indices("password=").any(|(at, _)| at > host_start && !in_query(at)) {
-            return Err(invalid("parameters follow one `?`, with `&` between them"));
-        }
-        let query_start = url[host_start..].find('?').map_or(url.len(), |at| host_start + at);
-        let (address, query) = url.split_at(query_start);
-
-        let parameters = Parameters::parse(query.trim_start_matches('?'), variable)?;
-        let parsed = format!("{address}?{}", parameters.query).parse::<Config>();
+        let mut parameters = super::url::parse(url)?;
+        parameters.fill_in(variable);
+        let parsed = parameters.for_driver()?.parse::<Config>();
         let mut config = parsed.map_err(|error| match describe(&error) {
-            _ if lowercase.contains("password=") => invalid("a port or a parameter is invalid"),
+            // An `&` in the password would make its tail the name of a parameter.
+            _ if url.to_ascii_lowercase().contains("password=") => {
+                invalid("a port or a parameter is invalid")
+            }
             message => invalid(message.trim_start_matches("invalid connection string: ")),
         })?;
-        let (mode, verify) =
-            security(parameters.ssl_mode.as_deref(), parameters.root_certificate.as_deref())?;
+        if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
+            return Err(invalid("it names no host, and PGHOST is not set"));
+        }
+        let (mode, verify) = security(parameters.get("sslmode"), parameters.get("sslrootcert"))?;
         config.ssl_mode(mode);
-        fill_in_defaults(&mut config, variable)?;
         let (search_path, options) = split_search_path(config.get_options().unwrap_or_default());
         Ok(Self {
             hosts: each_host(&config, &options)?,
@@ -67,6 +53,33 @@ impl Target {
             search_path,
             is_balanced: config.get_load_balance_hosts() == LoadBalanceHosts::Random,
         })
+    }
+
+    /// Where version 0.1 went with this URL and environment, if that is another place than this.
+    pub(super) fn as_released(
+        &self,
+        url: &str,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Option<Self> {
+        let written = super::url::parse(url).ok()?;
+        let has_host = written.get("host").or(written.get("hostaddr")).is_some();
+        let was_ignored = |name: &str| match name {
+            "PGOPTIONS" | "PGHOSTADDR" => true,
+            "PGHOST" | "PGPORT" | "PGUSER" | "PGDATABASE" => has_host,
+            _ => false,
+        };
+        let released =
+            Self::parse(url, |name| variable(name).filter(|_| !was_ignored(name))).ok()?;
+        (released.database() != self.database() || released.search_path != self.search_path)
+            .then_some(released)
+    }
+
+    /// The addresses, the ports and the database's name. That is the user's by default.
+    pub(super) fn database(&self) -> (Vec<(&[IpAddr], u16)>, Option<&str>) {
+        let servers = self.hosts.iter().map(|host| {
+            (host.get_hostaddrs(), host.get_ports().first().copied().unwrap_or(DEFAULT_PORT))
+        });
+        (servers.collect(), self.hosts[0].get_dbname().or(self.hosts[0].get_user()))
     }
 
     /// The position of the host to try first.
@@ -120,6 +133,11 @@ fn each_host(all: &Config, options: &str) -> Result<Vec<Config>> {
             .keepalives(all.get_keepalives())
             // The usual two hours would leave a dead listening connection unnoticed.
             .keepalives_idle(all.get_keepalives_idle().min(Duration::from_secs(60)));
+        // The server has no TLS on a socket, and libpq asks for none.
+        #[cfg(unix)]
+        if let ([Host::Unix(_)], []) = (one.get_hosts(), one.get_hostaddrs()) {
+            one.ssl_mode(SslMode::Disable);
+        }
         one
     };
     Ok((0..count).map(host).collect())
@@ -146,36 +164,6 @@ fn security(mode: Option<&str>, root: Option<&str>) -> Result<(SslMode, Verify)>
     })
 }
 
-fn fill_in_defaults(config: &mut Config, variable: impl Fn(&str) -> Option<String>) -> Result<()> {
-    if config.get_user().is_some_and(|user| user.contains(':')) {
-        return Err(invalid("the `:` between the user and the password must not be encoded"));
-    }
-    if let (None, Some(password)) = (config.get_password(), variable("PGPASSWORD")) {
-        config.password(password);
-    }
-    // Beside a host, these variables would move a program that works to another database.
-    if !config.get_hosts().is_empty() || !config.get_hostaddrs().is_empty() {
-        return Ok(());
-    }
-    let hosts =
-        variable("PGHOST").ok_or_else(|| invalid("it names no host, and PGHOST is not set"))?;
-    for host in hosts.split(',') {
-        config.host(host.trim());
-    }
-    if let ([], Some(ports)) = (config.get_ports(), variable("PGPORT")) {
-        for port in ports.split(',') {
-            config.port(port.trim().parse().map_err(|_| invalid("PGPORT is not a port's number"))?);
-        }
-    }
-    if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
-        config.user(user);
-    }
-    if let (None, Some(name)) = (config.get_dbname(), variable("PGDATABASE")) {
-        config.dbname(name);
-    }
-    Ok(())
-}
-
 pub(super) fn invalid(problem: &str) -> Error {
     Error::new(ErrorKind::InvalidLocation, format!("invalid PostgreSQL URL: {problem}"))
 }
@@ -196,6 +184,6 @@ impl fmt::Display for Target {
         if let Some(port) = config.get_ports().first() {
             write!(f, ":{port}")?;
         }
-        write!(f, "/{}", config.get_dbname().unwrap_or_default())
+        write!(f, "/{}", self.database().1.unwrap_or_default())
     }
 }

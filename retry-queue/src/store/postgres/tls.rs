@@ -30,7 +30,7 @@ pub(super) fn connector(
     parameters: &Parameters,
     is_disabled: bool,
 ) -> Result<MakeRustlsConnect> {
-    let root = parameters.root_certificate.as_deref();
+    let root = parameters.get("sslrootcert");
     let mut roots = RootCertStore::empty();
     if verify != Verify::Nothing {
         roots.add_parsable_certificates(certificates(root)?);
@@ -53,14 +53,14 @@ pub(super) fn connector(
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(AnyName { roots, algorithms }))
     };
-    let Some(path) = parameters.certificate.as_deref().filter(|_| !is_disabled) else {
-        if parameters.key.is_some() && !is_disabled {
+    let Some(path) = parameters.get("sslcert").filter(|_| !is_disabled) else {
+        if parameters.get("sslkey").is_some() && !is_disabled {
             return Err(invalid("`sslkey` needs `sslcert`".to_owned()));
         }
-        return Ok(MakeRustlsConnect::new(builder.with_no_client_auth()));
+        return Ok(finish(builder.with_no_client_auth()));
     };
     // One file may hold both.
-    let key_path = parameters.key.as_deref().unwrap_or(path);
+    let key_path = parameters.get("sslkey").unwrap_or(path);
     let key = PrivateKeyDer::from_pem_file(key_path)
         .map_err(|error| invalid(format!("`sslkey`: cannot read {key_path}: {error}")))?;
     let key = crypto::aws_lc_rs::sign::any_supported_type(&key)
@@ -68,7 +68,13 @@ pub(super) fn connector(
     // Not `with_client_auth_cert`, which would parse the certificate and refuse one of version 1.
     let identity =
         SingleCertAndKey::from(CertifiedKey::new(read_certificates("sslcert", path)?, key));
-    Ok(MakeRustlsConnect::new(builder.with_client_cert_resolver(Arc::new(identity))))
+    Ok(finish(builder.with_client_cert_resolver(Arc::new(identity))))
+}
+
+fn finish(mut config: ClientConfig) -> MakeRustlsConnect {
+    // A server requires this under `sslnegotiation=direct`, and accepts it otherwise.
+    config.alpn_protocols = vec![b"postgresql".to_vec()];
+    MakeRustlsConnect::new(config)
 }
 
 fn read_certificates(parameter: &str, path: &str) -> Result<Vec<CertificateDer<'static>>> {

@@ -1,0 +1,36 @@
+//! Keeps a program from leaving its jobs behind. Version 0.1 ignored some of the `PG…` variables, so the
+//! same URL and environment may now lead to another database or schema.
+
+use super::{Postgres, Target};
+use crate::OpenOptions;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Fails if there is a queue where version 0.1 went, unless `url` still leads to that queue.
+pub(crate) async fn check_has_not_moved(
+    url: &str,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<()> {
+    let today = Target::parse(url, &variable)?;
+    let Some(released) = today.as_released(url, &variable) else { return Ok(()) };
+    let is_same_database = released.database() == today.database();
+    let (old, path) = (released.to_string(), today.search_path.as_ref());
+    let new =
+        format!("{today}{}", path.map(|it| format!(", search path {it}")).unwrap_or_default());
+
+    // A place that cannot be opened is not one that this program has been using.
+    let Ok(schema) = schema_of_queue(released).await else { return Ok(()) };
+    if is_same_database && schema_of_queue(today).await.is_ok_and(|it| it == schema) {
+        return Ok(());
+    }
+    let message = format!(
+        "the `PG…` variables lead to {new}, but there is a queue at {old}, schema {schema}, where version \
+         0.1 went without them; name the port, the database and the `options` that you mean in the URL"
+    );
+    Err(Error::new(ErrorKind::InvalidLocation, message))
+}
+
+async fn schema_of_queue(target: Target) -> Result<String> {
+    let (store, _) =
+        Postgres::open(target, &OpenOptions::new().create(false).upgrade(false)).await?;
+    Ok(store.schema)
+}
