@@ -5,6 +5,7 @@ mod function;
 #[cfg(feature = "job")]
 mod job;
 mod options;
+mod redact;
 mod retry;
 #[cfg(test)]
 mod tests;

@@ -8,6 +8,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::function::Function;
+use crate::redact;
 use crate::retry::beside_error;
 use parse::{Argument, JobOptions};
 
@@ -16,6 +17,10 @@ pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
         Ok(function) => function,
         Err(error) => return beside_error(options.clone(), item, &error),
     };
+    let mut options = options.clone();
+    if let Some(of_retry) = redact::options_of(&mut function.attributes, "retry") {
+        redact::pass_on(of_retry, &mut options);
+    }
     let arguments = Argument::take_from(&mut function.signature);
     let fail = |error| {
         let plain = function.with_body(&function.body.stream());

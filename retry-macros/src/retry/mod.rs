@@ -19,6 +19,7 @@ use quote::quote;
 use syn::Result;
 
 use crate::function::Function;
+use crate::redact;
 use crate::tokens::{is_ident, is_punct};
 
 pub fn rewrite(options: TokenStream, item: &TokenStream) -> TokenStream {
@@ -31,6 +32,9 @@ pub fn rewrite(options: TokenStream, item: &TokenStream) -> TokenStream {
 
 fn try_rewrite(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let mut function = Function::parse(item, "retry")?;
+    if let Some(of_job) = redact::options_of(&mut function.attributes, "job") {
+        redact::pass_on(&options, of_job);
+    }
     let has_defaults = block::has_defaults(&options);
     let options = block::options_of_method(options)?;
     let mut body = body::Body::find(&function)?;

@@ -203,3 +203,21 @@ async fn a_stored_failure_has_its_secrets_masked_unless_redact_says_otherwise() 
     assert!(stored!({ panic!("token=hunter2") }).ends_with("token=***"));
     assert!(!stored!({ panic!("hunter2") }, redact).contains("hunter2"));
 }
+
+#[tokio::test]
+async fn the_redact_of_an_inner_retry_holds_for_the_job_too() {
+    #[job(tries = 1)]
+    #[retry(tries = 1, redact)]
+    fn above() -> Result<(), &'static str> {
+        Err("row of ann")
+    }
+
+    #[retry_core::retry(tries = 1, redact = true)]
+    #[retry_queue::job(tries = 1)]
+    fn below() -> Result<(), &'static str> {
+        Err("row of ann")
+    }
+
+    assert_eq!(run(AboveJob::new()).await.0.failures[0].error, "(redacted)");
+    assert_eq!(run(BelowJob::new()).await.0.failures[0].error, "(redacted)");
+}
