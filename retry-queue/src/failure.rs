@@ -13,6 +13,9 @@ const MAX_CAUSES: usize = 16;
 const MAX_MESSAGE_BYTES: usize = 2 << 10;
 const MAX_BACKTRACE_BYTES: usize = 16 << 10;
 
+/// Begins the note on a success whose result could not be stored.
+pub(crate) const RESULT_DROPPED: &str = "succeeded, but the result was not kept";
+
 /// Stands for the text of an error under `redact`.
 pub(crate) const REDACTED: &str = "(redacted)";
 

@@ -100,7 +100,7 @@ impl JobHandle {
         &self,
         value: &T,
     ) -> impl Future<Output = Result<(), Error>> + Send + use<T> {
-        let (this, json) = (self.clone(), Json::encode(&value));
+        let (this, json) = (self.clone(), Json::encode_checkpoint(&value));
         async move { this.save_to(this.queue().map(Queue::store), json).await }
     }
 
@@ -112,7 +112,7 @@ impl JobHandle {
     /// # Panics
     /// In an async job.
     pub fn save_blocking<T: Serialize + ?Sized>(&self, value: &T) -> Result<(), Error> {
-        let json = Json::encode(&value);
+        let json = Json::encode_checkpoint(&value);
         let Some(store) = self.queue().map(Queue::store) else {
             *lock(&self.0.checkpoint) = Some(json?).filter(|json| *json != Json::default());
             return Ok(());

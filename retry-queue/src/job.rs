@@ -21,6 +21,14 @@ pub trait Job: Serialize + DeserializeOwned + Send + 'static {
     #[doc(hidden)]
     const __INTERVAL: Option<std::time::Duration> = None;
 
+    /// Stored fields that may be ignored.
+    #[doc(hidden)]
+    const __RETIRED: &'static [&'static str] = &[];
+
+    /// The deadline, if it is known without the arguments.
+    #[doc(hidden)]
+    const __DEADLINE: Option<std::time::Duration> = None;
+
     /// Builds the job of `on_dead`, if there is that option.
     #[doc(hidden)]
     fn __on_dead(_: &Try<'_>, _: &Contexts) -> Option<FollowUp> {

@@ -21,7 +21,7 @@ use crate::store::claim::{Claim, Purpose};
 pub use crate::store::insert::Labels;
 use crate::store::insert::NewJob;
 use crate::time::{self, Micros};
-use crate::{ErrorKind, Failure, Job, JobHandle, JobId, Json, Queue};
+use crate::{Failure, Job, JobHandle, JobId, Json, Queue};
 
 impl Labels {
     pub fn new<const N: usize>(
@@ -65,7 +65,7 @@ pub struct Try<'a> {
     /// Kept here so that they outlive a panic. They may depend on the arguments.
     pub(crate) rules: Rules<Backoff>,
     /// False while the arguments have not decoded.
-    has_begun: bool,
+    pub(crate) has_begun: bool,
 }
 
 /// The rules of a direct call, and of a job whose arguments do not decode.
@@ -108,23 +108,37 @@ impl<'a> Try<'a> {
     /// `None` if the job has no deadline.
     pub(crate) fn first_due(&self) -> Option<Micros> {
         let stored = self.claim.progress.as_ref().and_then(|progress| progress.first_due);
-        self.rules.get_policy().get_deadline().map(|_| stored.unwrap_or(self.claim.due_at))
+        let may_have_deadline = !self.has_begun || self.rules.get_policy().get_deadline().is_some();
+        may_have_deadline.then(|| stored.unwrap_or(self.claim.due_at))
     }
 
     /// Takes the job's policy, and returns an ending if the function is not to be called.
     pub fn begin(&mut self, rules: Rules<Backoff>) -> Option<Ending> {
         // A hint postpones a job by up to a day, and never ends it.
         (self.rules, self.has_begun) = (rules.cutting_hints_at(Duration::from_secs(86_400)), true);
-        let waited =
-            self.first_due().map(|first_due| time::between(first_due, self.claim.claimed_at));
-        if let Some(waited) = waited {
-            self.call =
-                Call::resume(self.call.progress(), SinceFirstDue(Some((waited, Instant::now()))));
-        }
+        let waited = self.start_clock();
         if self.claim.purpose != Purpose::Run {
             return Some(Ending(Outcome::Lapsed));
         }
         (waited > rules.get_policy().get_deadline()).then_some(Ending(Outcome::TooLate))
+    }
+
+    /// The arguments do not decode, so the job is left for another worker, until `deadline`.
+    pub(crate) fn leave(&mut self, deadline: Option<Duration>, problem: &crate::Error) -> Ending {
+        if let Some(deadline) = deadline {
+            self.rules = ONE_TRY.policy(Policy::new().deadline(deadline));
+            self.start_clock();
+        }
+        let report = Box::new(Failure::new(&problem.to_string()));
+        Ending(Outcome::Failed(Some(Judgement::Postpone(None)), report))
+    }
+
+    /// Returns how long the job has waited since it first fell due, if that may count.
+    fn start_clock(&mut self) -> Option<Duration> {
+        let waited = time::between(self.first_due()?, self.claim.claimed_at);
+        self.call =
+            Call::resume(self.call.progress(), SinceFirstDue(Some((waited, Instant::now()))));
+        Some(waited)
     }
 
     pub fn attempt(&self) -> Attempt {
@@ -141,7 +155,7 @@ impl<'a> Try<'a> {
 
     /// For a failure that has no error for the filters to see.
     pub(crate) fn judge_without_error(&mut self) -> Judgement {
-        // If the arguments did not decode, another try would fare no better.
+        // If the arguments' `Deserialize` panicked, another try would fare no better.
         if self.has_begun {
             let (call, rules) = self.engine();
             let mut failed = call.fail(rules, core::Failure::PLAIN);
@@ -173,13 +187,7 @@ impl<'a> Try<'a> {
 
     /// For an `on_dead` that names an argument.
     pub fn arguments_for_follow_up<J: Job>(&self) -> Result<J, FollowUp> {
-        let undecoded = |error| {
-            crate::Error::new(
-                ErrorKind::InvalidJob,
-                format!("the arguments do not decode: {error}"),
-            )
-        };
-        serde_json::from_str(&self.claim.args).map_err(|error| FollowUp(Err(undecoded(error))))
+        crate::json::arguments::decode(&self.claim.args).map_err(|error| FollowUp(Err(error)))
     }
 
     /// The arguments again, for filters that name one after the call has consumed it.
@@ -190,7 +198,8 @@ impl<'a> Try<'a> {
 
 pub(crate) enum Judgement {
     Retry(Duration),
-    /// No failure of the job's: `decide` has said to wait this long, or else a guard refused its call.
+    /// No failure of the job's: `decide` has said to wait this long, or else a guard refused its call or
+    /// its arguments do not decode.
     Postpone(Option<Duration>),
     Stop(StopReason),
 }
@@ -240,7 +249,7 @@ pub(crate) enum Outcome {
 
 impl Ending {
     pub fn succeeded(value: &impl serde::Serialize) -> Self {
-        Self(Outcome::Succeeded(Json::encode(value)))
+        Self(Outcome::Succeeded(Json::encode_result(value)))
     }
 
     pub fn failed(verdict: Verdict, failed: &Failed, mut report: Failure) -> Self {

@@ -28,6 +28,10 @@ pub(crate) struct JobProgress {
     /// The runs that its tries do not count.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) uncounted: u32,
+    /// The last worker to claim it could not decode its arguments. It then absorbs no push, and holds
+    /// back no tick. Statements look for this field by its text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) undecodable: bool,
     /// When it first fell due, if it has a deadline.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) first_due: Option<Micros>,

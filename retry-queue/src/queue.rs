@@ -115,7 +115,7 @@ impl Queue {
     ///
     /// # Errors
     /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob) if the arguments are over [the limit](OpenOptions::max_json_bytes)
-    /// or hold a NaN or an infinity, or if the key or a tag is over 1 KiB or holds a NUL.
+    /// or would not come back from JSON as they are, as a NaN or `Some(None)` would not, or if the key or a tag is over 1 KiB or holds a NUL.
     /// [`ErrorKind::Storage`](crate::ErrorKind::Storage) if the database fails. If the connection was lost during the commit,
     /// or this future is dropped, the job may have been stored all the same.
     pub async fn push(&self, job: impl Job) -> Result<JobId, Error> {
@@ -345,6 +345,8 @@ impl Queue {
         let convert = |record: JobRecord| {
             let id = record.id;
             let job = record.args.check_size(self.max_json_bytes());
+            let job = job.and_then(|()| record.args.check_depth());
+            let job = job.and_then(|()| record.checkpoint.iter().try_for_each(Json::check_depth));
             let job = job.and_then(|()| NewJob::imported(record));
             let mut job = job.map_err(|error| error.context(format_args!("job {id}")))?;
             job.id = job.id.filter(|_| ids == ImportIds::Keep);
@@ -375,8 +377,7 @@ impl Queue {
 
     pub(crate) fn encode<J: Job>(&self, job: J) -> Result<NewJob> {
         let encode = || {
-            let args = Json::encode(&job)?;
-            args.check_size(self.max_json_bytes())?;
+            let args = crate::json::arguments::encode(&job, self.max_json_bytes())?;
             Ok(NewJob::new(J::NAME.to_owned(), args.0, job.__labels())?.pushed_by(self.actor()))
         };
         encode().map_err(|error: Error| error.context(format_args!("cannot push `{}`", J::NAME)))

@@ -34,7 +34,7 @@ pub struct Link<'a> {
     pub(crate) inherits: bool,
     /// The next cause, where that is not `source()`.
     pub(crate) inner: Option<Cause<'a>>,
-    pub(crate) is_refusal: bool,
+    pub(crate) aborted: Option<crate::Aborted>,
     /// The cause is an error of a type that is neither built in nor registered.
     pub(crate) is_unknown_type: bool,
     #[cfg(feature = "std")]

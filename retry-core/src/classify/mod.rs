@@ -172,8 +172,7 @@ impl Classify for Aborted {
     }
 
     fn __link(&self) -> Link<'_> {
-        let is_refusal = matches!(self, Self::CircuitOpen | Self::Throttled);
-        Link { is_refusal, ..Link::own(self.classes(), None) }
+        Link { aborted: Some(*self), ..Link::own(self.classes(), None) }
     }
 }
 

@@ -82,6 +82,12 @@ impl Failure {
         }
     }
 
+    /// The class `Cancelled` is left to the filters, like any other.
+    pub(crate) fn despite_cancel(self) -> Self {
+        let is_cancelled = self.ruling == Err(StopReason::Cancelled);
+        if is_cancelled { Self { ruling: Ok(Decision::Retry), ..self } } else { self }
+    }
+
     pub(super) const fn is_retryable(&self) -> bool {
         self.ruling.is_ok()
     }

@@ -4,10 +4,10 @@ use core::error::Error;
 use core::ops::Deref;
 
 use super::probe::Rank;
-use crate::Classify;
 use crate::classify::cause::{Cause, DynError};
 use crate::classify::contexts::HasContexts;
 use crate::engine::Failure;
+use crate::{Aborted, Classify};
 
 pub trait Lens<E>: Copy {
     fn cause(error: &E) -> Cause<'_>;
@@ -126,11 +126,16 @@ pub fn examine<E, L: Lens<E>>(_: L, error: Option<&E>) -> Failure {
     error.map_or(Failure::PLAIN, |error| Failure::of_error(L::cause(error).classification()))
 }
 
-/// Looks for a guard's refusal among all the causes, for a job.
-pub fn note_refusal<E, L: Lens<E>>(mut failure: Failure, _: L, error: Option<&E>) -> Failure {
-    failure.is_refusal =
-        error.is_some_and(|error| L::cause(error).chain().any(|(_, link)| link.is_refusal));
-    failure
+/// Looks among all the causes for this crate's own aborts. A guard's refusal is no failure of a job's,
+/// and only a cancel of ours says that the job is not wanted: a database's may be anyone's doing.
+pub fn as_job_failure<E, L: Lens<E>>(mut failure: Failure, _: L, error: Option<&E>) -> Failure {
+    let links = error.into_iter().flat_map(|error| L::cause(error).chain());
+    let mut is_own_cancel = false;
+    for aborted in links.filter_map(|(_, link)| link.aborted) {
+        failure.is_refusal |= matches!(aborted, Aborted::CircuitOpen | Aborted::Throttled);
+        is_own_cancel |= aborted == Aborted::Cancelled;
+    }
+    if is_own_cancel { failure } else { failure.despite_cancel() }
 }
 
 pub fn field_cause<E, L: Lens<E>>(_: L, field: &E) -> Cause<'_> {

@@ -33,7 +33,7 @@ pub use call::{apply, apply2, classify, label, notify, once, repaired};
 #[cfg(feature = "registry")]
 pub use inventory;
 pub use lens::{
-    Blind, Classless, examine, field_cause, note_refusal, require_classes, static_field_cause,
+    Blind, Classless, as_job_failure, examine, field_cause, require_classes, static_field_cause,
 };
 pub use outcome::{FromAborted, error_of, from_aborted, split, split_result, with_error};
 pub use pattern::{no_cause, pattern_probe};

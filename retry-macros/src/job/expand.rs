@@ -9,6 +9,7 @@ use syn::spanned::Spanned;
 use super::parse::{Argument, JobOptions};
 use crate::function::Function;
 use crate::options::rules::backoff_call;
+use crate::options::value::DurationValue;
 use crate::options::value_of;
 use crate::tokens::{code, mentions};
 
@@ -61,6 +62,11 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
         value_of(option).map(label).map_or(code!(__retry::None), |it| code!(__retry::Some(#it)))
     });
     let interval = value_of(&options.rate).map(|rate| rate.0).into_iter();
+    let retired = value_of(&options.retired).map(|retired| &retired.0).into_iter();
+    let deadline = value_of(&options.shared.deadline).into_iter().filter_map(|it| match it {
+        DurationValue::Nanos(nanos) => Some(nanos),
+        DurationValue::Expression(_) => None,
+    });
     let derives = value_of(&options.derive).into_iter().flat_map(|derives| &derives.0);
     let on_dead = on_dead(arguments, options);
     let tags = value_of(&options.tags).into_iter().flat_map(|tags| &tags.0).map(label);
@@ -88,6 +94,8 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
                 const NAME: &'static ::core::primitive::str = #kind;
                 const __BLOCKING: ::core::primitive::bool = #is_blocking;
                 #(const __INTERVAL: __retry::Option<__retry::Duration> = __retry::Some(__retry::Duration::from_nanos(#interval));)*
+                #(const __RETIRED: &'static [&'static ::core::primitive::str] = &[#(#retired),*];)*
+                #(const __DEADLINE: __retry::Option<__retry::Duration> = __retry::Some(__retry::Duration::from_nanos(#deadline));)*
                 #on_dead
 
                 fn __labels(self) -> __queue::Labels {
@@ -276,7 +284,7 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
                 );
                 let __error = __retry::Some(__error);
                 #bind_lens
-                let __failure = __retry::note_refusal(#failure, __lens, __error) #made_from;
+                let __failure = __retry::as_job_failure(#failure, __lens, __error) #made_from;
                 let (__call, __rules) = __this.engine();
                 let mut __failed = __call.fail(__rules, __failure);
                 let __verdict = #verdict;

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::{Attribute, Error, Expr, FnArg, Pat, Result, ReturnType, Safety, Signature, Type};
 
-use super::values::{Derives, Rate, Tags};
+use super::values::{Derives, Rate, Retired, Tags};
 use crate::options::hook::Hook;
 use crate::options::{Given, Options, set_once, value_of};
 use crate::tokens::{
@@ -14,7 +14,7 @@ use crate::tokens::{
 const NAMES: &[&str] = &[
     "tries", "backoff", "deadline", "on", "except", "when", "classify", "decide", "timeout",
     "aborted", "attempt", "name", "key", "tags", "unique", "rate", "handle", "on_dead", "derive",
-    "redact", "crate",
+    "redact", "retired", "crate",
 ];
 
 pub struct Argument {
@@ -113,6 +113,7 @@ pub struct JobOptions {
     pub handle: Option<Given<Ident>>,
     pub on_dead: Option<Given<Hook>>,
     pub derive: Option<Given<Derives>>,
+    pub retired: Option<Given<Retired>>,
 }
 
 impl JobOptions {
@@ -130,6 +131,7 @@ impl JobOptions {
                 "handle" => set_once(&mut own.handle, option, input),
                 "on_dead" => set_once(&mut own.on_dead, option, input),
                 "derive" => set_once(&mut own.derive, option, input),
+                "retired" => set_once(&mut own.retired, option, input),
                 _ => set_once(&mut own.tags, option, input),
             })?;
         let shared = Options { is_job: true, ..shared.with_defaults(Options::default())? };
@@ -149,6 +151,19 @@ impl JobOptions {
             return Err(Error::new(
                 name.span(),
                 format!("this would hide the argument `{name}`; choose another name"),
+            ));
+        }
+        let is_stored = |path: &&syn::LitStr| {
+            arguments.iter().any(|it| {
+                !it.is_context && it.serde_attributes.is_empty() && it.name == path.value()
+            })
+        };
+        if let Some(path) =
+            value_of(&own.retired).and_then(|retired| retired.0.iter().find(is_stored))
+        {
+            return Err(Error::new(
+                path.span(),
+                "this argument is still in use; remove it from `retired`",
             ));
         }
         let options = Self { shared, ..own };

@@ -10,6 +10,9 @@ use crate::options::value::list;
 
 pub struct Tags(pub Vec<Expr>);
 
+/// Paths such as `order.coupon`.
+pub struct Retired(pub Vec<syn::LitStr>);
+
 pub struct Derives(pub Vec<Path>);
 
 /// The nanoseconds between two starts.
@@ -18,6 +21,19 @@ pub struct Rate(pub u64);
 impl OptionValue for Tags {
     fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
         list(key, input, Expr::parse).map(Self)
+    }
+}
+
+impl OptionValue for Retired {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        let path = |input: ParseStream<'_>| {
+            let (span, path) = (input.span(), input.parse::<syn::LitStr>().ok());
+            let is_name = |part: &str| !part.is_empty() && part.trim() == part;
+            path.filter(|path| path.value().split('.').all(is_name)).ok_or_else(|| {
+                Error::new(span, "expected a stored name in quotes, as in `retired = [\"cents\", \"order.coupon\"]`")
+            })
+        };
+        list(key, input, path).map(Self)
     }
 }
 

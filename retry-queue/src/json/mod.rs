@@ -1,6 +1,8 @@
 //! Arguments and results as JSON text, which keeps every digit and character.
 
-mod finite;
+pub(crate) mod arguments;
+mod ignored;
+mod lossless;
 
 use std::fmt;
 
@@ -15,27 +17,55 @@ use crate::error::{Error, ErrorKind, Result};
 pub struct Json(pub(crate) String);
 
 impl Json {
+    /// Stands for a result that could not be stored. It shows as `null`, and does not decode.
+    pub(crate) const DROPPED: Self = Self(String::new());
+
     /// The text.
     #[must_use]
     pub fn as_str(&self) -> &str {
-        &self.0
+        if *self == Self::DROPPED { "null" } else { &self.0 }
     }
 
     /// Reads the text as a `T`: the job's type for arguments, or the success type for a result.
     ///
     /// # Errors
-    /// [`ErrorKind::InvalidJob`] if the text does not fit `T`.
+    /// [`ErrorKind::InvalidJob`] if the text does not fit `T`, or this is a result that could not be stored.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        if *self == Self::DROPPED {
+            let message = "the result was dropped; the job's last failure says why";
+            return Err(Error::new(ErrorKind::InvalidJob, message));
+        }
         serde_json::from_str(&self.0).map_err(invalid)
     }
 
-    pub(crate) fn encode(value: &impl Serialize) -> Result<Self> {
-        let text = serde_json::to_string(value).map_err(invalid)?;
-        // serde_json writes NaN and the infinities as `null` without complaint.
-        if text.contains("null") {
-            value.serialize(finite::Check).map_err(invalid)?;
+    pub(crate) fn encode_result(value: &impl Serialize) -> Result<Self> {
+        Self::encode_counting_lossy_somes(value).map(|(json, _)| json)
+    }
+
+    /// The type that will read it is not known, so anything that JSON cannot hold is refused.
+    pub(crate) fn encode_checkpoint(value: &impl Serialize) -> Result<Self> {
+        match Self::encode_counting_lossy_somes(value)? {
+            (json, 0) => json.check_depth().map(|()| json),
+            _ => Err(lossy_some()),
         }
-        Ok(Self(text))
+    }
+
+    fn encode_counting_lossy_somes(value: &impl Serialize) -> Result<(Self, usize)> {
+        let text = serde_json::to_string(value).map_err(invalid)?;
+        // serde_json writes NaN, the infinities and `Some(None)` as `null` without complaint.
+        let somes =
+            if text.contains("null") { lossless::somes_written_as_null(value) } else { Ok(0) };
+        Ok((Self(text), somes.map_err(invalid)?))
+    }
+
+    /// `serde_json` writes any depth, and reads only 127 levels.
+    pub(crate) fn check_depth(&self) -> Result<()> {
+        let may_be_deep = self.0.matches(['[', '{']).nth(126).is_some();
+        if may_be_deep && serde_json::from_str::<serde_json::Value>(&self.0).is_err() {
+            let message = "its JSON is nested too deep: the limit is 127 levels";
+            return Err(Error::new(ErrorKind::InvalidJob, message));
+        }
+        Ok(())
     }
 
     pub(crate) fn check_size(&self, limit: usize) -> Result<()> {
@@ -60,17 +90,23 @@ impl Json {
             };
             arguments.get_mut(name).ok_or_else(unknown)?.clone_from(value);
         }
-        serde_json::to_string(&arguments).map(Self).map_err(invalid)
+        let json = serde_json::to_string(&arguments).map(Self).map_err(invalid)?;
+        json.check_depth().map(|()| json)
     }
 
     /// Stores keep `null` as SQL's NULL.
     pub(crate) fn into_stored(self) -> Option<String> {
-        Some(self.0).filter(|text| text != "null")
+        (self.as_str() != "null").then_some(self.0)
     }
 }
 
 fn invalid(error: serde_json::Error) -> Error {
     Error::new(ErrorKind::InvalidJob, error.to_string()).caused_by(error)
+}
+
+fn lossy_some() -> Error {
+    let message = "a `Some` that holds `None`, `()` or `null` would come back as `None`";
+    Error::new(ErrorKind::InvalidJob, message)
 }
 
 /// Drops the spaces between tokens, so that a value is one line however it was written.
@@ -101,19 +137,19 @@ impl Default for Json {
 
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(self.as_str())
     }
 }
 
 impl fmt::Debug for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.as_str().fmt(f)
     }
 }
 
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match RawValue::from_string(compact(&self.0)) {
+        match RawValue::from_string(compact(self.as_str())) {
             Ok(value) => value.serialize(to),
             // A row that was damaged from outside can still be shown and exported.
             Err(_) => self.0.serialize(to),

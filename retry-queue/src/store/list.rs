@@ -63,6 +63,15 @@ fn read_record(mut row: Row) -> Result<JobRecord> {
         .map(|it| (it.postponement.take(), it.death_reason.take(), std::mem::take(&mut it.log)));
     let was_only_for_those = shown.as_ref().is_some_and(|shown| !is_default(shown));
     let (postponement, death_reason, log) = shown.unwrap_or_default();
+    let started_at = row.take::<Option<Micros>>("started_at")?.map(time::to_system);
+    let failures = failure::read_history(row.take::<Option<String>>("failures")?.as_deref());
+    // An earlier note is of the run before a relaunch.
+    let dropped_result = failures.last().is_some_and(|note| {
+        state == State::Succeeded
+            && note.error.starts_with(failure::RESULT_DROPPED)
+            && Some(note.at) >= started_at
+    });
+    let no_result = if dropped_result { Json::DROPPED } else { Json::default() };
     Ok(JobRecord {
         postponement: postponement.map(|postponement| *postponement),
         death_reason,
@@ -86,10 +95,10 @@ fn read_record(mut row: Row) -> Result<JobRecord> {
         tags: tags.and_then(|tags| serde_json::from_str(&tags).ok()).unwrap_or_default(),
         tries: row.take("tries")?,
         created_at: time::to_system(created_at),
-        started_at: row.take::<Option<Micros>>("started_at")?.map(time::to_system),
+        started_at,
         worker: row.take("worker")?,
-        result: row.take::<Option<String>>("result")?.map(Json).unwrap_or_default(),
-        failures: failure::read_history(row.take::<Option<String>>("failures")?.as_deref()),
+        result: row.take::<Option<String>>("result")?.map_or(no_result, Json),
+        failures,
     })
 }
 

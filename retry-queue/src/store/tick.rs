@@ -17,7 +17,9 @@ const LOCK: &str = "
     INSERT INTO retry_schedules (kind, name, schedule, done_until, next_tick) VALUES ($1, $2, $3, $4, $4)
     ON CONFLICT (kind, name) DO UPDATE SET schedule = $3 RETURNING done_until, last_job";
 
-const STATE: &str = "SELECT state FROM retry_jobs WHERE id = $1";
+/// A job that no worker can decode may never finish, so it does not count.
+const STATE: &str = "
+    SELECT state FROM retry_jobs WHERE id = $1 AND coalesce(progress, '') NOT LIKE '%\"undecodable\":true%'";
 
 const ADVANCE: &str = "
     UPDATE retry_schedules SET done_until = $3, next_tick = $4, last_job = $5 WHERE kind = $1 AND name = $2";

@@ -1,4 +1,4 @@
-//! Who holds a unique value: the job that took it last, for as long as that is unfinished.
+//! Who holds a unique value: the job that took it last, for as long as that is unfinished and decodes.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -18,7 +18,8 @@ const LOCK: &str = "
 const READ: &str =
     "SELECT coalesce((SELECT job FROM retry_unique WHERE kind = $1 AND value = $2), 0) AS job";
 const UNFINISHED: &str = "
-    SELECT id FROM retry_jobs WHERE id = ANY($1) AND (state IN ('queued', 'running', 'retrying')) IS TRUE";
+    SELECT id FROM retry_jobs WHERE id = ANY($1) AND (state IN ('queued', 'running', 'retrying')) IS TRUE
+        AND coalesce(progress, '') NOT LIKE '%\"undecodable\":true%'";
 const TAKE: &str =
     "UPDATE retry_unique SET job = $3, revision = revision + 1 WHERE kind = $1 AND value = $2";
 

@@ -12,6 +12,7 @@ use tracing::Instrument;
 use super::machine::JobEnd;
 use super::panic;
 use crate::__private::{Contexts, Ending, FollowUp, Judgement, Outcome, Try};
+use crate::failure::RESULT_DROPPED;
 use crate::progress::JobProgress;
 use crate::store::claim::{Claim, Purpose};
 use crate::store::insert::When;
@@ -53,9 +54,9 @@ fn decode_and_run<'a, J: Job>(
     contexts: &'a Contexts,
 ) -> BoxFuture<'a, Ending> {
     Box::pin(async move {
-        match serde_json::from_str::<J>(&this.claim.args) {
+        match crate::json::arguments::decode::<J>(&this.claim.args) {
             Ok(job) => job.__run(this, contexts).await,
-            Err(error) => Ending::plain(&format!("the arguments do not decode: {error}")),
+            Err(error) => this.leave(J::__DEADLINE, &error),
         }
     })
 }
@@ -109,8 +110,11 @@ impl Handlers {
         };
         self.sign(&mut report, this.claim);
         report.log = log;
+        // A cancel of any sort may be the first sign of the worker's shutdown.
+        let was_cancelled = report.classes.iter().any(|class| class == "cancelled");
+        let end = if was_cancelled { JobEnd::Cancelled } else { JobEnd::Settled };
         let reason = match judgement.unwrap_or_else(|| this.judge_without_error()) {
-            Judgement::Retry(wait) => return JobEnd::Settled(retry(&this, wait, report)),
+            Judgement::Retry(wait) => return end(retry(&this, wait, report)),
             Judgement::Postpone(Some(wait)) => {
                 return JobEnd::Settled(postpone(&this, wait, *report));
             }
@@ -125,14 +129,10 @@ impl Handlers {
             }
             Judgement::Stop(reason) => reason,
         };
-        if reason == StopReason::Cancelled {
-            return JobEnd::Cancelled(Settlement {
-                failure: Some(report),
-                ..self.die(&this, reason)
-            });
+        if !was_cancelled {
+            tracing::error!(error = ?report.error, causes = ?report.causes, %reason, "job is dead");
         }
-        tracing::error!(error = ?report.error, causes = ?report.causes, %reason, "job is dead");
-        JobEnd::Settled(Settlement { failure: Some(report), ..self.die(&this, reason) })
+        end(Settlement { failure: Some(report), ..self.die(&this, reason) })
     }
 
     fn succeed(
@@ -148,8 +148,7 @@ impl Handlers {
             Ok(json) => Settlement { result: json.into_stored(), ..end },
             // The work is done, so it must not be repeated.
             Err(error) => {
-                let mut note =
-                    Failure::new(&format!("succeeded, but the result was not kept: {error}"));
+                let mut note = Failure::new(&format!("{RESULT_DROPPED}: {error}"));
                 tracing::warn!(error = ?note.error, "job's result dropped");
                 self.sign(&mut note, &end.claim);
                 Settlement { failure: Some(Box::new(note)), ..end }
@@ -246,7 +245,11 @@ fn postpone(
     wait: Duration,
     Failure { error, causes, log, .. }: Failure,
 ) -> Settlement {
-    tracing::info!(reason = ?error, ?wait, "job is postponed");
+    if this.has_begun {
+        tracing::info!(reason = ?error, ?wait, "job is postponed");
+    } else {
+        tracing::warn!(reason = ?error, ?wait, "job is left for another worker");
+    }
     let mut end =
         Settlement { state_time: When::After(wait), ..Settlement::hand_back(this.claim.clone()) };
     let progress = end.progress.get_or_insert_default();
@@ -256,7 +259,8 @@ fn postpone(
         limit: progress.limit,
         previous_wait_ns: progress.previous_wait_ns,
         postponements: progress.postponements.saturating_add(1),
-        uncounted: progress.uncounted.saturating_add(1),
+        uncounted: progress.uncounted.saturating_add(this.has_begun.into()),
+        undecodable: !this.has_begun,
         first_due: this.first_due(),
         postponement: Some(Box::new(Postponement { count, at, reason: error, causes })),
         log,

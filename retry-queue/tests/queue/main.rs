@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod arguments;
 mod attribute;
 #[cfg(unix)]
 mod chaos;
@@ -36,6 +37,8 @@ mod postgres_keys;
 mod postgres_network;
 #[cfg(all(unix, feature = "postgres"))]
 mod postgres_tls;
+#[cfg(all(unix, feature = "postgres", feature = "cli"))]
+mod postgres_urls;
 mod postponing;
 #[cfg(unix)]
 mod process;

@@ -74,6 +74,23 @@ on_each_store! {
         assert_eq!(jobs.iter().map(|job| (job.state, job.tries)).collect::<Vec<_>>(), [(State::Dead, 1); 3]);
     }
 
+    async fn a_job_whose_query_someone_else_cancelled_is_retried(place) {
+        #[derive(Debug, thiserror::Error, retry_core::Classify)]
+        #[error("canceling statement due to user request")]
+        #[classify(Cancelled)]
+        struct QueryCancelled;
+
+        #[job(backoff = "none", attempt = attempt)]
+        async fn query() -> anyhow::Result<()> {
+            if attempt.number() < 3 { Err(QueryCancelled.into()) } else { Ok(()) }
+        }
+
+        let queue = place.open().await;
+        let id = queue.push(QueryJob::new()).await.unwrap();
+        Worker::new(&queue).register::<QueryJob>().run_until(queue.wait(id)).await.unwrap();
+        assert_eq!(state_and_tries(&queue, id).await, (State::Succeeded, 3));
+    }
+
     async fn a_job_cancelled_by_the_shutdown_is_handed_back_and_one_cancelled_otherwise_dies(place) {
         #[job(tries = 5, on = [Transient])]
         #[retry(tries = forever, backoff = "fixed(1h)", cancel = shutdown)]

@@ -68,6 +68,7 @@ on_each_store! {
         let job = record(&queue, id).await;
         assert_eq!((job.state, job.tries, job.result.as_str()), (State::Succeeded, 1, "null"));
         assert_has(&job.failures[0].error, "the result was not kept");
+        assert_has(job.result.decode::<Option<String>>().unwrap_err(), "the result was dropped");
     }
 
     async fn keys_and_tags_are_held_to_what_an_index_can_store(place) {

@@ -106,8 +106,8 @@ on_each_store! {
         assert_eq!(state_and_tries(&queue, unknown).await, (State::Succeeded, 1));
     }
 
-    async fn arguments_that_do_not_decode_kill_that_job_alone_and_it_can_be_relaunched(place) {
-        let (queue, log) = (place.open().await, Log::default());
+    async fn a_damaged_row_holds_up_no_other_and_runs_once_it_is_mended(place) {
+        let (queue, log) = (place.open_frozen().await, Log::default());
         let ids = queue.push_all([0; 4].map(NapJob::new)).await.unwrap();
         place.sql(r#"UPDATE retry_jobs SET args = '{"millis":"x"}' WHERE id = 2;
                      UPDATE retry_jobs SET args = '{{', failures = '?', progress = '?' WHERE id = 3"#).await;
@@ -115,11 +115,11 @@ on_each_store! {
         assert_eq!(count(&queue, State::Succeeded).await, 2);
         for id in &ids[1..3] {
             let job = record(&queue, *id).await;
-            assert_eq!((job.state, job.tries), (State::Dead, 1));
+            assert_eq!((job.state, job.tries), (State::Queued, 0));
             assert_has(serde_json::to_string(&job).unwrap(), "the arguments do not decode");
         }
         place.sql(r#"UPDATE retry_jobs SET args = '{"millis":0}'"#).await;
-        queue.relaunch(State::Dead).await.unwrap();
+        place.clock.advance(Duration::from_secs(1));
         napper(&queue, &log).drain().await.unwrap();
         assert_eq!(count(&queue, State::Succeeded).await, 4);
     }

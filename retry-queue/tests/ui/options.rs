@@ -3,6 +3,12 @@ use retry_queue::job;
 #[job(retries = 3)]
 fn misnamed() {}
 
+#[job(retired = [cents])]
+fn retired_without_quotes() {}
+
+#[job(retired = ["cents"])]
+fn retired_and_in_use(cents: u8) { let _ = cents; }
+
 #[job(keep = [])]
 fn only_for_retry() {}
 

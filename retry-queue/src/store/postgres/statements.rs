@@ -31,7 +31,8 @@ pub(super) const PUSH_UNIQUE: &str = "\
                 WHERE (seen.kind, seen.value, seen.job, seen.revision) \
                         = (taken.kind, taken.value, taken.job, taken.revision) \
                     AND NOT EXISTS (SELECT FROM schema.retry_jobs \
-                        WHERE id = seen.job AND state IN ('queued', 'running', 'retrying')))) AS found(is_free)) \
+                        WHERE id = seen.job AND state IN ('queued', 'running', 'retrying') \
+                            AND coalesce(progress, '') NOT LIKE '%\"undecodable\":true%'))) AS found(is_free)) \
         RETURNING job AS id), \
     pushed AS ( \
         INSERT INTO schema.retry_jobs (id, kind, key, tags, args, actions, unique_value, created_at, state_time) \

@@ -39,7 +39,8 @@ pub(super) const PUSH_UNIQUE: &str = "\
     SELECT ( \
             SELECT id FROM retry_unique AS taken JOIN retry_jobs ON id = taken.job \
             WHERE taken.kind = pushed ->> 'kind' AND value = pushed ->> 'unique_value' \
-                AND state IN ('queued', 'running', 'retrying')), \
+                AND state IN ('queued', 'running', 'retrying') \
+                AND coalesce(progress, '') NOT LIKE '%\"undecodable\":true%'), \
         pushed ->> 'kind', pushed ->> 'key', pushed ->> 'tags', pushed ->> 'args', pushed ->> 'actions', \
         pushed ->> 'unique_value', pushed ->> 'now', (pushed ->> 'now') + (pushed ->> 'delay') \
     FROM (SELECT ? AS pushed) WHERE TRUE \

@@ -244,7 +244,7 @@ impl Machine {
         for (_, id, failed) in
             self.cancelled.extract_if(.., |(until, ..)| !is_working || now >= *until)
         {
-            if is_working {
+            if is_working && failed.state == crate::State::Dead {
                 let error = failed.failure.as_ref().map(|failure| &failure.error);
                 tracing::error!(id = id.id.0, ?error, reason = "cancelled", "job is dead");
             }

@@ -1,10 +1,23 @@
-//! A serializer that writes nothing, and fails on a number that JSON cannot hold.
+//! A serializer that writes nothing, and finds what JSON would turn into `null`.
+
+use std::cell::Cell;
 
 use serde::ser::{self, Error as _, Serialize};
 use serde_json::{Error, Result};
 
+/// Counts each `Some` that is written as `null`, as `Some(None)` is. Fails on NaN and the infinities.
+pub(super) fn somes_written_as_null(value: &impl Serialize) -> Result<usize> {
+    let count = Cell::new(0);
+    value.serialize(Check { is_in_some: false, count: &count })?;
+    Ok(count.get())
+}
+
 #[derive(Clone, Copy)]
-pub(super) struct Check;
+struct Check<'a> {
+    /// Nothing has been written since a `Some`.
+    is_in_some: bool,
+    count: &'a Cell<usize>,
+}
 
 macro_rules! accept {
     ($($method:ident($($argument:ty),*))*) => {$(
@@ -14,10 +27,20 @@ macro_rules! accept {
     )*};
 }
 
-macro_rules! descend {
+macro_rules! null {
     ($($method:ident($($argument:ty),*))*) => {$(
+        fn $method(self $(, _: $argument)*) -> Result<()> {
+            self.count.set(self.count.get() + usize::from(self.is_in_some));
+            Ok(())
+        }
+    )*};
+}
+
+macro_rules! descend {
+    ($($method:ident($($argument:ty),*) => |$this:ident| $is_in_some:expr,)*) => {$(
         fn $method<T: Serialize + ?Sized>(self, $(_: $argument,)* value: &T) -> Result<()> {
-            value.serialize(self)
+            let $this = self;
+            value.serialize(Self { is_in_some: $is_in_some, ..self })
         }
     )*};
 }
@@ -27,14 +50,14 @@ macro_rules! open {
         type $compound = Self;
 
         fn $method(self $(, _: $argument)*) -> Result<Self> {
-            Ok(self)
+            Ok(Self { is_in_some: false, ..self })
         }
     )*};
 }
 
 macro_rules! compounds {
     ($($compound:ident { $($method:ident($($argument:ty)?))* })*) => {$(
-        impl ser::$compound for Check {
+        impl ser::$compound for Check<'_> {
             type Ok = ();
             type Error = Error;
 
@@ -53,7 +76,7 @@ macro_rules! compounds {
 
 type Name = &'static str;
 
-impl ser::Serializer for Check {
+impl ser::Serializer for Check<'_> {
     type Ok = ();
     type Error = Error;
 
@@ -72,12 +95,17 @@ impl ser::Serializer for Check {
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64)
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64)
         serialize_i128(i128) serialize_u128(u128) serialize_bool(bool) serialize_char(char)
-        serialize_str(&str) serialize_bytes(&[u8]) serialize_none() serialize_unit()
-        serialize_unit_struct(Name) serialize_unit_variant(Name, u32, Name)
+        serialize_str(&str) serialize_bytes(&[u8]) serialize_unit_variant(Name, u32, Name)
+    }
+
+    null! {
+        serialize_none() serialize_unit() serialize_unit_struct(Name)
     }
 
     descend! {
-        serialize_some() serialize_newtype_struct(Name) serialize_newtype_variant(Name, u32, Name)
+        serialize_some() => |_this| true,
+        serialize_newtype_struct(Name) => |this| this.is_in_some,
+        serialize_newtype_variant(Name, u32, Name) => |_this| false,
     }
 
     open! {
