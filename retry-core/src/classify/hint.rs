@@ -2,7 +2,7 @@ use core::time::Duration;
 
 /// What a server said of when to try again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only integrations make the last two"))]
+#[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only integrations make the last two"))]
 pub enum Hint {
     /// Not before this. A call that cannot wait so long ends.
     Wait(Duration),

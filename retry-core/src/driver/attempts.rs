@@ -53,13 +53,10 @@ impl<F: Future, D: Future> Attempts<F, D> {
         Self { first: Some(attempt), delay: Some(delay), hedge: None }
     }
 
+    #[cfg(feature = "std")]
     #[inline]
     pub fn is_running(&self) -> bool {
-        #[cfg(feature = "std")]
-        if self.hedge.as_ref().is_some_and(|hedge| hedge.attempt.is_some()) {
-            return true;
-        }
-        self.first.is_some()
+        self.first.is_some() || self.hedge.as_ref().is_some_and(|hedge| hedge.attempt.is_some())
     }
 
     /// The output of the next attempt to end, whose permit is then in `permit`. `None` means that the
