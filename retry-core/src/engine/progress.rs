@@ -136,9 +136,10 @@ fn hinted_wait(rules: &Rules, hint: Hint, elapsed: Duration) -> Verdict {
             wait => wait.min(limit),
         },
         // A reset that is past the deadline still calls for a longer wait than the back-off's.
-        Hint::Advice(wait) => rules
-            .within_deadline(wait.min(limit), elapsed)
-            .or_else(|_| rules.within_deadline(wait.min(rules.longest_hold()), elapsed))
+        Hint::Advice(wait) => [limit, rules.longest_hold()]
+            .into_iter()
+            .map(|longest| wait.min(longest).min(limit))
+            .find(|wait| rules.remaining(elapsed).is_none_or(|left| *wait < left))
             .unwrap_or_default(),
     };
     let least = nanos(least);
