@@ -261,9 +261,12 @@ fn needs_no_restoring(binding: &Binding<'_>, attempt: &TokenStream) -> bool {
     match binding.passing {
         _ if binding.is_mut() || binding.is_ref_mut => false,
         // A body that moves `self` gets its advice only from the loop.
-        Passing::Exclusive(_) if binding.name == "self" => leaves(attempt.clone())
-            .windows(2)
-            .all(|pair| !is_ident(&pair[0], "self") || is_punct(&pair[1], '.')),
+        Passing::Exclusive(_) if binding.name == "self" => {
+            let may_move = |pair: &[proc_macro2::TokenTree]| {
+                is_ident(&pair[0], "move") || is_ident(&pair[0], "self") && !is_punct(&pair[1], '.')
+            };
+            !leaves(attempt.clone()).windows(2).any(may_move)
+        }
         Passing::Copied | Passing::Exclusive(_) => true,
         Passing::Ref | Passing::Owned => false,
     }
