@@ -1,16 +1,16 @@
 //! Relaunching, cancelling and purging, in batches that are short enough for workers not to notice.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::change::{ChangeBatch, FindTwins};
-use crate::store::claim::{Claimant, DEFAULT_LEASE, random_token};
-use crate::store::exchange::Exchange;
-use crate::store::scan::Scan;
-use crate::store::settlement::Settlement;
-use crate::store::watch::{Scope, Watch, Watcher};
+use crate::store::leases::exchange::Exchange;
+use crate::store::leases::settlement::Settlement;
+use crate::store::leases::take_over::{Scope, Watch, Watcher};
+use crate::store::leases::{Claimant, DEFAULT_LEASE, random_token};
+use crate::store::operator::change::{ChangeBatch, FindTwins};
+use crate::store::operator::scan::Scan;
 use crate::{Change, Changed, Filter, JobId, Queue, State, time};
 
 /// Says how far a change had come if it is dropped before its end.
@@ -41,23 +41,25 @@ impl Changed {
 
 pub(crate) async fn preview(queue: &Queue, change: &Change, filter: &Filter) -> Result<Changed> {
     new_args(queue, change, filter).await?;
-    let (store, mut scan) = (queue.store(), Scan::new(filter, Some(change)));
+    let (store, mut scan) = (queue.store(), Scan::new(filter, change));
     let (mut changed, mut taken) = (Changed::default(), HashSet::new());
     while let Some(page) = scan.next(store).await? {
         changed.up_to = Some(page.highest);
-        let mut twins = HashSet::new();
-        if matches!(change, Change::Relaunch(_)) && store.is_upgraded() {
-            for ((id, kind, value), is_held) in
-                store.run(FindTwins(page.jobs.iter().map(|job| job.id).collect())).await?
-            {
-                twins.extend((is_held || !taken.insert((kind, value))).then_some(id));
-            }
-        }
-        for job in page.jobs {
+        let ids =
+            page.jobs.iter().map(|(id, _)| *id).filter(|_| matches!(change, Change::Relaunch(_)));
+        let mut values = store.run(FindTwins(ids.collect())).await?;
+        for (id, kind) in page.jobs {
             if changed.room(filter) == 0 {
                 return Ok(changed);
             }
-            if twins.contains(&job.id) { changed.skipped += 1 } else { changed.add([job.kind]) }
+            // Its twin may have been on an earlier page.
+            let is_skipped =
+                |value: Option<String>| value.is_none_or(|it| !taken.insert((kind.clone(), it)));
+            if values.remove(&id).is_some_and(is_skipped) {
+                changed.skipped += 1
+            } else {
+                changed.add([kind])
+            }
         }
     }
     Ok(changed)
@@ -73,7 +75,6 @@ pub async fn apply(
     filter: &Filter,
     should_stop: impl Fn(u64) -> bool,
 ) -> Result<(Changed, bool)> {
-    queue.store().check_writable()?;
     let mut progress = Progress(Changed::default());
     let ended = in_batches(queue, change, filter, &mut progress.0, should_stop).await;
     match (std::mem::take(&mut progress.0), ended) {
@@ -100,25 +101,21 @@ async fn in_batches(
         }
         _ => None,
     };
-    let (store, mut scan) = (queue.store(), Scan::new(filter, Some(change)));
-    let (mut first_due, mut lapsed) = (None, Vec::new());
+    let (store, mut scan) = (queue.store(), Scan::new(filter, change));
+    let (mut first_due, mut lapsed) = (None, HashSet::new());
     while let Some(page) = scan.next(store).await? {
         changed.up_to = Some(page.highest);
         let (first_due, began) = (*first_due.get_or_insert(page.now), Instant::now());
-        let mut ids: Vec<JobId> = page.jobs.iter().map(|job| job.id).collect();
+        let mut ids: Vec<JobId> = page.jobs.iter().map(|(id, _)| *id).collect();
         // More than once only if a limit is not reached, because some were skipped.
         while !ids.is_empty() && changed.room(filter) > 0 {
             let ids: Vec<JobId> = ids.drain(..ids.len().min(changed.room(filter))).collect();
-            let positions =
-                (changed.count..).map(|position| u32::try_from(position).unwrap_or(u32::MAX));
-            let due = |(id, position): (&JobId, u32)| {
-                Some((*id, time::after(first_due, step?.saturating_mul(position))))
-            };
-            let due_times: HashMap<_, _> = ids.iter().zip(positions).map_while(due).collect();
+            let done = u32::try_from(changed.count).unwrap_or(u32::MAX);
+            let spread = step.map(|step| (time::after(first_due, step.saturating_mul(done)), step));
             let (change, filter, new_args) = (change.clone(), filter.clone(), new_args.clone());
             let actor = queue.actor().map(str::to_owned);
             let batch =
-                store.run(ChangeBatch { change, filter, ids, actor, due_times, new_args }).await?;
+                store.run(ChangeBatch { change, filter, ids, actor, spread, new_args }).await?;
             changed.add(batch.kinds);
             changed.skipped += batch.twins as u64;
             lapsed.extend(batch.lapsed);
@@ -160,7 +157,7 @@ async fn new_args(queue: &Queue, change: &Change, filter: &Filter) -> Result<Opt
 /// Ends the cancelled jobs whose workers stay away, as perhaps no other worker knows their kinds.
 async fn end_lapsed(
     queue: &Queue,
-    ids: Vec<JobId>,
+    ids: HashSet<JobId>,
     should_stop: impl Fn() -> bool,
 ) -> Result<bool> {
     let claimant = Arc::new(Claimant {
@@ -177,19 +174,18 @@ async fn end_lapsed(
             return Ok(false);
         }
         let (scope, credit) = (Scope::Cancelling(ids.clone()), watcher.credit(Instant::now()));
-        let watch = Watch {
-            claimant: claimant.clone(),
-            token: random_token(),
-            scope,
-            lost: Vec::new(),
-            credit,
-        };
+        let token = random_token();
+        let watch = Watch { claimant: claimant.clone(), token, scope, lost: Vec::new(), credit };
         let mut answer = queue.store().run(watch).await?;
         next = watcher.succeeded(&mut answer, Instant::now());
         let cancel = |claim| Settlement::new(Arc::new(claim), State::Cancelled);
         let settlements: Vec<_> = answer.claims.into_iter().map(cancel).collect();
         if !settlements.is_empty() {
-            queue.store().run(Exchange { settlements, request: None }).await?;
+            let (claimant, ended_leases) = (claimant.clone(), vec![token]);
+            queue
+                .store()
+                .run(Exchange { claimant, settlements, ended_leases, request: None })
+                .await?;
         }
     }
     Ok(true)

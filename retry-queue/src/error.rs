@@ -40,12 +40,15 @@ pub enum ErrorKind {
     InvalidWorker,
     /// The database refused, failed, or could not be reached.
     Storage,
-    /// The store has an older format, and was opened for reading or by a role that may not upgrade it.
+    /// The store has an older format, and was left as it is. `retryctl migrate` upgrades it.
     NeedsUpgrade,
     /// A job tried to save a checkpoint after it had lost its claim.
     ClaimEnded,
     /// This imported job has a unique value that an unfinished job in the store holds.
     NotUnique(JobId),
+    /// The server's answer to a commit was lost, and it could not be asked what happened. The change may have
+    /// been made, so the error has no class.
+    OutcomeUnknown,
 }
 
 impl Error {

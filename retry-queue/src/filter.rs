@@ -144,7 +144,6 @@ impl Filter {
         self
     }
 
-    /// Such a filter cannot be left to the database alone.
     pub(crate) fn is_about_errors(&self) -> bool {
         !self.causes.is_empty() || !self.error_texts.is_empty()
     }

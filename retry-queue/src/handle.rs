@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
-use crate::store::checkpoint::SaveCheckpoint;
-use crate::store::claim::Claim;
+use crate::store::jobs::checkpoint::SaveCheckpoint;
+use crate::store::leases::Claim;
 use crate::{JobId, Json, Postponement, Queue, failure};
 
 const MAX_LOG_LINES: usize = 20;
@@ -124,7 +124,7 @@ impl JobHandle {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime
             .map_err(|error| Error::new(ErrorKind::Storage, error.to_string()).caused_by(error))?;
-        runtime.block_on(self.save_to(Some(&store.with_own_connection()), json))
+        runtime.block_on(self.save_to(Some(&store.with_own_connections(1)), json))
     }
 
     /// Keeps a line with this try: the last 20, of up to 500 bytes each. A crash loses them.
@@ -171,7 +171,7 @@ impl JobHandle {
                 json.check_size(queue.max_json_bytes())?;
                 let save = SaveCheckpoint {
                     id: claim.id,
-                    fence: claim.fence,
+                    version: claim.version,
                     json: json.clone().into_stored(),
                 };
                 if !self.write(store, &Arc::new(save)).await? {

@@ -37,9 +37,13 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `sqlite`, on by default | Files, and `Queue::temporary` |
 //! | `postgres` | `postgres://` URLs, with TLS through rustls |
 //! | `axum-08` | `Dashboard`: web pages and a JSON API, as a router for axum 0.8 |
 //! | `cli` | The `retryctl` program |
+
+// With no database every `open` is an error, and nothing beyond it can be reached.
+#![cfg_attr(not(any(feature = "sqlite", feature = "postgres")), allow(unused, clippy::pedantic))]
 
 mod action;
 mod bulk;

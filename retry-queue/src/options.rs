@@ -3,8 +3,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use crate::store::format::Migration;
 use crate::time::Clock;
-use crate::{Error, ErrorKind, Queue};
+use crate::{Error, Queue};
 
 /// Settings for opening a [`Queue`], from [`Queue::options`].
 ///
@@ -17,7 +18,8 @@ use crate::{Error, ErrorKind, Queue};
 #[must_use]
 pub struct OpenOptions {
     pub(crate) create: bool,
-    pub(crate) upgrade: bool,
+    pub(crate) upgrade: Option<bool>,
+    pub(crate) migration: Migration,
     pub(crate) max_json_bytes: usize,
     pub(crate) max_connections: usize,
     pub(crate) clock: Option<Clock>,
@@ -27,7 +29,8 @@ impl OpenOptions {
     pub(crate) fn new() -> Self {
         Self {
             create: true,
-            upgrade: true,
+            upgrade: None,
+            migration: Migration::default(),
             max_json_bytes: 1 << 20,
             max_connections: 8,
             clock: None,
@@ -40,12 +43,13 @@ impl OpenOptions {
         self
     }
 
-    /// Whether to bring a store of an older format up to date. On by default.
+    /// Whether to bring a store of an older format up to date, which locks older programs out of it. By
+    /// default a SQLite file is upgraded, and a PostgreSQL database is not.
     ///
-    /// If off, such a store is opened for reading, and a write gives
-    /// [`ErrorKind::NeedsUpgrade`](crate::ErrorKind::NeedsUpgrade).
+    /// A store that is not upgraded gives [`ErrorKind::NeedsUpgrade`](crate::ErrorKind::NeedsUpgrade), and
+    /// so does one in which an older worker holds a lease.
     pub fn upgrade(mut self, upgrade: bool) -> Self {
-        self.upgrade = upgrade;
+        self.upgrade = Some(upgrade);
         self
     }
 
@@ -59,7 +63,7 @@ impl OpenOptions {
     }
 
     /// The size of the PostgreSQL connection pool: 8 by default, and at least 2. Beside them, a queue
-    /// that has had a worker holds one to listen for pushes, and each worker one for its leases. SQLite ignores this.
+    /// that has had a worker holds one to listen for pushes, and each worker up to five. SQLite ignores this.
     pub fn max_connections(mut self, connections: usize) -> Self {
         self.max_connections = connections.max(2);
         self
@@ -79,20 +83,24 @@ impl OpenOptions {
     /// # Errors
     /// Those of [`Queue::open`].
     pub async fn open(self, location: impl AsRef<OsStr>) -> Result<Queue, Error> {
-        Queue::open_with(location.as_ref(), &self, None).await
+        Queue::open_keeping(location.as_ref(), &self, None).await
     }
 
     /// Opens an empty queue for a test, as [`Queue::temporary`] does.
     ///
     /// # Errors
     /// Those of [`Queue::temporary`].
+    #[cfg(feature = "sqlite")]
     pub async fn temporary(self) -> Result<Queue, Error> {
         let directory = tempfile::tempdir().map_err(|error| {
-            Error::new(ErrorKind::Storage, format!("cannot make a temporary directory: {error}"))
-                .caused_by(error)
+            Error::new(
+                crate::ErrorKind::Storage,
+                format!("cannot make a temporary directory: {error}"),
+            )
+            .caused_by(error)
         })?;
         let path = directory.path().join("jobs.db");
-        Queue::open_with(path.as_os_str(), &self.create(true), Some(directory)).await
+        Queue::open_keeping(path.as_os_str(), &self.create(true), Some(Box::new(directory))).await
     }
 }
 

@@ -17,9 +17,9 @@ use retry_core::{Aborted, Attempt, Backoff, Policy, StopReason};
 pub use retry_macros::{begin_with, followed_by};
 pub use {retry_core, serde};
 
-use crate::store::claim::{Claim, Purpose};
-pub use crate::store::insert::Labels;
-use crate::store::insert::NewJob;
+pub use crate::store::jobs::Labels;
+use crate::store::jobs::NewJob;
+use crate::store::leases::{Claim, Purpose};
 use crate::time::{self, Micros};
 use crate::{Failure, Job, JobHandle, JobId, Json, Queue};
 
@@ -68,6 +68,8 @@ pub struct Try<'a> {
     pub(crate) has_begun: bool,
 }
 
+const LONGEST_HINT: Duration = Duration::from_secs(86_400);
+
 /// The rules of a direct call, and of a job whose arguments do not decode.
 const ONE_TRY: Rules<Backoff> = Rules::new("", Clock::Async, Policy::new().tries(1));
 
@@ -109,13 +111,16 @@ impl<'a> Try<'a> {
     pub(crate) fn first_due(&self) -> Option<Micros> {
         let stored = self.claim.progress.as_ref().and_then(|progress| progress.first_due);
         let may_have_deadline = !self.has_begun || self.rules.get_policy().get_deadline().is_some();
-        may_have_deadline.then(|| stored.unwrap_or(self.claim.due_at))
+        // A push that the job has absorbed must not be lost to the deadline of an earlier one.
+        let first_due =
+            stored.unwrap_or(self.claim.entry.due_at).max(self.claim.absorbed_at.unwrap_or(0));
+        may_have_deadline.then_some(first_due)
     }
 
     /// Takes the job's policy, and returns an ending if the function is not to be called.
     pub fn begin(&mut self, rules: Rules<Backoff>) -> Option<Ending> {
         // A hint postpones a job by up to a day, and never ends it.
-        (self.rules, self.has_begun) = (rules.cutting_hints_at(Duration::from_secs(86_400)), true);
+        (self.rules, self.has_begun) = (rules.cutting_hints_at(LONGEST_HINT), true);
         let waited = self.start_clock();
         if self.claim.purpose != Purpose::Run {
             return Some(Ending(Outcome::Lapsed));
@@ -130,12 +135,16 @@ impl<'a> Try<'a> {
             self.start_clock();
         }
         let report = Box::new(Failure::new(&problem.to_string()));
-        Ending(Outcome::Failed(Some(Judgement::Postpone(None)), report))
+        Ending(Outcome::Failed {
+            judgement: Some(Judgement::Postpone(None)),
+            report,
+            key_hold: None,
+        })
     }
 
     /// Returns how long the job has waited since it first fell due, if that may count.
     fn start_clock(&mut self) -> Option<Duration> {
-        let waited = time::between(self.first_due()?, self.claim.claimed_at);
+        let waited = time::between(self.first_due()?, self.claim.batch.claimed_at);
         self.call =
             Call::resume(self.call.progress(), SinceFirstDue(Some((waited, Instant::now()))));
         Some(waited)
@@ -240,11 +249,22 @@ pub struct Ending(pub(crate) Outcome);
 
 pub(crate) enum Outcome {
     Succeeded(Result<Json, crate::Error>),
-    /// With no judgement if there was no error for the filters to see.
-    Failed(Option<Judgement>, Box<Failure>),
+    Failed {
+        /// `None` if there was no error for the filters to see.
+        judgement: Option<Judgement>,
+        report: Box<Failure>,
+        /// For how long a server has asked not to be called.
+        key_hold: Option<Duration>,
+    },
     Lapsed,
     /// The deadline passed while the job was waiting.
     TooLate,
+}
+
+impl Outcome {
+    pub(crate) fn unjudged(report: Failure) -> Self {
+        Self::Failed { judgement: None, report: Box::new(report), key_hold: None }
+    }
 }
 
 impl Ending {
@@ -256,12 +276,13 @@ impl Ending {
         let judgement = Judgement::of(verdict, failed);
         report.classes =
             failed.classes().iter().map(|class| format!("{class:?}").to_lowercase()).collect();
-        Self(Outcome::Failed(Some(judgement), Box::new(report)))
+        let key_hold = failed.slow_down().map(|wait| wait.min(LONGEST_HINT));
+        Self(Outcome::Failed { judgement: Some(judgement), report: Box::new(report), key_hold })
     }
 
     /// A failure that has no error for the filters to see.
     pub(crate) fn plain(message: &str) -> Self {
-        Self(Outcome::Failed(None, Box::new(Failure::new(message))))
+        Self(Outcome::unjudged(Failure::new(message)))
     }
 
     pub fn rejected() -> Self {

@@ -1,7 +1,6 @@
 //! What a job remembers between tries, besides their number.
 //!
-//! A relaunch clears it, and a worker of format 1 writes it without the fields that it does not know. So
-//! nothing here can outlive what it is true of.
+//! Cleared on relaunch, so never stale.
 
 use std::num::NonZeroU32;
 
@@ -29,7 +28,7 @@ pub(crate) struct JobProgress {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) uncounted: u32,
     /// The last worker to claim it could not decode its arguments. It then absorbs no push, and holds
-    /// back no tick. Statements look for this field by its text.
+    /// back no tick.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) undecodable: bool,
     /// When it first fell due, if it has a deadline.
@@ -58,6 +57,11 @@ impl JobProgress {
             changed_limit: self.limit,
             previous_wait: self.previous_wait_ns,
         }
+    }
+
+    /// Its latest postponement, unless a failure has come since.
+    pub(crate) fn current_postponement(&self) -> Option<&Postponement> {
+        self.postponement.as_deref().filter(|_| self.postponements > 0)
     }
 
     pub(crate) fn from_stored(text: Option<String>) -> Option<Box<Self>> {

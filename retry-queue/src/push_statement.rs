@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::store::insert::{NewJob, When};
+use crate::store::jobs::{NewJob, When};
 use crate::time::Micros;
 
 /// A push as one SQL statement, to run inside your own transaction with your own driver.
@@ -8,6 +8,9 @@ use crate::time::Micros;
 /// The job then exists if and only if your transaction commits. The statement takes one text
 /// parameter and returns one row, whose one column is the job's id as an `i64`. Your connection
 /// must lead to the queue's own database.
+///
+/// The statement locks nothing that others need. So a job with a `unique` value gets an id of its own, and
+/// is merged with its twin before either starts. That id then leads to the twin.
 ///
 /// ```
 /// # #[retry_queue::job] fn ship(order: i64) {}
@@ -43,7 +46,7 @@ pub struct PushStatement {
 impl PushStatement {
     /// Makes the job due after this long instead of at once.
     pub fn after(mut self, delay: Duration) -> Self {
-        self.job.state_time = When::After(delay);
+        self.job.due = When::After(delay);
         self
     }
 

@@ -3,14 +3,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::cause::Groups;
 use crate::error::{Error, Result};
-use crate::store::Store;
-use crate::store::insert::{CheckInsert, Insert, NewJob, When, check_label};
-use crate::store::kinds::SetPaused;
-use crate::store::list::List;
-use crate::store::scan::Scan;
-use crate::store::stats::Count;
+use crate::store::jobs::import::{CheckImport, Import, ImportedJob};
+use crate::store::jobs::push::Push;
+use crate::store::jobs::{NewJob, When, check_label};
+use crate::store::limits::pauses::SetPaused;
+use crate::store::operator::causes::{self, GroupByCause};
+use crate::store::operator::list::List;
+use crate::store::operator::stats::Count;
+use crate::store::{Opened, Store};
 use crate::waiting::{self, Waiters};
 use crate::{
     Change, Changed, ErrorGroup, Filter, Job, JobId, JobRecord, Json, KindStats, OpenOptions,
@@ -49,8 +50,11 @@ struct Shared {
     max_json_bytes: usize,
     waiters: Waiters,
     /// Last, so that the store is closed before its files go.
-    _directory: Option<tempfile::TempDir>,
+    _directory: Option<Directory>,
 }
+
+/// The directory of a temporary queue, which is deleted when this is dropped.
+type Directory = Box<dyn Send + Sync + std::panic::RefUnwindSafe>;
 
 /// What [`Queue::import`] does with the records' ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,8 +69,8 @@ pub enum ImportIds {
 impl Queue {
     /// Opens the queue in a SQLite file, or at a `postgres://` URL under feature `postgres`.
     ///
-    /// A missing file and missing tables are created, and older tables are upgraded. The tables' names start with `retry_`, and
-    /// they can share a database with yours. A SQLite file is switched to WAL mode.
+    /// A missing file and missing tables are created, and an older file is [upgraded](OpenOptions::upgrade).
+    /// The tables' names start with `retry_`, and they can share a database with yours. A SQLite file is switched to WAL mode.
     ///
     /// # Errors
     /// If the location is malformed or unreachable, holds something else, or was written by a
@@ -79,6 +83,7 @@ impl Queue {
     ///
     /// # Errors
     /// If there is no temporary directory to write in.
+    #[cfg(feature = "sqlite")]
     pub async fn temporary() -> Result<Self, Error> {
         Self::options().temporary().await
     }
@@ -88,12 +93,12 @@ impl Queue {
         OpenOptions::new()
     }
 
-    pub(crate) async fn open_with(
+    pub(crate) async fn open_keeping(
         location: &OsStr,
         options: &OpenOptions,
-        directory: Option<tempfile::TempDir>,
+        directory: Option<Directory>,
     ) -> Result<Self> {
-        let (store, name) = Store::open(location, options).await?;
+        let Opened { store, name, .. } = Store::open(location, options).await?;
         let (max_json_bytes, waiters) = (options.max_json_bytes, Waiters::default());
         let shared = Shared { store, name, max_json_bytes, waiters, _directory: directory };
         Ok(Self { shared: shared.into(), actor: None })
@@ -111,13 +116,14 @@ impl Queue {
 
     /// Stores a job that is due at once. When this returns, the job is on disk.
     ///
-    /// If an unfinished job of its kind has its `unique` value, this stores nothing and returns that job's id.
+    /// A waiting job of its kind with its `unique` value absorbs the push, which returns that job's id. A
+    /// running one does not.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob) if the arguments are over [the limit](OpenOptions::max_json_bytes)
     /// or would not come back from JSON as they are, as a NaN or `Some(None)` would not, or if the key or a tag is over 1 KiB or holds a NUL.
-    /// [`ErrorKind::Storage`](crate::ErrorKind::Storage) if the database fails. If the connection was lost during the commit,
-    /// or this future is dropped, the job may have been stored all the same.
+    /// [`ErrorKind::Storage`](crate::ErrorKind::Storage) if the database fails, and the job is then not stored.
+    /// After [`ErrorKind::OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown), or if this future is dropped, it may be.
     pub async fn push(&self, job: impl Job) -> Result<JobId, Error> {
         self.push_after(job, Duration::ZERO).await
     }
@@ -128,8 +134,8 @@ impl Queue {
     /// Those of [`push`](Self::push).
     pub async fn push_after(&self, job: impl Job, delay: Duration) -> Result<JobId, Error> {
         let mut job = self.encode(job)?;
-        job.state_time = When::After(delay);
-        Ok(self.insert(vec![job]).await?[0])
+        job.due = When::After(delay);
+        Ok(self.store().run(Push(vec![job])).await?[0])
     }
 
     /// Stores all of the jobs in one transaction, or none, and returns their ids in order.
@@ -141,7 +147,7 @@ impl Queue {
         jobs: impl IntoIterator<Item = impl Job>,
     ) -> Result<Vec<JobId>, Error> {
         let jobs = jobs.into_iter().map(|job| self.encode(job)).collect::<Result<_>>()?;
-        self.insert(jobs).await
+        self.store().run(Push(jobs)).await
     }
 
     /// Prepares a push to run inside your own transaction.
@@ -150,11 +156,11 @@ impl Queue {
     /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob), as for [`push`](Self::push).
     pub fn push_statement(&self, job: impl Job) -> Result<PushStatement, Error> {
         let job = self.encode(job)?;
-        let (sql, now) = self.store().push_statement(job.unique.is_some())?;
+        let (sql, now) = self.store().push_statement();
         Ok(PushStatement { sql, now, job })
     }
 
-    /// The job with this id, if there is one.
+    /// The job with this id, if there is one, or the twin that it was merged into.
     ///
     /// # Errors
     /// If the database fails.
@@ -167,19 +173,9 @@ impl Queue {
     /// # Errors
     /// If the database fails.
     pub async fn list(&self, filter: impl Into<Filter>) -> Result<Vec<JobRecord>, Error> {
-        let (store, mut filter) = (self.store(), filter.into());
-        if filter.is_about_errors() {
-            let (mut scan, mut ids) = (Scan::of_problems(&filter), Vec::new());
-            let limit = filter.limit.map_or(usize::MAX, |limit| limit as usize);
-            while ids.len() < limit
-                && let Some(page) = scan.next(store).await?
-            {
-                ids.extend(page.jobs.iter().map(|job| job.id));
-            }
-            ids.truncate(limit);
-            filter.ids = Some(ids);
-        }
-        store.run(List { filter, is_upgraded: store.is_upgraded() }).await
+        let filter = filter.into();
+        causes::prepare(self.store(), &filter).await?;
+        self.store().run(List(filter)).await
     }
 
     /// Groups the jobs that match by kind and root cause, largest group first. Unless the filter names
@@ -189,17 +185,8 @@ impl Queue {
     /// If the database fails.
     pub async fn errors(&self, filter: impl Into<Filter>) -> Result<Vec<ErrorGroup>, Error> {
         let filter = filter.into();
-        let (mut scan, mut groups) = (Scan::of_problems(&filter), Groups::default());
-        while let Some(page) = scan.next(self.store()).await? {
-            for job in page.jobs {
-                if let Some(problem) = &job.problem {
-                    groups.add(job.id, job.kind, job.state, problem);
-                }
-            }
-        }
-        let mut groups = groups.largest_first();
-        groups.truncate(filter.limit.map_or(usize::MAX, |limit| limit as usize));
-        Ok(groups)
+        causes::group_migrated(self.store()).await?;
+        self.store().run(GroupByCause(filter)).await
     }
 
     /// How many jobs are in each state, by kind in alphabetical order. It counts every row.
@@ -207,7 +194,7 @@ impl Queue {
     /// # Errors
     /// If the database fails.
     pub async fn stats(&self) -> Result<Vec<KindStats>, Error> {
-        self.store().run(Count { is_upgraded: self.store().is_upgraded() }).await
+        self.store().run(Count).await
     }
 
     /// Waits until the job has succeeded, died or been cancelled, in whichever process.
@@ -321,7 +308,7 @@ impl Queue {
         records: impl IntoIterator<Item = JobRecord>,
         ids: ImportIds,
     ) -> Result<Vec<JobId>, Error> {
-        self.insert(self.encode_records(records, ids)?).await
+        self.store().run(self.prepare_import(records, ids)?).await
     }
 
     /// Checks that [`import`](Self::import) would succeed, and stores nothing.
@@ -333,26 +320,24 @@ impl Queue {
         records: impl IntoIterator<Item = JobRecord>,
         ids: ImportIds,
     ) -> Result<(), Error> {
-        let jobs = self.encode_records(records, ids)?;
-        self.store().run(CheckInsert { jobs, is_upgraded: self.store().is_upgraded() }).await
+        self.store().run(CheckImport(self.prepare_import(records, ids)?)).await
     }
 
-    fn encode_records(
+    pub(crate) fn prepare_import(
         &self,
         records: impl IntoIterator<Item = JobRecord>,
         ids: ImportIds,
-    ) -> Result<Vec<NewJob>> {
+    ) -> Result<Import> {
         let convert = |record: JobRecord| {
             let id = record.id;
             let job = record.args.check_size(self.max_json_bytes());
             let job = job.and_then(|()| record.args.check_depth());
             let job = job.and_then(|()| record.checkpoint.iter().try_for_each(Json::check_depth));
-            let job = job.and_then(|()| NewJob::imported(record));
-            let mut job = job.map_err(|error| error.context(format_args!("job {id}")))?;
-            job.id = job.id.filter(|_| ids == ImportIds::Keep);
-            Ok(job)
+            let job = job.and_then(|()| ImportedJob::new(record));
+            job.map_err(|error| error.context(format_args!("job {id}")))
         };
-        records.into_iter().map(convert).collect()
+        let jobs = records.into_iter().map(convert).collect::<Result<_>>()?;
+        Ok(Import { jobs, ids, paused: Vec::new(), schedules: Vec::new() })
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -381,10 +366,6 @@ impl Queue {
             Ok(NewJob::new(J::NAME.to_owned(), args.0, job.__labels())?.pushed_by(self.actor()))
         };
         encode().map_err(|error: Error| error.context(format_args!("cannot push `{}`", J::NAME)))
-    }
-
-    async fn insert(&self, jobs: Vec<NewJob>) -> Result<Vec<JobId>> {
-        self.store().run(Insert(jobs)).await
     }
 }
 

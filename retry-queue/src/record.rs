@@ -156,7 +156,7 @@ pub struct JobRecord {
     pub failures: Vec<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) progress: Option<Box<JobProgress>>,
-    /// While it is unfinished, no other job of its kind can be pushed with this value.
+    /// While it waits, it absorbs the pushes of its kind that have this value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unique: Option<String>,
     /// What it has saved through its [`JobHandle`](crate::JobHandle).
@@ -248,13 +248,15 @@ pub struct KindStats {
 pub struct ScheduleStats {
     /// As in `every 5m` or `0 3 * * * Europe/Berlin`.
     pub schedule: String,
-    /// Its next tick. One in the past means that no worker runs the schedule now.
+    /// Its next tick.
     #[serde(with = "time::required")]
     pub next_tick_at: SystemTime,
+    /// Whether a worker has announced it in the last three minutes. After 30 days without, it is forgotten.
+    pub has_worker: bool,
 }
 
+#[cfg(feature = "axum-08")]
 impl KindStats {
-    #[cfg(feature = "axum-08")]
     pub(crate) fn count(&self, state: State) -> u64 {
         match state {
             State::Queued => self.queued,
@@ -263,17 +265,6 @@ impl KindStats {
             State::Succeeded => self.succeeded,
             State::Dead => self.dead,
             State::Cancelled => self.cancelled,
-        }
-    }
-
-    pub(crate) fn count_mut(&mut self, state: State) -> &mut u64 {
-        match state {
-            State::Queued => &mut self.queued,
-            State::Running => &mut self.running,
-            State::Retrying => &mut self.retrying,
-            State::Succeeded => &mut self.succeeded,
-            State::Dead => &mut self.dead,
-            State::Cancelled => &mut self.cancelled,
         }
     }
 }

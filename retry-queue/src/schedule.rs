@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use retry_grammar::DurationText;
 
-use crate::store::insert::NewJob;
+use crate::store::jobs::NewJob;
 use crate::time::{self, Micros};
 
 const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
@@ -17,8 +17,10 @@ const MAX_CRON_BYTES: usize = 500;
 
 pub(crate) struct Schedule {
     pub(crate) job: NewJob,
-    /// With the kind, this names the schedule in the store.
-    pub(crate) name: i64,
+    /// Of the text and the arguments. With the kind, this names the schedule in the store.
+    pub(crate) hash: i64,
+    /// What named it in format 2.
+    pub(crate) format_2_hash: i64,
     pub(crate) text: String,
     ticks: Ticks,
 }
@@ -60,9 +62,10 @@ impl Schedule {
         // A `HashMap` among the arguments is written in another order by each process.
         let mut args: serde_json::Value = serde_json::from_str(&job.args).unwrap_or_default();
         args.sort_all_objects();
-        let mut hasher = fnv::FnvHasher::default();
-        hasher.write(args.to_string().as_bytes());
-        Self { job, name: hasher.finish().cast_signed(), text, ticks }
+        let format_2_hash = hash(&args.to_string());
+        // So is a `HashSet`.
+        sort_arrays(&mut args);
+        Self { job, hash: hash(&format!("{text}\n{args}")), format_2_hash, text, ticks }
     }
 
     /// `Micros::MAX` if there is none.
@@ -75,6 +78,23 @@ impl Schedule {
                 next.map_or(Micros::MAX, |next| next.timestamp().as_microsecond())
             }
         }
+    }
+}
+
+fn hash(text: &str) -> i64 {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(text.as_bytes());
+    hasher.finish().cast_signed()
+}
+
+fn sort_arrays(value: &mut serde_json::Value) {
+    match value {
+        serde_json::Value::Array(items) => {
+            items.iter_mut().for_each(sort_arrays);
+            items.sort_by_cached_key(ToString::to_string);
+        }
+        serde_json::Value::Object(fields) => fields.values_mut().for_each(sort_arrays),
+        _ => {}
     }
 }
 

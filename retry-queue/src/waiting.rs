@@ -9,7 +9,7 @@ use tokio::sync::{Notify, oneshot};
 
 use crate::error::{Error, Result};
 use crate::store::TimeLimits;
-use crate::store::list::Ended;
+use crate::store::operator::list::Ended;
 use crate::{JobId, JobRecord, Queue};
 
 /// The pause doubles between these, and starts over for a new waiter, whose job may be a quick one.
@@ -78,7 +78,7 @@ impl Poller {
         while let Some(ids) = self.awaited() {
             let count = u32::try_from(ids.len()).unwrap_or(u32::MAX);
             let mut least = (PAUSE_PER_JOB * count).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            let asked = Arc::new(Ended { ids, is_upgraded: self.queue.store().is_upgraded() });
+            let asked = Arc::new(Ended(ids));
             match self.queue.store().run_within(asked.clone(), Some(LIMITS)).await {
                 Ok(ended) => self.reply(
                     ended
@@ -88,7 +88,7 @@ impl Poller {
                 Err(error) if error.classes().contains(Class::Transient) => {
                     least = PAUSE_AFTER_FAILURE;
                 }
-                Err(error) => self.reply(asked.ids.iter().map(|id| (*id, Err(error.clone())))),
+                Err(error) => self.reply(asked.0.iter().map(|id| (*id, Err(error.clone())))),
             }
             // At once, so that it does not keep the store open after the last caller has gone.
             if self.awaited().is_none() {

@@ -168,6 +168,12 @@ impl Failed {
         self.failure.is_refusal && self.failure.ruling == Ok(Decision::Retry)
     }
 
+    /// How long a server has asked its callers to wait. A refusal by one of our own guards is no such request.
+    pub fn slow_down(&self) -> Option<Duration> {
+        let Failure { classes, hint, is_refusal, .. } = self.failure;
+        hint?.wait().filter(|_| classes.contains(crate::Class::Throttled) && !is_refusal)
+    }
+
     /// Whether `decide` has said to postpone.
     pub fn is_postponed(&self) -> bool {
         self.failure.is_postponed()

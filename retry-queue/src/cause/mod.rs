@@ -2,17 +2,13 @@
 
 mod mask;
 
-use std::collections::HashMap;
 use std::hash::Hasher;
 use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::progress::JobProgress;
-use crate::{Filter, JobId, State, failure, time};
-
-/// Bounds the memory, where messages differ in ways that no mask takes out.
-const MAX_GROUPS: usize = 10_000;
+use crate::time::{self, Micros};
+use crate::{Failure, JobId, JobRecord, Postponement, failure};
 
 /// The failing jobs of one kind that have one root cause, from [`Queue::errors`](crate::Queue::errors).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -42,109 +38,57 @@ pub struct ErrorGroup {
     pub example: String,
 }
 
-/// A job's latest failure or postponement.
-#[derive(Deserialize)]
-pub(crate) struct Problem {
-    #[serde(with = "time::required")]
-    at: SystemTime,
-    error: String,
-    #[serde(default)]
-    causes: Vec<String>,
-    location: Option<String>,
-    #[serde(skip)]
-    pub(crate) is_postponement: bool,
+/// What is stored with a job about its latest failure or postponement.
+#[derive(Clone)]
+pub(crate) struct Cause {
+    pub(crate) at: Micros,
+    pub(crate) group: String,
+    /// The root cause, masked.
+    pub(crate) masked: String,
+    /// The error and all its causes, in lower case.
+    pub(crate) searchable: String,
 }
 
-impl Problem {
-    pub(crate) fn read(
-        state: State,
-        failures: Option<&str>,
-        progress: Option<String>,
+impl Cause {
+    /// That of the postponement, if there is one.
+    pub(crate) fn of(
+        kind: &str,
+        postponement: Option<&Postponement>,
+        failure: Option<&Failure>,
     ) -> Option<Self> {
-        let progress = JobProgress::from_stored(progress.filter(|_| state.is_waiting()));
-        if let Some(it) = progress.filter(|it| it.postponements > 0).and_then(|it| it.postponement)
-        {
-            return Some(Self {
-                at: it.at,
-                error: it.reason,
-                causes: it.causes,
-                location: None,
-                is_postponement: true,
-            });
-        }
-        let history: Vec<&serde_json::value::RawValue> = serde_json::from_str(failures?).ok()?;
-        serde_json::from_str(history.last()?.get()).ok()
-    }
-
-    pub(crate) fn meets(&self, filter: &Filter, kind: &str) -> bool {
-        let has_text = |text: &String| self.text().to_lowercase().contains(text);
-        let is_of_group = || filter.causes.contains(&group_id(kind, &self.cause()));
-        filter.error_texts.iter().all(has_text) && (filter.causes.is_empty() || is_of_group())
-    }
-
-    fn text(&self) -> String {
-        std::iter::once(&self.error)
-            .chain(&self.causes)
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(": ")
-    }
-
-    /// Two panics with one message are different faults if they are in different places.
-    fn cause(&self) -> String {
-        let masked = mask::mask(failure::root_cause(&self.error, &self.causes));
-        self.location.as_ref().map(|place| format!("{masked} (at {place})")).unwrap_or(masked)
+        let (at, error, causes, location) = match postponement {
+            Some(it) => (it.at, &it.reason, &it.causes, None),
+            None => failure.map(|it| (it.at, &it.error, &it.causes, it.location.as_ref()))?,
+        };
+        let masked = mask::mask(failure::root_cause(error, causes));
+        // Two panics with one message are different faults if they are in different places.
+        let masked = location.map(|place| format!("{masked} (at {place})")).unwrap_or(masked);
+        // An imported failure may hold a NUL, which PostgreSQL cannot store.
+        let [masked, searchable] =
+            [masked, chain(error, causes).to_lowercase()].map(|it| it.replace('\0', ""));
+        Some(Self { at: time::from_system(at), group: group_id(kind, &masked), masked, searchable })
     }
 }
 
-fn group_id(kind: &str, cause: &str) -> String {
+/// The error that a job is grouped by, with all its causes.
+pub(crate) fn latest_text(job: &JobRecord) -> String {
+    let postponement =
+        job.postponement.as_ref().filter(|_| job.is_postponed() || job.failures.is_empty());
+    let postponed = postponement.map(|it| chain(&it.reason, &it.causes));
+    postponed
+        .or_else(|| job.failures.last().map(|it| chain(&it.error, &it.causes)))
+        .unwrap_or_default()
+}
+
+fn chain(error: &str, causes: &[String]) -> String {
+    causes.iter().fold(error.to_owned(), |text, cause| text + ": " + cause)
+}
+
+pub(crate) fn group_id(kind: &str, cause: &str) -> String {
     let mut hasher = fnv::FnvHasher::default();
     for part in [kind, "\0", cause] {
         hasher.write(part.as_bytes());
     }
     let hash = hasher.finish();
     format!("{:08x}", (hash ^ (hash >> 32)) & 0xffff_ffff)
-}
-
-#[derive(Default)]
-pub(crate) struct Groups(HashMap<(String, String), ErrorGroup>);
-
-impl Groups {
-    pub(crate) fn add(&mut self, id: JobId, kind: String, state: State, problem: &Problem) {
-        let mut key = (kind, problem.cause());
-        if self.0.len() >= MAX_GROUPS && !self.0.contains_key(&key) {
-            key.1 = format!("(further causes, beyond the first {MAX_GROUPS})");
-        }
-        let group = self.0.entry(key).or_insert_with_key(|(kind, cause)| ErrorGroup {
-            group: group_id(kind, cause),
-            kind: kind.clone(),
-            root_cause: cause.clone(),
-            count: 0,
-            dead: 0,
-            postponed: 0,
-            first_seen: problem.at,
-            last_seen: problem.at,
-            example_id: id,
-            example: String::new(),
-        });
-        group.count += 1;
-        group.dead += u64::from(state == State::Dead);
-        group.postponed += u64::from(problem.is_postponement);
-        group.first_seen = group.first_seen.min(problem.at);
-        if problem.at >= group.last_seen {
-            (group.last_seen, group.example_id, group.example) = (problem.at, id, problem.text());
-        }
-    }
-
-    pub(crate) fn largest_first(self) -> Vec<ErrorGroup> {
-        let mut groups: Vec<ErrorGroup> = self.0.into_values().collect();
-        groups.sort_by(|one, other| {
-            (other.count, &one.kind, &one.root_cause).cmp(&(
-                one.count,
-                &other.kind,
-                &other.root_cause,
-            ))
-        });
-        groups
-    }
 }

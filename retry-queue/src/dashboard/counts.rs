@@ -12,7 +12,7 @@ use super::parameters::Parameters;
 use super::problem::Result;
 use super::selection::{self, FILTERS};
 use crate::__operator::paused_kinds;
-use crate::store::activity::{Activity, CountActivity};
+use crate::store::operator::activity::{Activity, CountActivity};
 use crate::{Error, ErrorGroup, KindStats, Queue};
 
 /// An answer lives this many times as long as it took, so each query takes a hundredth of one core.

@@ -39,7 +39,8 @@ impl From<Error> for Problem {
                 return Self::new(StatusCode::NOT_FOUND, detail);
             }
             ErrorKind::InvalidJob => StatusCode::BAD_REQUEST,
-            ErrorKind::NeedsUpgrade => StatusCode::CONFLICT,
+            // Not a 503, which a client would repeat.
+            ErrorKind::OutcomeUnknown => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, error.to_string())

@@ -4,7 +4,11 @@
 
 mod backtrace;
 mod escape;
+#[cfg(feature = "cli")]
+pub mod export;
 mod input;
+#[cfg(feature = "cli")]
+pub mod migrate;
 mod pause;
 mod report;
 mod text;
@@ -16,7 +20,8 @@ pub use self::pause::{PauseReport, set_paused};
 pub use self::report::{Report, check_states, is_unfiltered, past_tense, spares};
 pub use self::text::{exactly, jobs, problem, relative, roughly, timestamp, when};
 pub use crate::bulk::apply;
-use crate::store::names::{KindsInUse, PausedKinds};
+use crate::store::limits::pauses::PausedKinds;
+use crate::store::operator::stats::KindsInUse;
 use crate::{Error, Queue};
 
 /// A note on each of these that no job has. That is no error, since a kind may have no jobs yet.
@@ -35,11 +40,5 @@ pub async fn unknown_kinds(queue: &Queue, kinds: &[String]) -> Result<Vec<String
 }
 
 pub async fn paused_kinds(queue: &Queue) -> Result<Vec<String>, Error> {
-    if queue.store().is_upgraded() { queue.store().run(PausedKinds).await } else { Ok(Vec::new()) }
-}
-
-/// What `retryctl migrate` would run, for a queue that was opened for reading.
-#[cfg(feature = "cli")]
-pub fn upgrade_script(queue: &Queue) -> Option<String> {
-    queue.store().upgrade_script()
+    queue.store().run(PausedKinds).await
 }

@@ -1,19 +1,19 @@
 //! Tells a file from a URL, without ever repeating a URL: it may hold a password.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
 
 use crate::error::{Error, ErrorKind, Result};
 
 pub(super) enum Location {
-    File(PathBuf),
+    #[cfg(feature = "sqlite")]
+    File(std::path::PathBuf),
     #[cfg(feature = "postgres")]
     Postgres(String),
 }
 
 impl Location {
     pub(super) fn parse(location: &OsStr) -> Result<Self> {
-        let Some(text) = location.to_str() else { return Ok(Self::File(location.into())) };
+        let Some(text) = location.to_str() else { return Self::file(location) };
         // `docker --env-file` and the like leave the quotes on.
         let url = text.trim().trim_matches(['"', '\'']);
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
@@ -28,8 +28,19 @@ impl Location {
         match path.trim() {
             "" => invalid("the queue's path is empty"),
             ":memory:" => invalid("a queue in memory would not be durable: give it a file"),
-            _ => Ok(Self::File(path.into())),
+            _ => Self::file(path.as_ref()),
         }
+    }
+
+    #[cfg(feature = "sqlite")]
+    #[allow(clippy::unnecessary_wraps, reason = "it fails without the feature")]
+    fn file(path: &OsStr) -> Result<Self> {
+        Ok(Self::File(path.into()))
+    }
+
+    #[cfg(not(feature = "sqlite"))]
+    fn file(_: &OsStr) -> Result<Self> {
+        invalid("a queue in a file needs the `sqlite` feature of retry-queue")
     }
 
     #[cfg(feature = "postgres")]

@@ -17,6 +17,11 @@ use super::shared::Shared;
 use super::{blocking, keeper};
 use crate::Queue;
 use crate::error::Result;
+use crate::store::Store;
+
+/// For two exchanges side by side, and two more requests that may wait for a lock. They are not the queue's,
+/// which the program's own pushes can use up.
+const CONNECTIONS: usize = 4;
 
 enum Event {
     Arrival(watch::Receiver<()>),
@@ -27,6 +32,7 @@ pub(super) struct Dispatcher {
     shared: Arc<Shared>,
     handlers: Arc<Handlers>,
     queues: Vec<Queue>,
+    stores: Vec<Store>,
     lease: Duration,
     keeper_ended: oneshot::Receiver<()>,
     /// Each with its store's position.
@@ -44,13 +50,17 @@ impl Dispatcher {
         lease: Duration,
     ) -> Result<Self> {
         let shared = Arc::new(Shared::new(machine));
-        let stores = queues.iter().map(|queue| queue.store().with_own_connection()).collect();
-        let keeper_ended = keeper::start(shared.clone(), stores)?;
+        let stores = |connections| {
+            queues.iter().map(|queue| queue.store().with_own_connections(connections)).collect()
+        };
+        let (keeper_ended, stores) =
+            (keeper::start(shared.clone(), stores(1))?, stores(CONNECTIONS));
         let (events, async_jobs, tasks, sync_jobs) = Default::default();
         Ok(Self {
             shared,
             handlers: handlers.into(),
             queues,
+            stores,
             lease,
             keeper_ended,
             events,
@@ -119,9 +129,9 @@ impl Dispatcher {
         for action in actions {
             match action {
                 Action::Send { store, request, limits } => {
-                    let queue = self.queues[store].clone();
+                    let runner = self.stores[store].clone();
                     self.events.spawn(async move {
-                        (store, Event::Answer(request.run((queue.store(), limits)).await))
+                        (store, Event::Answer(request.run((&runner, limits)).await))
                     });
                 }
                 Action::Start { id, claim, is_blocking } => {

@@ -14,9 +14,9 @@ use super::panic;
 use crate::__private::{Contexts, Ending, FollowUp, Judgement, Outcome, Try};
 use crate::failure::RESULT_DROPPED;
 use crate::progress::JobProgress;
-use crate::store::claim::{Claim, Purpose};
-use crate::store::insert::When;
-use crate::store::settlement::Settlement;
+use crate::store::jobs::When;
+use crate::store::leases::settlement::Settlement;
+use crate::store::leases::{Claim, Purpose};
 use crate::{Failure, Job, JobHandle, Postponement, Queue, State, time};
 
 const LAPSED: &str = "the lease lapsed: the worker died, stalled or lost the database";
@@ -82,9 +82,7 @@ impl Handlers {
             let call = (self.kinds[claim.kind].call)(&mut this, &self.contexts);
             let outcome = match AssertUnwindSafe(call).catch_unwind().await {
                 Ok(Ending(outcome)) => outcome,
-                Err(panic) => {
-                    Outcome::Failed(None, Box::new(panic::report(&*panic, this.rules.redaction())))
-                }
+                Err(panic) => Outcome::unjudged(panic::report(&*panic, this.rules.redaction())),
             };
             self.settle(this, outcome, queue.max_json_bytes())
         }
@@ -93,37 +91,39 @@ impl Handlers {
 
     fn settle(&self, mut this: Try<'_>, outcome: Outcome, max_result_bytes: usize) -> JobEnd {
         let log = this.handle.as_ref().map(JobHandle::take_log).unwrap_or_default();
-        let (judgement, mut report) = match outcome {
+        let (judgement, mut report, key_hold) = match outcome {
             Outcome::Succeeded(result) => {
                 let result =
                     result.and_then(|json| json.check_size(max_result_bytes).map(|()| json));
                 return JobEnd::Settled(self.succeed(this.claim.clone(), result, log));
             }
-            Outcome::Failed(..)
+            Outcome::Failed { .. }
                 if this.handle.as_ref().is_some_and(JobHandle::was_told_to_stop) =>
             {
                 return JobEnd::Dropped;
             }
-            Outcome::Failed(judgement, report) => (judgement, report),
-            Outcome::Lapsed => (None, Box::new(Failure::new(LAPSED))),
+            Outcome::Failed { judgement, report, key_hold } => (judgement, report, key_hold),
+            Outcome::Lapsed => (None, Box::new(Failure::new(LAPSED)), None),
             Outcome::TooLate => return JobEnd::Settled(self.die_unstarted(&this)),
         };
         self.sign(&mut report, this.claim);
         report.log = log;
         // A cancel of any sort may be the first sign of the worker's shutdown.
         let was_cancelled = report.classes.iter().any(|class| class == "cancelled");
-        let end = if was_cancelled { JobEnd::Cancelled } else { JobEnd::Settled };
+        let settled = |end: Settlement| JobEnd::Settled(Settlement { key_hold, ..end });
+        let end =
+            |end: Settlement| if was_cancelled { JobEnd::Cancelled(end) } else { settled(end) };
         let reason = match judgement.unwrap_or_else(|| this.judge_without_error()) {
             Judgement::Retry(wait) => return end(retry(&this, wait, report)),
             Judgement::Postpone(Some(wait)) => {
-                return JobEnd::Settled(postpone(&this, wait, *report));
+                return settled(postpone(&this, wait, *report));
             }
             Judgement::Postpone(None) => {
                 let earlier =
                     this.claim.progress.as_ref().map_or(0, |progress| progress.postponements);
                 let wait = POSTPONEMENTS.delays().nth(earlier as usize).unwrap_or_default();
                 if this.attempt().remaining().is_none_or(|left| wait <= left) {
-                    return JobEnd::Settled(postpone(&this, wait, *report));
+                    return settled(postpone(&this, wait, *report));
                 }
                 StopReason::Deadline
             }
@@ -221,7 +221,7 @@ fn retry(this: &Try<'_>, wait: Duration, report: Box<Failure>) -> Settlement {
     let wait = if lapses == 1 { Duration::ZERO } else { wait };
     tracing::warn!(error = ?report.error, causes = ?report.causes, ?wait, "job failed and will be retried");
     Settlement {
-        state_time: When::After(wait),
+        due: When::After(wait),
         progress: Some(Box::new(JobProgress {
             limit: progress.changed_limit,
             previous_wait_ns: progress.previous_wait,
@@ -251,10 +251,10 @@ fn postpone(
         tracing::warn!(reason = ?error, ?wait, "job is left for another worker");
     }
     let mut end =
-        Settlement { state_time: When::After(wait), ..Settlement::hand_back(this.claim.clone()) };
+        Settlement { due: When::After(wait), ..Settlement::hand_back(this.claim.clone()) };
     let progress = end.progress.get_or_insert_default();
     let count = progress.postponement.as_ref().map_or(0, |earlier| earlier.count).saturating_add(1);
-    let at = time::to_system(this.claim.claimed_at);
+    let at = time::to_system(this.claim.batch.claimed_at);
     **progress = JobProgress {
         limit: progress.limit,
         previous_wait_ns: progress.previous_wait_ns,

@@ -8,7 +8,7 @@ mod machine;
 mod panic;
 mod request;
 mod shared;
-#[cfg(test)]
+#[cfg(all(test, feature = "sqlite"))]
 mod simulation;
 
 use std::fmt;
@@ -20,8 +20,8 @@ use self::machine::{Machine, Until};
 use crate::__private::Contexts;
 use crate::error::{Error, ErrorKind, Result};
 use crate::schedule::Schedule;
-use crate::store::claim::{Claimant, DEFAULT_LEASE, random_token};
-use crate::store::insert::NewJob;
+use crate::store::jobs::NewJob;
+use crate::store::leases::{Claimant, DEFAULT_LEASE, random_token};
 use crate::{Job, Queue, time};
 
 const MIN_LEASE: Duration = Duration::from_millis(100);
@@ -113,7 +113,7 @@ impl Worker {
 
     /// Pushes `job` once in each `period`, at its multiples since 1970, however many workers do the same.
     ///
-    /// A schedule is named by the job's kind and arguments, and starts at its next tick. Ticks that were
+    /// A schedule is named by its period and the job's kind and arguments, and starts at its next tick. Ticks that were
     /// missed while no worker ran make one job. A tick is skipped, with a warning, while the last one's job is
     /// unfinished. The job goes to this worker's first queue, and runs on any worker that has registered it.
     pub fn every(self, period: Duration, job: impl Job) -> Self {
@@ -209,7 +209,6 @@ impl Worker {
     /// # Errors
     /// [`ErrorKind::InvalidWorker`], before any job is claimed, if no kind is registered, two have
     /// one name, a context is missing, or a setting or a schedule is invalid.
-    /// [`ErrorKind::NeedsUpgrade`] if a queue was opened for reading.
     pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
         self.dispatcher(Until::Shutdown)?.run(shutdown).await;
         Ok(())
@@ -230,12 +229,11 @@ impl Worker {
         if let Some(problem) = self.problem() {
             return Err(Error::new(ErrorKind::InvalidWorker, problem));
         }
-        self.queues.iter().try_for_each(|queue| queue.store().check_writable())?;
         let Self { queues, handlers, contexts, settings, schedules } = self;
         let mut schedules: Vec<Schedule> = schedules.into_iter().flatten().collect();
         // In one order on every worker, as a tick locks them.
         schedules
-            .sort_by(|one, other| (&one.job.kind, one.name).cmp(&(&other.job.kind, other.name)));
+            .sort_by(|one, other| (&one.job.kind, one.hash).cmp(&(&other.job.kind, other.hash)));
         let intervals = handlers.iter().map(|handler| handler.interval.map(time::span)).collect();
         let worker = format!("{}:{}", gethostname::gethostname().display(), std::process::id());
         let (kinds, blocking) =
@@ -276,9 +274,9 @@ impl Worker {
         for schedule in &self.schedules {
             match schedule {
                 Err(problem) => return Some(problem.clone()),
-                Ok(Schedule { job, name, .. }) if !names.insert((&job.kind, name)) => {
+                Ok(Schedule { job, hash, text, .. }) if !names.insert((&job.kind, hash)) => {
                     return Some(format!(
-                        "two schedules of `{}` have the same arguments, which name a schedule",
+                        "two schedules of `{}` are `{text}` with the same arguments, arrays in any order",
                         job.kind
                     ));
                 }

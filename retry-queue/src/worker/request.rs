@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::store::exchange::{Exchange, Receipt};
-use crate::store::peek::{Outlook, Peek};
-use crate::store::prune::Prune;
-use crate::store::renew::{Renew, Renewed};
-use crate::store::tick::{Tick, Ticked};
-use crate::store::watch::{Watch, Watched};
-use crate::store::{Operation, Store, TimeLimits};
+use crate::store::jobs::prune::{Prune, PrunePass};
+use crate::store::leases::exchange::{Exchange, Receipt};
+use crate::store::leases::renew::{Renew, Renewed};
+use crate::store::leases::take_over::{Watch, Watched};
+use crate::store::schedules::{Tick, Ticked};
+use crate::store::waiting::peek::{Outlook, Peek};
+use crate::store::{EndFrozenTransactions, Operation, Store, TimeLimits};
 
 /// Each is safe to repeat: writes are fenced, and claims whose answer was lost are found again.
 pub(super) enum Request {
@@ -19,15 +19,17 @@ pub(super) enum Request {
     Prune(Prune),
     Renew(Arc<Renew>),
     Tick(Tick),
+    Unfreeze,
 }
 
 pub(super) enum Answer {
     Peek(Result<Outlook>),
     Exchange(Arc<Exchange>, Result<Receipt>),
     Watch(Result<Watched>),
-    Prune(Result<bool>),
+    Prune(Result<PrunePass>),
     Renew(Arc<Renew>, Result<Renewed>),
     Tick(Result<Ticked>),
+    Unfreeze(Result<u64>),
 }
 
 /// A store, or its stand-in in a simulation.
@@ -54,6 +56,7 @@ impl Request {
             Self::Exchange(asked) => Answer::Exchange(asked.clone(), store.run(asked).await),
             Self::Watch(watch) => Answer::Watch(store.run(watch.into()).await),
             Self::Tick(tick) => Answer::Tick(store.run(tick.into()).await),
+            Self::Unfreeze => Answer::Unfreeze(store.run(EndFrozenTransactions.into()).await),
             Self::Prune(prune) => Answer::Prune(store.run(prune.into()).await),
             Self::Renew(asked) => Answer::Renew(asked.clone(), store.run(asked).await),
         }

@@ -88,15 +88,15 @@ on_each_store! {
         let id = queue.push(WorkJob::new("long".into(), 600_000)).await.unwrap();
         let mut worker = Process::start(&place, Duration::from_secs(6)).await;
         until_journal_has(&place, "began long").await;
-        place.sql("ALTER TABLE retry_jobs RENAME TO elsewhere").await;
+        place.sql("ALTER TABLE retry_leases RENAME TO elsewhere").await;
         until_journal_has(&place, "dropped long").await;
 
         // The file's time is the moment of the drop, however late this test gets to look.
         let dropped_at = std::fs::metadata(place.file("journal")).unwrap().modified().unwrap();
         let micros = dropped_at.duration_since(std::time::UNIX_EPOCH).unwrap().as_micros();
         place.sql(&format!(
-            "UPDATE elsewhere SET tags = '[\"leased\"]' WHERE state_time > {micros};
-             ALTER TABLE elsewhere RENAME TO retry_jobs"
+            "UPDATE retry_jobs SET tags = '[\"leased\"]' WHERE (SELECT ends_at FROM elsewhere) > {micros};
+             ALTER TABLE elsewhere RENAME TO retry_leases"
         )).await;
         let runs = || journal(&place).iter().filter(|line| *line == "began long").count();
         eventually("it runs again", async || runs() == 2).await;

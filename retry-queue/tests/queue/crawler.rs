@@ -74,8 +74,8 @@ on_each_store! {
         let gate = Arc::new(Semaphore::new(0));
         queue.push(HoldJob::new("a".into())).await.unwrap();
         queue.push_all((0..2000).map(|number| page("a", number))).await.unwrap();
-        // As if they had come due later, so that claims must park them.
-        place.sql("UPDATE retry_jobs SET parked = 0 WHERE id > 500").await;
+        // As if they had come due later, so that a claim must line them up.
+        place.sql("UPDATE retry_waiting SET line = 'later' WHERE job > 500").await;
         let other = queue.push(page("b", 1)).await.unwrap();
         let scenario = async {
             queue.wait(other).await.unwrap();

@@ -40,6 +40,30 @@ on_each_store! {
         }
     }
 
+    async fn a_crash_in_the_first_try_does_not_start_the_deadline_again(place) {
+        #[job(deadline = "1d")]
+        async fn hanging(#[context] log: &Log) {
+            log.add("began");
+            std::future::pending::<()>().await;
+        }
+
+        let (queue, log) = (place.open_frozen().await, Log::default());
+        let id = queue.push(HangingJob::new()).await.unwrap();
+        let worker = || Worker::new(&queue).register::<HangingJob>().context(log.clone()).lease(HOUR / 3600);
+        place.clock.advance(23 * HOUR);
+        tokio::select! {
+            _ = worker().drain() => unreachable!(),
+            () = log.until("began") => {}
+        }
+        place.clock.advance(2 * HOUR);
+        let runs_again = crate::support::eventually("it runs again", async || log.entries().len() > 1);
+        tokio::select! {
+            _ = worker().drain() => {}
+            () = runs_again => panic!("it ran after its deadline"),
+        }
+        assert_eq!(record(&queue, id).await.death_reason, Some(StopReason::Deadline.to_string()));
+    }
+
     async fn a_job_that_is_claimed_too_late_is_dead_without_running(place) {
         let (queue, log) = (place.open_frozen().await, Log::default());
         let id = queue.push(FailingJob::new()).await.unwrap();

@@ -65,8 +65,13 @@ on_each_store! {
         } else {
             fs::write(&place.location, include_bytes!("../fixtures/format-2.db")).unwrap();
         }
-        let queue = place.open_frozen().await;
+        // The lease of its running job has ended.
+        place.clock.advance(std::time::Duration::from_secs(1));
+        let clock = place.clock.clone();
+        let queue = Queue::options().clock(move || clock.now()).upgrade(true).open(&place.location).await.unwrap();
         assert_holds(&queue, include_str!("../fixtures/format-2.jsonl")).await;
+        let causes: Vec<_> = queue.errors(Filter::all()).await.unwrap().into_iter().map(|it| it.root_cause).collect();
+        assert_eq!(causes, ["dead", "postponed", "retrying"]);
         assert_eq!(queue.push(StepJob::new("postponed".into())).await.unwrap(), 2.into());
 
         place.clock.advance(2 * DAY);
@@ -77,7 +82,24 @@ on_each_store! {
             assert_eq!(record(&queue, id.into()).await.result.as_str(), "7", "job {id}");
         }
         assert_eq!(queue.list(Filter::all().tag("tick")).await.unwrap().len(), 1);
+        assert_eq!(queue.stats().await.unwrap()[1].schedules.len(), 1);
         let notes = &queue.stats().await.unwrap()[0];
         assert_eq!((notes.paused, notes.queued), (true, 1));
+    }
+}
+
+on_each_store! {
+    async fn the_exports_of_both_formats_import(place) {
+        for (place, export) in [
+            (place.another(), include_str!("../fixtures/format-1.jsonl")),
+            (place, include_str!("../fixtures/format-2.jsonl")),
+        ] {
+            let records = export.lines().map(|line| serde_json::from_str::<JobRecord>(line).unwrap());
+            let (queue, mut records) = (place.open().await, Vec::from_iter(records));
+            queue.import(records.clone(), retry_queue::ImportIds::Keep).await.unwrap();
+            // A running job arrives waiting.
+            records.retain(|job| job.state != State::Running);
+            assert_eq!(queue.list(Filter::all().ids(records.iter().map(|job| job.id))).await.unwrap(), records);
+        }
     }
 }

@@ -13,7 +13,44 @@ async fn other() {}
 #[job(key = "shared", rate = "1/h")]
 async fn hourly() {}
 
+#[cfg(feature = "postgres")]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_rate_is_counted_from_when_a_distant_worker_starts_its_job() {
+    #[job(rate = "1/h")]
+    async fn stamped() {}
+
+    let Some((place, relay, url)) = crate::support::Place::behind_relay() else { return };
+    let (near, far) = (place.open().await, retry_queue::Queue::open(url).await.unwrap());
+    let id = near.push(StampedJob::new()).await.unwrap();
+    relay.set_latency(Duration::from_millis(200));
+    Worker::new(&far).register::<StampedJob>().run_until(near.wait(id)).await.unwrap();
+    let job = near.wait(id).await.unwrap();
+    let claimed_at = job.started_at.unwrap().duration_since(std::time::UNIX_EPOCH).unwrap();
+    let next_start =
+        place.texts("SELECT next_start::text FROM retry_kinds").await[0].parse().unwrap();
+    // A claim takes more than four round trips.
+    assert!(Duration::from_micros(next_start) > claimed_at + HOUR + Duration::from_millis(800));
+}
+
 on_each_store! {
+    async fn workers_that_disagree_on_a_rate_are_no_faster_than_the_faster(place) {
+        #[job(name = "paced", rate = "1/m")]
+        async fn slow() {}
+        #[job(name = "paced", rate = "10/m")]
+        async fn fast() {}
+
+        let queue = place.open_frozen().await;
+        queue.push_all((0..30).map(|_| SlowJob::new())).await.unwrap();
+        for _ in 0..10 {
+            for worker in [Worker::new(&queue).register::<SlowJob>(), Worker::new(&queue).register::<FastJob>()] {
+                let marker = queue.push(OtherJob::new()).await.unwrap();
+                worker.register::<OtherJob>().run_until(queue.wait(marker)).await.unwrap();
+            }
+            place.clock.advance(Duration::from_secs(3));
+        }
+        assert_eq!(queue.list(Filter::all().kind("paced").state(State::Succeeded)).await.unwrap().len(), 5);
+    }
+
     async fn a_pause_stops_claims_and_nothing_else(place) {
         let (queue, log, gate) = (place.open().await, Log::default(), Gate::default());
         let worker = || Worker::new(&queue).register::<HeldJob>().register::<OtherJob>().context(log.clone()).context(gate.clone());

@@ -31,6 +31,8 @@ mod monitor;
 mod postgres;
 #[cfg(all(unix, feature = "postgres"))]
 mod postgres_access;
+#[cfg(all(unix, feature = "postgres", feature = "cli"))]
+mod postgres_commits;
 #[cfg(all(unix, feature = "postgres"))]
 mod postgres_keys;
 #[cfg(all(unix, feature = "postgres"))]
@@ -44,6 +46,7 @@ mod postponing;
 mod process;
 mod pushing;
 mod relaunching;
+mod retry_share;
 #[cfg(feature = "cli")]
 mod retryctl;
 #[cfg(feature = "cli")]
@@ -57,6 +60,7 @@ mod schedules;
 #[cfg(feature = "cli")]
 #[path = "../../../examples/shop/mod.rs"]
 mod shop;
+mod slow_downs;
 mod sqlite_file;
 mod stalls;
 mod sync_jobs;

@@ -6,7 +6,9 @@ use retry_queue::{Filter, Queue, State, Worker, job};
 use sqlx::Connection;
 use test_postgres::Server;
 
-use crate::support::{DAY, HOUR, Log, Place, connect, count, eventually, record};
+use crate::support::{
+    DAY, HOUR, Log, Place, assert_unharmed, connect, count, eventually, in_time, record,
+};
 
 #[job(tags = [order])]
 async fn ship(order: String, #[context] log: &Log) {
@@ -103,7 +105,9 @@ async fn pushes_and_relaunches_notify_listeners() {
     let push = queue.push_statement(EndlessJob::new()).unwrap();
     connect(&place.location).await.execute(push.sql(), &[&push.parameter()]).await.unwrap();
     assert_eq!(hear().await, "retry_jobs");
-    place.sql("UPDATE retry_jobs SET state = 'dead'").await;
+    place
+        .sql("DELETE FROM retry_waiting; UPDATE retry_jobs SET status = 'dead', due_at = NULL")
+        .await;
     queue.relaunch(id).await.unwrap();
     assert_eq!(hear().await, "retry_jobs");
 }
@@ -125,8 +129,9 @@ async fn a_worker_listens_again_after_a_disconnection_and_polls_for_what_it_miss
         tokio::time::sleep(Duration::from_millis(200)).await;
         place
             .sql(
-                r#"INSERT INTO retry_jobs (kind, state_time, created_at, args)
-                     VALUES ('ship', 0, 0, '{"order":"unannounced"}')"#,
+                r#"INSERT INTO retry_jobs (kind, due_at, created_at, args)
+                     VALUES ('ship', 0, 0, '{"order":"unannounced"}');
+                   INSERT INTO retry_waiting (line, kind, is_retry, due_at, job) VALUES ('ready', 'ship', 0, 0, 1)"#,
             )
             .await;
         log.until("unannounced").await;
@@ -150,15 +155,21 @@ async fn a_queue_outlives_a_restart_of_the_server() {
 }
 
 #[tokio::test]
-async fn a_locked_row_is_skipped() {
+async fn a_locked_row_holds_up_no_other_job() {
     let Some(place) = Place::postgres() else { return };
     let (queue, log) = (place.open().await, Log::default());
     let ids =
         queue.push_all(["locked", "free"].map(|order| ShipJob::new(order.into()))).await.unwrap();
     let other = connect(&place.location).await;
     other.batch_execute("BEGIN; SELECT FROM retry_jobs WHERE id = 1 FOR UPDATE").await.unwrap();
-    shipper(&queue, &log).run_until(queue.wait(ids[1])).await.unwrap();
-    assert_eq!(log.take(), ["free"]);
+    let scenario = async {
+        assert_unharmed(&queue, ids[1]).await;
+        assert_eq!(record(&queue, ids[0]).await.state, State::Running);
+        drop(other);
+        assert_unharmed(&queue, ids[0]).await;
+    };
+    in_time(shipper(&queue, &log).run_until(scenario)).await.unwrap();
+    assert_eq!(log.take(), ["locked", "free"]);
 }
 
 /// Counts rows instead of time, with statistics that are missing, stale or fresh.
@@ -172,8 +183,9 @@ async fn claims_read_neither_finished_rows_nor_a_crowd_behind_a_key() {
         place
             .sql(&format!(
                 "ALTER TABLE retry_jobs SET (autovacuum_enabled = off);
-             INSERT INTO retry_jobs (kind, state, state_time, created_at, args)
-             SELECT 'ship', 'succeeded', {far}, 0, '{{}}' FROM generate_series(1, {CROWD});
+             ALTER TABLE retry_waiting SET (autovacuum_enabled = off);
+             INSERT INTO retry_jobs (kind, status, due_at, finished_at, created_at, args)
+             SELECT 'ship', 'succeeded', {far}, {far}, 0, '{{}}' FROM generate_series(1, {CROWD});
              {analyze_before}"
             ))
             .await;
@@ -191,8 +203,8 @@ async fn claims_read_neither_finished_rows_nor_a_crowd_behind_a_key() {
                         WHERE datname = current_database() AND application_name = 'retry-queue'";
         eventually("the sessions end", async || number(&place.location, sessions).await == 0).await;
         let read =
-            "SELECT (seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint
-                    FROM pg_stat_user_tables WHERE relname = 'retry_jobs'";
+            "SELECT (sum(seq_tup_read) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint
+                    FROM pg_stat_user_tables";
         let read = number(&place.location, read).await;
         assert!((100..CROWD / 4).contains(&read), "{read} rows were read");
         assert_eq!(count(&place.open().await, State::Dead).await, 0);

@@ -4,15 +4,12 @@ use retry_queue::{State, Worker, job};
 
 use crate::support::{Place, connect, count, eventually, in_time};
 
-/// As a program of format 1 takes it.
+/// As a cancel or a relaunch takes it.
 const LOCK_ALL: &str =
     "SELECT pg_try_advisory_xact_lock(1920234105, 'retry_jobs'::regclass::oid::integer)";
 
 const WAITING: &str = "
     SELECT FROM pg_locks JOIN pg_database ON oid = database WHERE datname = current_database() AND NOT granted";
-
-#[job(key = "one", unique = "one")]
-async fn single() {}
 
 #[job(key = key)]
 async fn keyed(key: String) {
@@ -20,7 +17,7 @@ async fn keyed(key: String) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_transaction_that_stalls_with_one_key_holds_up_that_key_and_older_programs_only() {
+async fn a_transaction_that_stalls_with_one_key_holds_up_that_key_and_no_other() {
     let Some(place) = Place::postgres() else { return };
     let (first, second, other) = (place.open().await, place.open().await, place.open().await);
     let test = connect(&place.location).await;
@@ -58,20 +55,4 @@ async fn more_keys_than_the_server_has_locks_are_pushed_at_once() {
     let Some(place) = Place::postgres() else { return };
     let jobs = (0..20_000).map(|key| KeyedJob::new(key.to_string()));
     assert_eq!(place.open().await.push_all(jobs).await.unwrap().len(), 20_000);
-}
-
-/// A worker locks a key and then, for `on_dead`, a unique value. The other order could deadlock.
-#[tokio::test(flavor = "multi_thread")]
-async fn a_push_holds_no_unique_value_while_it_waits_for_a_key() {
-    let Some(place) = Place::postgres() else { return };
-    let (queue, worker, observer) =
-        (place.open().await, connect(&place.location).await, connect(&place.location).await);
-    worker.batch_execute(&format!("BEGIN; SET LOCAL lock_timeout = 1; {LOCK_ALL}")).await.unwrap();
-    let push = tokio::spawn(async move { queue.push(SingleJob::new()).await });
-    eventually("the push waits", async || observer.execute(WAITING, &[]).await.unwrap() == 1).await;
-    worker
-        .batch_execute("INSERT INTO retry_unique VALUES ('single', 'one', 0); ROLLBACK")
-        .await
-        .unwrap();
-    push.await.unwrap().unwrap();
 }

@@ -16,17 +16,9 @@ fn worker(queue: &Queue, log: &Log, gate: &Gate) -> Worker {
     Worker::new(queue).register::<HeldJob>().context(log.clone()).context(gate.clone()).lease(LEASE)
 }
 
-/// A place on the shared server, a relay to that, and the place's URL through the relay.
-fn behind_relay() -> Option<(Place, Relay, String)> {
-    let (place, port) = (Place::postgres()?, Server::shared()?.port());
-    let relay = Relay::start(port);
-    let url = place.location.replace(&format!(":{port}/"), &format!(":{}/", relay.port()));
-    Some((place, relay, url))
-}
-
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn silent_connections_are_replaced_before_a_job_notices() {
-    let Some((place, relay, url)) = behind_relay() else { return };
+    let Some((place, relay, url)) = Place::behind_relay() else { return };
     let (queue, log, gate) = (Queue::open(url).await.unwrap(), Log::default(), Gate::default());
     let id = queue.push(HeldJob::new("a".into())).await.unwrap();
     let scenario = async {
@@ -46,7 +38,7 @@ async fn silent_connections_are_replaced_before_a_job_notices() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_worker_that_was_cut_off_hands_its_jobs_back_uncharged() {
-    let Some((place, relay, url)) = behind_relay() else { return };
+    let Some((place, relay, url)) = Place::behind_relay() else { return };
     let (queue, log, gate) = (Queue::open(url).await.unwrap(), Log::default(), Gate::default());
     let id = queue.push(HeldJob::new("a".into())).await.unwrap();
     let scenario = async {
@@ -63,7 +55,7 @@ async fn a_worker_that_was_cut_off_hands_its_jobs_back_uncharged() {
 
 #[tokio::test]
 async fn a_silent_first_host_is_passed_over() {
-    let Some((place, relay, _)) = behind_relay() else { return };
+    let Some((place, relay, _)) = Place::behind_relay() else { return };
     relay.silence_all();
     let url = place.location.replace('@', &format!("@127.0.0.1:{},", relay.port()));
     let queue = in_time(Queue::open(url + "?connect_timeout=1")).await.unwrap();

@@ -109,11 +109,11 @@ on_each_store! {
 
     async fn a_newer_format_is_refused(place) {
         place.open().await.push(RepeatJob::new("x".into(), 1)).await.unwrap();
-        place.sql("UPDATE retry_format SET version = 3").await;
+        place.sql("UPDATE retry_format SET version = 4").await;
         let error = Queue::open(&place.location).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NewerFormat);
-        assert_has(error, "has format 3, and this version of retry-queue reads up to format 2");
-        place.sql("UPDATE retry_format SET version = 1, revision = 3").await;
+        assert_has(error, "has format 4, and this version of retry-queue reads up to format 3");
+        place.sql("UPDATE retry_format SET version = 3, revision = 4").await;
         assert_eq!(count(&place.open().await, State::Queued).await, 1);
     }
 

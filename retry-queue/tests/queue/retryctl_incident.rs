@@ -187,6 +187,6 @@ on_each_store! {
         assert_has(lagging.stdout, "lag_seconds");
         retryctl(&place, "pause rich").text();
         retryctl(&place, "stats --max-lag 5m").text();
-        assert_has(retryctl(&place, "export").stderr, "`rich` is paused");
+        assert_has(retryctl(&place, "export --kind rich").stderr, "`rich` is paused");
     }
 }

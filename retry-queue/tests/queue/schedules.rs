@@ -13,6 +13,11 @@ async fn audit(region: u8) {
     let _ = region;
 }
 
+#[job]
+async fn survey(regions: Vec<u8>) {
+    drop(regions);
+}
+
 async fn next_tick(queue: &Queue) -> SystemTime {
     queue.stats().await.unwrap()[0].schedules[0].next_tick_at
 }
@@ -86,7 +91,7 @@ async fn a_bad_schedule_is_refused_with_its_cause() {
         (worker().cron("0 3 30 2 *", "UTC", job()), "never comes"),
         (worker().cron("0 3 * * *", "Europe/Bonn", job()), "\"Europe/Bonn\" is not a time zone"),
         (worker().every(Duration::ZERO, job()), "at least 10 ms"),
-        (worker().every(HOUR, job()).every(DAY, job()), "the same arguments"),
+        (worker().every(HOUR, job()).every(HOUR, job()), "the same arguments"),
     ] {
         let error = worker.drain().await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidWorker);
@@ -124,5 +129,61 @@ on_each_store! {
         Worker::new(&queue).register::<AuditJob>().drain().await.unwrap();
         assert_eq!(jobs_after(MINUTE).await, 2);
         assert_eq!(jobs_after(HOUR).await, 4);
+    }
+
+    async fn a_changed_line_starts_at_its_own_next_tick(place) {
+        let queue = place.open_frozen().await;
+        let jobs_after = async |time, line| {
+            place.clock.advance(time);
+            Worker::new(&queue).register::<AuditJob>().cron(line, "UTC", AuditJob::new(0)).drain().await.unwrap();
+            count(&queue, State::Succeeded).await
+        };
+        // The clock starts at 22:13.
+        assert_eq!(jobs_after(Duration::ZERO, "0 1 * * *").await, 0);
+        assert_eq!(jobs_after(3 * HOUR, "0 1 * * *").await, 1);
+        assert_eq!(jobs_after(14 * HOUR, "0 2 * * *").await, 1);
+        assert_eq!(jobs_after(11 * HOUR, "0 2 * * *").await, 2);
+    }
+
+    async fn workers_that_write_a_set_in_different_orders_have_one_schedule(place) {
+        let queue = place.open_frozen().await;
+        for _ in 0..2 {
+            for regions in [vec![1, 2, 3], vec![3, 1, 2], vec![2, 3, 1]] {
+                Worker::new(&queue).every(HOUR, SurveyJob::new(regions)).drain().await.unwrap();
+            }
+            place.clock.advance(HOUR);
+        }
+        assert_eq!(count(&queue, State::Queued).await, 1);
+    }
+
+    async fn ticks_go_on_after_the_clock_was_ahead(place) {
+        for ahead in [DAY, MINUTE / 2] {
+            let place = place.another();
+            let (queue, period) = (place.open_frozen().await, Duration::from_secs(5));
+            let tick = || Worker::new(&queue).every(period, AuditJob::new(0)).drain();
+            tick().await.unwrap();
+            place.clock.advance(ahead);
+            tick().await.unwrap();
+            place.clock.step_back(ahead);
+            tick().await.unwrap();
+            place.clock.advance(period);
+            tick().await.unwrap();
+            assert_eq!(count(&queue, State::Queued).await, 2);
+        }
+    }
+
+    async fn a_schedule_that_no_worker_has_is_shown_as_such_and_then_forgotten(place) {
+        let queue = place.open_frozen().await;
+        let attended_after = async |time| {
+            place.clock.advance(time);
+            Worker::new(&queue).register::<AuditJob>().every(100 * DAY, AuditJob::new(2)).drain().await.unwrap();
+            let schedules = queue.stats().await.unwrap().remove(0).schedules;
+            schedules.iter().map(|it| it.has_worker).collect::<Vec<_>>()
+        };
+        Worker::new(&queue).every(HOUR, AuditJob::new(1)).drain().await.unwrap();
+        assert_eq!(attended_after(MINUTE).await, [true, true]);
+        assert_eq!(attended_after(29 * DAY).await, [false, true]);
+        assert_eq!(attended_after(2 * DAY).await, [true]);
+        assert_eq!(place.texts("SELECT line FROM retry_schedules").await, ["every 100d"]);
     }
 }

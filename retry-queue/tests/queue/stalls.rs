@@ -71,7 +71,116 @@ async fn over_a_gibibyte_of_results_that_finish_together_is_recorded() {
     record_results(&place.open().await, 1200, 1_000_000).await;
 }
 
+#[cfg(feature = "postgres")]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_worker_that_stops_reading_a_large_claim_loses_its_locks() {
+    #[job(key = key)]
+    async fn bulky(key: u32, padding: String) {
+        drop((key, padding));
+    }
+
+    let Some((place, relay, url)) = crate::support::Place::behind_relay() else { return };
+    let (queue, frozen) = (place.open().await, Queue::open(url).await.unwrap());
+    queue.push_all((0..256).map(|key| BulkyJob::new(key, "x".repeat(100_000)))).await.unwrap();
+    let worker = |queue| {
+        Worker::new(queue).register::<BulkyJob>().concurrency(256).lease(Duration::from_secs(8))
+    };
+    relay.plan("args, checkpoint", test_postgres::Mishap::UnreadAnswer);
+    tokio::select! {
+        _ = worker(&frozen).drain() => unreachable!(),
+        () = eventually("it claims", async || relay.has_struck()) => {}
+    }
+    crate::support::in_time(worker(&queue).drain()).await.unwrap();
+    assert_eq!(queue.stats().await.unwrap()[0].succeeded, 256);
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_worker_goes_on_while_pushes_that_wait_use_up_its_queues_connections() {
+    let Some(place) = crate::support::Place::postgres() else { return };
+    let (queue, observer, log) = (place.open().await, place.open().await, Log::default());
+    let id = queue.push(QuickJob::new("a".into())).await.unwrap();
+    let test = crate::support::connect(&place.location).await;
+    let make_pushes_wait = "
+        CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
+        CREATE TRIGGER stall AFTER INSERT ON retry_jobs EXECUTE FUNCTION stall();
+        SELECT pg_advisory_lock(1)";
+    test.batch_execute(make_pushes_wait).await.unwrap();
+    let push = |queue: Queue| async move { queue.push(PingJob::new()).await };
+    let pushes: tokio::task::JoinSet<_> = (0..8).map(|_| push(queue.clone())).collect();
+    let waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
+    eventually("all wait", async || test.execute(waiting, &[]).await.unwrap() == 8).await;
+
+    worker(&queue, &log, &Gate::default()).run_until(observer.wait(id)).await.unwrap();
+    drop(test);
+    assert!(pushes.join_all().await.iter().all(Result::is_ok));
+}
+
 on_each_store! {
+    async fn a_crowd_that_comes_due_behind_a_held_key_and_a_rate_holds_up_no_other_kind(place) {
+        #[job(key = "busy")]
+        async fn holder(#[context] log: &Log, #[context] gate: &Gate) {
+            log.add("holding");
+            gate.pass().await;
+        }
+        #[job(key = "busy", rate = "10/s")]
+        async fn paced() {}
+
+        // Each transaction reads the clock.
+        let (clock, transactions) = (place.clock.clone(), Log::default());
+        let counter = transactions.clone();
+        let clock = move || {
+            counter.add("");
+            clock.now()
+        };
+        let queue = Queue::options().clock(clock).open(&place.location).await.unwrap();
+        let (other, log, gate) = (place.open_frozen().await, Log::default(), Gate::default());
+        let mut paced = queued("paced", &json!({}), &json!(null));
+        (paced.key, paced.due_at) = (Some("busy".into()), Some(place.clock.now() + Duration::from_secs(1)));
+        other.import(vec![paced; 2000], ImportIds::New).await.unwrap();
+        other.push(HolderJob::new()).await.unwrap();
+        let scenario = async {
+            log.until("holding").await;
+            place.clock.advance(Duration::from_secs(2));
+            transactions.take();
+            assert_unharmed(&other, other.push(QuickJob::new("a".into())).await.unwrap()).await;
+            transactions.take().len()
+        };
+        let worker = worker(&queue, &log, &gate).register::<HolderJob>().register::<PacedJob>();
+        tokio::select! {
+            _ = worker.drain() => unreachable!(),
+            count = scenario => assert!(count < 150, "it took {count} transactions"),
+        }
+    }
+
+    async fn a_key_is_left_only_once_to_a_job_that_no_worker_knows(place) {
+        let (queue, log) = (place.open().await, Log::default());
+        queue.push(PingJob::new()).await.unwrap();
+        queue.push_all((0..700).map(|_| CrawlJob::new())).await.unwrap();
+        // Two polls for each would be longer than a test may take.
+        Worker::new(&queue).register::<CrawlJob>().context(log.clone()).drain().await.unwrap();
+        assert_eq!(log.take().len(), 700);
+    }
+
+    async fn a_key_is_freed_whose_job_was_deleted_behind_the_queues_back(place) {
+        #[job(key = "host")]
+        async fn endless(#[context] log: &Log) {
+            log.add("began");
+            std::future::pending::<()>().await;
+        }
+
+        let (queue, log) = (place.open().await, Log::default());
+        queue.push(EndlessJob::new()).await.unwrap();
+        let ids = queue.push_all([CrawlJob::new(), CrawlJob::new()]).await.unwrap();
+        tokio::select! {
+            _ = Worker::new(&queue).register::<EndlessJob>().context(log.clone()).drain() => unreachable!(),
+            () = log.until("began") => place.sql("DELETE FROM retry_jobs WHERE id < 3").await,
+        }
+        Worker::new(&queue).register::<CrawlJob>().context(log).drain().await.unwrap();
+        assert_unharmed(&queue, ids[1]).await;
+    }
+
     async fn more_results_than_fit_one_batch_are_recorded_in_parts(place) {
         record_results(&place.open().await, 40, 1_000_000).await;
     }

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use retry_queue::{JobId, JobRecord, Queue, State};
+use retry_queue::{JobId, JobRecord, PushStatement, Queue, State};
 use tempfile::TempDir;
 
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -98,7 +98,12 @@ impl Place {
         #[cfg(feature = "postgres")]
         if self.is_postgres() {
             let client = connect(&self.location).await;
-            client.batch_execute("BEGIN; LOCK retry_jobs IN EXCLUSIVE MODE").await.unwrap();
+            // Workers take these in another order, so it gives way before a deadlock is declared.
+            let lock = "BEGIN; SET LOCAL lock_timeout = '100ms';
+                LOCK retry_leases, retry_jobs, retry_waiting IN EXCLUSIVE MODE";
+            while client.batch_execute(lock).await.is_err() {
+                client.batch_execute("ROLLBACK").await.unwrap();
+            }
             return Box::new(client);
         }
         std::future::ready(()).await;
@@ -107,11 +112,48 @@ impl Place {
         Box::new(connection)
     }
 
+    /// Pushes in a transaction of the user's own.
+    pub async fn push_by_statement(&self, push: &PushStatement) -> JobId {
+        #[cfg(feature = "postgres")]
+        if self.is_postgres() {
+            let row =
+                connect(&self.location).await.query_one(push.sql(), &[&push.parameter()]).await;
+            return row.unwrap().get::<_, i64>(0).into();
+        }
+        std::future::ready(()).await;
+        let id = self
+            .sqlite_connection()
+            .query_row(push.sql(), [push.parameter()], |row| row.get::<_, i64>(0));
+        id.unwrap().into()
+    }
+
+    /// The first column of a query's rows, which is text.
+    pub async fn texts(&self, query: &str) -> Vec<String> {
+        #[cfg(feature = "postgres")]
+        if self.is_postgres() {
+            let rows = connect(&self.location).await.query(query, &[]).await.unwrap();
+            return rows.iter().map(|row| row.get(0)).collect();
+        }
+        std::future::ready(()).await;
+        let connection = self.sqlite_connection();
+        let mut statement = connection.prepare(query).unwrap();
+        statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    /// A place on the shared server, a relay to that, and the place's URL through the relay.
+    #[cfg(feature = "postgres")]
+    pub fn behind_relay() -> Option<(Self, test_postgres::Relay, String)> {
+        let (place, port) = (Self::postgres()?, test_postgres::Server::shared()?.port());
+        let relay = test_postgres::Relay::start(port);
+        let url = place.location.replace(&format!(":{port}/"), &format!(":{}/", relay.port()));
+        Some((place, relay, url))
+    }
+
     /// Stores dead jobs of a kind that no worker knows.
     pub async fn add_dead_jobs(&self, jobs: u64) {
         self.sql(&format!(
             "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {jobs})
-             INSERT INTO retry_jobs (kind, state, state_time, created_at, tries, args)
+             INSERT INTO retry_jobs (kind, status, finished_at, created_at, tries, args)
              SELECT 'old', 'dead', 1, 1, 1, '{{}}' FROM numbers"
         ))
         .await;
@@ -141,6 +183,10 @@ impl Clock {
 
     pub fn advance(&self, by: Duration) {
         *self.0.lock().unwrap() += by;
+    }
+
+    pub fn step_back(&self, by: Duration) {
+        *self.0.lock().unwrap() -= by;
     }
 }
 

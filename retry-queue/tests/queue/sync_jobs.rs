@@ -55,7 +55,7 @@ fn the_outcome_is_on_disk_once_the_runtime_has_been_dropped() {
     drop(runtime);
     let read = |row: &rusqlite::Row<'_>| Ok((row.get(0)?, row.get(1)?));
     let stored =
-        place.sqlite_connection().query_row("SELECT state, result FROM retry_jobs", [], read);
+        place.sqlite_connection().query_row("SELECT status, result FROM retry_jobs", [], read);
     assert_eq!(stored, Ok(("succeeded".to_owned(), "7".to_owned())));
 }
 

@@ -140,7 +140,7 @@ on_each_store! {
         let id = queue.push(BlockedJob::new()).await.unwrap();
         let reclaim = async {
             log.until("began").await;
-            place.sql("UPDATE retry_jobs SET claim = claim + 1, state = 'dead'").await;
+            place.sql("UPDATE retry_jobs SET version = version + 1, status = 'dead', tries = 1, finished_at = 1").await;
             barrier.wait();
         };
         let worker = Worker::new(&queue).register::<BlockedJob>().context(log.clone());

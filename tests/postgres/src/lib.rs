@@ -12,7 +12,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::sync::OnceLock;
 
 pub use pgbouncer::PgBouncer;
-pub use relay::Relay;
+pub use relay::{Mishap, Relay};
 use tempfile::TempDir;
 
 /// A server on loopback with a directory of its own. Dropping it stops it and removes its files.

@@ -161,12 +161,15 @@ pub enum StoreCommand {
 
     /// Bring the store's tables up to date
     ///
-    /// Opening a queue does this too. Run it as the tables' owner, before a deploy, if the programs'
-    /// own role may not alter them. Programs of the earlier release keep working.
+    /// It creates the tables in an empty database. An upgrade locks programs of earlier releases out, so
+    /// stop them first. On PostgreSQL, run it as the tables' owner.
     Migrate {
         /// Print the SQL, and change nothing
         #[arg(long)]
         sql: bool,
+        /// Upgrade although older workers hold leases; their jobs run again, and lose no try
+        #[arg(long, conflicts_with = "sql")]
+        force: bool,
     },
 }
 

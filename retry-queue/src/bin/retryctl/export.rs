@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
+use retry_queue::__operator::export::{Setting, settings};
 use retry_queue::__operator::{jobs, paused_kinds};
 use retry_queue::{Filter, Queue};
 
@@ -17,15 +18,20 @@ const MAX_PAGE: usize = 128;
 const ATOMIC_WRITE: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
 
 pub async fn export(queue: &Queue, selection: &Selection, output: &mut Output) -> Result<()> {
-    write_jobs(queue, checked(queue, selection, output).await?).await?;
+    let filter = checked(queue, selection, output).await?;
+    if filter == Filter::all() {
+        return write(queue, filter, settings(queue).await?).await;
+    }
+    write(queue, filter, Vec::new()).await?;
     for kind in paused_kinds(queue).await? {
+        let kind = printable(&kind);
         output
-            .note(&format!("`{}` is paused, which an export does not carry.", printable(&kind)))?;
+            .note(&format!("`{kind}` is paused, which only an export with no filter carries."))?;
     }
     Ok(())
 }
 
-async fn write_jobs(queue: &Queue, filter: Filter) -> Result<()> {
+async fn write(queue: &Queue, filter: Filter, settings: Vec<Setting>) -> Result<()> {
     // It would be drawn between the lines.
     let (progress, mut count) = ((!io::stdout().is_terminal()).then(|| spinner("Exporting")), 0);
     let mut output = UnfinishedLines { file: unbuffered_stdout()?, pending: Vec::new() };
@@ -43,6 +49,9 @@ async fn write_jobs(queue: &Queue, filter: Filter) -> Result<()> {
         }
         let size = (PAGE_BYTES / longest).clamp(1, MAX_PAGE);
         page = queue.list(filter.clone().after(last).limit(size.try_into()?)).await?;
+    }
+    for setting in settings {
+        output.add(&json_line(&setting)?)?;
     }
     Ok(output.finish()?)
 }

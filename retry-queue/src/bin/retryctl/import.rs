@@ -8,12 +8,14 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use retry_queue::__operator::export::{self, Setting};
 use retry_queue::__operator::jobs;
 use retry_queue::{ErrorKind, ImportIds, JobId, JobRecord, Queue};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::arguments::ImportArguments;
-use crate::output::{Output, spinner};
+use crate::output::{Output, printable, spinner};
 use crate::store::{self, Store};
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -24,9 +26,19 @@ type Numbered = (usize, JobRecord);
 
 pub async fn import(store: &Store, arguments: &ImportArguments, output: &mut Output) -> Result<()> {
     // Read first, so that a bad file leaves no new store behind.
-    let records = read(&arguments.file)?;
+    let (records, settings) = read(&arguments.file)?;
+    let paused = settings
+        .iter()
+        .filter_map(|it| if let Setting::Paused(kind) = it { Some(printable(kind)) } else { None });
+    let paused: Vec<String> = paused.collect();
     let count = records.len();
-    let ids = save(&open_store(store, arguments).await?, records, arguments).await?;
+    let ids = save(&open_store(store, arguments).await?, records, settings, arguments).await?;
+    for kind in paused {
+        output.note(&format!(
+            "`{kind}` {} paused, as in the export.",
+            if arguments.dry_run { "would be" } else { "is" }
+        ))?;
+    }
     let (summary, count_text) = (json!({ "imported": count, "ids": ids }), jobs(count as u64));
     if arguments.dry_run {
         return output.print(&json!({ "imported": count, "dry_run": true }), || {
@@ -58,7 +70,7 @@ async fn open_store(
     }
 }
 
-fn read(path: &Path) -> Result<Vec<Numbered>> {
+fn read(path: &Path) -> Result<(Vec<Numbered>, Vec<Setting>)> {
     let is_stdin = path == Path::new("-");
     if is_stdin && io::stdin().is_terminal() {
         return crate::usage("name the file to import, or pipe it in");
@@ -95,12 +107,11 @@ fn decode(input: impl Read) -> Result<Vec<u8>> {
 }
 
 /// A record may span lines, as after `jq .`.
-fn parse(text: &[u8], progress: impl Fn(usize)) -> Result<Vec<Numbered>> {
-    let mut stream = serde_json::Deserializer::from_slice(text).into_iter::<JobRecord>();
-    let mut records = Vec::new();
-    let (mut line, mut counted) = (1, 0);
+fn parse(text: &[u8], progress: impl Fn(usize)) -> Result<(Vec<Numbered>, Vec<Setting>)> {
+    let (mut records, mut settings) = (Vec::new(), Vec::new());
+    let (mut line, mut counted, mut end) = (1, 0, 0);
     loop {
-        let start = text.len() - text[stream.byte_offset()..].trim_ascii_start().len();
+        let start = text.len() - text[end..].trim_ascii_start().len();
         line += text[counted..start].split(|byte| *byte == b'\n').count() - 1;
         counted = start;
         if text.get(start) == Some(&b'[') {
@@ -108,18 +119,41 @@ fn parse(text: &[u8], progress: impl Fn(usize)) -> Result<Vec<Numbered>> {
                 "line {line}: expected one job to a line, not an array; `jq -c '.[]'` converts it"
             );
         }
-        let Some(record) = stream.next() else { return Ok(records) };
-        let record = record.with_context(|| format!("line {line}"))?;
+        if let Some((Ok(setting), length)) = first::<Setting>(&text[start..]) {
+            setting.check().with_context(|| format!("line {line}"))?;
+            settings.push(setting);
+            end = start + length;
+            continue;
+        }
+        let Some((record, length)) = first::<JobRecord>(&text[start..]) else {
+            return Ok((records, settings));
+        };
+        let placed = |error| first_fault(&text[..start], &text[start..]).unwrap_or(error);
+        let record = record.map_err(placed).with_context(|| format!("line {line}"))?;
+        end = start + length;
         ensure!(record.args.as_str().starts_with('{'), "line {line}: `args` must be an object");
         records.push((line, record));
         progress(start);
     }
 }
 
+/// The first value in `text`, and its length.
+fn first<T: DeserializeOwned>(text: &[u8]) -> Option<(serde_json::Result<T>, usize)> {
+    let mut stream = serde_json::Deserializer::from_slice(text).into_iter();
+    Some((stream.next()?, stream.byte_offset()))
+}
+
+/// The error of the record that `rest` starts with, with its line and column counted from before it.
+fn first_fault(before: &[u8], rest: &[u8]) -> Option<serde_json::Error> {
+    let blanks = before.iter().map(|byte| if *byte == b'\n' { b'\n' } else { b' ' });
+    first::<JobRecord>(&blanks.chain(rest.iter().copied()).collect::<Vec<u8>>())?.0.err()
+}
+
 /// Returns no ids in a dry run.
 async fn save(
     queue: &Queue,
     records: Vec<Numbered>,
+    settings: Vec<Setting>,
     arguments: &ImportArguments,
 ) -> Result<Vec<JobId>> {
     let _progress = spinner(format!("Importing {}", jobs(records.len() as u64)));
@@ -131,11 +165,10 @@ async fn save(
         record
     });
     let ids = if arguments.new_ids { ImportIds::New } else { ImportIds::Keep };
-    let stored = if arguments.dry_run {
-        queue.preview_import(records, ids).await.map(|()| Vec::new())
-    } else {
-        queue.import(records, ids).await
-    };
+    let stored = export::import(queue, records, settings, ids, arguments.dry_run).await;
+    if stored.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown) {
+        return Ok(stored?);
+    }
     let line_of = |id| lines.iter().rfind(|(_, other)| *other == id).map_or(0, |(line, _)| *line);
     let stored = stored.map_err(|error| match error.kind() {
         ErrorKind::InvalidJob => anyhow!("line {}: {error}", latest_line.get()),

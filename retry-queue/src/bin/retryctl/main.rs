@@ -137,6 +137,6 @@ async fn run(command: StoreCommand, store: &Store, output: &mut Output) -> Resul
             export::export(&store.read().await?, &selection, output).await
         }
         StoreCommand::Import(arguments) => import::import(store, &arguments, output).await,
-        StoreCommand::Migrate { sql } => migrate::migrate(store, sql, output).await,
+        StoreCommand::Migrate { sql, force } => migrate::migrate(store, sql, force, output).await,
     }
 }

@@ -13,9 +13,8 @@ use crate::output::{Output, printable};
 pub struct Store(pub OsString);
 
 impl Store {
-    /// Never upgrades the store.
     pub async fn read(&self) -> Result<Queue, Error> {
-        options().upgrade(false).open(&self.0).await
+        options().open(&self.0).await
     }
 
     /// Acts as the login name.
@@ -29,9 +28,10 @@ impl Store {
     }
 }
 
+/// Only `migrate` upgrades a store.
 pub fn options() -> OpenOptions {
     // Whoever exported the jobs may have raised the limit on their size.
-    Queue::options().create(false).max_json_bytes(usize::MAX)
+    Queue::options().create(false).upgrade(false).max_json_bytes(usize::MAX)
 }
 
 pub async fn find(queue: &Queue, id: JobId) -> Result<JobRecord> {

@@ -73,10 +73,11 @@ fn remarks(stats: &KindStats) -> impl Iterator<Item = String> {
     let paused = stats.paused.then(|| "paused".to_owned());
     let lapsed =
         (stats.lapsed > 0).then(|| format!("{} running with a lapsed lease", stats.lapsed));
-    let schedules = stats
-        .schedules
-        .iter()
-        .map(|it| format!("scheduled {}, next {}", it.schedule, relative(it.next_tick_at)));
+    let schedules =
+        stats.schedules.iter().map(|it| match it.has_worker.then(|| relative(it.next_tick_at)) {
+            Some(next) => format!("scheduled {}, next {next}", it.schedule),
+            None => format!("scheduled {}, on no worker", it.schedule),
+        });
     paused
         .into_iter()
         .chain(lapsed)

@@ -10,7 +10,7 @@ use crate::__operator::{exactly, timestamp};
 use crate::State;
 use crate::dashboard::parameters::Parameters;
 use crate::dashboard::problem::Result;
-use crate::store::activity::{CountActivity, Span};
+use crate::store::operator::activity::{CountActivity, Span};
 
 const HEIGHT: u64 = 1000;
 const BAR: usize = 10;

@@ -12,7 +12,7 @@ use crate::dashboard::parameters::{Parameters, invalid};
 use crate::dashboard::problem::Result;
 use crate::dashboard::selection::FILTERS;
 use crate::dashboard::{App, DashboardUser};
-use crate::store::claim::random_token;
+use crate::store::leases::random_token;
 use crate::{Change, JobId};
 
 /// `fixed` goes in the URL, since a browser would rewrite the line ends of a hidden field.

@@ -104,7 +104,9 @@ fn row(visit: &Visit, stats: &KindStats) -> Markup {
                 a href=(jobs(&of_kind)) { (line(&stats.kind)) }
                 @if stats.paused { " " span.flag { "paused" } }
                 @if stats.lapsed > 0 { " " span.flag { (number(stats.lapsed)) " with a lapsed lease" } }
-                @for it in &stats.schedules { small { (line(&it.schedule)) ", next " (time(it.next_tick_at)) } }
+                @for it in &stats.schedules { small {
+                    (line(&it.schedule)) @if it.has_worker { ", next " (time(it.next_tick_at)) } @else { ", on no worker" }
+                } }
             }
             @for &state in State::ALL {
                 td.count.(state).none[stats.count(state) == 0] data-label=(capital(state.as_str())) {

@@ -1,13 +1,13 @@
-//! The advisory locks that keep two transactions from handing out the same key.
+//! The advisory locks behind [`Transaction::guard`](crate::store::Transaction::guard).
 //!
-//! One lock stands for all keys, and programs of format 1 know no other. A transaction with few keys
-//! shares that one, and locks each of its own.
+//! One lock stands for all keys and unique values. A transaction with few of them shares that one, and locks
+//! each of its own.
 
 use std::collections::BTreeSet;
 use std::hash::Hasher;
 
 use super::LOCK_SPACE;
-use crate::store::Keys;
+use crate::store::{Lock, Locks};
 
 /// The server's table of locks has room for 64 a connection on average, and few connections hold any.
 const MAX_KEYS: usize = 128;
@@ -16,17 +16,17 @@ const MAX_KEYS: usize = 128;
 const TABLE: &str = "'retry_jobs'::regclass::oid";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Locks {
+pub(super) enum Guards {
     /// Hashes of keys. They are taken in order, so two transactions that wait cannot deadlock.
     Of(BTreeSet<u64>),
     All,
 }
 
-impl Locks {
+impl Guards {
     pub(super) const NONE: Self = Self::Of(BTreeSet::new());
 
-    pub(super) fn and(&self, keys: Keys<'_>) -> Self {
-        let (Self::Of(held), Keys::These(keys)) = (self, keys) else { return Self::All };
+    pub(super) fn and(&self, keys: Locks<'_>) -> Self {
+        let (Self::Of(held), Locks::These(keys)) = (self, keys) else { return Self::All };
         let mut hashes = held.clone();
         for key in keys {
             hashes.insert(hash(key));
@@ -62,10 +62,12 @@ impl Locks {
     }
 }
 
-/// It is part of format 2: all programs that share a store must agree on it.
-fn hash(key: &str) -> u64 {
+/// It is part of the format: all programs that share a store must agree on it.
+fn hash(lock: &Lock<'_>) -> u64 {
     let mut hasher = fnv::FnvHasher::default();
-    hasher.write(key.as_bytes());
+    for part in [lock.kind, "\0", lock.name] {
+        hasher.write(part.as_bytes());
+    }
     hasher.finish() >> 1
 }
 

@@ -1,77 +1,105 @@
 //! Creates or upgrades the tables.
 
+use std::time::Duration;
+
 use retry_core::retry;
 use tokio_postgres::error::SqlState;
 
 use super::transaction::{Begin, PostgresTransaction};
-use super::{LOCK_SPACE, Postgres};
+use super::{LOCK_SPACE, Postgres, session_sql};
 use crate::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::format::{Found, needs_upgrade};
-use crate::store::{Access, Plan, Transaction, sql};
+use crate::store::format::{self, Found, Outcome, Step, needs_upgrade};
+use crate::store::sql::{Dialect, Statement, values};
+use crate::store::{Access, Plan, Transaction};
 
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
+const OUR_TABLES: Statement<'_> = Statement::of_text(session_sql("OUR_TABLES"));
+const FORMAT: Statement<'_> = Statement::of_text(session_sql("FORMAT"));
+const LIVE_LEASES: Statement<'_> = Statement::of_text(session_sql("LIVE_LEASES"));
+const SCHEMA: &str = session_sql("SCHEMA");
 
-/// While `ALTER TABLE` waits for its lock, every worker waits behind it.
-pub(super) const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
+/// While a migration waits for its lock, every worker waits behind it.
+const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms';";
+/// A step takes as long as the table is large.
+const STEP_LIMIT: Duration = Duration::from_secs(86_400);
 
-/// Not `to_regclass`, whose cache may predate the lock that we waited for.
-const OUR_TABLES: &str = "
-    SELECT tablename::text FROM pg_tables
-    WHERE tablename IN ('retry_format', 'retry_jobs') AND schemaname = ANY(current_schemas(false))";
-
-const FORMAT: &str = "
-    SELECT version, (to_jsonb(retry_format) ->> 'revision')::bigint AS revision FROM retry_format
-    ORDER BY version DESC";
-
-const SCHEMA: &str =
-    "SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'retry_jobs'::regclass";
-
-/// Returns the quoted name of the schema that holds the queue, and the migrations that it was told
-/// to leave undone.
+/// Also returns the quoted name of the schema that holds the queue.
 #[retry(deadline = "1m", backoff = "exp(200ms, max = 2s, jitter = equal)", on = [Contention])]
-pub(super) async fn migrate(
-    store: &Postgres,
-    options: &OpenOptions,
-) -> Result<(String, &'static [&'static str])> {
+pub(super) async fn migrate(store: &Postgres, options: &OpenOptions) -> Result<(String, Outcome)> {
     let mut tx = store.begin(Begin::new(Access::Write, Plan::Free, None)).await?;
     // One character that the server cannot store would fail a worker's whole batch, for ever.
-    let encoding = tx.execute("SHOW server_encoding").await?.unwrap_or_default();
+    let encoding = tx.script("SHOW server_encoding").await?.unwrap_or_default();
     if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
         let message = format!("the database's encoding is {encoding}, and a queue needs UTF8");
         return Err(Error::new(ErrorKind::Storage, message));
     }
     // Workers that start together take turns, and all but the first find nothing to do.
-    tx.execute(&format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, 0)")).await?;
+    tx.script(&format!("SELECT pg_advisory_xact_lock({LOCK_SPACE}, 0)")).await?;
     let found = inspect(&mut tx).await?;
-    let mut missing = found.missing(MIGRATIONS, options)?;
-    if !missing.is_empty() && found.may_migrate(options) {
-        let script = format!("{LOCK_TIMEOUT};\n{}", missing.join("\n"));
-        tx.execute(&script).await.map_err(|error| explain(error, found))?;
-        missing = &[];
+    let steps = found.steps(Dialect::Postgres, options)?;
+    if options.migration.only_script {
+        let find_schema =
+            if found == Found::Nothing { "SELECT quote_ident(current_schema)" } else { SCHEMA };
+        let schema = tx.script(find_schema).await?.unwrap_or_default();
+        let begin = format!("BEGIN;\nSET LOCAL search_path = {schema};\n{LOCK_TIMEOUT}");
+        return Ok((schema, format::script(&begin, &steps, "COMMIT;")));
     }
-    let schema = tx.execute(SCHEMA).await?.unwrap_or_default();
-    tx.commit().await.map(|()| (schema, missing))
+    if found.outcome() == Outcome::Upgraded {
+        upgrade(&mut tx, steps, options).await.map_err(explain)?;
+    } else {
+        for (_, script) in steps {
+            tx.script(script).await?;
+        }
+    }
+    let schema = tx.script(SCHEMA).await?.unwrap_or_default();
+    tx.commit("").await.map(|()| (schema, found.outcome()))
 }
 
-fn explain(error: Error, found: Found) -> Error {
-    let code = super::error::code(&error);
-    match found {
-        Found::Queue { .. } if code == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
-            needs_upgrade("this role may not alter its tables").caused_by(error)
-        }
-        Found::Queue { .. } => error.context("cannot upgrade the queue's tables"),
-        Found::Nothing | Found::ForeignTable => error,
+async fn upgrade(
+    tx: &mut PostgresTransaction,
+    steps: Vec<Step>,
+    options: &OpenOptions,
+) -> Result<()> {
+    // The `ALTER` changes nothing. It fails for a role that does not own the table, before the lock stops anyone.
+    tx.script(&format!(
+        "{LOCK_TIMEOUT} ALTER TABLE retry_jobs RESET (fillfactor); LOCK retry_jobs"
+    ))
+    .await?;
+    let live: Vec<i64> = tx.query(LIVE_LEASES, &values![tx.now()]).await?;
+    options.migration.check_leases(live[0])?;
+    tx.set_statement_limit(STEP_LIMIT).await?;
+    for (step, script) in steps {
+        options.migration.report(step);
+        tx.script(script).await?;
+    }
+    Ok(())
+}
+
+fn explain(error: Error) -> Error {
+    match super::error::code(&error) {
+        Some(&SqlState::INSUFFICIENT_PRIVILEGE) => needs_upgrade(
+            "this role may not alter its tables, so have their owner run `retryctl migrate`",
+        )
+        .caused_by(error),
+        _ if error.kind() == ErrorKind::NeedsUpgrade => error,
+        _ => error.context("cannot upgrade the queue's tables, and left them as they were"),
+    }
+}
+
+/// Fails if there is no queue.
+pub(super) async fn schema_of_queue(store: &Postgres) -> Result<String> {
+    let mut tx = store.begin(Begin::new(Access::Read, Plan::Free, None)).await?;
+    match inspect(&mut tx).await? {
+        Found::Queue { .. } => Ok(tx.script(SCHEMA).await?.unwrap_or_default()),
+        _ => Err(Error::new(ErrorKind::NotAQueue, "the database holds no queue")),
     }
 }
 
 async fn inspect(tx: &mut PostgresTransaction) -> Result<Found> {
-    let tables: Vec<String> = sql::column(tx.query(OUR_TABLES, &[]).await?, "tablename")?;
+    let tables: Vec<String> = tx.query(OUR_TABLES, &[]).await?;
     if !tables.iter().any(|table| table == "retry_format") {
         return Ok(if tables.is_empty() { Found::Nothing } else { Found::ForeignTable });
     }
-    let Some(mut row) = tx.query(FORMAT, &[]).await?.into_iter().next() else {
-        return Ok(Found::ForeignTable);
-    };
-    Ok(Found::Queue { oldest_reader: row.take("version")?, revision: row.take("revision")? })
+    let format = tx.query(FORMAT, &[]).await?.into_iter().next();
+    Ok(format.map_or(Found::ForeignTable, |(version, revision)| Found::Queue { version, revision }))
 }

@@ -1,6 +1,7 @@
 //! The PostgreSQL store. It keeps no state in a session, not even prepared statements, so that it
 //! works through a pooler in transaction mode.
 
+mod commit;
 mod connect;
 mod error;
 mod key_locks;
@@ -8,11 +9,11 @@ mod listen;
 mod migrate;
 mod moved;
 mod parameters;
-mod statements;
 mod target;
 mod tls;
 mod transaction;
 mod url;
+mod values;
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -26,11 +27,13 @@ use tokio::task::JoinSet;
 
 use self::connect::Connector;
 use self::error::OrStorageError;
-use self::key_locks::Locks;
+use self::key_locks::Guards;
 pub(super) use self::moved::check_has_not_moved;
 pub(super) use self::target::Target;
 use self::transaction::{Begin, PostgresTransaction};
-use super::{Operation, TimeLimits, Traits};
+use super::format::Outcome;
+use super::sql::section;
+use super::{Access, Operation, TimeLimits, Traits};
 use crate::OpenOptions;
 use crate::error::{Error, Result};
 use crate::time::{self, Clock, Micros};
@@ -45,35 +48,28 @@ const POOL_WAIT: Duration = Duration::from_secs(30);
 /// A connection from the pool that takes longer than this to begin has gone silent while it lay there.
 const STALE_AFTER: Duration = Duration::from_secs(2);
 
+/// A statement of `session.sql`, which only PostgreSQL has.
+const fn session_sql(name: &str) -> &'static str {
+    section(include_str!("session.sql"), name).expect("session.sql has the statement")
+}
+
 pub(crate) struct Postgres {
     pool: Pool<Connector>,
     clock: Option<Clock>,
-    /// Quoted.
-    schema: String,
-    /// Without and with a unique value. They name the schema, as the user's connection may search
-    /// another one first.
-    push_sql: [&'static str; 2],
+    /// It names the schema, as the user's connection may search another one first.
+    push_statement: &'static str,
     arrivals: watch::Sender<()>,
     /// Started for the first worker, and stopped on drop.
     listener: OnceLock<JoinSet<()>>,
 }
 
 impl Postgres {
-    /// Also returns the migrations that it was told to leave undone.
-    pub(super) async fn open(
-        target: Target,
-        options: &OpenOptions,
-    ) -> Result<(Self, &'static [&'static str])> {
+    pub(super) async fn open(target: Target, options: &OpenOptions) -> Result<(Self, Outcome)> {
         let store =
             Self::new(Connector::new(target), options.max_connections, options.clock.clone());
-        let (schema, missing) = migrate::migrate(&store, options).await?;
-        let push_sql = [statements::PUSH, statements::PUSH_UNIQUE].map(|sql| {
-            let parts = sql
-                .split("schema_as_text.")
-                .map(|part| part.replace("schema.", &format!("{schema}.")));
-            intern(parts.collect::<Vec<_>>().join(&format!("{}.", schema.replace('\'', "''"))))
-        });
-        Ok((Self { schema, push_sql, ..store }, missing))
+        let (schema, outcome) = migrate::migrate(&store, options).await?;
+        let push_statement = intern(format!(include_str!("push-statement.sql"), schema = schema));
+        Ok((Self { push_statement, ..store }, outcome))
     }
 
     fn new(connector: Connector, connections: usize, clock: Option<Clock>) -> Self {
@@ -81,16 +77,15 @@ impl Postgres {
         Self {
             pool: pool.expect("the pool has a runtime"),
             clock,
-            schema: String::new(),
-            push_sql: [""; 2],
+            push_statement: "",
             arrivals: watch::Sender::new(()),
             listener: OnceLock::new(),
         }
     }
 
     /// It connects when it is first used, on that runtime.
-    pub(super) fn with_own_connection(&self) -> Self {
-        Self::new(self.pool.manager().clone(), 1, self.clock.clone())
+    pub(super) fn with_own_pool(&self, connections: usize) -> Self {
+        Self::new(self.pool.manager().clone(), connections, self.clock.clone())
     }
 
     pub(super) async fn run<O: Operation>(
@@ -109,16 +104,19 @@ impl Postgres {
         operation: &O,
         begin: Begin,
     ) -> Result<O::Output> {
-        let mut locks = Locks::NONE;
+        let mut locks = Guards::NONE;
         loop {
             let mut tx = self.begin(begin).await?;
             tx.wait_for(locks.clone()).await?;
             match operation.run(&mut tx).await {
-                Ok(output) => return tx.commit().await.map(|()| output),
+                Ok(output) if O::ACCESS == Access::ConfirmedWrite => {
+                    return commit::confirmed(self, tx).await.map(|()| output);
+                }
+                Ok(output) => return tx.commit("").await.map(|()| output),
                 Err(error) => {
                     let missed = tx.missed_locks().ok_or(error)?;
-                    // Each run may want other keys, but none can miss with all of them.
-                    locks = if locks == Locks::NONE { missed } else { Locks::All };
+                    // Each run may want other keys, so after a second conflict it takes the lock of all.
+                    locks = if locks == Guards::NONE { missed } else { Guards::All };
                 }
             }
             tx.roll_back().await?;
@@ -134,8 +132,8 @@ impl Postgres {
             let is_reused = Object::metrics(&connection).recycle_count > 0;
             let limit = if is_reused { STALE_AFTER } else { POOL_WAIT };
             let limit = begin.connect_limit.map_or(limit, |given| given.min(limit));
-            let now = || self.injected_now();
-            match PostgresTransaction::begin(connection, begin, limit, search_path, now).await {
+            let clock = self.clock.clone();
+            match PostgresTransaction::begin(connection, begin, limit, search_path, clock).await {
                 // Nothing has been asked yet, and that connection has left the pool.
                 Err(error) if is_reused && is_connection_failure(&error) => self.note(&error),
                 result => return result,
@@ -160,17 +158,12 @@ impl Postgres {
         arrivals
     }
 
-    pub(super) fn push_sql(&self, is_unique: bool) -> &'static str {
-        self.push_sql[usize::from(is_unique)]
+    pub(super) fn push_statement(&self) -> &'static str {
+        self.push_statement
     }
 
     pub(super) fn injected_now(&self) -> Option<Micros> {
         self.clock.as_ref().map(|clock| time::from_system(clock()))
-    }
-
-    #[cfg(feature = "cli")]
-    pub(super) fn begin_upgrade_script(&self) -> String {
-        format!("BEGIN;\nSET LOCAL search_path = {};\n{};\n", self.schema, migrate::LOCK_TIMEOUT)
     }
 }
 

@@ -1,8 +1,7 @@
 //! Keeps a program from leaving its jobs behind. Version 0.1 ignored some of the `PG…` variables, so the
 //! same URL and environment may now lead to another database or schema.
 
-use super::{Postgres, Target};
-use crate::OpenOptions;
+use super::{Connector, Postgres, Target, migrate};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Fails if there is a queue where version 0.1 went, unless `url` still leads to that queue.
@@ -29,8 +28,7 @@ pub(crate) async fn check_has_not_moved(
     Err(Error::new(ErrorKind::InvalidLocation, message))
 }
 
+/// Of any format.
 async fn schema_of_queue(target: Target) -> Result<String> {
-    let (store, _) =
-        Postgres::open(target, &OpenOptions::new().create(false).upgrade(false)).await?;
-    Ok(store.schema)
+    migrate::schema_of_queue(&Postgres::new(Connector::new(target), 1, None)).await
 }

@@ -12,7 +12,7 @@ use super::error::describe;
 use super::parameters::split_search_path;
 use super::tls::{self, Verify};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::claim::random_token;
+use crate::store::leases::random_token;
 
 const DEFAULT_PORT: u16 = 5432;
 

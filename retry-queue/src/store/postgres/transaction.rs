@@ -1,8 +1,5 @@
 //! PostgreSQL's side of [`Transaction`].
 
-use std::collections::HashSet;
-use std::iter::once;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use deadpool::managed::Object;
@@ -12,38 +9,33 @@ use tokio_postgres::types::{ToSql, Type};
 
 use super::connect::{Connector, last_value};
 use super::error::{OrStorageError, timeout};
-use super::key_locks::Locks;
-use super::statements;
+use super::key_locks::Guards;
+use super::values::{self, Typed};
+use super::{LOCK_SPACE, commit, session_sql};
 use crate::JobId;
 use crate::error::{Error, Result};
-use crate::store::due::Line;
-use crate::store::insert::NewJob;
-use crate::store::settlement::Settlement;
-use crate::store::sql::{self, Cell, Dialect, Row, Value};
-use crate::store::{Access, Began, Keys, Plan, TimeLimits, Traits, Transaction};
-use crate::time::Micros;
+use crate::store::sql::{Dialect, FromRow, Statement, Value};
+use crate::store::{Access, Began, Locks, Plan, TimeLimits, Traits, Transaction};
+use crate::time::{self, Clock, Micros};
+
+const NOW: &str = session_sql("NOW");
+const COMMIT_TO_DISK: &str = session_sql("COMMIT_TO_DISK");
+const PLAN_BY_INDEX: &str = session_sql("PLAN_BY_INDEX");
+const END_FROZEN_TRANSACTIONS: Statement<'_> =
+    Statement::of_text(session_sql("END_FROZEN_TRANSACTIONS"));
+
+/// The first half of the advisory lock whose second half is a transaction's time limit.
+const TIME_LIMIT_SPACE: i32 = LOCK_SPACE + 1;
 
 /// A statement that takes longer than this has lost its connection.
 const BY_INDEX_LIMIT: Duration = Duration::from_secs(30);
 const SCAN_LIMIT: Duration = Duration::from_secs(300);
+/// How long the server lets a write rest between two statements: its statements' limit, within these.
+const IDLE_LIMITS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(5));
 
-/// A process that stalls inside a transaction must not hold its locks for long, and a commit must
-/// reach the disk even where the server's default says otherwise.
-const WRITE_SETTINGS: &str = "
-    SET LOCAL idle_in_transaction_session_timeout = '5s';
-    SELECT set_config('synchronous_commit', 'local', true)
-    WHERE current_setting('synchronous_commit') = 'off';";
-
-/// Leaves the planner nothing but nested index scans. Parallel workers would be forked for each page
-/// of a scan, which takes longer than to read it.
-const BY_INDEX_SETTINGS: &str = "
-    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
-    SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off;
-    SET LOCAL enable_material = off; SET LOCAL jit = off;
-    SET LOCAL max_parallel_workers_per_gather = 0;";
-
-const NOW: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
+/// A batch is split so that no statement passes these by more than a row.
+const MAX_ROWS: usize = 8192;
+const MAX_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Begin {
@@ -70,32 +62,45 @@ impl Begin {
             let escaped = path.replace('\\', "\\\\").replace('\'', "''");
             format!("SELECT set_config('search_path', E'{escaped}', true);")
         });
+        let (limit, idle_limit) = (
+            self.statement_limit.as_millis(),
+            self.statement_limit.clamp(IDLE_LIMITS.0, IDLE_LIMITS.1).as_millis(),
+        );
+        let begin = match self.access {
+            Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ;".to_owned(),
+            // A process that stands still inside a write must not hold its locks for long.
+            _ => format!(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; {COMMIT_TO_DISK}
+                 SET LOCAL idle_in_transaction_session_timeout = {idle_limit};
+                 SELECT pg_advisory_xact_lock_shared({TIME_LIMIT_SPACE}, {limit});"
+            ),
+        };
         [
-            "BEGIN ISOLATION LEVEL READ COMMITTED;",
+            &*begin,
             &search_path.unwrap_or_default(),
-            // Or the server would go on waiting for a lock after we have given up.
-            &format!("SET LOCAL statement_timeout = {};", self.statement_limit.as_millis()),
-            if self.access == Access::Read { "" } else { WRITE_SETTINGS },
-            if self.plan == Plan::Free { "" } else { BY_INDEX_SETTINGS },
+            // Without the limit, the server would go on waiting for a lock after we have given up.
+            &format!("SET LOCAL statement_timeout = {limit}; SET LOCAL jit = off;"),
+            if self.plan == Plan::Free { "" } else { PLAN_BY_INDEX },
             NOW,
         ]
         .concat()
     }
 }
 
-pub(super) struct PostgresTransaction {
+pub(crate) struct PostgresTransaction {
     /// Goes back to the pool only once the transaction has ended cleanly.
     connection: Option<Object<Connector>>,
     limit: Duration,
-    held: Locks,
-    /// Once it holds rows or keys that another lock's holder may need, waiting could deadlock.
+    held: Guards,
+    /// After its first statement it may hold rows that another guard's holder needs, so waiting could deadlock.
     may_wait: bool,
-    missed: Option<Locks>,
+    missed: Option<Guards>,
     began: Began,
+    server_time: Micros,
+    round_trip: Duration,
+    clock: Option<Clock>,
     announced: bool,
 }
-
-type Typed<'a> = (Box<dyn ToSql + Send + Sync + 'a>, Type);
 
 impl PostgresTransaction {
     /// `limit` is for this first exchange with the server.
@@ -104,57 +109,75 @@ impl PostgresTransaction {
         begin: Begin,
         limit: Duration,
         search_path: Option<&str>,
-        injected_now: impl FnOnce() -> Option<Micros>,
+        clock: Option<Clock>,
     ) -> Result<Self> {
-        let times = Began { now: 0, real_now: 0, instant: Instant::now() };
         let mut tx = Self {
             connection: Some(connection),
             limit,
-            held: Locks::NONE,
+            held: Guards::NONE,
             may_wait: true,
             missed: None,
-            began: times,
+            began: Began { now: 0, real_now: 0, instant: Instant::now() },
+            server_time: 0,
+            round_trip: Duration::ZERO,
+            clock,
             announced: false,
         };
-        let real_now = tx.execute(&begin.script(search_path)).await?;
-        tx.began.real_now = real_now.and_then(|text| text.parse().ok()).unwrap_or_default();
-        tx.began.now = injected_now().unwrap_or(tx.began.real_now);
-        tx.limit = begin.statement_limit;
+        let server_time = tx.script(&begin.script(search_path)).await?;
+        tx.server_time = server_time.and_then(|text| text.parse().ok()).unwrap_or_default();
+        (tx.began.real_now, tx.began.now) =
+            (tx.server_time, tx.injected_now().unwrap_or(tx.server_time));
+        (tx.round_trip, tx.limit) = (tx.began.instant.elapsed(), begin.statement_limit);
         Ok(tx)
     }
 
-    pub(super) async fn wait_for(&mut self, locks: Locks) -> Result<()> {
-        if locks != Locks::NONE {
-            self.execute(&locks.wait()).await?;
-            (self.held, self.may_wait) = (locks, false);
+    /// When it began, by the server's own clock.
+    pub(super) fn server_time(&self) -> Micros {
+        self.server_time
+    }
+
+    pub(super) async fn wait_for(&mut self, guards: Guards) -> Result<()> {
+        if guards != Guards::NONE {
+            self.script(&guards.wait()).await?;
+            (self.held, self.may_wait) = (guards, false);
         }
         Ok(())
     }
 
-    pub(super) async fn commit(self) -> Result<()> {
-        let sql = if self.announced { "NOTIFY retry_jobs; COMMIT" } else { "COMMIT" };
-        self.end(sql).await
+    pub(super) async fn set_statement_limit(&mut self, limit: Duration) -> Result<()> {
+        self.limit = limit;
+        self.script(&format!("SET LOCAL statement_timeout = {}", limit.as_millis())).await.map(drop)
+    }
+
+    /// Runs `last_statement` in the same exchange with the server.
+    pub(super) async fn commit(self, last_statement: &str) -> Result<()> {
+        let notify = if self.announced { "NOTIFY retry_jobs;" } else { "" };
+        self.end(&format!("{last_statement}{notify}COMMIT")).await
     }
 
     pub(super) async fn roll_back(self) -> Result<()> {
         self.end("ROLLBACK").await
     }
 
-    /// The locks to wait for first when the operation is run again, if it failed for want of one.
-    pub(super) fn missed_locks(&mut self) -> Option<Locks> {
+    /// The guards to wait for first when the operation is run again, if it failed for want of one.
+    pub(super) fn missed_locks(&mut self) -> Option<Guards> {
         self.missed.take()
     }
 
     /// Runs a script, and returns the first column of its last row.
-    pub(super) async fn execute(&self, script: &str) -> Result<Option<String>> {
+    pub(super) async fn script(&self, script: &str) -> Result<Option<String>> {
         let messages = self.answer(self.client().simple_query(script)).await?;
         Ok(last_value(&messages).map(str::to_owned))
     }
 
     async fn end(mut self, sql: &str) -> Result<()> {
-        self.execute(sql).await?;
+        self.script(sql).await?;
         self.connection = None;
         Ok(())
+    }
+
+    fn injected_now(&self) -> Option<Micros> {
+        self.clock.as_ref().map(|clock| time::from_system(clock()))
     }
 
     fn client(&self) -> &Client {
@@ -169,17 +192,18 @@ impl PostgresTransaction {
         answer.map_err(|_| timeout("the server did not answer"))?.or_storage_error()
     }
 
-    async fn rows(&self, sql: &str, values: &[Typed<'_>]) -> Result<Vec<Row>> {
-        let values: Vec<(&(dyn ToSql + Sync), Type)> =
-            values.iter().map(|(value, ty)| (&**value as _, ty.clone())).collect();
-        let rows = self.answer(self.client().query_typed(sql, &values)).await?;
-        let names = rows.first().map_or(&[][..], tokio_postgres::Row::columns).iter();
-        let columns: Arc<[String]> = names.map(|column| column.name().to_owned()).collect();
-        let read = |row: &tokio_postgres::Row| {
-            let cells = (0..row.len()).map(|at| cell(row, at)).collect::<Result<_, _>>()?;
-            Ok(Row { columns: columns.clone(), cells })
-        };
-        rows.iter().map(read).collect::<Result<_, tokio_postgres::Error>>().or_storage_error()
+    /// Boxed and not generic, or each operation's future would hold a copy for every statement that it has.
+    fn rows<'a>(
+        &'a mut self,
+        statement: Statement<'a>,
+        values: Vec<Typed<'a>>,
+    ) -> futures_util::future::BoxFuture<'a, Result<Vec<tokio_postgres::Row>>> {
+        self.may_wait = false;
+        Box::pin(async move {
+            let values: Vec<(&(dyn ToSql + Sync), Type)> =
+                values.iter().map(|(value, ty)| (&**value as _, ty.clone())).collect();
+            self.answer(self.client().query_typed(statement.text(Dialect::Postgres), &values)).await
+        })
     }
 }
 
@@ -190,44 +214,6 @@ impl Drop for PostgresTransaction {
     }
 }
 
-fn typed<'a>(value: &'a Value<'_>) -> Typed<'a> {
-    match value {
-        Value::Int(number) => (Box::new(number), Type::INT8),
-        Value::Text(text) => (Box::new(text), Type::TEXT),
-        Value::Json(text) => (Box::new(text), Type::TEXT),
-        Value::Ints(list) => (Box::new(list), Type::INT8_ARRAY),
-        Value::Texts(list) => (Box::new(list), Type::TEXT_ARRAY),
-    }
-}
-
-/// Each column of `rows`, which are not empty, as an array for `unnest`.
-fn arrays<'a, const N: usize>(rows: &'a [[Value<'_>; N]]) -> Vec<Typed<'a>> {
-    let array = |column: usize| -> Typed<'a> {
-        let values = rows.iter().map(|row| &row[column]);
-        if matches!(rows[0][column], Value::Int(_)) {
-            let numbers =
-                values.map(|value| if let Value::Int(number) = value { *number } else { None });
-            return (Box::new(numbers.collect::<Vec<_>>()), Type::INT8_ARRAY);
-        }
-        let texts = values.map(|value| match value {
-            Value::Text(text) => *text,
-            Value::Json(text) => text.as_deref(),
-            _ => None,
-        });
-        (Box::new(texts.collect::<Vec<_>>()), Type::TEXT_ARRAY)
-    };
-    (0..N).map(array).collect()
-}
-
-fn cell(row: &tokio_postgres::Row, at: usize) -> Result<Cell, tokio_postgres::Error> {
-    let cell = match *row.columns()[at].type_() {
-        Type::INT8 => row.try_get::<_, Option<i64>>(at)?.map(Cell::Int),
-        Type::INT4 => row.try_get::<_, Option<i32>>(at)?.map(|number| Cell::Int(number.into())),
-        _ => row.try_get::<_, Option<String>>(at)?.map(Cell::Text),
-    };
-    Ok(cell.unwrap_or(Cell::Null))
-}
-
 impl Transaction for PostgresTransaction {
     const DIALECT: Dialect = Dialect::Postgres;
     const TRAITS: Traits = super::TRAITS;
@@ -236,78 +222,79 @@ impl Transaction for PostgresTransaction {
         self.began
     }
 
-    async fn query(&mut self, sql: &str, values: &[Value<'_>]) -> Result<Vec<Row>> {
-        let values: Vec<_> = values.iter().map(typed).collect();
-        self.rows(sql, &values).await
-    }
-
-    async fn query_each<const N: usize>(
-        &mut self,
-        sql: &str,
-        lists: &[[Value<'_>; N]],
-    ) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        // The driver sends these without waiting for each answer.
-        for lists in lists.chunks(256) {
-            let lists: Vec<Vec<_>> =
-                lists.iter().map(|values| values.iter().map(typed).collect()).collect();
-            let asked: Vec<_> = lists.iter().map(|values| self.rows(sql, values)).collect();
-            rows.extend(futures_util::future::try_join_all(asked).await?.into_iter().flatten());
+    async fn read_clock(&mut self) -> Result<Micros> {
+        if let Some(now) = self.injected_now() {
+            return Ok(now);
         }
-        Ok(rows)
+        Ok(self.query(Statement::of_text(NOW), &[]).await?.swap_remove(0))
     }
 
-    async fn insert(&mut self, jobs: &[&NewJob]) -> Result<Vec<JobId>> {
-        if let Some(JobId(highest)) = jobs.iter().filter_map(|job| job.id).max() {
-            self.query(statements::RESERVE_IDS, &[highest.into()]).await?;
+    fn time_to_commit(&self) -> Duration {
+        // A test's clock need not move with real time.
+        if self.clock.is_some() {
+            Duration::ZERO
+        } else {
+            self.began.instant.elapsed() + 2 * self.round_trip
         }
-        let rows: Vec<_> = jobs.iter().map(|job| job.values(self.now())).collect();
-        sql::column(self.rows(statements::INSERT, &arrays(&rows)).await?, "id")
     }
 
-    async fn update(
+    async fn query<R: FromRow>(
         &mut self,
-        ids: &[JobId],
-        assignments: &str,
+        statement: Statement<'_>,
         values: &[Value<'_>],
-        columns: &str,
-    ) -> Result<Vec<Row>> {
-        let sql =
-            format!("UPDATE retry_jobs SET {assignments} WHERE id = ANY($1) RETURNING {columns}");
-        let ids = Value::ids(ids.iter().copied());
-        let values: Vec<_> = once(&ids).chain(values).map(typed).collect();
-        self.rows(&sql, &values).await
+    ) -> Result<Vec<R>> {
+        self.rows(statement, values.iter().map(values::typed).collect())
+            .await?
+            .iter()
+            .map(values::read)
+            .collect()
     }
 
-    async fn settle(&mut self, ends: &[Settlement]) -> Result<Vec<JobId>> {
-        self.will_lock_rows();
-        let rows: Vec<_> = ends.iter().map(|end| end.values(self.now())).collect();
-        let mut values = arrays(&rows);
-        values.push((Box::new(self.now()), Type::INT8));
-        let settled = sql::column(self.rows(statements::SETTLE, &values).await?, "id")?;
-        let settled = HashSet::<JobId>::from_iter(settled);
-        Ok(ends.iter().map(|end| end.claim.id).filter(|id| !settled.contains(id)).collect())
-    }
-
-    async fn due(&mut self, lines: &[Line], limit: usize) -> Result<Vec<Row>> {
-        self.will_lock_rows();
-        let values = [
-            Value::Texts(lines.iter().map(|line| line.state.as_str()).collect()),
-            Value::Texts(lines.iter().map(|line| line.kind).collect()),
-            Value::Ints(lines.iter().map(|line| line.after.0).collect()),
-            Value::ids(lines.iter().map(|line| line.after.1)),
-            self.now().into(),
-            limit.into(),
-        ];
-        self.query(statements::DUE, &values).await
-    }
-
-    async fn lock_keys(&mut self, keys: Keys<'_>) -> Result<()> {
-        let wanted = self.held.and(keys);
-        if self.may_wait {
-            return self.wait_for(wanted).await;
+    async fn query_each<R: FromRow, const N: usize>(
+        &mut self,
+        statement: Statement<'_>,
+        mut rows: &[[Value<'_>; N]],
+        shared: &[Value<'_>],
+    ) -> Result<Vec<R>> {
+        let mut found = Vec::new();
+        while !rows.is_empty() {
+            let mut bytes = 0;
+            let has_room = |row: &&[Value<'_>; N]| {
+                let had_room = bytes < MAX_BYTES;
+                bytes += values::bytes(*row);
+                had_room
+            };
+            let (part, rest) =
+                rows.split_at(rows.iter().take(MAX_ROWS).take_while(has_room).count());
+            let values = values::arrays(part).chain(shared.iter().map(values::typed)).collect();
+            for row in self.rows(statement, values).await? {
+                found.push(values::read(&row)?);
+            }
+            rows = rest;
         }
-        if wanted != self.held && self.execute(&wanted.attempt()).await?.as_deref() != Some("t") {
+        Ok(found)
+    }
+
+    async fn write_jobs<const N: usize>(
+        &mut self,
+        statement: Statement<'_>,
+        rows: &[[Value<'_>; N]],
+        shared: &[Value<'_>],
+    ) -> Result<Vec<JobId>> {
+        self.query_each(statement, rows, shared).await
+    }
+
+    async fn guard(&mut self, locks: Locks<'_>) -> Result<()> {
+        if matches!(locks, Locks::These([])) {
+            return Ok(());
+        }
+        let wanted = self.held.and(locks);
+        if self.may_wait {
+            return Box::pin(self.wait_for(wanted)).await;
+        }
+        if wanted != self.held
+            && Box::pin(self.script(&wanted.attempt())).await?.as_deref() != Some("t")
+        {
             self.missed = Some(wanted);
             return Err(Error::storage("the keys are locked", Class::Contention.into()));
         }
@@ -315,12 +302,16 @@ impl Transaction for PostgresTransaction {
         Ok(())
     }
 
-    fn will_lock_rows(&mut self) {
-        self.may_wait = false;
+    async fn forget_old_commits(&mut self) -> Result<()> {
+        while commit::forget_old(self).await? {}
+        Ok(())
     }
 
-    async fn firsts_in_line(&mut self, keys: &[&str]) -> Result<Vec<Row>> {
-        self.query(statements::FIRSTS_IN_LINE, &[Value::Texts(keys.to_vec())]).await
+    async fn end_frozen_transactions(&mut self) -> Result<u64> {
+        Ok(self
+            .query(END_FROZEN_TRANSACTIONS, &[i64::from(TIME_LIMIT_SPACE).into()])
+            .await?
+            .swap_remove(0))
     }
 
     fn announce(&mut self) {

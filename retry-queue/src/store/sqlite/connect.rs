@@ -5,48 +5,47 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use retry_core::retry;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags};
 
-use super::OrStorageError;
+use super::{OrStorageError, file_system, migrate, wal_reset};
 use crate::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::format::Found;
+use crate::store::format::Outcome;
 
-pub(crate) const MIGRATIONS: &[&str] =
-    &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) const LOCK_POLL: Duration = Duration::from_millis(1);
 
-/// Also returns the migrations that it was told to leave undone.
 // Switching to WAL reports a lock at once, without the busy timeout.
 #[retry(deadline = "30s", backoff = "exp(2ms, max = 100ms, jitter = full)", on = [Contention])]
-pub(super) fn connect(
-    path: &Path,
-    options: &OpenOptions,
-) -> Result<(Connection, &'static [&'static str])> {
+pub(super) fn connect(path: &Path, options: &OpenOptions) -> Result<(Connection, Outcome)> {
     check_path(path, options.create)?;
+    file_system::check_is_local(path)?;
     let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     flags.set(OpenFlags::SQLITE_OPEN_CREATE, options.create);
     // With `./` before it, no relative path is taken for a `file:` URI.
     let mut connection =
         Connection::open_with_flags(Path::new(".").join(path), flags).or_storage_error()?;
     connection.busy_handler(Some(wait_for_lock)).or_storage_error()?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
 
-    let found = inspect(&connection).or_storage_error()?;
-    let mut missing = found.missing(MIGRATIONS, options)?;
+    let (_, steps) = migrate::inspect(&connection, options)?;
+    if options.migration.only_script {
+        return Ok((connection, migrate::script(&steps)));
+    }
     set(&connection, "journal_mode", "wal")?;
     set(&connection, "synchronous", "2")?; // FULL
     set(&connection, "fullfsync", "1")?; // On macOS a plain fsync stops at the drive's cache.
     set(&connection, "journal_size_limit", "67108864")?;
+    // A checkpoint writes each page once, however many commits have changed it.
+    set(&connection, "wal_autocheckpoint", if wal_reset::is_affected() { "0" } else { "4000" })?;
+    let outcome = if steps.is_empty() {
+        Outcome::UpToDate
+    } else {
+        migrate::migrate(&mut connection, options)?
+    };
     set(&connection, "temp_store", "2")?; // MEMORY, or each large batch would make a file.
-    if !missing.is_empty() && found.may_migrate(options) {
-        migrate(&mut connection, options)?;
-        missing = &[];
-    }
-    warn_of_wal_reset_fault();
-    Ok((connection, missing))
+    Ok((connection, outcome))
 }
 
 /// SQLite's own handler soon polls only every 100 ms, and would miss the gaps between another
@@ -90,33 +89,6 @@ fn is_unexpanded(path: &Path) -> bool {
         || name.contains("{{")
 }
 
-fn inspect(connection: &Connection) -> rusqlite::Result<Found> {
-    let sql = "SELECT count(*) FILTER (WHERE name = 'retry_format'),
-                      count(*) FILTER (WHERE name = 'retry_jobs') FROM sqlite_schema";
-    Ok(match connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))? {
-        (false, false) => Found::Nothing,
-        (false, true) => Found::ForeignTable,
-        (true, _) => {
-            let sql = "SELECT * FROM retry_format ORDER BY version DESC";
-            let read = |row: &rusqlite::Row<'_>| {
-                let revision = row.get("revision").unwrap_or(None);
-                Ok(Found::Queue { oldest_reader: row.get("version")?, revision })
-            };
-            connection.query_row(sql, [], read).optional()?.unwrap_or(Found::ForeignTable)
-        }
-    })
-}
-
-fn migrate(connection: &mut Connection, options: &OpenOptions) -> Result<()> {
-    let tx =
-        connection.transaction_with_behavior(TransactionBehavior::Immediate).or_storage_error()?;
-    // Another process may have got there first.
-    for migration in inspect(&tx).or_storage_error()?.missing(MIGRATIONS, options)? {
-        tx.execute_batch(migration).or_storage_error()?;
-    }
-    tx.commit().or_storage_error()
-}
-
 /// SQLite ignores a pragma that it cannot honour, so each is read back.
 fn set(connection: &Connection, pragma: &str, wanted: &str) -> Result<()> {
     use rusqlite::types::Value;
@@ -130,20 +102,6 @@ fn set(connection: &Connection, pragma: &str, wanted: &str) -> Result<()> {
             ErrorKind::Storage,
             format!("`PRAGMA {pragma} = {wanted}` had no effect: it is {found:?}"),
         )),
-    }
-}
-
-/// Another crate can hold the build to an old `libsqlite3-sys`.
-fn warn_of_wal_reset_fault() {
-    static ONCE: std::sync::Once = std::sync::Once::new();
-    if rusqlite::version_number() < 3_051_003 {
-        ONCE.call_once(|| {
-            tracing::warn!(
-                version = rusqlite::version(),
-                "SQLite before 3.51.3 can, rarely, corrupt a file that two connections write at \
-                 once; update libsqlite3-sys",
-            );
-        });
     }
 }
 

@@ -1,11 +1,13 @@
 //! The SQLite store: one thread writes and shares its commits, and another reads.
 
 mod connect;
-mod id_set;
+mod file_system;
 mod identity;
+mod migrate;
 mod server;
 mod session;
 mod transaction;
+mod wal_reset;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,8 +19,10 @@ use tokio::sync::watch;
 use self::identity::Identity;
 use self::server::Server;
 use self::session::Session;
+use self::wal_reset::Checkpointer;
 #[cfg(test)]
-pub(crate) use self::{connect::MIGRATIONS, transaction::SqliteTransaction};
+pub(crate) use self::{migrate::migrate, transaction::SqliteTransaction};
+use super::format::Outcome;
 use super::{Access, Operation, Traits};
 use crate::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
@@ -27,24 +31,7 @@ use crate::time::{self, Clock, Micros};
 pub(crate) const TRAITS: Traits =
     Traits { poll_interval: Duration::from_millis(100), has_one_writer: true };
 
-pub(super) const PUSH: &str = "\
-    INSERT INTO retry_jobs (kind, key, tags, args, actions, created_at, state_time) \
-    SELECT job ->> 'kind', job ->> 'key', job ->> 'tags', job ->> 'args', job ->> 'actions', \
-        job ->> 'now', (job ->> 'now') + (job ->> 'delay') \
-    FROM (SELECT ? AS job) RETURNING id";
-
-/// If the value is held, this asks for the holder's id, and so changes nothing and returns that.
-pub(super) const PUSH_UNIQUE: &str = "\
-    INSERT INTO retry_jobs (id, kind, key, tags, args, actions, unique_value, created_at, state_time) \
-    SELECT ( \
-            SELECT id FROM retry_unique AS taken JOIN retry_jobs ON id = taken.job \
-            WHERE taken.kind = pushed ->> 'kind' AND value = pushed ->> 'unique_value' \
-                AND state IN ('queued', 'running', 'retrying') \
-                AND coalesce(progress, '') NOT LIKE '%\"undecodable\":true%'), \
-        pushed ->> 'kind', pushed ->> 'key', pushed ->> 'tags', pushed ->> 'args', pushed ->> 'actions', \
-        pushed ->> 'unique_value', pushed ->> 'now', (pushed ->> 'now') + (pushed ->> 'delay') \
-    FROM (SELECT ? AS pushed) WHERE TRUE \
-    ON CONFLICT (id) DO UPDATE SET tries = tries RETURNING id";
+pub(crate) const PUSH_STATEMENT: &str = include_str!("push-statement.sql");
 
 pub(crate) struct Sqlite {
     // Dropped first, so that the writer is the one to fold the log into the file.
@@ -55,31 +42,37 @@ pub(crate) struct Sqlite {
 }
 
 impl Sqlite {
-    /// Also returns the migrations that it was told to leave undone.
-    pub(super) async fn open(
-        path: PathBuf,
-        options: &OpenOptions,
-    ) -> Result<(Self, &'static [&'static str])> {
+    pub(super) async fn open(path: PathBuf, options: &OpenOptions) -> Result<(Self, Outcome)> {
         let clock = options.clock.clone().unwrap_or_else(|| Arc::new(SystemTime::now));
         let arrivals = watch::Sender::new(());
         let start = |access| {
             let (path, options) = (path.clone(), options.clone());
             let (clock, arrivals) = (clock.clone(), arrivals.clone());
             Session::start(move || {
-                let (connection, missing) = connect::connect(&path, &options)?;
+                let (connection, outcome) = connect::connect(&path, &options)?;
+                let mut checkpointer = None;
+                if access == Access::Write && wal_reset::is_affected() {
+                    let (second, _) = connect::connect(&path, &options)?;
+                    checkpointer = Some(Checkpointer::new(&connection, second, &path)?);
+                }
                 let identity = Identity::of(&path);
-                Ok((Server { connection, identity, access, clock, arrivals }, missing))
+                Ok((
+                    Server { checkpointer, connection, identity, access, clock, arrivals },
+                    outcome,
+                ))
             })
         };
-        let (writer, missing) = start(Access::Write).await?;
+        let (writer, outcome) = start(Access::Write).await?;
         let (reader, _) = start(Access::Read).await?;
-        Ok((Self { reader, writer, clock, arrivals }, missing))
+        Ok((Self { reader, writer, clock, arrivals }, outcome))
     }
 
     pub(super) async fn run<O: Operation>(&self, operation: Arc<O>) -> Result<O::Output> {
         match O::ACCESS {
             Access::Read => self.reader.run(operation).await,
-            Access::Write | Access::Renewal => self.writer.run(operation).await,
+            Access::Write | Access::ConfirmedWrite | Access::Renewal => {
+                self.writer.run(operation).await
+            }
         }
     }
 

@@ -12,6 +12,7 @@ use super::OrStorageError;
 use super::connect::LOCK_POLL;
 use super::identity::Identity;
 use super::transaction::SqliteTransaction;
+use super::wal_reset::Checkpointer;
 use crate::error::Result;
 use crate::store::{Access, Began};
 use crate::time::{self, Clock};
@@ -69,6 +70,7 @@ impl Inbox {
 }
 
 pub(super) struct Server {
+    pub(super) checkpointer: Option<Checkpointer>,
     pub(super) connection: Connection,
     pub(super) identity: Identity,
     pub(super) access: Access,
@@ -92,6 +94,9 @@ impl Server {
                 busy_since = Instant::now();
             }
             self.transact(begun, &mut inbox);
+            if let Some(checkpointer) = &self.checkpointer {
+                checkpointer.after_commit(&self.connection);
+            }
             released_at = Instant::now();
         }
     }

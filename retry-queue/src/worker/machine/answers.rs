@@ -5,17 +5,21 @@ use std::time::{Duration, Instant};
 
 use super::Machine;
 use super::jobs::ClaimId;
+use super::timers::Timer;
 use crate::error::Result;
-use crate::store::exchange::{Exchange, Receipt};
-use crate::store::peek::Outlook;
-use crate::store::tick::Ticked;
-use crate::store::watch::Watched;
+use crate::store::leases::exchange::{Exchange, Receipt};
+use crate::store::leases::settlement::Settled;
+use crate::store::leases::shares;
+use crate::store::leases::take_over::Watched;
+use crate::store::schedules::Ticked;
+use crate::store::waiting::peek::Outlook;
 use crate::worker::request::Answer;
 
 /// The pause before asking again for what is due but could not be had.
 const BACK_OFF: Duration = Duration::from_millis(20);
 /// The store's clock may step, or not keep pace with ours.
 const LONGEST_BETWEEN_TICKS: Duration = Duration::from_secs(1);
+const RESEND_AFTER: Duration = Duration::from_millis(100);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
 impl Machine {
@@ -24,10 +28,27 @@ impl Machine {
             Answer::Peek(outlook) => self.peeked(store, outlook, now),
             Answer::Exchange(asked, receipt) => self.exchanged(store, &asked, receipt, now),
             Answer::Watch(watched) => self.watched(store, watched, now),
-            Answer::Prune(has_more) => {
-                let pause = if matches!(has_more, Ok(true)) { BACK_OFF } else { PRUNE_EVERY };
-                self.stores[store].prune.answered(Some(now + pause));
-                has_more.map(drop)
+            Answer::Prune(pass) => {
+                let state = &mut self.stores[store];
+                let pause = if pass.as_ref().is_ok_and(|left| !left.is_empty()) {
+                    BACK_OFF
+                } else {
+                    PRUNE_EVERY
+                };
+                state.timers[Timer::Prune].answered(Some(now + pause));
+                pass.map(|left| state.prune_pass = left)
+            }
+            Answer::Unfreeze(ended) => {
+                let pause = self.settings.lease.mul_f64(shares::REQUEST_LIMIT);
+                self.stores[store].timers[Timer::Unfreeze].answered(Some(now + pause));
+                if let Ok(transactions @ 1..) = ended {
+                    tracing::warn!(
+                        transactions,
+                        "ended the transactions of a process that stands still"
+                    );
+                }
+                // A server that forbids it is no reason to pause the claims.
+                Ok(())
             }
             Answer::Tick(ticked) => self.ticked(store, ticked, now),
             Answer::Renew(asked, renewed) => return self.renewed(store, &asked, renewed),
@@ -42,7 +63,7 @@ impl Machine {
         let pause = ticked
             .as_ref()
             .map_or(Duration::ZERO, |ticked| ticked.until_next.min(LONGEST_BETWEEN_TICKS));
-        state.tick.answered(Some(now + pause));
+        state.timers[Timer::Tick].answered(Some(now + pause));
         let Ticked { pushed, skipped, .. } = ticked?;
         if !pushed.is_empty() {
             state.may_have_due_jobs = true;
@@ -61,16 +82,16 @@ impl Machine {
     fn peeked(&mut self, store: usize, outlook: Result<Outlook>, now: Instant) -> Result<()> {
         let poll = self.poll_interval(store);
         let state = &mut self.stores[store];
-        state.peek.answered(Some(now + poll));
+        state.timers[Timer::Peek].answered(Some(now + poll));
         let Outlook { until_due, until_lapse, has_held_jobs } = outlook?;
         for wait in [until_due, until_lapse].into_iter().flatten().filter(|wait| !wait.is_zero()) {
-            state.peek.bring_forward(now + wait.min(poll));
+            state.timers[Timer::Peek].bring_forward(now + wait.min(poll));
         }
         let is_due = until_due == Some(Duration::ZERO);
         state.may_have_due_jobs |= is_due;
         state.peeked(!is_due && until_lapse.is_none() && !has_held_jobs);
-        if until_lapse == Some(Duration::ZERO) && state.watch.is_idle() {
-            state.watch.bring_forward(now);
+        if until_lapse == Some(Duration::ZERO) && state.timers[Timer::Watch].is_idle() {
+            state.timers[Timer::Watch].bring_forward(now);
         }
         Ok(())
     }
@@ -92,13 +113,19 @@ impl Machine {
         } else if state.busy_since().is_none() {
             self.claiming.stop_waiting_for(store);
         }
-        let Receipt { refused, claimed, leased_at } = receipt.inspect_err(|_| state.lose(asked))?;
+        let Receipt { settled: Settled { refused, locked }, claimed, leased_at } =
+            receipt.inspect_err(|_| state.lose(asked))?;
         state.note_success();
         for id in refused {
             tracing::warn!(id = id.0, "job's outcome was refused: its claim had ended");
         }
-        for recorded in &asked.settlements {
-            self.jobs.remove(ClaimId::of(store, &recorded.claim));
+        for end in &asked.settlements {
+            if locked.contains(&end.claim.id) {
+                state.locked.push(end.clone());
+                state.timers[Timer::Resend].bring_forward(now + RESEND_AFTER);
+            } else {
+                self.jobs.remove(ClaimId::of(store, &end.claim));
+            }
         }
         let Some(claimed) = claimed else { return Ok(()) };
         state.share = claimed.share;
@@ -106,7 +133,7 @@ impl Machine {
         let was_in_vain = claimed.claims.is_empty() && asked.settlements.is_empty();
         state.may_have_due_jobs |= claimed.may_have_more;
         if !state.may_have_due_jobs {
-            state.peek.bring_forward(if was_in_vain { now + BACK_OFF } else { now });
+            state.timers[Timer::Peek].bring_forward(if was_in_vain { now + BACK_OFF } else { now });
         }
         for claim in claimed.claims {
             self.jobs.add(store, claim, leased_at, now);
@@ -117,11 +144,11 @@ impl Machine {
     fn watched(&mut self, store: usize, watched: Result<Watched>, now: Instant) -> Result<()> {
         let state = &mut self.stores[store];
         let Some((token, _)) = state.watch_token.take() else { return Ok(()) };
-        state.watch.answered(None);
+        state.timers[Timer::Watch].answered(None);
         let mut watched = watched.inspect_err(|_| state.lost.add(token))?;
         state.note_success();
         state.lost.have_looked();
-        state.watch.answered(state.watcher.succeeded(&mut watched, now));
+        state.timers[Timer::Watch].answered(state.watcher.succeeded(&mut watched, now));
         for claim in watched.claims {
             self.jobs.add(store, claim, watched.leased_at, now);
         }

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::jobs::{ClaimId, Jobs};
 use super::{Machine, Phase};
-use crate::JobId;
-use crate::store::claim::{Alone, ClaimRequest, Claimed};
+use crate::store::leases::shares;
+use crate::store::waiting::claim::{Alone, ClaimRequest, Claimed, Reservation};
 
 /// An exchange claims for half of a large worker, which keeps both it and the store busy. The
 /// upper bound limits how long the store's locks are held.
@@ -30,7 +30,7 @@ enum Solo {
     None,
     Reserved {
         store: usize,
-        id: JobId,
+        job: Reservation,
         start_by: Instant,
         until: Instant,
     },
@@ -94,7 +94,12 @@ impl Claiming {
         self.turn.1 += if self.turn.0 == store { claims.len() } else { 0 };
         self.solo = match (claims.first().filter(|claim| claim.runs_alone()), *reserved) {
             (Some(claim), _) => Solo::Running { id: ClaimId::of(store, claim), until },
-            (None, Some(id)) => Solo::Reserved { store, id, start_by: now + lease / 2, until },
+            (None, Some(job)) => Solo::Reserved {
+                store,
+                job,
+                start_by: now + lease.mul_f64(shares::WAIT_FOR_QUIET),
+                until,
+            },
             (None, None) => Solo::None,
         };
     }
@@ -116,10 +121,10 @@ impl Machine {
                 let alone = if self.jobs.unfinished() == 0 { Alone::Claim } else { Alone::Reserve };
                 (store, room.min(left_of_turn).min(at_once), alone)
             }
-            Solo::Reserved { store, id, start_by, .. }
+            Solo::Reserved { store, job, start_by, .. }
                 if now >= start_by || self.has_only_long_jobs(now) =>
             {
-                (store, 1, Alone::ClaimReserved(id))
+                (store, 1, Alone::ClaimReserved(job))
             }
             _ => return None,
         };
@@ -136,8 +141,8 @@ impl Machine {
             self.claiming.solo = Solo::Claiming { until };
         }
         self.claiming.asked_until = Some((store, now + PATIENCE));
-        let (claimant, share) = (self.claimant.clone(), state.share);
-        Some((store, ClaimRequest { claimant, token: self.new_token(), limit, share, alone }))
+        let share = state.share;
+        Some((store, ClaimRequest { token: self.new_token(), limit, share, alone }))
     }
 
     /// Also returns how many claims are left of its turn.

@@ -1,5 +1,6 @@
 //! The claims that a worker holds, from their arrival until their outcomes are on disk.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,27 +8,21 @@ use std::time::{Duration, Instant};
 
 use super::Action;
 use crate::JobId;
-use crate::store::claim::{Claim, Purpose};
-use crate::store::renew::{Lease, Standing};
-
-// Shares of the lease, counted from its last renewal.
-const RENEW_AT: f64 = 0.2;
-const TOO_OLD_TO_START: f64 = 0.5;
-/// With the time until the next check, this is before the stored end of the lease.
-const GIVE_UP_AT: f64 = 0.8;
-/// A row that was locked must be watched for half a lease before anyone takes it over.
-const SAFE_AFTER_LOCK: f64 = 0.4;
+use crate::store::leases::renew::{Held, Standing};
+use crate::store::leases::settlement::Settlement;
+use crate::store::leases::shares::{GIVE_UP_AT, RENEW_AT, SAFE_AFTER_LOCK, TOO_OLD_TO_START};
+use crate::store::leases::{Claim, Purpose, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::worker) struct ClaimId {
     pub(in crate::worker) store: usize,
     pub(in crate::worker) id: JobId,
-    pub(in crate::worker) fence: i64,
+    pub(in crate::worker) version: i64,
 }
 
 impl ClaimId {
     pub(super) fn of(store: usize, claim: &Claim) -> Self {
-        Self { store, id: claim.id, fence: claim.fence }
+        Self { store, id: claim.id, version: claim.version }
     }
 }
 
@@ -68,7 +63,7 @@ impl Job {
     /// An async job must be gone before the worker is. So must a sync one with a key, which the end of
     /// the process would leave held.
     fn must_be_awaited(&self) -> bool {
-        self.is_running() && (!self.is_blocking || self.claim.key.is_some())
+        self.is_running() && (!self.is_blocking || self.claim.entry.key.is_some())
     }
 
     fn owes_refund(&self) -> bool {
@@ -99,6 +94,8 @@ pub(super) struct Jobs {
     blocking_kinds: Vec<bool>,
     lease: Duration,
     held: BTreeMap<ClaimId, Job>,
+    /// For each store and lease, how many of its jobs the store still takes for running.
+    unsettled: BTreeMap<(usize, Token), usize>,
     waiting: VecDeque<ClaimId>,
     running: usize,
     stops: Vec<ClaimId>,
@@ -106,8 +103,8 @@ pub(super) struct Jobs {
 
 impl Jobs {
     pub(super) fn new(blocking_kinds: Vec<bool>, lease: Duration) -> Self {
-        let (held, waiting, stops) = Default::default();
-        Self { blocking_kinds, lease, held, waiting, running: 0, stops }
+        let (held, unsettled, waiting, stops) = Default::default();
+        Self { blocking_kinds, lease, held, unsettled, waiting, running: 0, stops }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -153,6 +150,7 @@ impl Jobs {
         if self.contains(id) {
             return;
         }
+        *self.unsettled.entry((store, claim.batch.token)).or_default() += 1;
         // What is only to be recorded does not wait behind jobs that need a place.
         if claim.purpose == Purpose::Run {
             self.waiting.push_back(id);
@@ -221,8 +219,31 @@ impl Jobs {
         Some(Ended { claim: job.claim.clone(), is_lost: job.is_lost, was_awaited })
     }
 
+    /// For a claim that the store knows to have ended.
     pub(super) fn remove(&mut self, id: ClaimId) {
+        let Some(job) = self.held.remove(&id) else { return };
+        if let Entry::Occupied(mut count) = self.unsettled.entry((id.store, job.claim.batch.token))
+        {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
+    }
+
+    /// Leaves the job in its lease, to be taken over once that lapses.
+    pub(super) fn abandon(&mut self, id: ClaimId) {
         self.held.remove(&id);
+    }
+
+    /// The leases that list no running job once these are recorded.
+    pub(super) fn leases_ended_by(&self, store: usize, settlements: &[Settlement]) -> Vec<Token> {
+        let mut counts = BTreeMap::<Token, usize>::new();
+        for end in settlements {
+            *counts.entry(end.claim.batch.token).or_default() += 1;
+        }
+        counts.retain(|token, count| self.unsettled.get(&(store, *token)) == Some(count));
+        counts.into_keys().collect()
     }
 
     pub(super) fn take_stops(&mut self) -> impl Iterator<Item = ClaimId> {
@@ -256,7 +277,7 @@ impl Jobs {
     }
 
     /// This store's leases, once one of them is due for renewal.
-    pub(super) fn to_renew(&self, store: usize, now: Instant) -> Vec<Lease> {
+    pub(super) fn to_renew(&self, store: usize, now: Instant) -> Vec<Held> {
         let held = || self.held.iter().filter(move |(id, job)| id.store == store && !job.is_lost);
         let age = self.lease.mul_f64(RENEW_AT);
         let is_older = |job: &Job, age| job.owes_refund() || now >= job.leased_at + age;
@@ -265,8 +286,13 @@ impl Jobs {
         }
         // Those that are nearly due come along, which spares the store a commit.
         let due = held().filter(|(_, job)| is_older(job, age / 2));
-        due.map(|(id, job)| Lease { id: id.id, fence: id.fence, refund: job.owes_refund() })
-            .collect()
+        due.map(|(id, job)| Held {
+            id: id.id,
+            version: id.version,
+            token: job.claim.batch.token,
+            refund: job.owes_refund(),
+        })
+        .collect()
     }
 
     /// Whether a request that was sent then may have made claims that are due for renewal.
@@ -274,8 +300,8 @@ impl Jobs {
         now >= sent_at + self.lease.mul_f64(RENEW_AT)
     }
 
-    pub(super) fn renewed(&mut self, store: usize, lease: Lease, standing: Standing, at: Instant) {
-        let id = ClaimId { store, id: lease.id, fence: lease.fence };
+    pub(super) fn renewed(&mut self, store: usize, lease: Held, standing: Standing, at: Instant) {
+        let id = ClaimId { store, id: lease.id, version: lease.version };
         let Some(job) = self.held.get_mut(&id) else { return };
         match standing {
             Standing::Renewed | Standing::Cancelling => {

@@ -4,15 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::store::StoreState;
+use super::timers::Timer;
 use super::{Machine, Phase};
 use crate::error::Result;
 use crate::store::TimeLimits;
-use crate::store::renew::{Renew, Renewed};
+use crate::store::leases::renew::{Renew, Renewed};
+use crate::store::leases::shares::{PATIENCE, RENEWAL_LIMIT};
 use crate::worker::request::Request;
-
-/// After this many leases, a loop that does not turn is taken for dead, and a store that does not take
-/// a stopped worker's outcomes is given up.
-const PATIENCE_IN_LEASES: u32 = 20;
 
 impl Machine {
     /// What the keeper is to ask of this store now. It asks one thing at a time.
@@ -26,8 +24,10 @@ impl Machine {
             return None;
         }
         if let Some(renew) = self.renewal(store, now) {
-            // A connection that has gone silent, and then a host that has, leave time for a third try.
-            let limit = (self.settings.lease / 5)
+            let limit = self
+                .settings
+                .lease
+                .mul_f64(RENEWAL_LIMIT)
                 .clamp(Duration::from_millis(100), Duration::from_secs(10));
             return Some((Request::Renew(renew), TimeLimits { connect: limit, statement: limit }));
         }
@@ -38,7 +38,7 @@ impl Machine {
         for id in self.jobs.start_waiting(now, false, 0).1 {
             self.job_ended(id, super::JobEnd::Dropped, now);
         }
-        let exchange = self.stores[store].begin_exchanges(None, now).pop();
+        let exchange = self.begin_exchanges(store, None, now).pop();
         let request = exchange.or_else(|| self.watch_request(store, now))?;
         Some((request, self.stores[store].limits(self.settings.lease)))
     }
@@ -46,8 +46,7 @@ impl Machine {
     pub(in crate::worker) fn keeper_is_done(&self, now: Instant) -> bool {
         let is_settled = self.jobs.is_empty() && self.stores.iter().all(StoreState::is_settled);
         let since = self.last_turn.max(self.last_end);
-        let is_given_up =
-            self.jobs.running() == 0 && now - since >= self.settings.lease * PATIENCE_IN_LEASES;
+        let is_given_up = self.jobs.running() == 0 && now - since >= self.settings.lease * PATIENCE;
         self.phase == Phase::Dropped
             || (self.phase == Phase::Returned && (is_settled || is_given_up))
     }
@@ -64,37 +63,37 @@ impl Machine {
             self.report_stall_at = now + lease;
             tracing::error!(
                 ?stalled_for,
-                leases_are_kept_for = ?lease * PATIENCE_IN_LEASES,
+                leases_are_kept_for = ?lease * PATIENCE,
                 "the worker's loop is not running: is a job blocking the runtime?",
             );
         }
-        stalled_for >= lease * PATIENCE_IN_LEASES
+        stalled_for >= lease * PATIENCE
     }
 
     fn renewal(&mut self, store: usize, now: Instant) -> Option<Arc<Renew>> {
         let next = now + self.check_interval();
         let state = &mut self.stores[store];
-        if !state.renewal.is_due(now) {
+        if !state.timers[Timer::Renewal].is_due(now) {
             return None;
         }
-        let leases = self.jobs.to_renew(store, now);
+        let jobs = self.jobs.to_renew(store, now);
         let unanswered = state.unanswered(|sent_at| self.jobs.is_due_for_renewal(sent_at, now));
-        if leases.is_empty() && unanswered.is_empty() {
+        if jobs.is_empty() && unanswered.is_empty() {
             return None;
         }
-        state.renewal.send();
+        state.timers[Timer::Renewal].send();
         // From now and not from the answer, so that a request that timed out is repeated at once.
-        state.renewal.bring_forward(next);
-        Some(Renew { claimant: self.claimant.clone(), leases, unanswered }.into())
+        state.timers[Timer::Renewal].bring_forward(next);
+        Some(Renew { claimant: self.claimant.clone(), jobs, unanswered }.into())
     }
 
     pub(super) fn renewed(&mut self, store: usize, asked: &Renew, renewed: Result<Renewed>) {
         let state = &mut self.stores[store];
-        state.renewal.answered(None);
+        state.timers[Timer::Renewal].answered(None);
         match renewed {
             Ok(Renewed { standings, at }) => {
                 state.renewal_error = None;
-                for (lease, standing) in asked.leases.iter().zip(standings) {
+                for (lease, standing) in asked.jobs.iter().zip(standings) {
                     self.jobs.renewed(store, *lease, standing, at);
                 }
             }

@@ -9,6 +9,7 @@ mod claiming;
 mod jobs;
 mod keeping;
 mod store;
+mod timers;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,18 +18,20 @@ use self::claiming::Claiming;
 pub(super) use self::jobs::ClaimId;
 use self::jobs::Jobs;
 use self::store::StoreState;
+use self::timers::Timer;
 use super::Settings;
 use super::request::Request;
 use crate::schedule::Schedule;
-use crate::store::claim::{Claim, Claimant, TOKENS, Token};
-use crate::store::settlement::Settlement;
-use crate::store::watch::{Scope, Watch};
-use crate::store::{TimeLimits, Traits, peek::Peek, prune::Prune, tick::Tick};
+use crate::store::jobs::prune::Prune;
+use crate::store::leases::exchange::Exchange;
+use crate::store::leases::settlement::Settlement;
+use crate::store::leases::take_over::{Scope, Watch};
+use crate::store::leases::{Claim, Claimant, Token, shares};
+use crate::store::schedules::Tick;
+use crate::store::waiting::claim::ClaimRequest;
+use crate::store::waiting::peek::Peek;
+use crate::store::{TimeLimits, Traits};
 
-/// How often leases are looked at, as a share of one.
-const CHECK_EVERY: f64 = 0.05;
-/// How long a stopping worker waits for its stores, as a share of the lease.
-const FLUSH_FOR: f64 = 0.9;
 const DRAIN_POLL: Duration = Duration::from_millis(50);
 /// The token that cancels a job may fire a moment before the worker hears of its own shutdown.
 const SHUTDOWN_MAY_LAG: Duration = Duration::from_millis(100);
@@ -128,7 +131,7 @@ impl Machine {
 
     pub(super) fn with_schedules(mut self, schedules: Vec<Schedule>) -> Self {
         if !schedules.is_empty() {
-            self.stores[0].tick.bring_forward(self.last_turn);
+            self.stores[0].timers[Timer::Tick].bring_forward(self.last_turn);
         }
         Self { schedules: schedules.into(), ..self }
     }
@@ -160,7 +163,7 @@ impl Machine {
             if now >= self.stores[store].retry_at {
                 let request =
                     offer.take_if(|(chosen, _)| *chosen == store).map(|(_, request)| request);
-                let mut requests = self.stores[store].begin_exchanges(request, now);
+                let mut requests = self.begin_exchanges(store, request, now);
                 requests.extend(self.watch_request(store, now));
                 requests.extend(self.routine_requests(store, now));
                 let limits = self.stores[store].limits(self.settings.lease);
@@ -190,7 +193,7 @@ impl Machine {
         // The keeper must see that the loop turns.
         deadlines
             .filter(|deadline| *deadline > now)
-            .fold(now + self.settings.lease / 2, Instant::min)
+            .fold(now + self.settings.lease.mul_f64(shares::LONGEST_REST), Instant::min)
     }
 
     pub(super) fn shut_down(&mut self, now: Instant) {
@@ -223,10 +226,11 @@ impl Machine {
             JobEnd::Dropped if !ended.is_lost => {
                 store.outcomes.push_back(Settlement::hand_back(ended.claim));
             }
-            JobEnd::Dropped | JobEnd::Unknown => self.jobs.remove(id),
+            JobEnd::Dropped => self.jobs.remove(id),
+            JobEnd::Unknown => self.jobs.abandon(id),
         }
         if let (Phase::Stopping { until }, true) = (&mut self.phase, ended.was_awaited) {
-            *until = now + self.settings.lease.mul_f64(FLUSH_FOR);
+            *until = now + self.settings.lease.mul_f64(shares::FLUSH_FOR);
         }
     }
 
@@ -256,9 +260,12 @@ impl Machine {
     fn advance_phase(&mut self, now: Instant) {
         if matches!(self.phase, Phase::Grace { until } if now >= until || self.jobs.running() == 0)
         {
-            self.phase = Phase::Stopping { until: now + self.settings.lease.mul_f64(FLUSH_FOR) };
+            self.phase =
+                Phase::Stopping { until: now + self.settings.lease.mul_f64(shares::FLUSH_FOR) };
             self.jobs.stop_all();
-            self.stores.iter_mut().for_each(|store| store.renewal.bring_forward(now));
+            self.stores
+                .iter_mut()
+                .for_each(|store| store.timers[Timer::Renewal].bring_forward(now));
         }
     }
 
@@ -287,18 +294,34 @@ impl Machine {
         self.stores.iter_mut().for_each(StoreState::lose_requests_in_flight);
     }
 
+    /// Records what has ended and asks for claims: in one exchange, or in two side by side.
+    fn begin_exchanges(
+        &mut self,
+        store: usize,
+        request: Option<ClaimRequest>,
+        now: Instant,
+    ) -> Vec<Request> {
+        let exchange = |settlements: Vec<Settlement>, request| {
+            let (claimant, ended_leases) =
+                (self.claimant.clone(), self.jobs.leases_ended_by(store, &settlements));
+            Exchange { claimant, settlements, ended_leases, request }
+        };
+        self.stores[store].begin_exchanges(request, exchange, now)
+    }
+
     fn watch_request(&mut self, store: usize, now: Instant) -> Option<Request> {
         let is_working = self.phase == Phase::Working;
         let state = &self.stores[store];
-        let is_due = state.lost.must_look() || (is_working && state.watch.is_due(now));
-        if !is_due || state.watch.is_in_flight() {
+        let is_due =
+            state.lost.must_look() || (is_working && state.timers[Timer::Watch].is_due(now));
+        if !is_due || state.timers[Timer::Watch].is_in_flight() {
             return None;
         }
         let scope =
             if is_working { Scope::Kinds { except: self.jobs.ids_in(store) } } else { Scope::None };
         let (claimant, token) = (self.claimant.clone(), self.new_token());
         let state = &mut self.stores[store];
-        state.watch.send();
+        state.timers[Timer::Watch].send();
         state.watch_token = Some((token, now));
         let (lost, credit) = (state.lost.begin_looking(), state.watcher.credit(now));
         Some(Request::Watch(Watch { claimant, token, scope, lost, credit }))
@@ -310,20 +333,28 @@ impl Machine {
         if self.phase != Phase::Working {
             return requests;
         }
-        if state.peek.is_due(now) {
+        if state.timers[Timer::Peek].is_due(now) {
             state.begin_peek();
-            requests.push(Request::Peek(Peek(claimant.clone())));
+            requests.push(Request::Peek(Peek {
+                claimant: claimant.clone(),
+                is_draining: self.until == Until::Drained,
+            }));
         }
-        if state.tick.is_due(now) {
-            state.tick.send();
+        if state.timers[Timer::Tick].is_due(now) {
+            state.timers[Timer::Tick].send();
             requests.push(Request::Tick(Tick(self.schedules.clone())));
         }
-        if state.prune.is_due(now) {
-            state.prune.send();
+        if state.timers[Timer::Prune].is_due(now) {
+            state.timers[Timer::Prune].send();
             requests.push(Request::Prune(Prune {
                 claimant: claimant.clone(),
                 retention: self.settings.retention,
+                pass: std::mem::take(&mut state.prune_pass),
             }));
+        }
+        if state.timers[Timer::Unfreeze].is_due(now) {
+            state.timers[Timer::Unfreeze].send();
+            requests.push(Request::Unfreeze);
         }
         requests
     }
@@ -334,16 +365,15 @@ impl Machine {
             Until::Shutdown => self.stores[store].traits.poll_interval,
             Until::Drained => DRAIN_POLL,
         };
-        usual.min(self.settings.lease / 2)
+        usual.min(self.settings.lease.mul_f64(shares::LONGEST_REST))
     }
 
     pub(super) fn check_interval(&self) -> Duration {
-        self.settings.lease.mul_f64(CHECK_EVERY)
+        self.settings.lease.mul_f64(shares::CHECK_EVERY)
     }
 
-    /// Far enough apart that a later claim of a job does not pass for one of an earlier token.
     fn new_token(&mut self) -> Token {
-        self.last_token = (self.last_token + (1 << 24)) % TOKENS;
+        self.last_token += 1;
         self.last_token
     }
 }

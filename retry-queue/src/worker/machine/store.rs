@@ -6,12 +6,16 @@ use std::time::{Duration, Instant};
 
 use retry_core::{Class, Classify};
 
+use super::timers::{Recurring, Timer, Timers};
 use crate::Error;
-use crate::store::claim::{Alone, ClaimRequest, Token};
-use crate::store::exchange::Exchange;
-use crate::store::settlement::Settlement;
-use crate::store::watch::Watcher;
-use crate::store::{RetryShare, TimeLimits, Traits};
+use crate::store::jobs::prune::PrunePass;
+use crate::store::leases::exchange::Exchange;
+use crate::store::leases::settlement::Settlement;
+use crate::store::leases::take_over::Watcher;
+use crate::store::leases::{Token, shares};
+use crate::store::waiting::RetryShare;
+use crate::store::waiting::claim::{Alone, ClaimRequest};
+use crate::store::{TimeLimits, Traits};
 use crate::worker::request::Request;
 
 /// The pauses after failures in a row. The last repeats, and from it on they are logged as errors.
@@ -24,46 +28,6 @@ const MAX_OUTCOME_BYTES: usize = 16 << 20;
 /// From this many outcomes, a second connection saves more than its commit costs.
 const WORTH_SPLITTING: usize = 128;
 const MAX_LOST_TOKENS: usize = 64;
-
-/// A request that is repeated, one at a time.
-#[derive(Default)]
-pub(super) struct Recurring {
-    due_at: Option<Instant>,
-    is_in_flight: bool,
-}
-
-impl Recurring {
-    fn at(time: Instant) -> Self {
-        Self { due_at: Some(time), is_in_flight: false }
-    }
-
-    pub(super) fn is_due(&self, now: Instant) -> bool {
-        !self.is_in_flight && self.due_at.is_some_and(|due_at| now >= due_at)
-    }
-
-    pub(super) fn is_in_flight(&self) -> bool {
-        self.is_in_flight
-    }
-
-    pub(super) fn is_idle(&self) -> bool {
-        !self.is_in_flight && self.due_at.is_none()
-    }
-
-    pub(super) fn send(&mut self) {
-        *self = Self { due_at: None, is_in_flight: true };
-    }
-
-    pub(super) fn answered(&mut self, next: Option<Instant>) {
-        self.is_in_flight = false;
-        if let Some(next) = next {
-            self.bring_forward(next);
-        }
-    }
-
-    pub(super) fn bring_forward(&mut self, time: Instant) {
-        self.due_at = Some(self.due_at.map_or(time, |due_at| due_at.min(time)));
-    }
-}
 
 /// Requests for claims whose answers were lost.
 #[derive(Default)]
@@ -123,11 +87,10 @@ pub(super) struct StoreState {
     exchanges: Vec<Arc<Exchange>>,
     exchanges_sent_at: Instant,
     pub(super) lost: LostRequests,
-    pub(super) peek: Recurring,
-    pub(super) prune: Recurring,
-    pub(super) renewal: Recurring,
-    pub(super) tick: Recurring,
-    pub(super) watch: Recurring,
+    /// Outcomes that were not recorded, as someone had locked their rows.
+    pub(super) locked: Vec<Settlement>,
+    pub(super) timers: Timers,
+    pub(super) prune_pass: PrunePass,
     pub(super) watcher: Watcher,
     /// The watch in flight, and when it was sent.
     pub(super) watch_token: Option<(Token, Instant)>,
@@ -139,6 +102,11 @@ pub(super) struct StoreState {
 
 impl StoreState {
     pub(super) fn new(name: String, traits: Traits, retry_share: f64, now: Instant) -> Self {
+        let mut timers = Timers::default();
+        let on_a_server = (!traits.has_one_writer).then_some(Timer::Unfreeze);
+        for timer in [Timer::Peek, Timer::Prune, Timer::Renewal].into_iter().chain(on_a_server) {
+            timers[timer].bring_forward(now);
+        }
         Self {
             name,
             traits,
@@ -149,11 +117,9 @@ impl StoreState {
             exchanges: Vec::new(),
             exchanges_sent_at: now,
             lost: LostRequests::default(),
-            peek: Recurring::at(now),
-            prune: Recurring::at(now),
-            renewal: Recurring::at(now),
-            tick: Recurring::default(),
-            watch: Recurring::default(),
+            locked: Vec::new(),
+            timers,
+            prune_pass: Vec::new(),
             watcher: Watcher::default(),
             watch_token: None,
             renewal_error: None,
@@ -165,13 +131,16 @@ impl StoreState {
     /// Whether the worker and the store agree on which claims it holds.
     pub(super) fn is_settled(&self) -> bool {
         self.outcomes.is_empty()
+            && self.locked.is_empty()
             && self.exchanges.is_empty()
-            && !self.watch.is_in_flight()
+            && !self.timers[Timer::Watch].is_in_flight()
             && !self.lost.must_look()
     }
 
     pub(super) fn is_quiet(&self) -> bool {
-        self.quiet == Quiet::Yes && !self.prune.is_in_flight() && !self.tick.is_in_flight()
+        self.quiet == Quiet::Yes
+            && !self.timers[Timer::Prune].is_in_flight()
+            && !self.timers[Timer::Tick].is_in_flight()
     }
 
     pub(super) fn forget_quiet(&mut self) {
@@ -179,7 +148,7 @@ impl StoreState {
     }
 
     pub(super) fn begin_peek(&mut self) {
-        self.peek.send();
+        self.timers[Timer::Peek].send();
         if self.quiet == Quiet::No && self.is_settled() {
             self.quiet = Quiet::Asking;
         }
@@ -201,21 +170,15 @@ impl StoreState {
     }
 
     pub(super) fn deadlines(&self) -> impl Iterator<Item = Instant> {
-        [
-            self.peek.due_at,
-            self.prune.due_at,
-            self.watch.due_at,
-            self.tick.due_at,
-            Some(self.retry_at),
-        ]
-        .into_iter()
-        .flatten()
+        self.timers.deadlines().chain([self.retry_at])
     }
 
     /// Short, so that a silent connection is soon replaced. The limit on a statement grows with each
     /// failure, in case the server is only slow.
     pub(super) fn limits(&self, lease: Duration) -> TimeLimits {
-        let connect = (lease / 4).clamp(Duration::from_secs(1), Duration::from_secs(30));
+        let connect = lease
+            .mul_f64(shares::REQUEST_LIMIT)
+            .clamp(Duration::from_secs(1), Duration::from_secs(30));
         TimeLimits { connect, statement: connect * (1 << self.failures.min(5)) }
     }
 
@@ -243,12 +206,16 @@ impl StoreState {
         self.outcomes.iter().take(MAX_OUTCOMES).take_while(has_room).count()
     }
 
-    /// Records what has ended and asks for claims: in one exchange, or in two side by side.
     pub(super) fn begin_exchanges(
         &mut self,
         request: Option<ClaimRequest>,
+        exchange: impl Fn(Vec<Settlement>, Option<ClaimRequest>) -> Exchange,
         now: Instant,
     ) -> Vec<Request> {
+        if self.timers[Timer::Resend].is_due(now) {
+            self.timers[Timer::Resend] = Recurring::default();
+            self.outcomes.extend(self.locked.drain(..));
+        }
         if !self.exchanges.is_empty() || (request.is_none() && self.outcomes.is_empty()) {
             return Vec::new();
         }
@@ -260,15 +227,14 @@ impl StoreState {
         // A freed key should pass to its next job in the same transaction.
         let may_split = !self.traits.has_one_writer
             && settlements.len() >= WORTH_SPLITTING
-            && settlements.iter().all(|end| end.claim.key.is_none());
+            && settlements.iter().all(|end| end.locks().next().is_none());
         self.exchanges = match request {
             // A job that runs alone could take the unrecorded outcomes down with it.
             Some(request) if may_split && !matches!(request.alone, Alone::ClaimReserved(_)) => {
                 let request = Some(ClaimRequest { alone: Alone::Reserve, ..request });
-                let claims = Exchange { settlements: Vec::new(), request };
-                vec![claims.into(), Exchange { settlements, request: None }.into()]
+                vec![exchange(Vec::new(), request).into(), exchange(settlements, None).into()]
             }
-            request => vec![Exchange { settlements, request }.into()],
+            request => vec![exchange(settlements, request).into()],
         };
         self.exchanges.iter().cloned().map(Request::Exchange).collect()
     }
@@ -289,7 +255,7 @@ impl StoreState {
             self.lose(&exchange);
         }
         self.watch_token.take().into_iter().for_each(|(token, _)| self.lost.add(token));
-        self.watch = Recurring::default();
+        self.timers[Timer::Watch] = Recurring::default();
     }
 
     /// A read proves nothing of the writes that failed, so it does not call this.
@@ -302,7 +268,7 @@ impl StoreState {
         self.failures += 1;
         self.log(error, self.failures >= PAUSES.len());
         self.retry_at = now + PAUSES[self.failures.min(PAUSES.len()) - 1];
-        self.peek.bring_forward(self.retry_at);
+        self.timers[Timer::Peek].bring_forward(self.retry_at);
         self.may_have_due_jobs = false;
         self.quiet = Quiet::No;
     }

@@ -1,4 +1,4 @@
-//! SQLite in memory, at whatever time the simulation says.
+//! The store of a simulation: SQLite in memory, or a real PostgreSQL.
 
 use std::sync::{Arc, Mutex};
 
@@ -6,57 +6,71 @@ use futures_util::FutureExt;
 use rusqlite::Connection;
 
 use crate::error::{Error, Result};
-use crate::store::sqlite::{MIGRATIONS, SqliteTransaction};
+use crate::store::simulated::{At, Raw};
+use crate::store::sqlite::{self, SqliteTransaction};
 use crate::store::{Began, Operation};
 use crate::worker::request::Runner;
 
-pub(super) struct Database(Mutex<Connection>);
-
-/// A job's row.
-#[derive(Debug)]
-pub(super) struct Stored {
-    pub(super) id: i64,
-    pub(super) state: String,
-    pub(super) tries: u32,
-    pub(super) kind: String,
-    pub(super) created_at: i64,
-    pub(super) on_death_of: Option<i64>,
+pub(super) enum Database {
+    Sqlite(Mutex<Connection>),
+    #[cfg(feature = "postgres")]
+    Postgres(crate::Queue, tokio::runtime::Runtime, #[expect(dead_code)] test_postgres::Server),
 }
 
 impl Database {
-    pub(super) fn new() -> Self {
-        let connection = Connection::open_in_memory().unwrap();
-        connection.set_prepared_statement_cache_capacity(64);
-        connection.execute_batch(&MIGRATIONS.concat()).unwrap();
-        Self(connection.into())
+    pub(super) fn sqlite() -> Self {
+        let mut connection = Connection::open_in_memory().unwrap();
+        connection.set_prepared_statement_cache_capacity(256);
+        sqlite::migrate(&mut connection, &crate::Queue::options()).unwrap();
+        Self::Sqlite(connection.into())
     }
 
-    pub(super) fn clear(&self) {
-        self.0
-            .lock()
-            .unwrap()
-            .execute_batch("DELETE FROM retry_jobs; DELETE FROM sqlite_sequence; DELETE FROM retry_kinds; DELETE FROM retry_schedules")
-            .unwrap();
+    #[cfg(feature = "postgres")]
+    pub(super) fn postgres() -> Option<Self> {
+        let server = test_postgres::Server::start()?;
+        server.psql("ALTER SYSTEM SET fsync = off");
+        server.psql("SELECT pg_reload_conf()");
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        Some(Self::Postgres(
+            runtime.block_on(crate::Queue::open(server.url())).unwrap(),
+            runtime,
+            server,
+        ))
     }
 
-    pub(super) fn jobs(&self) -> Vec<Stored> {
-        let connection = self.0.lock().unwrap();
-        let mut statement = connection
-            .prepare_cached(
-                "SELECT id, state, tries, kind, created_at, on_death_of FROM retry_jobs",
-            )
-            .unwrap();
-        let read = |row: &rusqlite::Row<'_>| {
-            Ok(Stored {
-                id: row.get(0)?,
-                state: row.get(1)?,
-                tries: row.get(2)?,
-                kind: row.get(3)?,
-                created_at: row.get(4)?,
-                on_death_of: row.get(5)?,
-            })
-        };
-        statement.query_map([], read).unwrap().map(Result::unwrap).collect()
+    pub(super) fn run<O: Operation>(&self, operation: Arc<O>, began: Began) -> O::Output {
+        match self {
+            Self::Sqlite(connection) => {
+                let mut connection = connection.lock().unwrap();
+                At(began, operation)
+                    .run(&mut SqliteTransaction::new(&mut connection, began))
+                    .now_or_never()
+                    .unwrap()
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(queue, runtime, _) => {
+                runtime.block_on(queue.store().run(At(began, operation)))
+            }
+        }
+        .unwrap()
+    }
+
+    pub(super) fn push_statement(&self) -> String {
+        match self {
+            Self::Sqlite(_) => sqlite::PUSH_STATEMENT.replace('?', "$1"),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(queue, ..) => queue.store().push_statement().0.to_owned(),
+        }
+    }
+
+    /// On SQLite the ids start again too, so that a seed always takes the same course.
+    pub(super) fn clear(&self, began: Began) {
+        let tables =
+            ["jobs", "waiting", "leases", "locks", "key_holds", "merges", "kinds", "schedules"];
+        let sequence = matches!(self, Self::Sqlite(_)).then(|| "sqlite_sequence".to_owned());
+        for table in tables.iter().map(|table| format!("retry_{table}")).chain(sequence) {
+            self.run(Raw(format!("DELETE FROM {table}"), None).into(), began);
+        }
     }
 }
 
@@ -72,13 +86,7 @@ impl Runner for Fate<'_> {
         operation: Arc<O>,
     ) -> impl Future<Output = Result<O::Output>> + Send {
         std::future::ready(match self {
-            Self::Runs(database, began) => {
-                let mut connection = database.0.lock().unwrap();
-                let output = operation
-                    .run(&mut SqliteTransaction::new(&mut connection, *began))
-                    .now_or_never();
-                Ok(output.unwrap().unwrap())
-            }
+            Self::Runs(database, began) => Ok(database.run(operation, *began)),
             Self::Fails(error) => Err(error.clone()),
         })
     }

@@ -1,76 +1,119 @@
-//! Workers' machines against the store's real statements, on a simulated clock, under seeded faults.
+//! Workers' machines against the store's real statements, on a simulated clock. Each seed draws jobs with
+//! options in any combination, operators' commands, and faults.
 //!
 //! `SCHEDULES=100000 cargo test --release -p retry-queue --lib simulation` is the long form.
 
 mod database;
-mod rules;
-mod schedule;
+mod draw;
+mod lease_rules;
+mod promises;
 mod world;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::BTreeMap;
 
 use self::database::Database;
-use self::rules::Counts;
 use self::world::{Sabotage, World};
 
-/// Stops at the first schedule that breaks a rule.
-fn simulate(schedules: u64, sabotage: Option<Sabotage>) -> Result<Counts, String> {
-    let next = AtomicU64::new(0);
-    let work = || {
-        let (database, mut counts) = (Database::new(), Counts::default());
-        for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .take_while(|seed| *seed < schedules)
-        {
-            counts += World::new(&database, seed, sabotage).run().map_err(|broken| {
-                next.store(schedules, Relaxed);
-                format!("seed {seed}: {broken}")
-            })?;
+/// The complaint, if a rule is broken.
+type Verdict = Result<(), String>;
+
+/// How often each of the rarer paths was taken.
+type Counts = BTreeMap<&'static str, u64>;
+
+const RARE_PATHS: [&str; 16] = [
+    "absorbed pushes",
+    "cancels",
+    "hand-backs",
+    "holds",
+    "lost claims",
+    "merges",
+    "postponements",
+    "purges",
+    "refunds",
+    "refused saves",
+    "relaunches",
+    "resumptions",
+    "runs alone",
+    "take-overs",
+    "ticks",
+    "undecodable",
+];
+
+fn simulate(database: &Database, seeds: impl Iterator<Item = u64>) -> Counts {
+    let mut all = Counts::new();
+    for seed in seeds {
+        let counts = World::new(database, seed, None).run();
+        for (path, count) in counts.unwrap_or_else(|broken| panic!("seed {seed}: {broken}")) {
+            *all.entry(path).or_default() += count;
         }
-        Ok::<_, String>(counts)
-    };
-    std::thread::scope(|scope| {
-        let other = scope.spawn(work);
-        let mut counts = work()?;
-        counts += other.join().unwrap()?;
-        Ok(counts)
-    })
+    }
+    all
+}
+
+fn schedules(usual: u64) -> u64 {
+    std::env::var("SCHEDULES").map_or(usual, |count| count.parse().unwrap())
 }
 
 #[test]
-fn no_schedule_of_faults_breaks_a_rule() {
-    let schedules = std::env::var("SCHEDULES").map_or(2000, |count| count.parse().unwrap());
-    let counts = simulate(schedules, None).unwrap();
-    println!("{counts:?}");
-    let Counts {
-        take_overs,
-        hand_backs,
-        lost_claims,
-        refunds,
-        resumptions,
-        refused_saves,
-        twins,
-        ticks,
-    } = counts;
+fn no_schedule_breaks_a_rule_on_sqlite() {
+    let schedules = schedules(400);
+    let half = |first| simulate(&Database::sqlite(), (first..schedules).step_by(2));
+    let halves = std::thread::scope(|scope| {
+        [0, 1].map(|first| scope.spawn(move || half(first))).map(|it| it.join().unwrap())
+    });
+    for path in RARE_PATHS {
+        let count: u64 = halves.iter().filter_map(|counts| counts.get(path)).sum();
+        println!("{path}: {count}");
+        assert!(count > schedules / 100, "{path} happened only {count} times");
+    }
+}
+
+#[cfg(feature = "postgres")]
+#[test]
+fn no_schedule_breaks_a_rule_on_postgres() {
+    let Some(database) = Database::postgres() else { return };
+    let counts = simulate(&database, 0..schedules(400) / 40);
     assert!(
-        [take_overs, hand_backs, lost_claims, refunds, resumptions, refused_saves, twins, ticks]
-            .iter()
-            .all(|count| *count > schedules / 100),
+        ["merges", "take-overs", "holds"].iter().all(|path| counts.contains_key(path)),
         "{counts:?}"
     );
 }
 
 #[test]
-fn a_rule_that_is_broken_on_purpose_is_caught() {
+fn each_check_catches_a_rule_that_is_broken_on_purpose() {
+    let (database, mut missed) = (Database::sqlite(), Vec::new());
     for (sabotage, complaint) in [
         (Sabotage::HurryTheWatch, "was charged"),
         (Sabotage::ForgetLostClaims, "was charged"),
         (Sabotage::SkipRefunds, "was charged"),
+        (Sabotage::ChargePostponements, "has used"),
         (Sabotage::NeverStopJobs, "held twice"),
         (Sabotage::NeverWatch, "never ended"),
         (Sabotage::IgnoreTheRate, "the rate was broken"),
-        (Sabotage::DropReports, "reported dead 0 times"),
+        (Sabotage::DropReports, "was never run"),
+        (Sabotage::RepeatReports, "was reported dead twice"),
+        (Sabotage::LetRunningJobsAbsorb, "was never run"),
+        (Sabotage::ForgetUniqueValues, "was not absorbed"),
+        (Sabotage::ForgetUniqueValues, "beside its waiting twin"),
+        (Sabotage::ForgetUniqueValues, "held twice"),
+        (Sabotage::ForgetWaits, "before it was due"),
+        (Sabotage::ForgetHolds, "under a hold"),
+        (Sabotage::ForgetPauses, "while its kind was paused"),
+        (Sabotage::ForgetCancels, "after its cancel"),
+        (Sabotage::ForgetCheckpoints, "lost its checkpoint"),
+        (Sabotage::StretchSpreads, "outside its spread"),
+        (Sabotage::NameSchedulesApart, "a tick made two jobs"),
+        (Sabotage::Dawdle, "has been free to start"),
+        (Sabotage::DeleteEntries, "the counts differ"),
     ] {
-        let found = simulate(2000, Some(sabotage)).unwrap_err();
-        assert!(found.contains(complaint), "{sabotage:?}: {found}");
+        let is_caught = |seed| {
+            World::new(&database, seed, Some(sabotage))
+                .run()
+                .is_err_and(|it| it.contains(complaint))
+        };
+        let seed = (0..300).find(|seed| is_caught(*seed));
+        println!("{sabotage:?}: {complaint:?} at seed {seed:?}");
+        missed.extend(seed.is_none().then_some(sabotage));
     }
+    assert_eq!(missed, []);
 }

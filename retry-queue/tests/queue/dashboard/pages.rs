@@ -54,7 +54,8 @@ on_each_store! {
         let site = Site::filled(&place).await;
         let form = "/do/relaunch?kind=charge&form=7";
         assert_has(follow(&site, site.post(form).await).await, "2 jobs relaunched.");
-        place.sql("UPDATE retry_jobs SET state = 'dead' WHERE id = 1").await;
+        site.queue.cancel(retry_queue::JobId::from(1)).await.unwrap();
+        place.sql("UPDATE retry_jobs SET status = 'dead' WHERE id = 1").await;
         assert_has(follow(&site, site.post(form).await).await, "sent twice, and acted on once");
         assert_eq!(site.states().await, "dead succeeded queued retrying queued");
     }

@@ -2,18 +2,25 @@
 
 use std::time::Duration;
 
-use super::super::schedule::{Fault, INTERVAL, KINDS, LEASE, Millis, PERIOD};
-use super::jobs::new_job;
-use super::{Event, Process, Sabotage, Thread, World};
+use super::super::draw::{Fault, INTERVAL, KINDS, LEASE, Millis, PERIOD};
+use super::{CONCURRENCY, Event, Process, Sabotage, Thread, World};
 use crate::schedule::Schedule;
 use crate::store::Traits;
-use crate::store::claim::Claimant;
+use crate::store::leases::Claimant;
 use crate::worker::Settings;
 use crate::worker::machine::{Machine, Until};
 
 impl World<'_> {
     pub(super) fn strike(&mut self, fault: Fault) {
         let (now, instant) = (self.now, self.instant());
+        let length = match fault {
+            Fault::Pause(_, length)
+            | Fault::Partition(_, length)
+            | Fault::BlockRuntime(_, length)
+            | Fault::Outage(length) => length,
+            Fault::Crash(_) | Fault::Deploy(_) | Fault::StepClock(_) => 0,
+        };
+        self.last_disturbance = self.last_disturbance.max(now + length);
         match fault {
             Fault::Crash(slot) => self.kill(self.slots[slot]),
             Fault::Deploy(slot) => {
@@ -41,37 +48,48 @@ impl World<'_> {
             Fault::Outage(length) => self.outages.add(now..now + length),
             Fault::StepClock(by) => {
                 self.clock_offset += by;
-                self.rules.clock_steps.push(now);
+                self.promises.last_clock_step = Some(now);
+                self.steps_back += usize::from(by < 0);
             }
         }
     }
 
     pub(super) fn start(&mut self, slot: usize) {
         let (process, lease) = (self.processes.len(), Duration::from_millis(LEASE));
-        let has_rate = self.sabotage != Some(Sabotage::IgnoreTheRate);
-        let claimant = Claimant {
-            worker: process.to_string(),
-            kinds: KINDS.into(),
-            intervals: KINDS
-                .map(|kind| (kind == "rated" && has_rate).then_some(INTERVAL.cast_signed() * 1000))
-                .into(),
-            lease,
-        };
-        let traits = Traits { poll_interval: lease / 2, has_one_writer: self.schedule.is_file };
-        let settings = Settings { concurrency: 2, lease, grace: lease / 10, ..Settings::DEFAULT };
+        let kinds = Vec::from_iter(
+            KINDS.into_iter().filter(|kind| self.draw.unknown_kinds[slot] != Some(*kind)),
+        );
+        // The last worker is of a deploy that has half the rate.
+        let interval = INTERVAL.cast_signed() * if slot == 2 { 2000 } else { 1000 };
+        let has_rate = |kind: &&str| *kind == "rated" && !self.is(Sabotage::IgnoreTheRate);
+        let intervals = kinds.iter().map(|kind| has_rate(kind).then_some(interval)).collect();
+        let blocking = kinds.iter().map(|kind| *kind == "sync").collect();
+        let claimant = Claimant { worker: process.to_string(), kinds, intervals, lease };
+        let traits = Traits { poll_interval: lease / 2, has_one_writer: self.draw.is_file };
+        let settings =
+            Settings { concurrency: CONCURRENCY, lease, grace: lease / 10, ..Settings::DEFAULT };
         let token = self.rng.i64(0..1 << 62);
         let machine = Machine::new(
-            (claimant, KINDS.map(|kind| kind == "sync").into()),
+            (claimant, blocking),
             [(String::new(), traits)],
             (settings, Until::Shutdown),
             token,
             self.instant(),
         )
         .with_schedules(vec![
-            Schedule::every(Duration::from_millis(PERIOD), new_job("tick", None, None)).unwrap(),
+            Schedule::every(
+                Duration::from_millis(PERIOD),
+                self.new_job(
+                    0,
+                    if self.is(Sabotage::NameSchedulesApart) { 100 + slot as u64 } else { 0 },
+                ),
+            )
+            .unwrap(),
         ]);
         let (running, turns, paused, blocked, cut_off, silent) = Default::default();
         self.processes.push(Process {
+            slot,
+            has_room_since: Some(self.now),
             machine: Some(machine),
             has_returned: false,
             running,
@@ -91,10 +109,7 @@ impl World<'_> {
         if this.machine.take().is_some() {
             this.running.clear();
             this.silent.add(self.now..Millis::MAX);
-            let (slot, delay) = (
-                self.slots.iter().position(|latest| *latest == process).unwrap(),
-                self.rng.u64(..LEASE),
-            );
+            let (slot, delay) = (this.slot, self.rng.u64(..LEASE));
             self.at(self.now + delay, Event::Start { slot });
         }
     }

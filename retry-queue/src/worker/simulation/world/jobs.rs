@@ -1,82 +1,102 @@
-//! What the jobs, and the program that pushes them, do.
+//! What the jobs do. A job's arguments are the position of its plan, and a number that tells pushes apart.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::FutureExt;
-
-use super::super::rules::Verdict;
-use super::World;
+use super::super::Verdict;
+use super::super::draw::{Ending, Plan};
+use super::{Sabotage, World};
 use crate::__private::Labels;
 use crate::State;
 use crate::progress::JobProgress;
-use crate::store::checkpoint::SaveCheckpoint;
-use crate::store::claim::{Claim, Purpose};
-use crate::store::insert::{Insert, NewJob};
-use crate::store::settlement::Settlement;
-use crate::worker::request::Runner;
-
-pub(super) fn new_job(kind: &str, key: Option<&str>, unique: Option<&str>) -> NewJob {
-    let labels = Labels::new(key.map(str::to_owned), [], unique.map(str::to_owned));
-    NewJob::new(kind.to_owned(), "{}".to_owned(), labels).unwrap()
-}
+use crate::store::jobs::checkpoint::SaveCheckpoint;
+use crate::store::jobs::{NewJob, When};
+use crate::store::leases::settlement::Settlement;
+use crate::store::leases::{Claim, Purpose};
 
 impl World<'_> {
-    pub(super) fn push_unique(&mut self) -> Verdict {
-        let unfinished = || -> Vec<_> {
-            let jobs = self.database.jobs().into_iter();
-            jobs.filter(|job| job.kind == "unique" && job.state != "succeeded")
-                .map(|job| job.id)
-                .collect()
-        };
-        let before = unfinished();
-        let push = Arc::new(Insert(vec![new_job("unique", None, Some("same"))]));
-        let id = self.store().run(push).now_or_never().unwrap().unwrap()[0].0;
-        self.rules.counts.twins += before.len() as u64;
-        if unfinished() == [id] { Ok(()) } else { Err(format!("job {id} is a twin of {before:?}")) }
+    pub(super) fn plan(&self, args: &str) -> Plan {
+        self.draw.plans[serde_json::from_str::<(usize, u64)>(args).unwrap().0].clone()
+    }
+
+    pub(super) fn new_job(&self, position: usize, number: u64) -> NewJob {
+        let plan = &self.draw.plans[position];
+        let unique = plan.unique.filter(|_| !self.is(Sabotage::ForgetUniqueValues));
+        let labels = Labels::new(plan.key.map(str::to_owned), [], unique.map(str::to_owned));
+        let mut job =
+            NewJob::new(plan.kind.to_owned(), format!("[{position},{number}]"), labels).unwrap();
+        (job.due, job.priority) = (When::After(Duration::from_millis(plan.delay)), plan.priority);
+        job
+    }
+
+    /// The first worker cannot, though it gives up its turn after two attempts.
+    pub(super) fn can_decode(&self, process: usize, claim: &Claim) -> bool {
+        let attempts = claim.progress.as_ref().map_or(0, |progress| progress.postponements);
+        self.processes[process].slot != 0
+            || !self.plan(&claim.args).is_of_new_format
+            || attempts >= 2
     }
 
     /// Only the process that holds a job may save for it.
     pub(super) fn save_checkpoint(&mut self, process: usize, claim: &Claim) -> Verdict {
-        if claim.purpose != Purpose::Run
-            || self
-                .outages
-                .until(self.now)
-                .or(self.processes[process].cut_off.until(self.now))
-                .is_some()
-        {
+        let is_cut_off =
+            self.outages.until(self.now).or(self.processes[process].cut_off.until(self.now));
+        if claim.purpose != Purpose::Run || is_cut_off.is_some() {
             return Ok(());
         }
-        let (id, json) = (claim.id, self.now.to_string());
-        let save = Arc::new(SaveCheckpoint { id, fence: claim.fence, json: Some(json.clone()) });
-        if !self.store().run(save).now_or_never().unwrap().unwrap() {
-            self.rules.counts.refused_saves += 1;
+        let (id, json) = (claim.id, Some(self.now.to_string()));
+        let stored = json.clone().filter(|_| !self.is(Sabotage::ForgetCheckpoints));
+        if !self.ask(SaveCheckpoint { id, version: claim.version, json: stored }) {
+            self.count("refused saves");
             return Ok(());
         }
-        self.rules.checkpoints.insert(id.0, json);
-        if self.rules.holders[&id.0].process == process {
+        self.promises.job(id).checkpoint = json;
+        if self.holders[&id].process == process {
             Ok(())
         } else {
             Err(format!("job {id} was saved by a process that had lost it"))
         }
     }
-}
 
-/// Every job has tries to spare for its lapses.
-pub(super) fn outcome(claim: Arc<Claim>, dies: bool) -> Settlement {
-    if claim.purpose == Purpose::Run && dies {
-        let mut report = Box::new(new_job("report", None, None));
-        report.on_death_of = Some(claim.id);
-        return Settlement { on_dead: Some(report), ..Settlement::new(claim, State::Dead) };
+    /// Every job has tries to spare for its lapses.
+    pub(super) fn outcome(&mut self, process: usize, claim: Arc<Claim>) -> Settlement {
+        let earlier = claim.progress.clone().unwrap_or_default();
+        if claim.purpose != Purpose::Run {
+            // Sooner than a real job would, so that the turn of one that runs alone is tried often.
+            let progress = JobProgress {
+                lapses: earlier.lapses + 1,
+                alone: self.rng.bool(),
+                ..JobProgress::default()
+            };
+            return Settlement {
+                progress: Some(progress.into()),
+                ..Settlement::new(claim, State::Retrying)
+            };
+        }
+        let plan = self.plan(&claim.args);
+        let postpone = |claim, wait, undecodable| {
+            let postponements = earlier.postponements + 1;
+            let progress = JobProgress { postponements, undecodable, ..JobProgress::default() };
+            let due = When::After(Duration::from_millis(wait));
+            Settlement { due, progress: Some(progress.into()), ..Settlement::hand_back(claim) }
+        };
+        if !self.can_decode(process, &claim) {
+            return postpone(claim, 1000, true);
+        }
+        let end = match plan.endings.get(self.promises.job(claim.id).endings) {
+            None => return Settlement::new(claim, State::Succeeded),
+            Some(&Ending::Postpone(wait)) => postpone(claim, wait, false),
+            Some(&Ending::Retry(wait)) => Settlement {
+                due: When::After(Duration::from_millis(wait)),
+                ..Settlement::new(claim, State::Retrying)
+            },
+            Some(&Ending::Die(report)) => {
+                let number = self.rng.u64(..1 << 50);
+                let mut report = Box::new(self.new_job(report, number));
+                report.on_death_of = Some(claim.id);
+                Settlement { on_dead: Some(report), ..Settlement::new(claim, State::Dead) }
+            }
+        };
+        Settlement { key_hold: plan.slow_down.map(Duration::from_millis), ..end }
     }
-    if claim.purpose == Purpose::Run {
-        return Settlement::new(claim, State::Succeeded);
-    }
-    let lapses = claim.progress.as_ref().map_or(0, |progress| progress.lapses) + 1;
-    // Sooner than a real job would, so that the turn of one that runs alone is tried often.
-    let progress = JobProgress {
-        lapses,
-        alone: (claim.id.0 + i64::from(lapses)) % 2 == 0,
-        ..JobProgress::default()
-    };
-    Settlement { progress: Some(progress.into()), ..Settlement::new(claim, State::Retrying) }
 }

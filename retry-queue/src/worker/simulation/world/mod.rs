@@ -1,39 +1,31 @@
 //! Drives the machines as the loop and the keeper do, one event at a time.
 
+mod audit;
+mod commands;
 mod faults;
 mod jobs;
 mod network;
+mod observe;
+mod sabotage;
 mod turns;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
-
-use self::jobs::{new_job, outcome};
-use super::database::{Database, Fate};
-use super::rules::{Counts, Rules, Spells, Verdict};
-use super::schedule::{Fault, LEASE, Millis, Schedule, WORKERS};
-use crate::store::Began;
-use crate::store::claim::Claim;
-use crate::store::insert::Insert;
+pub(super) use self::sabotage::Sabotage;
+use super::database::Database;
+use super::draw::{Command, Draw, Fault, LEASE, Millis, WORKERS};
+use super::lease_rules::{Holder, Spells};
+use super::promises::{Exclusive, Promises};
+use super::{Counts, Verdict};
+use crate::JobId;
+use crate::store::leases::Claim;
+use crate::store::{Began, Operation};
 use crate::worker::machine::{ClaimId, JobEnd, Machine};
-use crate::worker::request::{Answer, Request, Runner};
+use crate::worker::request::{Answer, Request};
 
-const LAST_MOMENT: Millis = 60 * LEASE;
-
-/// A way to break a worker on purpose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sabotage {
-    HurryTheWatch,
-    ForgetLostClaims,
-    SkipRefunds,
-    NeverStopJobs,
-    NeverWatch,
-    IgnoreTheRate,
-    DropReports,
-}
+const CONCURRENCY: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Thread {
@@ -43,7 +35,8 @@ enum Thread {
 
 enum Event {
     Fault(Fault),
-    PushUnique,
+    Command(Command),
+    Audit,
     Start { slot: usize },
     Exit { process: usize },
     Turn { process: usize, thread: Thread },
@@ -53,6 +46,9 @@ enum Event {
 }
 
 struct Process {
+    /// Which worker it is a process of.
+    slot: usize,
+    has_room_since: Option<Millis>,
     /// `None` once it is dead.
     machine: Option<Machine>,
     has_returned: bool,
@@ -70,7 +66,7 @@ pub(super) struct World<'a> {
     database: &'a Database,
     sabotage: Option<Sabotage>,
     rng: fastrand::Rng,
-    schedule: Schedule,
+    draw: Draw,
     origin: Instant,
     now: Millis,
     clock_offset: i64,
@@ -81,22 +77,31 @@ pub(super) struct World<'a> {
     /// The latest process of each worker.
     slots: [usize; WORKERS],
     outages: Spells,
-    /// How many of the schedule's jobs have ended.
-    ended: usize,
-    rules: Rules,
+    steps_back: usize,
+    /// The id that each push returned.
+    pushed: Vec<JobId>,
+    promises: Promises,
+    holders: BTreeMap<JobId, Holder>,
+    /// Until then a fault, an operator or a job that runs alone may have held any job up.
+    last_disturbance: Millis,
+    last_change: BTreeMap<JobId, Millis>,
+    last_freed: BTreeMap<Exclusive, Millis>,
+    counts: Counts,
+    is_over: bool,
 }
 
 impl<'a> World<'a> {
     pub(super) fn new(database: &'a Database, seed: u64, sabotage: Option<Sabotage>) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let schedule = Schedule::draw(&mut rng);
-        let (events, processes, slots, outages, rules) = Default::default();
+        let draw = Draw::new(&mut rng);
+        let (events, processes, slots, outages, pushed, promises) = Default::default();
+        let (holders, last_change, last_freed, counts) = Default::default();
         let origin = Instant::now();
         Self {
             database,
             sabotage,
             rng,
-            schedule,
+            draw,
             origin,
             now: 0,
             clock_offset: 0,
@@ -105,33 +110,35 @@ impl<'a> World<'a> {
             processes,
             slots,
             outages,
-            ended: 0,
-            rules,
+            steps_back: 0,
+            pushed,
+            promises,
+            holders,
+            last_disturbance: 0,
+            last_change,
+            last_freed,
+            counts,
+            is_over: false,
         }
     }
 
     pub(super) fn run(mut self) -> Result<Counts, String> {
-        self.database.clear();
-        let jobs = self.schedule.jobs.iter().map(|job| new_job(job.kind, job.key, None));
-        self.store().run(Arc::new(Insert(jobs.collect()))).now_or_never().unwrap().unwrap();
+        self.database.clear(self.began());
+        for (time, command) in self.draw.commands.clone() {
+            self.at(time, Event::Command(command));
+        }
         (0..WORKERS).for_each(|slot| self.start(slot));
-        for (time, fault) in self.schedule.faults.clone() {
+        for (time, fault) in self.draw.faults.clone() {
             self.at(time, Event::Fault(fault));
         }
-        for time in self.schedule.unique_pushes.clone() {
-            self.at(time, Event::PushUnique);
-        }
-        let pushed = self.schedule.jobs.len();
-        let mut verdict = Ok(());
-        while verdict.is_ok() && self.ended < pushed && self.now < LAST_MOMENT {
+        self.at(LEASE / 2, Event::Audit);
+        while !self.is_over {
             let ((time, _), event) = self.events.pop_first().unwrap();
             self.now = time;
-            verdict = self.handle(event);
+            self.handle(event)
+                .map_err(|broken| format!("{broken}, after {:?}", self.draw.faults))?;
         }
-        let verdict = verdict.and_then(|()| self.rules.check_end(pushed, &self.database.jobs()));
-        verdict
-            .map(|()| self.rules.counts)
-            .map_err(|broken| format!("{broken}, after {:?}", self.schedule.faults))
+        Ok(self.counts)
     }
 
     fn handle(&mut self, event: Event) -> Verdict {
@@ -140,7 +147,8 @@ impl<'a> World<'a> {
                 self.strike(fault);
                 return Ok(());
             }
-            Event::PushUnique => return self.push_unique(),
+            Event::Command(command) => return self.command(command),
+            Event::Audit => return self.audit(),
             Event::Start { slot } => {
                 self.start(slot);
                 return Ok(());
@@ -180,10 +188,8 @@ impl<'a> World<'a> {
             Event::Answer { answer, .. } => machine.receive(0, answer, instant),
             Event::JobEnds { id, .. } => {
                 let (claim, _) = this.running.remove(&id).unwrap();
-                let dies = self.schedule.job(claim.id).is_some_and(|job| job.dies);
-                let mut end = outcome(claim.clone(), dies);
-                end.on_dead.take_if(|_| self.sabotage == Some(Sabotage::DropReports));
-                machine.job_ended(id, JobEnd::Settled(end), instant);
+                let end = JobEnd::Settled(self.outcome(process, claim.clone()));
+                self.processes[process].machine.as_mut().unwrap().job_ended(id, end, instant);
                 self.wake(process, Thread::Loop, 0);
                 return self.save_checkpoint(process, &claim);
             }
@@ -216,8 +222,17 @@ impl<'a> World<'a> {
         self.origin + Duration::from_millis(self.now)
     }
 
-    fn store(&self) -> Fate<'a> {
+    fn began(&self) -> Began {
         let now = (1_000_000_000 + self.now.cast_signed() + self.clock_offset) * 1000;
-        Fate::Runs(self.database, Began { now, real_now: now, instant: self.instant() })
+        Began { now, real_now: now, instant: self.instant() }
+    }
+
+    /// Runs an operation now, past all faults.
+    fn ask<O: Operation>(&self, operation: O) -> O::Output {
+        self.database.run(operation.into(), self.began())
+    }
+
+    fn count(&mut self, path: &'static str) {
+        *self.counts.entry(path).or_default() += 1;
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::super::rules::Verdict;
-use super::super::schedule::LEASE;
-use super::{Event, Sabotage, Thread, World};
-use crate::store::claim::{Claim, Purpose};
+use super::super::Verdict;
+use super::super::draw::LEASE;
+use super::{CONCURRENCY, Event, Sabotage, Thread, World};
+use crate::store::leases::{Claim, Purpose};
 use crate::worker::machine::{Action, ClaimId, JobEnd};
 
 impl World<'_> {
@@ -14,15 +14,16 @@ impl World<'_> {
         let machine = self.processes[process].machine.as_mut().unwrap();
         let (actions, pause) = (machine.poll(instant), machine.next_deadline(instant) - instant);
         let Some(actions) = actions else {
-            self.processes[process].has_returned = true;
+            (self.processes[process].has_returned, self.processes[process].has_room_since) =
+                (true, None);
             // It had the time, unless something else was wrong.
             if self.processes[process].silent.total_within(&(0..self.now))
                 + self.outages.total_within(&(0..self.now))
                 == 0
             {
-                let running: Vec<i64> =
-                    self.processes[process].running.keys().map(|id| id.id.0).collect();
-                let holders = self.rules.holders.iter_mut();
+                let running: Vec<_> =
+                    self.processes[process].running.keys().map(|id| id.id).collect();
+                let holders = self.holders.iter_mut();
                 holders
                     .filter(|(job, holder)| holder.process == process && running.contains(job))
                     .for_each(|(_, holder)| holder.owes_no_try = true);
@@ -40,18 +41,21 @@ impl World<'_> {
                 Action::Start { id, claim, is_blocking } => {
                     self.start_job(process, id, claim, is_blocking)?;
                 }
-                Action::Stop(_) if self.sabotage == Some(Sabotage::NeverStopJobs) => {}
+                Action::Stop(_) if self.is(Sabotage::NeverStopJobs) => {}
                 Action::Stop(id) => {
                     let this = &mut self.processes[process];
                     if this.running.get(&id).is_some_and(|(_, is_sync)| !is_sync) {
                         this.running.remove(&id);
                         this.machine.as_mut().unwrap().job_ended(id, JobEnd::Dropped, instant);
-                        self.rules.counts.hand_backs += 1;
+                        self.count("hand-backs");
                         self.wake(process, Thread::Loop, 0);
                     }
                 }
             }
         }
+        let this = &mut self.processes[process];
+        this.has_room_since =
+            (this.running.len() < CONCURRENCY).then(|| this.has_room_since.unwrap_or(self.now));
         Ok(())
     }
 
@@ -71,33 +75,37 @@ impl World<'_> {
         is_sync: bool,
     ) -> Verdict {
         let mut takes = 1;
-        if claim.purpose == Purpose::Run {
-            self.check_key(&claim)?;
+        if claim.purpose == Purpose::Run && self.can_decode(process, &claim) {
+            let (plan, claim_number) =
+                (self.plan(&claim.args), self.promises.job(claim.id).claim_number);
+            self.check_locks(&claim)?;
+            self.promises.discharge(&claim.args, &plan, claim_number);
             self.save_checkpoint(process, &claim)?;
-            takes += self.schedule.job(claim.id).map_or(LEASE / 5, |job| job.takes);
+            takes += plan.takes;
         }
         self.processes[process].running.insert(id, (claim, is_sync));
         self.at(self.now + takes, Event::JobEnds { process, id });
         Ok(())
     }
 
-    /// No key is held twice by workers that could know.
-    fn check_key(&self, starting: &Claim) -> Verdict {
+    /// No key or unique value is held twice by workers that could know.
+    fn check_locks(&self, starting: &Claim) -> Verdict {
         let recently = self.now.saturating_sub(LEASE)..self.now + 1;
         for (number, process) in self.processes.iter().enumerate() {
             let stood_still = process.paused.total_within(&recently)
                 + process.blocked.total_within(&recently)
                 > 0;
-            let could_know = !stood_still && !self.rules.clock_has_stepped_since(recently.start);
+            let could_know = !stood_still && !self.promises.clock_has_stepped_since(recently.start);
             for (claim, is_sync) in process.running.values() {
+                let is_needed =
+                    |held| self.plan(&starting.args).exclusives().any(|needed| needed == held);
                 let has_key = claim.purpose == Purpose::Run
-                    && claim.key.is_some()
-                    && claim.key == starting.key;
+                    && self.plan(&claim.args).exclusives().any(is_needed);
                 // Nothing stops a sync job, but it keeps its key for as long as its process is heard.
                 let is_stoppable = !is_sync || process.silent.total_within(&(0..self.now)) == 0;
                 if has_key && could_know && is_stoppable {
                     return Err(format!(
-                        "a key is held twice at {}: job {} is on process {number}",
+                        "a key or a unique value is held twice at {}: job {} is on process {number}",
                         self.now, claim.id
                     ));
                 }

@@ -1,0 +1,220 @@
+//! Storing jobs from another store, with their history.
+
+use std::collections::HashSet;
+
+use super::new_job::invalid;
+use super::{Labels, NewJob, When, check_label};
+use crate::cause::Cause;
+use crate::error::{Error, ErrorKind, Result};
+use crate::progress::JobProgress;
+use crate::store::limits::pauses::SetPaused;
+use crate::store::limits::unique;
+use crate::store::schedules::{self, StoredSchedule};
+use crate::store::sql::{Value, statements, values};
+use crate::store::waiting::{self, Entry};
+use crate::store::{Access, Lock, Locks, Operation, Transaction};
+use crate::time::{self, Micros};
+use crate::{ImportIds, JobId, JobRecord, Json, State, action, failure};
+
+statements!(IMPORT, RESERVE_IDS, TAKEN_IDS);
+
+/// Leaves the store room for new ids, and is exact in every JSON reader.
+const MAX_ID: i64 = 1 << 53;
+/// Bounds the memory that the parameters take.
+const ROWS_AT_ONCE: usize = 2000;
+
+pub(crate) struct ImportedJob {
+    /// Where it comes from.
+    id: JobId,
+    job: NewJob,
+    state: State,
+    tries: u32,
+    created_at: Micros,
+    started_at: Option<Micros>,
+    worker: Option<String>,
+    progress: Option<Box<JobProgress>>,
+    result: Option<String>,
+    checkpoint: Option<String>,
+    failures: Option<String>,
+    cause: Option<Box<Cause>>,
+}
+
+impl ImportedJob {
+    pub(crate) fn new(record: JobRecord) -> Result<Self> {
+        if !(1..=MAX_ID).contains(&record.id.0) {
+            return invalid(format!("its id is not between 1 and {MAX_ID}"));
+        }
+        if record.kind.is_empty() {
+            return invalid("its kind is empty".to_owned());
+        }
+        record.worker.iter().try_for_each(|worker| check_label("worker", worker))?;
+        // No worker of this store runs it, so it arrives as if it had been handed back.
+        let (state, tries) = match (record.state, record.tries.saturating_sub(1)) {
+            (State::Running, tries) => (State::waiting_after(tries), tries),
+            (state, _) => (state, record.tries),
+        };
+        let mut progress = record.progress;
+        if record.postponement.is_some() || record.death_reason.is_some() || !record.log.is_empty()
+        {
+            let progress = progress.get_or_insert_default();
+            (progress.postponement, progress.death_reason) =
+                (record.postponement.map(Box::new), record.death_reason);
+            progress.log = record.log;
+        }
+        let postponement = progress.as_ref().and_then(|it| it.current_postponement());
+        let cause = Cause::of(
+            &record.kind,
+            postponement.filter(|_| state.is_waiting()),
+            record.failures.last(),
+        );
+
+        let labels = Labels { key: record.key, tags: record.tags, unique: record.unique };
+        let mut job = NewJob::new(record.kind, record.args.0, labels)?;
+        let time = if state.is_finished() { record.finished_at } else { record.due_at };
+        job.due = time.map(time::from_system).map_or(When::NOW, When::At);
+        (job.actions, job.on_death_of) = (action::write(&record.actions), record.on_death_of);
+        Ok(Self {
+            id: record.id,
+            job,
+            state,
+            tries,
+            created_at: time::from_system(record.created_at),
+            started_at: record.started_at.map(time::from_system),
+            worker: record.worker,
+            progress,
+            result: record.result.into_stored(),
+            checkpoint: record.checkpoint.and_then(Json::into_stored),
+            failures: failure::write_history(&record.failures),
+            cause: cause.map(Box::new),
+        })
+    }
+
+    fn columns(&self, ids: ImportIds, now: Micros) -> [Value<'_>; 25] {
+        let Self { job, state, progress, .. } = self;
+        let time = job.due.resolve(now);
+        let due_at = (!matches!(state, State::Dead | State::Cancelled)).then_some(time);
+        let is_postponed =
+            state.is_waiting() && progress.as_ref().is_some_and(|it| it.postponements > 0);
+        let history = values![
+            *state,
+            self.tries,
+            self.created_at,
+            self.started_at,
+            state.is_finished().then_some(time),
+            &self.worker,
+            progress.as_deref().map(JobProgress::to_stored),
+            is_postponed,
+            &self.result,
+            &self.checkpoint,
+            &self.failures,
+        ];
+        let first = job.columns((ids == ImportIds::Keep).then_some(self.id), job.priority, due_at);
+        let mut all =
+            first.into_iter().chain(history).chain(Cause::columns(self.cause.as_deref().cloned()));
+        std::array::from_fn(|_| all.next().expect("the parts have 25 values"))
+    }
+
+    fn entry(&self, job: JobId, now: Micros) -> Entry {
+        let progress = self.progress.as_deref();
+        Entry {
+            job,
+            is_retry: self.state == State::Retrying,
+            alone: progress.is_some_and(|it| it.alone),
+            undecodable: progress.is_some_and(|it| it.undecodable),
+            ..self.job.entry(now)
+        }
+    }
+}
+
+/// Returns the jobs' ids. A whole export also brings pauses and schedules.
+pub(crate) struct Import {
+    pub(crate) jobs: Vec<ImportedJob>,
+    pub(crate) ids: ImportIds,
+    pub(crate) paused: Vec<String>,
+    pub(crate) schedules: Vec<StoredSchedule>,
+}
+
+impl Operation for Import {
+    type Output = Vec<JobId>;
+
+    const ACCESS: Access = Access::ConfirmedWrite;
+
+    async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Vec<JobId>> {
+        let locks: Vec<Lock<'_>> = self.waiting().flat_map(|job| job.job.locks()).collect();
+        tx.guard(Locks::These(&locks)).await?;
+        self.check(tx).await?;
+        if let Some(highest) = self.kept_ids().max() {
+            tx.execute(RESERVE_IDS, &values![highest]).await?;
+        }
+        let (now, mut all_ids) = (tx.now(), Vec::with_capacity(self.jobs.len()));
+        for jobs in self.jobs.chunks(ROWS_AT_ONCE) {
+            let rows: Vec<_> = jobs.iter().map(|job| job.columns(self.ids, now)).collect();
+            let ids = tx.write_jobs(IMPORT, &rows, &[]).await?;
+            let waiting = jobs.iter().zip(&ids).filter(|(job, _)| job.state.is_waiting());
+            let entries: Vec<Entry> = waiting.map(|(job, id)| job.entry(*id, now)).collect();
+            waiting::enter(tx, &entries).await?;
+            all_ids.extend(ids);
+        }
+        for kind in &self.paused {
+            SetPaused(kind.clone(), true).run(tx).await?;
+        }
+        for schedule in &self.schedules {
+            let position = self.jobs.iter().position(|job| Some(job.id) == schedule.last_job);
+            schedules::import(tx, schedule, position.map(|position| all_ids[position])).await?;
+        }
+        tx.announce();
+        Ok(all_ids)
+    }
+}
+
+/// Fails where the [`Import`] would, and writes nothing.
+pub(crate) struct CheckImport(pub(crate) Import);
+
+impl Operation for CheckImport {
+    type Output = ();
+
+    const ACCESS: Access = Access::Read;
+
+    async fn run<T: Transaction>(&self, tx: &mut T) -> Result<()> {
+        self.0.check(tx).await
+    }
+}
+
+impl Import {
+    fn waiting(&self) -> impl Iterator<Item = &ImportedJob> {
+        self.jobs.iter().filter(|job| job.state.is_waiting())
+    }
+
+    fn kept_ids(&self) -> impl Iterator<Item = JobId> {
+        self.jobs.iter().map(|job| job.id).filter(|_| self.ids == ImportIds::Keep)
+    }
+
+    async fn check<T: Transaction>(&self, tx: &mut T) -> Result<()> {
+        // A twin in the store would absorb the job, and its history would be lost. Twins that arrive
+        // together, as one that was running and the next, are stored as they are.
+        let values: Vec<Lock<'_>> =
+            self.waiting().filter_map(|job| job.job.unique_lock()).collect();
+        let twins = unique::unfinished(tx, &values).await?;
+        let twin_of = |job: &ImportedJob| Some((job.id, *twins.get(&job.job.unique_lock()?)?));
+        if let Some((id, twin)) = self.waiting().find_map(twin_of) {
+            let message = format!(
+                "job {id} has the same unique value as the store's job {twin}, which is unfinished"
+            );
+            return Err(Error::new(ErrorKind::NotUnique(id), message));
+        }
+
+        let (ids, mut seen) = (Vec::from_iter(self.kept_ids()), HashSet::new());
+        for ids in ids.chunks(ROWS_AT_ONCE) {
+            let stored: Vec<JobId> =
+                tx.query(TAKEN_IDS, &[Value::ids(ids.iter().copied())]).await?;
+            let repeated = ids.iter().copied().find(|id| !seen.insert(*id));
+            if let Some(id) = stored.into_iter().min().or(repeated) {
+                return Err(Error::new(
+                    ErrorKind::IdTaken(id),
+                    format!("id {id} is already in use"),
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! The rows of `retry_jobs`: making them, saving checkpoints in them, and deleting them.
+
+pub(crate) mod checkpoint;
+pub(crate) mod import;
+mod new_job;
+pub(crate) mod prune;
+pub(crate) mod push;
+
+use std::collections::HashMap;
+
+pub use self::new_job::Labels;
+pub(crate) use self::new_job::{NewJob, When, check_label};
+use super::Transaction;
+use super::sql::{Value, row, statements, values};
+use super::waiting::Entry;
+use crate::cause::Cause;
+use crate::error::Result;
+use crate::progress::JobProgress;
+use crate::time::Micros;
+use crate::{JobId, State};
+
+statements!(HEADS, DELETE_JOB, DELETE_MERGES);
+
+row! {
+    /// A job's row, without its large columns.
+    pub(super) struct Head {
+        pub(super) id: JobId,
+        pub(super) kind: String,
+        /// Never [`State::Running`].
+        pub(super) status: State,
+        pub(super) tries: u32,
+        priority: i16,
+        due_at: Option<Micros>,
+        pub(super) key: Option<String>,
+        pub(super) unique: Option<String>,
+        pub(super) worker: Option<String>,
+        progress: Option<String>,
+    }
+}
+
+impl Head {
+    pub(super) fn progress(&self) -> Option<Box<JobProgress>> {
+        JobProgress::from_stored(self.progress.clone())
+    }
+
+    /// What it has in `retry_waiting` if it waits, or had there before its claim.
+    pub(super) fn entry(&self) -> Entry {
+        let progress = self.progress().unwrap_or_default();
+        Entry {
+            job: self.id,
+            kind: self.kind.clone(),
+            is_retry: self.status == State::Retrying,
+            priority: self.priority,
+            due_at: self.due_at.unwrap_or_default(),
+            alone: progress.alone,
+            undecodable: progress.undecodable,
+            key: self.key.clone(),
+            unique: self.unique.clone(),
+        }
+    }
+}
+
+pub(super) async fn heads<T: Transaction>(
+    tx: &mut T,
+    ids: &[JobId],
+) -> Result<HashMap<JobId, Head>> {
+    let rows: Vec<_> = ids.iter().map(|id| values![*id]).collect();
+    let heads: Vec<Head> = tx.query_each(HEADS, &rows, &[]).await?;
+    Ok(heads.into_iter().map(|head| (head.id, head)).collect())
+}
+
+impl Cause {
+    /// `failed_at, cause_group, cause, error_text`
+    pub(super) fn columns(cause: Option<Self>) -> [Value<'static>; 4] {
+        match cause {
+            Some(Self { at, group, masked, searchable }) => values![at, group, masked, searchable],
+            None => [Value::Int(None), Value::Text(None), Value::Text(None), Value::Text(None)],
+        }
+    }
+}
+
+/// For jobs that are in no line and no lease. The ids that were merged into them go too.
+pub(super) async fn delete<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<()> {
+    let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
+    tx.execute_each(DELETE_JOB, &rows, &[]).await?;
+    tx.execute_each(DELETE_MERGES, &rows, &[]).await
+}

@@ -1,0 +1,45 @@
+-- name: HEADS
+SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress FROM retry_jobs
+WHERE id = ANY($1);
+
+-- name: DELETE_JOB
+DELETE FROM retry_jobs WHERE id = ANY($1);
+
+-- name: DELETE_MERGES
+DELETE FROM retry_merges WHERE survivor = ANY($1);
+
+-- name: PUSH
+INSERT INTO retry_jobs (kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of, created_at)
+SELECT *, $11 FROM unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)
+RETURNING id;
+
+-- name: IMPORT
+INSERT INTO retry_jobs (
+    id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
+    failed_at, cause_group, cause, error_text)
+SELECT coalesce(id, nextval((SELECT pg_get_serial_sequence('retry_jobs', 'id')::regclass))),
+    kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
+    failed_at, cause_group, cause, error_text
+FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
+    $22, $23, $24, $25) AS job(
+    id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
+    failed_at, cause_group, cause, error_text)
+RETURNING id;
+
+-- name: RESERVE_IDS
+SELECT setval(ids, greatest($1, nextval(ids))) FROM pg_get_serial_sequence('retry_jobs', 'id') AS ids;
+
+-- name: TAKEN_IDS
+SELECT id FROM retry_jobs WHERE id = ANY($1) UNION ALL SELECT job FROM retry_merges WHERE job = ANY($1);
+
+-- name: OLDEST
+SELECT cursor.number, job.* FROM unnest($1, $2, $3, $4) AS cursor(number, kind, due_at, id), LATERAL (
+    SELECT due_at, id, status = 'succeeded' AND finished_at <= $5 FROM retry_jobs
+    WHERE kind = cursor.kind AND (due_at, id) > (cursor.due_at, cursor.id) AND due_at <= $5
+    ORDER BY due_at, id LIMIT $6) AS job;
+
+-- name: LOCK_SUCCEEDED
+SELECT id FROM retry_jobs WHERE id = ANY($1) AND status = 'succeeded' FOR UPDATE SKIP LOCKED;

@@ -1,0 +1,84 @@
+//! Pushing jobs.
+
+use std::collections::HashMap;
+
+use super::NewJob;
+use crate::JobId;
+use crate::error::Result;
+use crate::store::limits::unique;
+use crate::store::sql::{statements, values};
+use crate::store::waiting::{self, Entry};
+use crate::store::{Access, Lock, Locks, Operation, Transaction};
+
+statements!(PUSH);
+
+pub(crate) struct Push(pub(crate) Vec<NewJob>);
+
+impl Operation for Push {
+    type Output = Vec<JobId>;
+
+    const ACCESS: Access = Access::ConfirmedWrite;
+
+    async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Vec<JobId>> {
+        push(tx, &Vec::from_iter(&self.0)).await
+    }
+}
+
+/// The job that does a push's work, by its position among those that waited or those that are new.
+#[derive(Clone, Copy)]
+enum Target {
+    Waiting(usize),
+    New(usize),
+}
+
+/// Returns an id for each job: its own, or that of the twin that absorbed it.
+pub(in crate::store) async fn push<T: Transaction>(
+    tx: &mut T,
+    jobs: &[&NewJob],
+) -> Result<Vec<JobId>> {
+    if jobs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let locks: Vec<Lock<'_>> = jobs.iter().flat_map(|job| job.locks()).collect();
+    tx.guard(Locks::These(&locks)).await?;
+    let before =
+        unique::merge(tx, jobs.iter().filter_map(|job| job.unique_lock()).collect()).await?;
+    let (before, now) = (before.survivors, tx.now());
+
+    let twins = before
+        .iter()
+        .enumerate()
+        .filter_map(|(n, it)| Some((it.unique_lock()?, Target::Waiting(n))));
+    let mut twins: HashMap<Lock<'_>, Target> = twins.collect();
+    let (mut after, mut new, mut entries) = (before.clone(), Vec::new(), Vec::<Entry>::new());
+    let mut targets = Vec::with_capacity(jobs.len());
+    for job in jobs {
+        let (entry, own) = (job.entry(now), Target::New(new.len()));
+        let target = job.unique_lock().map_or(own, |value| *twins.entry(value).or_insert(own));
+        match target {
+            Target::Waiting(twin) => after[twin].absorb(&entry),
+            Target::New(twin) if twin < new.len() => entries[twin].absorb(&entry),
+            Target::New(_) => {
+                new.push(*job);
+                entries.push(entry);
+            }
+        }
+        targets.push(target);
+    }
+
+    let rows =
+        new.iter().zip(&entries).map(|(job, it)| job.columns(None, it.priority, Some(it.due_at)));
+    let rows: Vec<_> = rows.collect();
+    let ids = tx.write_jobs(PUSH, &rows, &values![now]).await?;
+    for (entry, id) in entries.iter_mut().zip(&ids) {
+        entry.job = *id;
+    }
+    waiting::enter(tx, &entries).await?;
+    unique::save_absorptions(tx, before.iter().cloned().zip(after).collect()).await?;
+    tx.announce();
+    let id = |target| match target {
+        Target::Waiting(twin) => before[twin].job,
+        Target::New(position) => ids[position],
+    };
+    Ok(targets.into_iter().map(id).collect())
+}

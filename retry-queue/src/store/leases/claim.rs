@@ -1,0 +1,139 @@
+//! What a worker holds of a job.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use super::Token;
+use crate::JobId;
+use crate::error::Result;
+use crate::progress::JobProgress;
+use crate::store::Transaction;
+use crate::store::sql::{row, statements, values};
+use crate::store::waiting::Entry;
+use crate::time::Micros;
+
+statements!(BODIES);
+
+/// Who asks for claims.
+#[derive(Debug)]
+pub(crate) struct Claimant {
+    pub(crate) worker: String,
+    pub(crate) kinds: Vec<&'static str>,
+    /// For each kind, the least time between two starts.
+    pub(crate) intervals: Vec<Option<Micros>>,
+    pub(crate) lease: Duration,
+}
+
+/// What the claims of one lease share.
+#[derive(Debug)]
+pub(crate) struct Batch {
+    pub(crate) token: Token,
+    /// By the store's clock.
+    pub(crate) claimed_at: Micros,
+    /// Who starts the jobs. `None` if they are claimed only to record how an earlier start ended.
+    pub(crate) worker: Option<String>,
+}
+
+impl Batch {
+    pub(super) fn started_at(&self) -> Option<Micros> {
+        self.worker.as_ref().map(|_| self.claimed_at)
+    }
+}
+
+/// The right to run a job once and to record how that went.
+#[derive(Debug)]
+pub(crate) struct Claim {
+    pub(crate) id: JobId,
+    /// That of the job's row. A write that names an older one is refused.
+    pub(crate) version: i64,
+    pub(crate) batch: Arc<Batch>,
+    /// The position of its kind in [`Claimant::kinds`].
+    pub(crate) kind: usize,
+    /// As the job last waited.
+    pub(crate) entry: Entry,
+    /// This try included.
+    pub(crate) tries: u32,
+    pub(crate) absorbed_at: Option<Micros>,
+    pub(crate) progress: Option<Box<JobProgress>>,
+    pub(crate) failures: Option<String>,
+    pub(crate) args: String,
+    pub(crate) checkpoint: Option<String>,
+    /// Another job's `on_dead` pushed it.
+    pub(crate) reports_a_death: bool,
+    pub(crate) purpose: Purpose,
+    /// Set where an async job would be dropped, so that a sync one can find out.
+    pub(crate) should_stop: AtomicBool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Run,
+    /// This worker's lease lapsed, and that is to be recorded as a failure.
+    RecordLapse(String),
+    /// The job was never started, or its try has been refunded.
+    HandBack,
+}
+
+row! {
+    /// What a claim needs of a job's row.
+    pub(in crate::store) struct Body {
+        id: JobId,
+        version: i64,
+        tries: u32,
+        is_cancelling: bool,
+        absorbed_at: Option<Micros>,
+        on_death_of: Option<JobId>,
+        progress: Option<String>,
+        args: String,
+        checkpoint: Option<String>,
+        failures: Option<String>,
+    }
+}
+
+/// Leaves out jobs that have finished or are gone.
+pub(in crate::store) async fn bodies<T: Transaction>(
+    tx: &mut T,
+    ids: Vec<JobId>,
+) -> Result<HashMap<JobId, Body>> {
+    let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
+    let bodies: Vec<Body> = tx.query_each(BODIES, &rows, &[]).await?;
+    Ok(bodies.into_iter().map(|body| (body.id, body)).collect())
+}
+
+impl Claim {
+    pub(in crate::store) fn new(
+        entry: Entry,
+        kind: usize,
+        body: Body,
+        batch: Arc<Batch>,
+        purpose: Purpose,
+    ) -> Self {
+        Self {
+            id: body.id,
+            version: body.version,
+            batch,
+            kind,
+            entry,
+            tries: body.tries.saturating_add(1),
+            absorbed_at: body.absorbed_at,
+            progress: JobProgress::from_stored(body.progress),
+            failures: body.failures,
+            args: body.args,
+            checkpoint: body.checkpoint,
+            reports_a_death: body.on_death_of.is_some(),
+            // Handing it back ends it as cancelled.
+            purpose: if body.is_cancelling && purpose == Purpose::Run {
+                Purpose::HandBack
+            } else {
+                purpose
+            },
+            should_stop: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn runs_alone(&self) -> bool {
+        self.purpose == Purpose::Run && self.entry.alone
+    }
+}

@@ -1,0 +1,219 @@
+//! The end of a claim.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Claim, Claimant};
+use crate::cause::Cause;
+use crate::error::Result;
+use crate::progress::JobProgress;
+use crate::store::jobs::{NewJob, When, push};
+use crate::store::limits::{key_holds, keys, unique};
+use crate::store::sql::{Value, statements, values};
+use crate::store::waiting::{self, Entry};
+use crate::store::{Lock, Locks, Transaction};
+use crate::time::{self, Micros};
+use crate::{Failure, JobId, State, failure};
+
+statements!(SUCCEED, END_TRY);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settlement {
+    pub(crate) claim: Arc<Claim>,
+    pub(crate) state: State,
+    /// If the job is to wait.
+    pub(crate) due: When,
+    pub(crate) tries: u32,
+    pub(crate) progress: Option<Box<JobProgress>>,
+    pub(crate) result: Option<String>,
+    pub(crate) failure: Option<Box<Failure>>,
+    /// To be pushed if this is recorded as a death.
+    pub(crate) on_dead: Option<Box<NewJob>>,
+    /// For how long no job of this kind and key is to start.
+    pub(crate) key_hold: Option<Duration>,
+}
+
+/// The settlements that were not recorded.
+#[derive(Default)]
+pub(crate) struct Settled {
+    /// Their claims had ended.
+    pub(crate) refused: HashSet<JobId>,
+    /// Someone has locked their jobs' rows. They are to be sent again.
+    pub(crate) locked: HashSet<JobId>,
+}
+
+impl Settlement {
+    /// The job is now in this state, with its try counted.
+    pub(crate) fn new(claim: Arc<Claim>, state: State) -> Self {
+        let (progress, result, failure, on_dead, key_hold) = Default::default();
+        let (due, tries) = (When::NOW, claim.tries);
+        Self { claim, state, due, tries, progress, result, failure, on_dead, key_hold }
+    }
+
+    /// Puts the job back as it was, in its old place in the line.
+    pub(crate) fn hand_back(claim: Arc<Claim>) -> Self {
+        let (tries, progress) = (claim.tries.saturating_sub(1), claim.progress.clone());
+        let due = When::At(claim.entry.due_at);
+        Self { due, tries, progress, ..Self::new(claim, State::waiting_after(tries)) }
+    }
+
+    /// Roughly how much it adds to a statement.
+    pub(crate) fn bytes(&self) -> usize {
+        let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+        let history =
+            self.failure.as_ref().map(|latest| 2 * latest.bytes() + length(&self.claim.failures));
+        let log = self.progress.iter().flat_map(|progress| &progress.log).map(String::len);
+        let on_dead = self.on_dead.as_ref().map_or(0, |job| job.args.len());
+        length(&self.result) + history.unwrap_or(0) + log.sum::<usize>() + on_dead
+    }
+
+    /// The keys and unique values that recording it touches.
+    pub(crate) fn locks(&self) -> impl Iterator<Item = Lock<'_>> {
+        self.claim.entry.locks().chain(self.on_dead.iter().flat_map(|job| job.locks()))
+    }
+
+    /// Such a one changes no indexed column, and has a statement of its own.
+    fn is_plain_success(&self) -> bool {
+        self.state == State::Succeeded && self.failure.is_none()
+    }
+
+    fn stored_progress(&self) -> Option<String> {
+        self.progress.as_deref().map(JobProgress::to_stored)
+    }
+
+    /// The parameters of `END_TRY`. `state` is its own, unless a cancel came first.
+    fn columns(&self, state: State, now: Micros) -> [Value<'_>; 15] {
+        let Self { claim, progress, .. } = self;
+        let failure =
+            self.failure.as_deref().map(|it| Failure { at: time::to_system(now), ..it.clone() });
+        let postponement = progress.as_ref().and_then(|it| it.current_postponement());
+        let cause = Cause::of(&claim.entry.kind, postponement, failure.as_ref());
+        let failures = failure.and_then(|latest| {
+            let mut history = failure::read_history(claim.failures.as_deref());
+            history.push(latest);
+            failure::write_history(&history)
+        });
+        let due_at = match state {
+            State::Dead | State::Cancelled => None,
+            State::Succeeded => Some(claim.entry.due_at),
+            _ => Some(self.due.resolve(now)),
+        };
+        let [failed_at, group, cause, text] = Cause::columns(cause);
+        values![
+            claim.id,
+            state,
+            self.tries,
+            due_at,
+            state.is_finished().then_some(now),
+            claim.batch.started_at(),
+            &claim.batch.worker,
+            self.stored_progress(),
+            state.is_waiting() && postponement.is_some(),
+            &self.result,
+            failures,
+            failed_at,
+            group,
+            cause,
+            text,
+        ]
+    }
+
+    fn next_entry(&self, now: Micros) -> Entry {
+        let progress = self.progress.as_deref();
+        Entry {
+            is_retry: self.state == State::Retrying,
+            due_at: self.due.resolve(now),
+            alone: progress.is_some_and(|it| it.alone),
+            undecodable: progress.is_some_and(|it| it.undecodable),
+            ..self.claim.entry.clone()
+        }
+    }
+}
+
+/// A settlement that is repeated is refused, so each has its effects once.
+pub(super) async fn settle<T: Transaction>(
+    tx: &mut T,
+    claimant: &Claimant,
+    ends: &[Settlement],
+) -> Result<Settled> {
+    let locks: Vec<Lock<'_>> = ends.iter().flat_map(Settlement::locks).collect();
+    tx.guard(Locks::These(&locks)).await?;
+    let (recorded, settled) = record(tx, claimant, ends).await?;
+
+    let now = tx.now();
+    let (mut returning, mut follow_ups, mut holds) = (Vec::new(), Vec::new(), BTreeMap::new());
+    for &(end, state) in &recorded {
+        let Entry { kind, key, .. } = &end.claim.entry;
+        returning.extend(state.is_waiting().then(|| end.next_entry(now)));
+        follow_ups.extend(end.on_dead.as_deref().filter(|_| state == State::Dead));
+        if let (Some(key), Some(length)) = (key, end.key_hold) {
+            holds.insert((&**kind, &**key), time::after(now, length));
+        }
+    }
+    key_holds::hold(tx, holds).await?;
+    waiting::enter(tx, &returning).await?;
+    if returning.iter().any(|job| job.due_at <= now) {
+        tx.announce();
+    }
+    unique::merge(tx, returning.iter().filter_map(Entry::unique_lock).collect()).await?;
+    push::push(tx, &follow_ups).await?;
+    // Last, so that the next turn at each key is decided among all the jobs that now wait for it.
+    let freed = recorded.iter().flat_map(|(end, _)| end.claim.entry.locks()).collect();
+    keys::release(tx, freed, &claimant.kinds).await?;
+    Ok(settled)
+}
+
+/// Writes the jobs' rows. Returns the settlements that were accepted, and the state that each led to.
+async fn record<'a, T: Transaction>(
+    tx: &mut T,
+    claimant: &Claimant,
+    ends: &'a [Settlement],
+) -> Result<(Vec<(&'a Settlement, State)>, Settled)> {
+    let (plain, mut others): (Vec<&Settlement>, Vec<&Settlement>) =
+        ends.iter().partition(|end| end.is_plain_success());
+    let (now, mut rows) = (tx.now(), Vec::with_capacity(plain.len()));
+    for end in &plain {
+        let Claim { id, version, batch, .. } = &*end.claim;
+        rows.push(values![
+            *id,
+            *version,
+            end.tries,
+            batch.claimed_at,
+            end.stored_progress(),
+            &end.result
+        ]);
+    }
+    let succeeded = tx.write_jobs(SUCCEED, &rows, &values![&claimant.worker, now]).await?;
+    let mut recorded: Vec<_> = plain.iter().map(|end| (*end, State::Succeeded)).collect();
+    if succeeded.len() < plain.len() {
+        let succeeded = HashSet::<JobId>::from_iter(succeeded);
+        others.extend(
+            recorded.extract_if(.., |(end, _)| !succeeded.contains(&end.claim.id)).map(|it| it.0),
+        );
+    }
+
+    let ids = |ends: &[&Settlement]| ends.iter().map(|end| end.claim.id).collect();
+    let versions = super::lock_versions(tx, ids(&others)).await?;
+    let (mut rows, mut unrecorded) = (Vec::new(), Vec::new());
+    for end in others {
+        let Some(job) = versions.get(&end.claim.id).filter(|job| job.version == end.claim.version)
+        else {
+            unrecorded.push(end);
+            continue;
+        };
+        let is_cancelled = job.is_cancelling && end.state != State::Succeeded;
+        let state = if is_cancelled { State::Cancelled } else { end.state };
+        rows.push(end.columns(state, now));
+        recorded.push((end, state));
+    }
+    tx.execute_each(END_TRY, &rows, &[]).await?;
+
+    let (versions, mut settled) =
+        (super::versions(tx, ids(&unrecorded)).await?, Settled::default());
+    for Settlement { claim, .. } in unrecorded {
+        let is_ours = versions.get(&claim.id).is_some_and(|job| job.version == claim.version);
+        if is_ours { &mut settled.locked } else { &mut settled.refused }.insert(claim.id);
+    }
+    Ok((recorded, settled))
+}

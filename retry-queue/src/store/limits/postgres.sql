@@ -1,0 +1,68 @@
+-- name: LOCK_RATE
+SELECT paused, next_start, spacing FROM retry_kinds WHERE name = $1 FOR UPDATE SKIP LOCKED;
+
+-- name: ADD_LOCK
+INSERT INTO retry_locks (name, kind, job) SELECT * FROM unnest($1, $2, $3);
+
+-- name: REMOVE_LOCK
+DELETE FROM retry_locks WHERE ctid = ANY(ARRAY(
+    SELECT (SELECT ctid FROM retry_locks WHERE name = given.name AND kind = given.kind)
+    FROM unnest($1, $2) AS given(name, kind)));
+
+-- name: LOCK_HOLDER
+SELECT number, held.job FROM unnest($1, $2, $3) AS given(number, name, kind), LATERAL (
+    SELECT job FROM retry_locks WHERE name = given.name AND kind = given.kind LIMIT 1) AS held;
+
+-- name: BLOCKERS
+SELECT job,
+    value IS NOT NULL AND (SELECT 1 FROM retry_locks WHERE name = value AND kind = given.kind) IS NOT NULL,
+    (SELECT 1 FROM retry_locks WHERE name = given.key AND kind = '') IS NOT NULL
+        OR (SELECT 1 FROM retry_key_holds WHERE kind = given.kind AND key = given.key) IS NOT NULL
+FROM unnest($1, $2, $3, $4) AS given(job, kind, key, value);
+
+-- name: NEXT_FIRST_AT_KEY
+SELECT entry.*,
+    (SELECT 1 FROM retry_key_holds AS hold WHERE hold.kind = entry.kind AND hold.key = entry.key) IS NOT NULL
+FROM unnest($1, $2, $3) AS previous(line, kind, is_retry), LATERAL (
+    SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value FROM retry_waiting
+    WHERE line = previous.line AND (kind, is_retry) > (previous.kind, previous.is_retry)
+    ORDER BY kind, is_retry, rank, due_at, job LIMIT 1) AS entry;
+
+-- name: HOLD_KEY
+INSERT INTO retry_key_holds AS hold (kind, key, ends_at) SELECT * FROM unnest($1, $2, $3)
+ON CONFLICT (kind, key) DO UPDATE SET ends_at = greatest(hold.ends_at, excluded.ends_at);
+
+-- name: ENDED_HOLDS
+SELECT hold.* FROM unnest($1) AS given(kind), LATERAL (
+    SELECT kind, key FROM retry_key_holds WHERE kind = given.kind AND ends_at > 0 AND ends_at <= $2
+    ORDER BY ends_at LIMIT $3) AS hold;
+
+-- name: LIFT_HOLD
+DELETE FROM retry_key_holds WHERE ends_at + 0 <= $3 AND ctid = ANY(ARRAY(
+    SELECT (SELECT ctid FROM retry_key_holds WHERE kind = given.kind AND key = given.key)
+    FROM unnest($1, $2) AS given(kind, key)))
+RETURNING key;
+
+-- name: WAITING_TWINS
+SELECT entry.*, (SELECT started_at FROM retry_jobs WHERE id = job) IS NOT NULL
+FROM unnest($1, $2) AS given(kind, value), LATERAL (
+    SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value FROM retry_waiting
+    WHERE kind = given.kind AND unique_value = given.value AND undecodable = 0 ORDER BY job LIMIT $3) AS entry;
+
+-- name: ABSORB
+UPDATE retry_jobs AS job SET due_at = given.due_at, priority = given.priority, absorbed_at = $4
+FROM unnest($1, $2, $3) AS given(id, due_at, priority)
+WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id);
+
+-- name: REDIRECT_MERGES
+UPDATE retry_merges AS earlier SET survivor = given.survivor
+FROM unnest($1, $2) AS given(job, survivor), LATERAL (
+    SELECT ctid FROM retry_merges WHERE survivor = given.job OFFSET 0) AS found
+WHERE earlier.ctid = found.ctid;
+
+-- name: ADD_MERGE
+INSERT INTO retry_merges (job, survivor) SELECT * FROM unnest($1, $2)
+ON CONFLICT (job) DO UPDATE SET survivor = excluded.survivor;
+
+-- name: SURVIVORS
+SELECT job, survivor FROM retry_merges WHERE job = ANY($1);

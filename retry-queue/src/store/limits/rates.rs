@@ -1,0 +1,126 @@
+//! The rate of a kind's starts, across all workers.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::error::Result;
+use crate::store::Transaction;
+use crate::store::leases::Claimant;
+use crate::store::sql::{row, statements, values};
+use crate::time::{self, Micros};
+
+statements!(ADD_KIND, LOCK_RATE, SPEND_RATE, ALL_KIND_LIMITS);
+
+/// Starts that fell due this recently are made up for, so that the time a claim takes does not lower the rate.
+const SLACK: Micros = 20_000;
+/// A start that is further ahead than any transaction is long was stored before the clock stepped back.
+const CLOCK_STEPPED_BACK: Micros = 60_000_000;
+
+row! {
+    /// What holds a whole kind back.
+    #[derive(Clone, Copy, Default)]
+    pub(in crate::store) struct KindLimits {
+        pub(in crate::store) is_paused: bool,
+        pub(in crate::store) next_start: Option<Micros>,
+        spacing: Option<Micros>,
+    }
+}
+
+impl KindLimits {
+    /// When a worker with this interval may start the next job. Each counts its own interval from the last
+    /// start, so that workers which disagree are together no faster than the fastest.
+    pub(in crate::store) fn opens_at(self, interval: Micros, now: Micros) -> Micros {
+        let Some(next_start) = self.next_start else { return now };
+        let last_start = next_start - self.spacing.unwrap_or(interval);
+        match last_start.saturating_add(interval) {
+            _ if last_start > now + CLOCK_STEPPED_BACK => now,
+            next if next >= now - SLACK => next,
+            _ if interval < SLACK => now - SLACK,
+            _ => now,
+        }
+    }
+
+    /// Whether no job of the kind can start now, as far as a worker that does not know the kind can tell.
+    pub(in crate::store) fn is_closed(self, now: Micros) -> bool {
+        self.is_paused || self.next_start > Some(now)
+    }
+}
+
+pub(in crate::store) async fn all<T: Transaction>(
+    tx: &mut T,
+) -> Result<BTreeMap<String, KindLimits>> {
+    Ok(tx.query(ALL_KIND_LIMITS, &[]).await?.into_iter().collect())
+}
+
+/// What may be claimed of each kind, by its position among the claimant's.
+#[derive(Default)]
+pub(in crate::store) struct Open {
+    /// How many more jobs may start. The claim counts these down.
+    pub(in crate::store) starts: Vec<usize>,
+    pub(in crate::store) unlimited: Vec<usize>,
+    rated: Vec<Allowance>,
+}
+
+struct Allowance {
+    kind: usize,
+    starts: usize,
+    from: Micros,
+    interval: Micros,
+}
+
+/// Locks the rates that it gives allowances of.
+pub(in crate::store) async fn open<T: Transaction>(
+    tx: &mut T,
+    claimant: &Claimant,
+    stored: &HashMap<usize, KindLimits>,
+) -> Result<Open> {
+    let (now, mut open) = (tx.now(), Open::default());
+    open.starts.resize(claimant.kinds.len(), 0);
+    for (kind, (&name, &interval)) in claimant.kinds.iter().zip(&claimant.intervals).enumerate() {
+        let limits = stored.get(&kind).copied().unwrap_or_default();
+        match interval {
+            _ if limits.is_paused => {}
+            None => {
+                open.starts[kind] = usize::MAX;
+                open.unlimited.push(kind);
+            }
+            Some(interval) if limits.opens_at(interval, now) > now => {}
+            Some(interval) => {
+                if limits.next_start.is_none() {
+                    tx.execute(ADD_KIND, &values![name]).await?;
+                }
+                // Another worker may have started a job since the row was read.
+                let locked = tx.query::<KindLimits>(LOCK_RATE, &values![name]).await?.pop();
+                let from = locked.map(|limits| limits.opens_at(interval, now));
+                if let Some(from) = from.filter(|from| *from <= now) {
+                    let starts = usize::try_from((now - from) / interval + 1).unwrap_or(1);
+                    open.starts[kind] = starts;
+                    open.rated.push(Allowance { kind, starts, from, interval });
+                }
+            }
+        }
+    }
+    Ok(open)
+}
+
+impl Open {
+    pub(in crate::store) fn rated(&self) -> Vec<usize> {
+        self.rated.iter().map(|allowance| allowance.kind).collect()
+    }
+
+    /// Records the starts that were used. This is a claim's last statement.
+    pub(in crate::store) async fn spend<T: Transaction>(
+        &self,
+        tx: &mut T,
+        claimant: &Claimant,
+    ) -> Result<()> {
+        for &Allowance { kind, starts, from, interval } in &self.rated {
+            let Some(earlier) = (starts - self.starts[kind]).checked_sub(1) else { continue };
+            let in_turn = from + interval * Micros::try_from(earlier).unwrap_or(0);
+            // A worker that is far from the server starts its job well after its transaction began.
+            let in_fact = time::after(tx.now(), tx.time_to_commit());
+            let next_start = in_turn.max(in_fact - SLACK).saturating_add(interval);
+            tx.execute(SPEND_RATE, &values![claimant.kinds[kind], next_start, interval]).await?;
+        }
+        Ok(())
+    }
+}

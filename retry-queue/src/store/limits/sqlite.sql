@@ -1,0 +1,52 @@
+-- name: LOCK_RATE
+SELECT paused, next_start, spacing FROM retry_kinds WHERE name = $1;
+
+-- name: ADD_LOCK
+INSERT INTO retry_locks (name, kind, job) VALUES ($1, $2, $3);
+
+-- name: REMOVE_LOCK
+DELETE FROM retry_locks WHERE name = $1 AND kind = $2;
+
+-- name: LOCK_HOLDER
+SELECT $1, job FROM retry_locks WHERE name = $2 AND kind = $3;
+
+-- name: BLOCKERS
+SELECT $1,
+    EXISTS (SELECT 1 FROM retry_locks WHERE name = $4 AND kind = $2),
+    EXISTS (SELECT 1 FROM retry_locks WHERE name = $3 AND kind = '')
+        OR EXISTS (SELECT 1 FROM retry_key_holds WHERE kind = $2 AND key = $3);
+
+-- name: NEXT_FIRST_AT_KEY
+-- The rank is above any real one, so that the search skips the whole of the previous kind's line.
+SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value,
+    EXISTS (SELECT 1 FROM retry_key_holds AS hold WHERE hold.kind = entry.kind AND hold.key = entry.key)
+FROM retry_waiting AS entry WHERE line = $1 AND (kind, is_retry, rank) > ($2, $3, 100000)
+ORDER BY kind, is_retry, rank, due_at, job LIMIT 1;
+
+-- name: HOLD_KEY
+INSERT INTO retry_key_holds (kind, key, ends_at) VALUES ($1, $2, $3)
+ON CONFLICT (kind, key) DO UPDATE SET ends_at = max(ends_at, excluded.ends_at);
+
+-- name: ENDED_HOLDS
+SELECT kind, key FROM retry_key_holds WHERE kind = $1 AND ends_at <= $2 ORDER BY ends_at LIMIT $3 + 0;
+
+-- name: LIFT_HOLD
+DELETE FROM retry_key_holds WHERE kind = $1 AND key = $2 AND ends_at <= $3 RETURNING key;
+
+-- name: WAITING_TWINS
+SELECT job, entry.kind, is_retry, entry.priority, entry.due_at, alone, undecodable, entry.key, entry.unique_value,
+    started_at IS NOT NULL
+FROM retry_waiting AS entry INDEXED BY retry_waiting_twins JOIN retry_jobs ON id = job
+WHERE entry.kind = $1 AND entry.unique_value = $2 AND undecodable = 0 ORDER BY job LIMIT $3 + 0;
+
+-- name: ABSORB
+UPDATE retry_jobs SET due_at = $2, priority = $3, absorbed_at = $4 WHERE id = $1;
+
+-- name: REDIRECT_MERGES
+UPDATE retry_merges SET survivor = $2 WHERE survivor = $1;
+
+-- name: ADD_MERGE
+INSERT INTO retry_merges (job, survivor) VALUES ($1, $2) ON CONFLICT (job) DO UPDATE SET survivor = $2;
+
+-- name: SURVIVORS
+SELECT job, survivor FROM retry_merges WHERE job IN (SELECT value FROM json_each($1));

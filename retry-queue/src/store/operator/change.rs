@@ -1,0 +1,177 @@
+//! One batch of a relaunch, a cancel or a purge.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use super::selection::Selection;
+use crate::error::Result;
+use crate::progress::JobProgress;
+use crate::store::jobs::{self, Head};
+use crate::store::leases::Running;
+use crate::store::limits::{key_holds, unique};
+use crate::store::sql::{Value, statements, values};
+use crate::store::waiting::{self, Entry};
+use crate::store::{Access, Lock, Locks, Operation, Transaction};
+use crate::time::{self, Micros};
+use crate::{ActionKind, Change, Filter, JobId, Relaunch, State, action};
+
+statements!(LOCK_JOBS, RELAUNCH, CANCEL_WAITING, CANCEL_RUNNING, ADD_ACTION);
+
+/// Changes those of `ids` that still meet the filter.
+pub(crate) struct ChangeBatch {
+    pub(crate) change: Change,
+    pub(crate) filter: Filter,
+    pub(crate) ids: Vec<JobId>,
+    pub(crate) actor: Option<String>,
+    /// When the first job of a spread relaunch is to be due, and each next one after it.
+    pub(crate) spread: Option<(Micros, Duration)>,
+    pub(crate) new_args: Option<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct BatchChanged {
+    /// The kind of each job.
+    pub(crate) kinds: Vec<String>,
+    pub(crate) twins: usize,
+    /// Cancelled jobs whose leases have lapsed, so that perhaps no worker will end them.
+    pub(crate) lapsed: Vec<JobId>,
+}
+
+impl Operation for ChangeBatch {
+    type Output = BatchChanged;
+
+    const ACCESS: Access = Access::ConfirmedWrite;
+
+    async fn run<T: Transaction>(&self, tx: &mut T) -> Result<BatchChanged> {
+        if self.change != Change::Purge {
+            tx.guard(Locks::All).await?;
+        }
+        // While its row is locked, a job can still be claimed, but it cannot end.
+        let ids = unique::follow_merges(tx, &self.ids).await?;
+        tx.execute(LOCK_JOBS, &[Value::ids(ids.iter().copied())]).await?;
+        let filter = Filter { ids: Some(ids), after: None, limit: None, ..self.filter.clone() };
+        let mut selection = Selection::new(tx, &filter).await?;
+        selection.only_eligible(&self.change, self.filter.ids.is_some());
+        let ids: Vec<JobId> = selection.rows(tx, "id").await?;
+        let mut heads = jobs::heads(tx, &ids).await?;
+        let mut jobs: Vec<Head> = ids.iter().filter_map(|id| heads.remove(id)).collect();
+
+        let (changed, done) = match &self.change {
+            Change::Relaunch(options) => {
+                (self.relaunch(tx, &mut jobs, options).await?, Some(ActionKind::Relaunched))
+            }
+            Change::Cancel => {
+                (self.cancel(tx, &mut jobs, &selection.running).await?, Some(ActionKind::Cancelled))
+            }
+            Change::Purge => (jobs::delete(tx, ids).await.map(|()| BatchChanged::default())?, None),
+        };
+        if let Some((done, actor)) = done.zip(self.actor.as_ref()) {
+            let ids: Vec<_> = jobs.iter().map(|job| values![job.id]).collect();
+            tx.execute_each(ADD_ACTION, &ids, &values![action::line(done, actor, Some(tx.now()))])
+                .await?;
+        }
+        Ok(BatchChanged { kinds: jobs.into_iter().map(|job| job.kind).collect(), ..changed })
+    }
+}
+
+impl ChangeBatch {
+    /// A running job keeps its lease, and so its key, until its worker lets go or its lapse is watched.
+    async fn cancel<T: Transaction>(
+        &self,
+        tx: &mut T,
+        jobs: &mut Vec<Head>,
+        running: &Running,
+    ) -> Result<BatchChanged> {
+        let entries: Vec<Entry> = jobs.iter().map(Head::entry).collect();
+        let waited = waiting::leave(tx, &entries).await?;
+        let states = &self.filter.states;
+        jobs.retain(|job| {
+            waited.contains(&job.id) || states.is_empty() || states.contains(&State::Running)
+        });
+        let ids = |has_waited: bool| -> Vec<_> {
+            jobs.iter()
+                .filter(|job| waited.contains(&job.id) == has_waited)
+                .map(|job| values![job.id])
+                .collect()
+        };
+        tx.execute_each(CANCEL_WAITING, &ids(true), &values![tx.now()]).await?;
+        tx.execute_each(CANCEL_RUNNING, &ids(false), &[]).await?;
+        let has_lapsed = |id: &JobId| running.get(id).is_some_and(|run| run.has_lapsed);
+        let lapsed = jobs.iter().map(|job| job.id).filter(has_lapsed).collect();
+        Ok(BatchChanged { lapsed, ..BatchChanged::default() })
+    }
+
+    async fn relaunch<T: Transaction>(
+        &self,
+        tx: &mut T,
+        jobs: &mut Vec<Head>,
+        options: &Relaunch,
+    ) -> Result<BatchChanged> {
+        let twins = twins(tx, jobs.iter().collect()).await?;
+        let retrying: Vec<Entry> =
+            jobs.iter().filter(|job| job.status.is_waiting()).map(Head::entry).collect();
+        let waited = waiting::leave(tx, &retrying).await?;
+        jobs.retain(|job| {
+            waited.contains(&job.id) || (job.status.is_finished() && !twins.contains(&job.id))
+        });
+
+        let (mut rows, mut entries) = (Vec::new(), Vec::new());
+        for (position, job) in (0..).zip(jobs.iter()) {
+            let tries = if options.keeps_tries { job.tries } else { 0 };
+            // Only what shapes the next waits. The deadline starts anew.
+            let progress = job.progress().filter(|_| options.keeps_tries).map(|it| {
+                let JobProgress { limit, previous_wait_ns, .. } = *it;
+                JobProgress { limit, previous_wait_ns, ..JobProgress::default() }.to_stored()
+            });
+            let due_at = self.spread.map_or(tx.now(), |(first, step)| {
+                time::after(first, step.saturating_mul(position))
+            });
+            rows.push(values![job.id, State::waiting_after(tries), tries, due_at, progress]);
+            entries.push(Entry {
+                is_retry: tries > 0,
+                due_at,
+                alone: false,
+                undecodable: false,
+                ..job.entry()
+            });
+        }
+        tx.execute_each(RELAUNCH, &rows, &values![&self.new_args, options.restarts]).await?;
+        waiting::enter(tx, &entries).await?;
+        let holds = jobs.iter().filter_map(|job| Some((&*job.kind, job.key.as_deref()?)));
+        key_holds::lift(tx, holds.collect(), Micros::MAX).await?;
+        tx.announce();
+        Ok(BatchChanged { twins: twins.len(), ..BatchChanged::default() })
+    }
+}
+
+/// The finished jobs that a relaunch skips: an unfinished job, or an earlier one of these, has their unique value.
+async fn twins<T: Transaction>(tx: &mut T, mut jobs: Vec<&Head>) -> Result<HashSet<JobId>> {
+    jobs.retain(|job| job.status.is_finished());
+    let mut with_values = Vec::new();
+    for job in jobs {
+        with_values
+            .extend(job.unique.as_deref().map(|name| (Lock { name, kind: &job.kind }, job.id)));
+    }
+    let values: Vec<Lock<'_>> = with_values.iter().map(|(value, _)| *value).collect();
+    let mut holders = unique::unfinished(tx, &values).await?;
+    with_values.retain(|(value, id)| holders.entry(*value).or_insert(*id) != id);
+    Ok(with_values.into_iter().map(|(_, id)| id).collect())
+}
+
+/// For a preview. Returns the unique value of each of these jobs that has one, or `None` if a relaunch of
+/// them all would skip it.
+pub(crate) struct FindTwins(pub(crate) Vec<JobId>);
+
+impl Operation for FindTwins {
+    type Output = HashMap<JobId, Option<String>>;
+
+    const ACCESS: Access = Access::Read;
+
+    async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Self::Output> {
+        let heads = jobs::heads(tx, &self.0).await?;
+        let twins = twins(tx, self.0.iter().filter_map(|id| heads.get(id)).collect()).await?;
+        let value =
+            |job: Head| Some((job.id, Some(job.unique?).filter(|_| !twins.contains(&job.id))));
+        Ok(heads.into_values().filter(|job| job.status.is_finished()).filter_map(value).collect())
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds out whether a transaction committed, when the answer to its `COMMIT` is lost.
+//!
+//! The transaction stores a random token. Whoever asks stores the same token as "not committed", and the
+//! primary key lets only one of the two succeed.
+
+use retry_core::retry;
+
+use super::transaction::{Begin, PostgresTransaction};
+use super::{Postgres, session_sql};
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::leases::random_token;
+use crate::store::sql::{Statement, values};
+use crate::store::{Access, Plan, Transaction};
+use crate::time::Micros;
+
+const FENCE_COMMIT: Statement<'_> = Statement::of_text(session_sql("FENCE_COMMIT"));
+const READ_COMMIT: Statement<'_> = Statement::of_text(session_sql("READ_COMMIT"));
+const FORGET_COMMITS: Statement<'_> = Statement::of_text(session_sql("FORGET_COMMITS"));
+
+/// Tokens are kept for twice this, and their absence is believed for this long.
+const TRUSTED_FOR: Micros = 30 * 60 * 1_000_000;
+const FORGOTTEN_AT_ONCE: usize = 20_000;
+
+pub(super) async fn confirmed(store: &Postgres, tx: PostgresTransaction) -> Result<()> {
+    let (began_at, token) = (tx.server_time(), random_token());
+    let store_token = format!("INSERT INTO retry_commits VALUES ({began_at}, {token}, true);");
+    let Err(lost) = tx.commit(&store_token).await else { return Ok(()) };
+    store.note(&lost);
+    // Long enough for a restart or a failover.
+    let patience = 3 * store.pool.manager().target().connect_timeout;
+    let why = match tokio::time::timeout(patience, has_committed(store, began_at, token)).await {
+        Ok(Ok(Some(true))) => return Ok(()),
+        Ok(Ok(Some(false))) => return Err(lost.context("nothing was committed")),
+        Ok(Ok(None)) => "its clock has jumped".to_owned(),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("it could not be asked for {patience:?}"),
+    };
+    // With no source, whose classes would invite a retry.
+    let message = format!(
+        "the change may or may not have been committed, so look before you repeat it: the server's answer was \
+         lost ({lost}), and then {why}"
+    );
+    Err(Error::new(ErrorKind::OutcomeUnknown, message))
+}
+
+#[retry(tries = forever, backoff = "exp(20ms, max = 1s, jitter = equal)", on = [Transient])]
+async fn has_committed(store: &Postgres, began_at: Micros, token: i64) -> Result<Option<bool>> {
+    let ask = async {
+        let mut tx = store.begin(Begin::new(Access::Write, Plan::ByIndex, None)).await?;
+        tx.execute(FENCE_COMMIT, &values![began_at, token]).await?;
+        let committed = tx.query(READ_COMMIT, &values![began_at, token]).await?.contains(&true);
+        let is_certain = committed || tx.server_time() - began_at < TRUSTED_FOR;
+        tx.commit("").await.map(|()| is_certain.then_some(committed))
+    };
+    ask.await.inspect_err(|error| store.note(error))
+}
+
+/// Returns whether there may be more.
+pub(super) async fn forget_old(tx: &mut PostgresTransaction) -> Result<bool> {
+    let before = tx.server_time() - 2 * TRUSTED_FOR;
+    Ok(tx.query::<()>(FORGET_COMMITS, &values![before, FORGOTTEN_AT_ONCE]).await?.len()
+        == FORGOTTEN_AT_ONCE)
+}

@@ -1,0 +1,78 @@
+//! Creates or upgrades the tables.
+
+use std::time::SystemTime;
+
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+
+use super::OrStorageError;
+use crate::error::Result;
+use crate::store::format::{self, Found, Outcome, Step};
+use crate::store::sql::Dialect;
+use crate::{OpenOptions, time};
+
+/// The user's tables and views must go on naming `retry_jobs` while the old one is set aside and dropped.
+/// Indexes are sorted in files, so that memory stays bounded.
+const BEFORE: &str =
+    "PRAGMA foreign_keys = OFF;\nPRAGMA legacy_alter_table = ON;\nPRAGMA temp_store = FILE;";
+const AFTER: &str = "PRAGMA legacy_alter_table = OFF;";
+
+const OUR_TABLES: &str = "
+    SELECT count(*) FILTER (WHERE name = 'retry_format'), count(*) FILTER (WHERE name = 'retry_jobs')
+    FROM sqlite_schema";
+const FORMAT: &str = "SELECT * FROM retry_format ORDER BY version DESC";
+const LIVE_LEASES: &str =
+    "SELECT count(*) FROM retry_jobs WHERE state = 'running' AND state_time > ?";
+
+/// What the file holds, and what it lacks. Fails if it is not to be touched.
+pub(super) fn inspect(
+    connection: &Connection,
+    options: &OpenOptions,
+) -> Result<(Found, Vec<Step>)> {
+    let tables = connection.query_row(OUR_TABLES, [], |row| Ok((row.get(0)?, row.get(1)?)));
+    let found = match tables.or_storage_error()? {
+        (false, false) => Found::Nothing,
+        (false, true) => Found::ForeignTable,
+        (true, _) => {
+            let read = |row: &rusqlite::Row<'_>| {
+                Ok(Found::Queue {
+                    version: row.get("version")?,
+                    revision: row.get("revision").unwrap_or(None),
+                })
+            };
+            connection
+                .query_row(FORMAT, [], read)
+                .optional()
+                .or_storage_error()?
+                .unwrap_or(Found::ForeignTable)
+        }
+    };
+    Ok((found, found.steps(Dialect::Sqlite, options)?))
+}
+
+pub(super) fn script(steps: &[Step]) -> Outcome {
+    format::script(&format!("{BEFORE}\nBEGIN IMMEDIATE;"), steps, &format!("COMMIT;\n{AFTER}"))
+}
+
+pub(crate) fn migrate(connection: &mut Connection, options: &OpenOptions) -> Result<Outcome> {
+    connection.execute_batch(BEFORE).or_storage_error()?;
+    let tx =
+        connection.transaction_with_behavior(TransactionBehavior::Immediate).or_storage_error()?;
+    // Another process may have got there first.
+    let (found, steps) = inspect(&tx, options)?;
+    if found.outcome() == Outcome::Upgraded {
+        let now =
+            time::from_system(options.clock.as_ref().map_or_else(SystemTime::now, |clock| clock()));
+        options
+            .migration
+            .check_leases(tx.query_row(LIVE_LEASES, [now], |row| row.get(0)).or_storage_error()?)?;
+    }
+    for (step, script) in steps {
+        if found.outcome() == Outcome::Upgraded {
+            options.migration.report(step);
+        }
+        tx.execute_batch(script).or_storage_error()?;
+    }
+    tx.commit().or_storage_error()?;
+    connection.execute_batch(AFTER).or_storage_error()?;
+    Ok(found.outcome())
+}

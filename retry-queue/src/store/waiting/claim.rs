@@ -1,0 +1,180 @@
+//! Claiming ready jobs.
+
+use std::sync::Arc;
+
+use super::due::{self, Candidate, Cursor, LONGEST_HIDDEN};
+use super::{Entry, Line, RetryShare, Turn, pick};
+use crate::error::Result;
+use crate::store::leases::{self, Batch, Claim, Claimant, Purpose, Token, shares};
+use crate::store::limits::rates::{self, KindLimits};
+use crate::store::limits::{key_holds, keys, unique};
+use crate::store::sql::{Value, row, statements, values};
+use crate::store::{Lock, Transaction};
+use crate::time;
+
+statements!(KINDS_TO_TEND);
+
+/// How often one transaction sets jobs aside and looks further, before it takes what it has.
+const MAX_LOOKS: usize = 5;
+const MAX_PAGE: usize = 4096;
+
+/// What a worker has room for.
+pub(crate) struct ClaimRequest {
+    pub(crate) token: Token,
+    pub(crate) limit: usize,
+    pub(crate) share: RetryShare,
+    pub(crate) alone: Alone,
+}
+
+/// Leads back to a job that has been hidden from other workers.
+pub(crate) type Reservation = Cursor;
+
+/// What to do about a job that must run alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Alone {
+    /// The worker is idle.
+    Claim,
+    /// The worker is busy. Hide the job from the others, so that only this one stops claiming.
+    Reserve,
+    /// Claim this reserved job, and no other.
+    ClaimReserved(Reservation),
+}
+
+pub(crate) struct Claimed {
+    pub(crate) claims: Vec<Claim>,
+    pub(crate) may_have_more: bool,
+    pub(crate) reserved: Option<Reservation>,
+    pub(crate) share: RetryShare,
+}
+
+row! {
+    /// A kind that is paused, has a rate, or has jobs to move before a claim.
+    struct KindToTend {
+        position: usize,
+        limits: KindLimits,
+        has_due_jobs: bool,
+        has_ended_hold: bool,
+    }
+}
+
+pub(in crate::store) async fn claim<T: Transaction>(
+    tx: &mut T,
+    claimant: &Claimant,
+    request: &ClaimRequest,
+) -> Result<Claimed> {
+    let kinds = &claimant.kinds;
+    let to_tend: Vec<KindToTend> =
+        tx.query(KINDS_TO_TEND, &values![Value::Texts(kinds.clone()), tx.now()]).await?;
+    let limits = to_tend.iter().map(|kind| (kind.position, kind.limits)).collect();
+    let mut open = rates::open(tx, claimant, &limits).await?;
+    let ended = to_tend.iter().filter(|kind| kind.has_ended_hold);
+    key_holds::lift_ended(tx, ended.map(|kind| kinds[kind.position]).collect()).await?;
+    let come_due =
+        to_tend.iter().filter(|kind| kind.has_due_jobs && open.starts[kind.position] > 0);
+    let come_due: Vec<&str> = come_due.map(|kind| kinds[kind.position]).collect();
+    super::promote(tx, &come_due).await?;
+
+    let (due, is_all) = match request.alone {
+        Alone::ClaimReserved(job) if open.starts[job.kind()] == 0 => (Vec::new(), false),
+        Alone::ClaimReserved(job) => {
+            let mut due = job.job(tx, kinds).await?;
+            set_aside_blocked(tx, &mut due).await?;
+            (due, false)
+        }
+        Alone::Claim | Alone::Reserve => candidates(tx, kinds, &open, request.limit).await?,
+    };
+    let (mut share, is_idle) = (request.share, request.alone != Alone::Reserve);
+    let picked = pick::pick(&due, request.limit, &mut open.starts, is_idle, &mut share);
+    let reserved = picked.needs_idle_worker.map(|position| &due[position]);
+    if let Some(Candidate { entry, .. }) = reserved {
+        let length = time::span(claimant.lease.mul_f64(shares::RESERVED_FOR)).min(LONGEST_HIDDEN);
+        let turn = Turn { hidden_until: Some(tx.began().real_now + length), was_offered: false };
+        super::remove(tx, vec![(entry, Line::Ready)]).await?;
+        super::add(tx, std::iter::once((entry, Line::Ready, turn))).await?;
+    }
+    let reserved = reserved.map(Cursor::before);
+
+    let mut due: Vec<Option<Candidate>> = due.into_iter().map(Some).collect();
+    let jobs = picked.jobs.iter().filter_map(|position| due[*position].take()).collect();
+    let claims = start(tx, claimant, request.token, jobs).await?;
+    open.spend(tx, claimant).await?;
+    let may_have_more = picked.left_some || !is_all || !come_due.is_empty();
+    Ok(Claimed { claims, may_have_more, reserved, share })
+}
+
+/// The first jobs that nothing holds back, in order, and whether those are all.
+async fn candidates<T: Transaction>(
+    tx: &mut T,
+    kinds: &[&str],
+    open: &rates::Open,
+    limit: usize,
+) -> Result<(Vec<Candidate>, bool)> {
+    let (mut looks, mut spare) = (0, 0);
+    loop {
+        let page = limit.max(limit.saturating_add(spare).min(MAX_PAGE));
+        let (mut due, is_all) = due::first(tx, kinds, &open.unlimited, page).await?;
+        for kind in open.rated() {
+            let page = page.min(open.starts[kind] + spare);
+            due.extend(due::first(tx, kinds, &[kind], page).await?.0);
+            due.sort_by_key(|job| job.entry.place());
+        }
+        looks += 1;
+        // Setting jobs aside may have brought others into view.
+        match set_aside_blocked(tx, &mut due).await? {
+            0 => return Ok((due, is_all)),
+            _ if looks == MAX_LOOKS => return Ok((due, false)),
+            count => spare = (8 * spare).max(count),
+        }
+    }
+}
+
+/// Removes the jobs that have been merged with a twin, or whose key or unique value is another's. Returns
+/// how many.
+async fn set_aside_blocked<T: Transaction>(tx: &mut T, due: &mut Vec<Candidate>) -> Result<usize> {
+    let count = due.len();
+    if due.iter().all(|job| job.entry.locks().next().is_none()) {
+        return Ok(0);
+    }
+    super::guard(tx, due.iter().map(|job| &job.entry)).await?;
+    let values: Vec<Lock<'_>> = due.iter().filter_map(|job| job.entry.unique_lock()).collect();
+    let changed = unique::merge(tx, values).await?.changed;
+    due.retain(|job| !changed.contains(&job.entry.job));
+
+    let blocked = keys::blocked(tx, due.iter().map(|job| &job.entry).collect()).await?;
+    let (mut tickets, mut twins) = (Vec::new(), Vec::new());
+    for Candidate { entry, .. } in due.extract_if(.., |job| blocked.contains_key(&job.entry.job)) {
+        if blocked[&entry.job] == Line::Key { tickets.push(entry) } else { twins.push(entry) }
+    }
+    super::remove(tx, tickets.iter().map(|entry| (entry, Line::Ready)).collect()).await?;
+    super::leave(tx, &twins).await?;
+    super::add(tx, twins.iter().map(|entry| (entry, Line::Unique, Turn::default()))).await?;
+    Ok(count - due.len())
+}
+
+async fn start<T: Transaction>(
+    tx: &mut T,
+    claimant: &Claimant,
+    token: Token,
+    jobs: Vec<Candidate>,
+) -> Result<Vec<Claim>> {
+    let entries = || jobs.iter().map(|job| &job.entry);
+    let at_keys = entries().filter(|entry| entry.key.is_some()).map(|entry| (entry, Line::Key));
+    super::remove(tx, entries().map(|entry| (entry, Line::Ready)).chain(at_keys).collect()).await?;
+
+    let mut bodies = leases::bodies(tx, entries().map(|entry| entry.job).collect()).await?;
+    let batch =
+        Arc::new(Batch { token, claimed_at: tx.now(), worker: Some(claimant.worker.clone()) });
+    let (mut claims, mut deleted) = (Vec::with_capacity(jobs.len()), Vec::<Entry>::new());
+    for Candidate { kind, entry } in jobs {
+        match bodies.remove(&entry.job) {
+            Some(body) => claims.push(Claim::new(entry, kind, body, batch.clone(), Purpose::Run)),
+            None => deleted.push(entry),
+        }
+    }
+    keys::lock(tx, claims.iter().map(|claim| &claim.entry).collect()).await?;
+    // A job that was deleted behind the queue's back must not keep its turn at its key.
+    let passed = deleted.iter().filter_map(|entry| entry.key.as_deref());
+    keys::issue_tickets(tx, passed.collect()).await?;
+    leases::create(tx, claimant, &batch, &claims).await?;
+    Ok(claims)
+}

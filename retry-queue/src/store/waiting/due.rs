@@ -1,0 +1,143 @@
+//! Finds the first ready jobs. The index keeps those of each kind apart, and retries apart from fresh jobs.
+//! They are merged here, so that many kinds do not mean many times the rows.
+
+use super::{Entry, Place};
+use crate::JobId;
+use crate::error::Result;
+use crate::store::Transaction;
+use crate::store::sql::{statements, values};
+use crate::time::Micros;
+
+statements!(NEXT_READY);
+
+/// Up to this many kinds, one round that reads too much is cheaper than two.
+const FEW_KINDS: usize = 3;
+const MAX_ROUNDS: usize = 6;
+
+/// An entry that is hidden for longer was written before the clock stepped back, and is not hidden.
+pub(super) const LONGEST_HIDDEN: Micros = 60_000_000;
+
+/// The range of `hidden_until` that hides an entry now.
+pub(super) fn hidden_range<T: Transaction>(tx: &T) -> [Micros; 2] {
+    let now = tx.began().real_now;
+    [now + 1, now + 2 * LONGEST_HIDDEN]
+}
+
+/// A ready job that this transaction has locked.
+pub(super) struct Candidate {
+    /// The position of its kind among the claimant's.
+    pub(super) kind: usize,
+    pub(super) entry: Entry,
+}
+
+/// How far the fresh jobs, or the retries, of one kind have been read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Cursor {
+    kind: usize,
+    is_retry: bool,
+    after: Place,
+    first: Option<Place>,
+}
+
+impl Cursor {
+    /// One whose next job is this one.
+    pub(super) fn before(job: &Candidate) -> Self {
+        let (rank, due_at, JobId(id)) = job.entry.place();
+        let after = (rank, due_at, JobId(id - 1));
+        Self { kind: job.kind, is_retry: job.entry.is_retry, after, first: None }
+    }
+
+    pub(super) fn kind(&self) -> usize {
+        self.kind
+    }
+
+    /// The job that it was made for, hidden or not, if that is still ready.
+    pub(super) async fn job<T: Transaction>(
+        self,
+        tx: &mut T,
+        names: &[&str],
+    ) -> Result<Vec<Candidate>> {
+        let rows = next(tx, names, &[self], [0, 0], 1).await?.into_iter();
+        let rows = rows.filter(|(_, entry)| entry.job.0 - 1 == self.after.2.0);
+        Ok(rows.map(|(_, entry)| Candidate { kind: self.kind, entry }).collect())
+    }
+}
+
+/// Locks the next `limit` jobs of each cursor, and returns them with its position.
+async fn next<T: Transaction>(
+    tx: &mut T,
+    names: &[&str],
+    cursors: &[Cursor],
+    [hidden_from, hidden_to]: [Micros; 2],
+    limit: usize,
+) -> Result<Vec<(usize, Entry)>> {
+    let row = |(number, cursor): (usize, &Cursor)| {
+        let (rank, due_at, job) = cursor.after;
+        values![number, names[cursor.kind], cursor.is_retry, rank, due_at, job]
+    };
+    let rows: Vec<_> = cursors.iter().enumerate().map(row).collect();
+    tx.query_each(NEXT_READY, &rows, &values![hidden_from, hidden_to, limit]).await
+}
+
+/// About `limit` fresh jobs and as many retries, in order, and whether that is all. `kinds` are positions
+/// in `names`.
+pub(super) async fn first<T: Transaction>(
+    tx: &mut T,
+    names: &[&str],
+    kinds: &[usize],
+    limit: usize,
+) -> Result<(Vec<Candidate>, bool)> {
+    let start = (i32::MIN.into(), 0, JobId(0));
+    let cursors = |&kind: &usize| {
+        [false, true].map(|is_retry| Cursor { kind, is_retry, after: start, first: None })
+    };
+    let mut to_read: Vec<Cursor> = kinds.iter().flat_map(cursors).collect();
+    let mut quota = if kinds.len() <= FEW_KINDS { limit } else { limit.div_ceil(kinds.len()) };
+    // Cursors that may have more than has been read.
+    let mut open: Vec<Cursor> = Vec::new();
+    let (mut found, hidden) = (Vec::new(), hidden_range(tx));
+    for _ in 0..MAX_ROUNDS {
+        let mut counts = vec![0; to_read.len()];
+        for (number, entry) in next(tx, names, &to_read, hidden, quota).await? {
+            let (cursor, place) = (&mut to_read[number], entry.place());
+            cursor.after = cursor.after.max(place);
+            cursor.first = Some(cursor.first.map_or(place, |first| first.min(place)));
+            counts[number] += 1;
+            found.push(Candidate { kind: cursor.kind, entry });
+        }
+        open.extend(to_read.drain(..).zip(counts).filter(|(_, n)| *n == quota).map(|(it, _)| it));
+
+        let mut lacking = 0;
+        for is_retry in [false, true] {
+            let Some(frontier) = frontier(&open, is_retry) else { continue };
+            let entries = found.iter().map(|job| &job.entry);
+            let certain = entries.filter(|it| it.is_retry == is_retry && it.place() <= frontier);
+            let short_by = limit.saturating_sub(certain.count());
+            // Half will do: the worker asks again for the rest, and reads no more than it takes.
+            if short_by > limit / 2 {
+                lacking = lacking.max(short_by);
+                let holds_it_back = |cursor: &mut Cursor| {
+                    cursor.is_retry == is_retry && cursor.first <= Some(frontier)
+                };
+                to_read.extend(open.extract_if(.., holds_it_back));
+            }
+        }
+        if to_read.is_empty() {
+            break;
+        }
+        quota = lacking.div_ceil(to_read.len());
+    }
+
+    open.append(&mut to_read);
+    let frontiers = [false, true].map(|is_retry| frontier(&open, is_retry));
+    found.retain(|Candidate { entry, .. }| {
+        frontiers[usize::from(entry.is_retry)].is_none_or(|last| entry.place() <= last)
+    });
+    found.sort_by_key(|job| job.entry.place());
+    Ok((found, open.is_empty()))
+}
+
+/// No fresh job, or no retry, that has yet to be read comes before this place.
+fn frontier(open: &[Cursor], is_retry: bool) -> Option<Place> {
+    open.iter().filter(|cursor| cursor.is_retry == is_retry).map(|cursor| cursor.after).min()
+}

@@ -1,0 +1,79 @@
+//! Asks when there will be work, without taking a write lock.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::due::hidden_range;
+use crate::error::Result;
+use crate::store::leases::{self, Claimant, Names};
+use crate::store::limits::rates::KindLimits;
+use crate::store::sql::{Value, row, statements, values};
+use crate::store::{Access, Operation, Transaction};
+use crate::time::{self, Micros};
+
+statements!(OUTLOOK, LEASE_ENDS, WAITS_FOR_A_RUNNING_JOB);
+
+pub(crate) struct Peek {
+    pub(crate) claimant: Arc<Claimant>,
+    /// Only a worker that drains needs to know of the jobs that wait for a key.
+    pub(crate) is_draining: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Outlook {
+    pub(crate) until_due: Option<Duration>,
+    /// `None` if no job of the claimant's kinds is running, on any worker.
+    pub(crate) until_lapse: Option<Duration>,
+    /// Some are due, and wait for a key or for their rate.
+    pub(crate) has_held_jobs: bool,
+}
+
+row! {
+    struct KindOutlook {
+        position: usize,
+        limits: KindLimits,
+        has_ready_jobs: bool,
+        has_jobs_in_sight: bool,
+        next_fresh: Option<Micros>,
+        next_retry: Option<Micros>,
+        next_hold_end: Option<Micros>,
+    }
+}
+
+impl Operation for Peek {
+    type Output = Outlook;
+
+    const ACCESS: Access = Access::Read;
+
+    async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Outlook> {
+        let Claimant { kinds, intervals, .. } = &*self.claimant;
+        let (now, [hidden_from, hidden_to]) = (tx.now(), hidden_range(tx));
+        let values = values![Value::Texts(kinds.clone()), hidden_from, hidden_to];
+        let (mut due_times, mut unpaused, mut outlook) =
+            (Vec::new(), Vec::new(), Outlook::default());
+        for kind in tx.query::<KindOutlook>(OUTLOOK, &values).await? {
+            if kind.limits.is_paused {
+                continue;
+            }
+            unpaused.push(kinds[kind.position]);
+            let opens_at = intervals[kind.position].map_or(now, |it| kind.limits.opens_at(it, now));
+            let next = [kind.has_jobs_in_sight.then_some(now), kind.next_fresh, kind.next_retry];
+            let next = next.into_iter().flatten().min();
+            outlook.has_held_jobs |= kind.has_ready_jobs || next.is_some_and(|time| time <= now);
+            due_times
+                .extend(next.map(|time| time.max(opens_at)).into_iter().chain(kind.next_hold_end));
+        }
+        outlook.until_due = due_times.into_iter().min().map(|time| time::between(now, time));
+
+        let all: Vec<(Names, Micros, Micros)> = tx.query(LEASE_ENDS, &[]).await?;
+        let ours = all.iter().filter(|(names, ..)| names.has_any(kinds));
+        outlook.until_lapse =
+            ours.map(|(_, end, length)| leases::time_left(*end, *length, now)).min();
+
+        if self.is_draining && !all.is_empty() && outlook.until_lapse.is_none() {
+            let found = tx.query::<()>(WAITS_FOR_A_RUNNING_JOB, &[Value::Texts(unpaused)]).await?;
+            outlook.has_held_jobs |= !found.is_empty();
+        }
+        Ok(outlook)
+    }
+}
