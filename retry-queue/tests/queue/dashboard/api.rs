@@ -6,7 +6,7 @@ use retry_queue::{JobId, State};
 use serde_json::json;
 
 use super::site::{AS_FILLED, Site};
-use crate::retryctl::retryctl;
+use crate::retryctl::commands::retryctl;
 use crate::support::{assert_has, record};
 
 const JSON: &str = "application/json";

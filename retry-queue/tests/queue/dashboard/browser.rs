@@ -12,7 +12,7 @@ use super::chromium::Browser;
 use super::hostile;
 use super::serve::Serve;
 use super::site::{AS_FILLED, Site, listen};
-use crate::monitor::ChargeJob;
+use crate::operator::monitor::ChargeJob;
 use crate::support::{Log, Place, assert_has, eventually};
 
 async fn visit(path: &str) -> Option<(Browser, Site, Place)> {
@@ -72,7 +72,7 @@ async fn jobs_are_filtered_ticked_and_changed_after_a_count() {
     browser.open(&format!("{}/jobs?kind=report", site.url)).await;
     browser.click("#matching a[href*=cancel]").await;
     browser.until("#confirm h1", "Cancel 2 jobs?").await;
-    site.queue.push(crate::monitor::ReportJob::new("not counted".into())).await.unwrap();
+    site.queue.push(crate::operator::monitor::ReportJob::new("not counted".into())).await.unwrap();
     browser.click("#confirm button").await;
     browser.until("#notice", "2 jobs cancelled.").await;
     assert_eq!(site.states().await, "dead succeeded cancelled cancelled queued");

@@ -3,7 +3,7 @@
 use reqwest::{Method, Url};
 
 use super::site::{AS_FILLED, Answer, Site, client, send};
-use crate::retryctl::retryctl;
+use crate::retryctl::commands::retryctl;
 use crate::support::assert_has;
 
 /// The values of an attribute, as absolute URLs.

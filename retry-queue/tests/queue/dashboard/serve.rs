@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use reqwest::Method;
 
 use super::site::{Answer, client, send};
-use crate::retryctl::{filled, program, retryctl, run};
+use crate::retryctl::commands::{filled, program, retryctl, run};
 use crate::support::{Place, assert_has};
 
 pub struct Serve {

@@ -8,7 +8,7 @@ use retry_queue::{Dashboard, DashboardUser, Queue};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::monitor::fill;
+use crate::operator::monitor::fill;
 use crate::support::{Log, Place, assert_has};
 
 pub struct Site {

@@ -7,7 +7,7 @@ use retry_queue::{ErrorKind, Queue, State};
 use test_postgres::Mishap;
 
 use crate::process::FragileJob;
-use crate::retryctl::retryctl;
+use crate::retryctl::commands::retryctl;
 use crate::support::{Place, assert_has, count, eventually, in_time, record};
 
 /// It goes to the server with the `COMMIT` of each change.

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use retry_queue::State;
 use serde_json::{Value, json};
 
-use crate::monitor::{ChargeJob, ReportJob, fill};
+use crate::operator::monitor::{ChargeJob, ReportJob, fill};
 use crate::support::{Log, Place, assert_has, count};
 
 pub struct Run {

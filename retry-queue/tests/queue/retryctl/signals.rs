@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use retry_queue::{Filter, State};
 
-use crate::retryctl::{program, run};
+use crate::retryctl::commands::{program, run};
 use crate::support::{Place, assert_has, eventually};
 
 on_each_store! {

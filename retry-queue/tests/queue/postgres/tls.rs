@@ -7,7 +7,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair}
 use retry_queue::Queue;
 use test_postgres::Server;
 
-use crate::postgres_access::refusal;
+use crate::postgres::access::refusal;
 use crate::support::{Place, assert_has};
 
 fn authority() -> CertifiedIssuer<'static, KeyPair> {

@@ -4,17 +4,17 @@ use std::fs::{self, File};
 
 use serde_json::Value;
 
-use crate::retryctl::{filled, program, retryctl, run};
+use crate::retryctl::commands::{filled, program, retryctl, run};
 use crate::support::{Place, assert_has};
 
-const FIXTURE: &str = include_str!("../fixtures/format-1.jsonl");
+const FIXTURE: &str = include_str!("../../fixtures/format-1.jsonl");
 
 /// The first four jobs: a running one would change on its way in.
 fn sample() -> String {
     FIXTURE.split_inclusive('\n').take(4).collect()
 }
 
-fn import(place: &Place, contents: impl AsRef<[u8]>) -> crate::retryctl::Run {
+fn import(place: &Place, contents: impl AsRef<[u8]>) -> crate::retryctl::commands::Run {
     fs::write(place.file("jobs.jsonl"), contents).unwrap();
     retryctl(place, "import --create jobs.jsonl")
 }

@@ -22,9 +22,9 @@ async fn a_store_of_format_1_opens_and_carries_on() {
     }
 
     let place = Place::sqlite();
-    fs::write(&place.location, include_bytes!("../fixtures/format-1.db")).unwrap();
+    fs::write(&place.location, include_bytes!("../../fixtures/format-1.db")).unwrap();
     let queue = place.open().await;
-    assert_holds(&queue, include_str!("../fixtures/format-1.jsonl")).await;
+    assert_holds(&queue, include_str!("../../fixtures/format-1.jsonl")).await;
 
     Worker::new(&queue).register::<ResumedJob>().drain().await.unwrap();
     for (id, result) in [(3, "retrying 2 true"), (5, "running 2 false"), (6, "queued 1 false")] {
@@ -61,15 +61,15 @@ fn worker(queue: &Queue) -> Worker {
 on_each_store! {
     async fn a_store_of_format_2_opens_and_carries_on(place) {
         if place.is_postgres() {
-            place.sql(include_str!("../fixtures/format-2.sql")).await;
+            place.sql(include_str!("../../fixtures/format-2.sql")).await;
         } else {
-            fs::write(&place.location, include_bytes!("../fixtures/format-2.db")).unwrap();
+            fs::write(&place.location, include_bytes!("../../fixtures/format-2.db")).unwrap();
         }
         // The lease of its running job has ended.
         place.clock.advance(std::time::Duration::from_secs(1));
         let clock = place.clock.clone();
         let queue = Queue::options().clock(move || clock.now()).upgrade(true).open(&place.location).await.unwrap();
-        assert_holds(&queue, include_str!("../fixtures/format-2.jsonl")).await;
+        assert_holds(&queue, include_str!("../../fixtures/format-2.jsonl")).await;
         let causes: Vec<_> = queue.errors(Filter::all()).await.unwrap().into_iter().map(|it| it.root_cause).collect();
         assert_eq!(causes, ["dead", "postponed", "retrying"]);
         assert_eq!(queue.push(StepJob::new("postponed".into())).await.unwrap(), 2.into());
@@ -91,8 +91,8 @@ on_each_store! {
 on_each_store! {
     async fn the_exports_of_both_formats_import(place) {
         for (place, export) in [
-            (place.another(), include_str!("../fixtures/format-1.jsonl")),
-            (place, include_str!("../fixtures/format-2.jsonl")),
+            (place.another(), include_str!("../../fixtures/format-1.jsonl")),
+            (place, include_str!("../../fixtures/format-2.jsonl")),
         ] {
             let records = export.lines().map(|line| serde_json::from_str::<JobRecord>(line).unwrap());
             let (queue, mut records) = (place.open().await, Vec::from_iter(records));

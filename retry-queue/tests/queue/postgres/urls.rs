@@ -3,9 +3,9 @@
 use retry_queue::Queue;
 use test_postgres::Server;
 
-use crate::postgres_access::refusal;
+use crate::postgres::access::refusal;
 use crate::process::WorkJob;
-use crate::retryctl::{Run, program, run};
+use crate::retryctl::commands::{Run, program, run};
 use crate::support::{Place, assert_has};
 
 fn stats(url: &str, variables: &[(&str, &str)]) -> Run {

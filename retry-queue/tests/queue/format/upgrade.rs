@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::process::{
     FragileJob, Process, SingleJob, WorkJob, journal, until_journal_has, until_log_has,
 };
-use crate::retryctl::{Run, program, retryctl, run};
+use crate::retryctl::commands::{Run, program, retryctl, run};
 use crate::support::{HOUR, MINUTE, Place, assert_has, count, eventually};
 
 /// Of format 1 and of format 2.
@@ -54,9 +54,9 @@ fn push_as_released(commit: &str, place: &Place) -> Run {
 /// Makes the tables of format 1, with dead jobs.
 async fn of_format_1(place: Place, jobs: u32) -> Place {
     let schema = if place.is_postgres() {
-        include_str!("../fixtures/format-1-postgres.sql")
+        include_str!("../../fixtures/format-1-postgres.sql")
     } else {
-        include_str!("../fixtures/format-1-sqlite.sql")
+        include_str!("../../fixtures/format-1-sqlite.sql")
     };
     place.sql(schema).await;
     add_old_dead_jobs(&place, jobs).await;
@@ -267,4 +267,35 @@ async fn an_upgrade_that_waits_for_a_long_transaction_lets_others_write() {
     let upgrade = Queue::options().upgrade(true).open(&place.location);
     let (queue, ()) = in_time(async { tokio::join!(upgrade, meanwhile) }).await;
     assert_eq!(queue.unwrap().relaunch(Filter::all()).await.unwrap(), 2);
+}
+
+/// A published table cannot be updated unless it has a replica identity.
+#[cfg(feature = "postgres")]
+#[tokio::test]
+async fn a_database_that_publishes_all_its_tables_is_upgraded_and_used() {
+    let Some(place) = Place::postgres() else { return };
+    let (old, new) = (of_format_1(place.another(), 1).await, place);
+    for place in [old, new] {
+        place.sql("CREATE PUBLICATION everything FOR ALL TABLES").await;
+        let queue = Queue::options().upgrade(true).open(&place.location).await.unwrap();
+        let id = queue.push(SingleJob::new(0)).await.unwrap();
+        assert_eq!(queue.cancel(id).await.unwrap() + queue.purge(id).await.unwrap(), 2);
+        let without_identity = "SELECT relname::text FROM pg_class AS tables
+            WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND relreplident = 'd'
+                AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = tables.oid AND indisprimary)";
+        assert_eq!(place.texts(without_identity).await, [""; 0]);
+    }
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+async fn a_view_that_stands_in_the_way_of_an_upgrade_is_named() {
+    let Some(place) = Place::postgres() else { return };
+    let place = of_format_1(place, 1).await;
+    place.sql("CREATE VIEW backlog AS SELECT state, count(*) FROM retry_jobs GROUP BY state").await;
+    let before = layout(&place).await;
+    retryctl(&place, "migrate").fails(1, "view backlog");
+    assert_eq!(layout(&place).await, before);
+    place.sql("DROP VIEW backlog").await;
+    assert_has(retryctl(&place, "migrate").text(), "was upgraded");
 }

@@ -1,0 +1,5 @@
+//! Finding and changing jobs through `Queue`.
+
+mod grouping;
+pub mod monitor;
+mod relaunching;

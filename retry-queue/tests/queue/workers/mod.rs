@@ -1,0 +1,11 @@
+//! Workers, their leases, and the faults that they live through.
+
+#[cfg(unix)]
+mod chaos;
+mod consumer;
+#[cfg(unix)]
+mod crashes;
+#[cfg(unix)]
+mod endurance;
+mod leases;
+mod setup;
