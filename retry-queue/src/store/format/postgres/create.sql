@@ -2,6 +2,8 @@
 -- scripts for SQLite what each column holds.
 
 CREATE TABLE retry_format (version bigint NOT NULL, revision bigint);
+-- A publication refuses an update to a table that has no replica identity.
+ALTER TABLE retry_format REPLICA IDENTITY FULL;
 INSERT INTO retry_format VALUES (3, 3);
 
 CREATE TABLE retry_kinds (

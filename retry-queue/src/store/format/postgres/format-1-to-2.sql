@@ -2,8 +2,8 @@
 SELECT set_config('search_path', relnamespace::regnamespace::text, true)
 FROM pg_class WHERE oid = 'retry_jobs'::regclass;
 
--- `version` stays 1, as programs of format 1 can use these tables.
-ALTER TABLE retry_format ADD COLUMN revision bigint;
+-- A publication refuses an update to a table that has no replica identity.
+ALTER TABLE retry_format ADD COLUMN revision bigint, REPLICA IDENTITY FULL;
 UPDATE retry_format SET revision = 2;
 
 -- Programs of format 1 leave these columns as they are, so each says what it is true of.

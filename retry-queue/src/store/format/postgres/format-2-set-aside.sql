@@ -4,6 +4,8 @@ FROM pg_class WHERE oid = 'retry_jobs'::regclass;
 
 -- Each write of an older program names a table or a column that is gone after this, and so fails.
 LOCK retry_jobs, retry_format, retry_unique, retry_kinds, retry_schedules;
+-- A publication refuses an update to a table that has no replica identity.
+ALTER TABLE retry_format REPLICA IDENTITY FULL;
 UPDATE retry_format SET version = 3, revision = 3;
 
 DROP TRIGGER retry_unique_remove ON retry_jobs;
