@@ -4,7 +4,7 @@ use std::error::Error as _;
 
 use deadpool::managed::{PoolError, TimeoutType};
 use retry_core::{Class, Classify};
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::DbError;
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -41,9 +41,9 @@ pub(super) fn timeout(what: &str) -> Error {
     Error::storage(format!("{what} in time"), Class::Timeout.into())
 }
 
-/// The server's code for an error that it sent.
-pub(super) fn code(error: &Error) -> Option<&SqlState> {
-    error.source()?.downcast_ref::<tokio_postgres::Error>()?.code()
+/// The error as the server sent it, if it did.
+pub(super) fn refusal(error: &Error) -> Option<&DbError> {
+    error.source()?.downcast_ref::<tokio_postgres::Error>()?.as_db_error()
 }
 
 /// The driver's own message is as short as "db error". A server's `DETAIL` is left out, as it may

@@ -64,7 +64,7 @@ async fn relay_notifications(connector: &Connector, arrivals: &watch::Sender<()>
 
 fn is_poolers_refusal(error: &Error) -> bool {
     let is_unsupported = matches!(
-        error::code(error),
+        error::refusal(error).map(tokio_postgres::error::DbError::code),
         Some(&SqlState::PROTOCOL_VIOLATION | &SqlState::FEATURE_NOT_SUPPORTED)
     );
     is_unsupported && !error.classes().contains(Class::Transient)

@@ -5,6 +5,7 @@ use std::time::Duration;
 use retry_core::retry;
 use tokio_postgres::error::SqlState;
 
+use super::error::refusal;
 use super::transaction::{Begin, PostgresTransaction};
 use super::{LOCK_SPACE, Postgres, session_sql};
 use crate::OpenOptions;
@@ -76,13 +77,22 @@ async fn upgrade(
 }
 
 fn explain(error: Error) -> Error {
-    match super::error::code(&error) {
-        Some(&SqlState::INSUFFICIENT_PRIVILEGE) => needs_upgrade(
+    const FAILED: &str = "cannot upgrade the queue's tables, and left them as they were";
+    match refusal(&error).map(|refusal| (refusal.code(), refusal.detail())) {
+        Some((&SqlState::INSUFFICIENT_PRIVILEGE, _)) => needs_upgrade(
             "this role may not alter its tables, so have their owner run `retryctl migrate`",
         )
         .caused_by(error),
+        // The detail of these names a view or a trigger, and never quotes a row.
+        Some((
+            &SqlState::DEPENDENT_OBJECTS_STILL_EXIST | &SqlState::FEATURE_NOT_SUPPORTED,
+            Some(detail),
+        )) => {
+            let dependents = detail.replace('\n', "; ");
+            error.context(format!("{FAILED}. Drop what depends on them first ({dependents})"))
+        }
         _ if error.kind() == ErrorKind::NeedsUpgrade => error,
-        _ => error.context("cannot upgrade the queue's tables, and left them as they were"),
+        _ => error.context(FAILED),
     }
 }
 
