@@ -143,9 +143,10 @@ fn commands(rng: &mut Rng, plans: usize) -> Vec<(Millis, Command)> {
 
 impl Draw {
     pub(super) fn new(rng: &mut Rng) -> Self {
+        const DEPLOY: u8 = 1;
         // A harsh draw has longer jobs and more faults.
         let (is_file, is_harsh) = (rng.u8(..3) == 0, rng.bool());
-        let plans: Vec<Plan> =
+        let mut plans: Vec<Plan> =
             (0..rng.usize(5..10)).map(|position| Plan::new(rng, position, is_harsh)).collect();
         let commands = commands(rng, plans.len());
         let mut kinds = KINDS;
@@ -153,11 +154,17 @@ impl Draw {
         let unknown_kinds = std::array::from_fn(|worker| rng.bool().then_some(kinds[worker]));
         // Some faults show only where no other excuses them.
         let only_sort = rng.bool().then(|| rng.u8(..9));
+        // A deploy gives a try back only for a sync job without a key that outlives its process.
+        if only_sort == Some(DEPLOY) {
+            for plan in plans.iter_mut().skip(3).step_by(2) {
+                (plan.kind, plan.key, plan.takes) = ("sync", None, rng.u64(LEASE..4 * LEASE));
+            }
+        }
         let fault = |rng: &mut Rng| {
             let (worker, length) = (rng.usize(..WORKERS), rng.u64(..4 * LEASE));
             let fault = match only_sort.unwrap_or_else(|| rng.u8(..9)) {
                 0 => Fault::Crash(worker),
-                1 => Fault::Deploy(worker),
+                DEPLOY => Fault::Deploy(worker),
                 2 => Fault::Pause(worker, length),
                 3 => Fault::BlockRuntime(worker, length),
                 4 | 5 if !is_file => Fault::Partition(worker, length),

@@ -24,7 +24,7 @@ impl World<'_> {
             Command::Resume(kind) => {
                 self.promises.paused.remove(kind);
                 self.ask(SetPaused(kind.to_owned(), false));
-                self.last_disturbance = self.now;
+                self.disturb_until(self.now);
             }
             Command::Cancel(push) if !self.pushed.is_empty() => {
                 self.cancel(self.pushed[push % self.pushed.len()])
@@ -134,7 +134,7 @@ impl World<'_> {
             (promised.tries, promised.is_cancelled) =
                 (if keeps_tries { promised.tries } else { 0 }, false);
         }
-        self.last_disturbance = self.now;
+        self.disturb_until(self.now);
         Ok(())
     }
 

@@ -20,7 +20,7 @@ impl World<'_> {
             | Fault::Outage(length) => length,
             Fault::Crash(_) | Fault::Deploy(_) | Fault::StepClock(_) => 0,
         };
-        self.last_disturbance = self.last_disturbance.max(now + length);
+        self.disturb_until(now + length);
         match fault {
             Fault::Crash(slot) => self.kill(self.slots[slot]),
             Fault::Deploy(slot) => {

@@ -232,6 +232,10 @@ impl<'a> World<'a> {
         self.database.run(operation.into(), self.began())
     }
 
+    fn disturb_until(&mut self, end: Millis) {
+        self.last_disturbance = self.last_disturbance.max(end);
+    }
+
     fn count(&mut self, path: &'static str) {
         *self.counts.entry(path).or_default() += 1;
     }

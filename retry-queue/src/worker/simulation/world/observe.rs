@@ -24,7 +24,7 @@ impl World<'_> {
                 let Some(claimed) = &receipt.claimed else { return Ok(()) };
                 if claimed.reserved.is_some() || claimed.claims.iter().any(Claim::runs_alone) {
                     self.count("runs alone");
-                    self.last_disturbance = self.last_disturbance.max(self.now);
+                    self.disturb_until(self.now);
                 }
                 claimed.claims.iter().try_for_each(|claim| self.claimed(claim, holder))?;
             }
