@@ -56,9 +56,9 @@ pub(crate) async fn preview(queue: &Queue, change: &Change, filter: &Filter) -> 
             let is_skipped =
                 |value: Option<String>| value.is_none_or(|it| !taken.insert((kind.clone(), it)));
             if values.remove(&id).is_some_and(is_skipped) {
-                changed.skipped += 1
+                changed.skipped += 1;
             } else {
-                changed.add([kind])
+                changed.add([kind]);
             }
         }
     }

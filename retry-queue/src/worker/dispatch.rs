@@ -25,7 +25,7 @@ const CONNECTIONS: usize = 4;
 
 enum Event {
     Arrival(watch::Receiver<()>),
-    Answer(Answer),
+    Answer(Box<Answer>),
 }
 
 pub(super) struct Dispatcher {
@@ -131,7 +131,7 @@ impl Dispatcher {
                 Action::Send { store, request, limits } => {
                     let runner = self.stores[store].clone();
                     self.events.spawn(async move {
-                        (store, Event::Answer(request.run((&runner, limits)).await))
+                        (store, Event::Answer(request.run((&runner, limits)).await.into()))
                     });
                 }
                 Action::Start { id, claim, is_blocking } => {
@@ -176,7 +176,7 @@ impl Dispatcher {
                 self.shared.machine().jobs_may_have_arrived(store);
                 self.await_arrival(store, arrivals);
             }
-            Event::Answer(answer) => self.shared.machine().receive(store, answer, Instant::now()),
+            Event::Answer(answer) => self.shared.machine().receive(store, *answer, Instant::now()),
         }
     }
 

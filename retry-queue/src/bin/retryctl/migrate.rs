@@ -19,9 +19,9 @@ pub async fn migrate(
     let report = move |step: &str| {
         // A log shows no spinner, and gets a line for each step.
         if progress.is_hidden() {
-            eprintln!("{step}…")
+            eprintln!("{step}…");
         } else {
-            progress.set_message(step.to_owned())
+            progress.set_message(step.to_owned());
         }
     };
     let migration =

@@ -203,7 +203,7 @@ impl Import {
             return Err(Error::new(ErrorKind::NotUnique(id), message));
         }
 
-        let (ids, mut seen) = (Vec::from_iter(self.kept_ids()), HashSet::new());
+        let (ids, mut seen) = (self.kept_ids().collect::<Vec<_>>(), HashSet::new());
         for ids in ids.chunks(ROWS_AT_ONCE) {
             let stored: Vec<JobId> =
                 tx.query(TAKEN_IDS, &[Value::ids(ids.iter().copied())]).await?;

@@ -92,7 +92,7 @@ row! {
 
 row! {
     /// What says whether a claim still holds.
-    struct Version {
+    struct JobVersion {
         id: JobId,
         version: i64,
         is_cancelling: bool,
@@ -100,7 +100,7 @@ row! {
     }
 }
 
-type Versions = HashMap<JobId, Version>;
+type Versions = HashMap<JobId, JobVersion>;
 
 impl Lease {
     fn has_lapsed(&self, now: Micros) -> bool {
@@ -175,7 +175,7 @@ pub(super) async fn create<T: Transaction>(
 async fn versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<Versions> {
     let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
     Ok(tx
-        .query_each::<Version, 1>(VERSIONS, &rows, &[])
+        .query_each::<JobVersion, 1>(VERSIONS, &rows, &[])
         .await?
         .into_iter()
         .map(|it| (it.id, it))
@@ -185,7 +185,7 @@ async fn versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<Version
 /// As [`versions`], but locks the jobs' rows, and leaves out those that another transaction has locked.
 async fn lock_versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<Versions> {
     let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
-    let found: Vec<Version> = tx.query_each(LOCK_VERSIONS, &rows, &[]).await?;
+    let found: Vec<JobVersion> = tx.query_each(LOCK_VERSIONS, &rows, &[]).await?;
     Ok(found.into_iter().map(|it| (it.id, it)).collect())
 }
 

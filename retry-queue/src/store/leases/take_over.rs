@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Batch, Claim, Claimant, Lease, Names, Purpose, Token, Version, shares};
+use super::{Batch, Claim, Claimant, JobVersion, Lease, Names, Purpose, Token, shares};
 use crate::JobId;
 use crate::error::Result;
 use crate::store::sql::{statements, values};
@@ -111,7 +111,7 @@ impl Operation for Watch {
 }
 
 impl Watch {
-    fn wants(&self, job: &Version) -> bool {
+    fn wants(&self, job: &JobVersion) -> bool {
         match &self.scope {
             Scope::Kinds { except } => {
                 !except.contains(&job.id) && self.claimant.kinds.contains(&job.kind.as_str())

@@ -42,9 +42,9 @@ pub(in crate::store) async fn release<T: Transaction>(
         // A worker that knows all the kinds chooses among them as among any other jobs.
         let has_stranger = firsts.iter().any(|job| !own_kinds.contains(&job.kind.as_str()));
         if has_stranger && firsts.len() > 1 {
-            contested.push(firsts)
+            contested.push(firsts);
         } else {
-            uncontested.extend(firsts)
+            uncontested.extend(firsts);
         }
     }
     add_tickets(tx, uncontested.iter().map(|job| (job, Turn::default())).collect()).await?;

@@ -127,7 +127,7 @@ impl Operation for Ended {
             tx.query_each(STATUSES, &ids, &[]).await?.into_iter().collect();
         let finished =
             statuses.iter().filter(|(_, status)| status.is_finished()).map(|(id, _)| *id);
-        let (finished, mut records) = (Vec::from_iter(finished), HashMap::new());
+        let (finished, mut records) = (finished.collect::<Vec<_>>(), HashMap::new());
         if !finished.is_empty() {
             records.extend(
                 List(Filter::all().ids(finished)).run(tx).await?.into_iter().map(|it| (it.id, it)),

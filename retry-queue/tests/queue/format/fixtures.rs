@@ -95,7 +95,7 @@ on_each_store! {
             (place, include_str!("../../fixtures/format-2.jsonl")),
         ] {
             let records = export.lines().map(|line| serde_json::from_str::<JobRecord>(line).unwrap());
-            let (queue, mut records) = (place.open().await, Vec::from_iter(records));
+            let (queue, mut records) = (place.open().await, records.collect::<Vec<_>>());
             queue.import(records.clone(), retry_queue::ImportIds::Keep).await.unwrap();
             // A running job arrives waiting.
             records.retain(|job| job.state != State::Running);

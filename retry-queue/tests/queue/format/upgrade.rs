@@ -174,7 +174,7 @@ on_each_store! {
             }
             assert_eq!(layout(&other).await, layout(&place).await, "{command}");
             let groups = other.open().await.errors(Filter::all()).await.unwrap();
-            assert_eq!(Vec::from_iter(groups.iter().map(|it| &it.root_cause)), &["order # is gone"][..usize::from(is_old)]);
+            assert_eq!(groups.iter().map(|it| &it.root_cause).collect::<Vec<_>>(), &["order # is gone"][..usize::from(is_old)]);
         }
     }
 

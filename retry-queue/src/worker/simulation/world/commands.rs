@@ -27,7 +27,7 @@ impl World<'_> {
                 self.disturb_until(self.now);
             }
             Command::Cancel(push) if !self.pushed.is_empty() => {
-                self.cancel(self.pushed[push % self.pushed.len()])
+                self.cancel(self.pushed[push % self.pushed.len()]);
             }
             Command::Cancel(_) => {}
             Command::Purge => {

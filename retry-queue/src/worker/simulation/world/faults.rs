@@ -56,9 +56,8 @@ impl World<'_> {
 
     pub(super) fn start(&mut self, slot: usize) {
         let (process, lease) = (self.processes.len(), Duration::from_millis(LEASE));
-        let kinds = Vec::from_iter(
-            KINDS.into_iter().filter(|kind| self.draw.unknown_kinds[slot] != Some(*kind)),
-        );
+        let kinds: Vec<&str> =
+            KINDS.into_iter().filter(|kind| self.draw.unknown_kinds[slot] != Some(*kind)).collect();
         // The last worker is of a deploy that has half the rate.
         let interval = INTERVAL.cast_signed() * if slot == 2 { 2000 } else { 1000 };
         let has_rate = |kind: &&str| *kind == "rated" && !self.is(Sabotage::IgnoreTheRate);

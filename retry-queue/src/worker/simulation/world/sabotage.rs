@@ -52,7 +52,7 @@ impl World<'_> {
                 *renew = Renew { claimant, jobs, unanswered }.into();
             }
             (Some(sabotage), Request::Exchange(exchange)) => {
-                *exchange = self.tamper_with(exchange, sabotage)
+                *exchange = self.tamper_with(exchange, sabotage);
             }
             _ => {}
         }
