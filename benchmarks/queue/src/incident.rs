@@ -13,7 +13,7 @@ pub const CHILD: &str = "--errors";
 
 /// Jobs of five kinds that ended within ten hours. Every tenth is dead, after three failures of one of three causes.
 pub async fn fill(location: String, rows: usize) -> Result<String> {
-    Queue::open(&location).await?;
+    let queue = Queue::open(&location).await?;
     let now = std::time::UNIX_EPOCH.elapsed()?.as_micros();
     let failure = r#"'{"attempt":1,"at":"2026-01-01T00:00:00Z","worker":"host:1","error":"charging order ' || n
         || '","causes":["connecting to 10.0.4.' || (n % 200) || ':8443","'
@@ -22,14 +22,19 @@ pub async fn fill(location: String, rows: usize) -> Result<String> {
     let sql = format!(
         "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows}),
          jobs AS (SELECT n, {now} - CAST({rows} - n AS bigint) * 36000 AS time, {failure} AS failure FROM numbers)
-         INSERT INTO retry_jobs (kind, state, state_time, created_at, tries, args, key, tags, failures)
-         SELECT 'kind' || (n / 10 % 5), CASE n % 10 WHEN 0 THEN 'dead' ELSE 'succeeded' END, time, time,
+         INSERT INTO retry_jobs (
+             kind, status, due_at, finished_at, created_at, tries, args, key, tags, cause_group, failures)
+         SELECT 'kind' || (n / 10 % 5), CASE n % 10 WHEN 0 THEN 'dead' ELSE 'succeeded' END,
+             CASE WHEN n % 10 > 0 THEN time END, time, time,
              CASE n % 10 WHEN 0 THEN 3 ELSE 1 END, '{{\"number\":' || n || '}}', 'customer' || (n % 5000),
              '[\"order:' || n || '\"]',
-             CASE n % 10 WHEN 0 THEN '[' || failure || ',' || failure || ',' || failure || ']' END
+             CASE n % 10 WHEN 0 THEN '' END, CASE n % 10 WHEN 0 THEN '[' || failure || ',' || failure || ',' || failure || ']' END
          FROM jobs"
     );
-    ours::execute(&location, &[&sql], &["VACUUM ANALYZE retry_jobs", "CHECKPOINT"]).await?;
+    ours::execute(&location, &[&sql], &[]).await?;
+    // This works out each cause, as after a migration.
+    queue.errors(Filter::all()).await?;
+    ours::execute(&location, &[], &["VACUUM ANALYZE retry_jobs", "CHECKPOINT"]).await?;
     Ok(location)
 }
 
@@ -56,6 +61,10 @@ pub async fn queries(location: &str) -> Result<()> {
         ("", all()),
         ("--state dead", all().state(State::Dead)),
         ("--state succeeded", all().state(State::Succeeded)),
+        ("--state queued, no match", all().state(State::Queued)),
+        ("--state running, no match", all().state(State::Running)),
+        ("--state cancelled, no match", all().state(State::Cancelled)),
+        ("--kind", all().kind("kind1")),
         ("--kind, no match", all().kind("none")),
         ("--tag", all().tag("order:17")),
         ("--key", all().key("customer17")),

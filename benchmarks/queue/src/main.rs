@@ -1,47 +1,46 @@
 //! `cargo run --release --manifest-path benchmarks/queue/Cargo.toml [PART…]`
 //!
-//! The parts are `sqlite`, `footprint`, `postgres`, `keys`, `incident`, `dashboard` and `recovery`.
+//! The parts are `sqlite`, `postgres`, `burdens`, `footprint`, `incident`, `dashboard` and `recovery`.
 //!
 //! docs/benchmarks.md has the method and the figures.
 
 mod apalis;
 mod bare;
+mod cases;
 mod dashboard;
 mod footprint;
 mod incident;
 mod ours;
 mod recovery;
+mod released;
 mod river;
 
 use std::fmt::Display;
+use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use cases::{CASES, CONCURRENCY, PUSHERS};
 use ours::Burden;
+use released::Released;
 
-const JOBS: usize = 100_000;
-const CONCURRENCY: usize = 1000;
-const PUSHERS: usize = 64;
-const PUSHES_EACH: usize = 100;
+const JOBS: usize = CASES[0].1;
+const PUSHES_EACH: usize = CASES[5].1 / PUSHERS;
 const ROUNDS: usize = 3;
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    if let [mode, location] = &arguments[..]
-        && mode == footprint::CHILD
-    {
-        return footprint::drain_and_report_memory(location).await;
-    }
-    if let [mode, location] = &arguments[..]
-        && mode == recovery::CHILD
-    {
-        return recovery::work_for_ever(location).await;
-    }
-    if let [mode, location] = &arguments[..]
-        && mode == incident::CHILD
-    {
-        return incident::group_and_report_memory(location).await;
+    if let [mode, location] = &arguments[..] {
+        match mode.as_str() {
+            footprint::CHILD => return footprint::drain_and_report_memory(location).await,
+            recovery::CHILD => return recovery::work_for_ever(location).await,
+            recovery::MIGRATING_CHILD => {
+                return recovery::migrate_and_report_memory(location).await;
+            }
+            incident::CHILD => return incident::group_and_report_memory(location).await,
+            _ => {}
+        }
     }
     let wanted = |part: &str| arguments.is_empty() || arguments.iter().any(|name| name == part);
     // Beside the program: the system's temporary directory may be in memory.
@@ -50,36 +49,36 @@ async fn main() -> Result<()> {
     let file = || format!("{}/{}.db", directory.path().display(), unique());
 
     if wanted("sqlite") {
-        println!("SQLite, no-op jobs a second");
-        drains("apalis-sqlite", apalis::drain, file).await?;
-
-        println!("SQLite, single pushes a second from {PUSHERS} tasks");
-        let (mut ours, mut peer) = (Vec::new(), Vec::new());
-        for _ in 0..ROUNDS {
-            ours.push(ours::push(&file()).await?);
-            peer.push(apalis::push(&file()).await?);
-        }
-        report(PUSHERS * PUSHES_EACH, [("retry-queue", ours), ("apalis-sqlite", peer)]);
-    }
-    if wanted("footprint") {
-        println!("SQLite, one worker");
-        footprint::memory(file).await?;
-        footprint::idle(&file()).await?;
+        let peers: [Peer<'_>; 3] = [
+            (0, "apalis-sqlite", &|at| Box::pin(apalis::drain(at))),
+            (0, "River", &|at| Box::pin(river::drain(at))),
+            (5, "apalis-sqlite", &|at| Box::pin(apalis::push(at))),
+        ];
+        compare("SQLite", &peers, file).await?;
     }
     if wanted("postgres") {
         let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
-        let database = || empty_database(&server);
-        println!("PostgreSQL {}, no-op jobs a second", server.psql("SHOW server_version"));
-        drains("bare SQL", bare::drain, database).await?;
-        println!("PostgreSQL, one worker");
-        footprint::idle(&database()).await?;
+        let peers: [Peer<'_>; 2] = [
+            (0, "River", &|at| Box::pin(river::drain(at))),
+            (0, "bare SQL", &|at| Box::pin(bare::drain(at))),
+        ];
+        let name = format!("PostgreSQL {}", server.psql("SHOW server_version"));
+        compare(&name, &peers, || empty_database(&server)).await?;
     }
-    if wanted("keys") {
+    if wanted("burdens") {
         let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
-        println!("SQLite, 50,000 no-op jobs, a second");
-        keys(file).await?;
+        println!("SQLite, no-op jobs a second");
+        burdens(file).await?;
         println!("PostgreSQL, the same");
-        keys(|| empty_database(&server)).await?;
+        burdens(|| empty_database(&server)).await?;
+    }
+    if wanted("footprint") {
+        let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
+        println!("SQLite, one worker");
+        footprint::memory(file).await?;
+        footprint::idle(&file()).await?;
+        println!("PostgreSQL, one worker");
+        footprint::idle(&empty_database(&server)).await?;
     }
     if wanted("incident") || wanted("dashboard") {
         let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
@@ -120,38 +119,48 @@ fn empty_database(server: &test_postgres::Server) -> String {
     server.create_database("bench")
 }
 
-async fn keys(location: impl Fn() -> String) -> Result<()> {
-    const JOBS: usize = 50_000;
-    let (mut without, mut with) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
-        without.push(ours::drain_keyed(&location(), JOBS, false).await?);
-        with.push(ours::drain_keyed(&location(), JOBS, true).await?);
+/// The position of a case, and another queue that can run it.
+type Peer<'a> = (
+    usize,
+    &'a str,
+    &'a dyn for<'b> Fn(&'b str) -> Pin<Box<dyn Future<Output = Result<Duration>> + 'b>>,
+);
+
+/// The rows take turns, so that a slow spell of the machine falls on all of them.
+async fn compare(store: &str, peers: &[Peer<'_>], location: impl Fn() -> String) -> Result<()> {
+    let released = Released::build()?;
+    for (position, (case, jobs)) in CASES.into_iter().enumerate() {
+        let peers = || peers.iter().filter(|peer| peer.0 == position);
+        let names =
+            ["retry-queue", "its last release"].into_iter().chain(peers().map(|peer| peer.1));
+        let mut rows: Vec<_> = names.map(|name| (name, Vec::new())).collect();
+        for _ in 0..ROUNDS {
+            rows[0].1.push(cases::run(case, &location()).await?);
+            rows[1].1.push(released.run(case, &location())?);
+            for ((_, times), (_, _, run)) in rows[2..].iter_mut().zip(peers()) {
+                times.push(run(&location()).await?);
+            }
+        }
+        println!("{store}: {case}, jobs a second");
+        report(jobs, rows);
     }
-    report(JOBS, [("without keys", without), ("over 5,000 keys", with)]);
     Ok(())
 }
 
-/// The rows take turns, so that a slow spell of the machine falls on all of them.
-async fn drains(
-    rival: &str,
-    rival_drain: impl AsyncFn(&str) -> Result<Duration>,
-    location: impl Fn() -> String,
-) -> Result<()> {
+async fn burdens(location: impl Fn() -> String) -> Result<()> {
     let burdens = [
+        ("retry-queue", Burden::None),
         ("with 1,000,000 finished rows", Burden::Finished(1_000_000)),
+        ("with 100,000 not yet due", Burden::NotDue(100_000)),
         ("with 100,000 behind a busy key", Burden::BehindBusyKey(100_000)),
         ("with 100,000 paused", Burden::Paused(100_000)),
         ("with 100,000 behind a rate", Burden::BehindRate(100_000)),
-        ("with 200 kinds", Burden::ManyKinds),
         ("with 1,000 callers in `wait`", Burden::Waiters(1000)),
+        ("beside an old snapshot", Burden::OldSnapshot),
     ];
-    let names = ["retry-queue", rival, "River"].into_iter().chain(burdens.map(|(name, _)| name));
-    let mut rows: Vec<_> = names.map(|name| (name, Vec::new())).collect();
+    let mut rows = burdens.map(|(name, _)| (name, Vec::new()));
     for _ in 0..ROUNDS {
-        rows[0].1.push(ours::drain(&location(), Burden::None).await?);
-        rows[1].1.push(rival_drain(&location()).await?);
-        rows[2].1.push(river::drain(&location()).await?);
-        for ((_, times), (_, burden)) in rows[3..].iter_mut().zip(burdens) {
+        for ((_, times), (_, burden)) in rows.iter_mut().zip(burdens) {
             times.push(ours::drain(&location(), burden).await?);
         }
     }

@@ -3,15 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use retry_queue::{Queue, Worker, job};
+use retry_queue::{ImportIds, Queue, job};
 use tokio::task::JoinSet;
 
-use crate::{CONCURRENCY, JOBS, PUSHERS, PUSHES_EACH};
-
-#[job]
-pub async fn noop(number: usize) {
-    std::hint::black_box(number);
-}
+use crate::JOBS;
+pub use crate::cases::{NoopJob, worker};
 
 #[job(key = "busy")]
 async fn endless() {
@@ -24,11 +20,6 @@ async fn rated() {}
 #[job]
 async fn paused() {}
 
-#[job(key = number % 5000)]
-async fn keyed(number: usize) {
-    std::hint::black_box(number);
-}
-
 /// What else the store holds or does.
 #[derive(Clone, Copy)]
 pub enum Burden {
@@ -37,24 +28,27 @@ pub enum Burden {
     BehindBusyKey(usize),
     Paused(usize),
     BehindRate(usize),
-    /// The jobs are of 200 kinds, in turn.
-    ManyKinds,
+    /// Jobs that are due in an hour.
+    NotDue(usize),
     /// Callers in `wait`, for jobs that are not due.
     Waiters(usize),
-}
-
-include!(concat!(env!("OUT_DIR"), "/kinds.rs"));
-
-pub fn worker(queue: &Queue) -> Worker {
-    Worker::new(queue).register::<NoopJob>().concurrency(CONCURRENCY)
+    /// Another program's transaction, which keeps the rows that are deleted meanwhile from being cleared.
+    OldSnapshot,
 }
 
 /// The time from the worker's start until every job's success is on disk.
 pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
     let queue = Queue::open(location).await?;
-    let (mut earlier, mut waiters) = (0, JoinSet::new());
+    let (mut earlier, mut waiters, mut snapshot) = (0, JoinSet::new(), None);
     match burden {
-        Burden::None | Burden::ManyKinds => {}
+        Burden::None => {}
+        Burden::OldSnapshot => snapshot = Some(open_snapshot(location).await?),
+        Burden::NotDue(jobs) => {
+            let record = queue
+                .get(queue.push_after(NoopJob::new(0), Duration::from_hours(1)).await?)
+                .await?;
+            queue.import(record.into_iter().cycle().take(jobs), ImportIds::New).await?;
+        }
         Burden::Waiters(callers) => {
             for _ in 0..callers {
                 let id = queue.push_after(NoopJob::new(0), Duration::from_hours(1)).await?;
@@ -85,11 +79,6 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
     if let Burden::Paused(_) | Burden::BehindRate(_) = burden {
         worker = worker.register::<PausedJob>().register::<RatedJob>();
     }
-    if let Burden::ManyKinds = burden {
-        let spread = "UPDATE retry_jobs SET kind = 'kind' || (id % 200) WHERE id % 200 > 0";
-        execute(location, &[spread], &["VACUUM ANALYZE retry_jobs"]).await?;
-        worker = with_many_kinds(worker);
-    }
     let start = Instant::now();
     let last = async {
         while !queue
@@ -102,33 +91,31 @@ pub async fn drain(location: &str, burden: Burden) -> Result<Duration> {
     };
     worker.grace(Duration::from_millis(5)).run_until(last).await?;
     let time = start.elapsed();
+    drop(snapshot);
 
     let succeeded: u64 = queue.stats().await?.iter().map(|kind| kind.succeeded).sum();
     ensure!(succeeded == (earlier + JOBS) as u64, "{succeeded} jobs succeeded");
     Ok(time)
 }
 
-/// The time to drain jobs that have 5,000 keys between them, or none.
-pub async fn drain_keyed(location: &str, jobs: usize, has_keys: bool) -> Result<Duration> {
-    let queue = Queue::open(location).await?;
-    if has_keys {
-        queue.push_all((0..jobs).map(KeyedJob::new)).await?;
-    } else {
-        queue.push_all((0..jobs).map(NoopJob::new)).await?;
+/// It lasts until the connection that is returned is dropped.
+async fn open_snapshot(location: &str) -> Result<Box<dyn Send>> {
+    if location.starts_with("postgres://") {
+        let client = crate::connect(location).await?;
+        client.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await?;
+        return Ok(Box::new(client));
     }
-    let start = Instant::now();
-    worker(&queue).register::<KeyedJob>().drain().await?;
-    let time = start.elapsed();
-    ensure!(queue.stats().await?[0].succeeded == jobs as u64);
-    Ok(time)
+    let mut connection = <sqlx::SqliteConnection as sqlx::Connection>::connect(location).await?;
+    sqlx::raw_sql("BEGIN; SELECT count(*) FROM retry_jobs").execute(&mut connection).await?;
+    Ok(Box::new(connection))
 }
 
 pub async fn insert_finished(location: &str, rows: usize) -> Result<()> {
     let now = std::time::UNIX_EPOCH.elapsed()?.as_micros();
     let sql = format!(
         "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows})
-         INSERT INTO retry_jobs (kind, state, state_time, created_at, tries, args)
-         SELECT 'noop', 'succeeded', {now}, {now}, 1, '{{\"number\":' || n || '}}' FROM numbers"
+         INSERT INTO retry_jobs (kind, status, due_at, finished_at, created_at, tries, args)
+         SELECT 'noop', 'succeeded', {now}, {now}, {now}, 1, '{{\"number\":' || n || '}}' FROM numbers"
     );
     // As in a table that grew over days. Its statistics then say that nothing is ever queued.
     execute(location, &[&sql], &["VACUUM ANALYZE retry_jobs", "CHECKPOINT"]).await
@@ -147,20 +134,4 @@ pub async fn execute(location: &str, scripts: &[&str], then_on_postgres: &[&str]
         pool.close().await;
     }
     Ok(())
-}
-
-pub async fn push(location: &str) -> Result<Duration> {
-    let queue = Queue::open(location).await?;
-    let start = Instant::now();
-    let pusher = |queue: Queue| async move {
-        for number in 0..PUSHES_EACH {
-            queue.push(NoopJob::new(number)).await?;
-        }
-        anyhow::Ok(())
-    };
-    let pushers: JoinSet<_> = (0..PUSHERS).map(|_| pusher(queue.clone())).collect();
-    pushers.join_all().await.into_iter().collect::<Result<()>>()?;
-    let time = start.elapsed();
-    ensure!(queue.stats().await?[0].queued == (PUSHERS * PUSHES_EACH) as u64);
-    Ok(time)
 }

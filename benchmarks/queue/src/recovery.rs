@@ -13,6 +13,8 @@ use crate::ours::{self, NoopJob};
 
 /// The argument that makes this program a worker to be killed.
 pub const CHILD: &str = "--work";
+/// The argument that makes it upgrade a store, and no more.
+pub const MIGRATING_CHILD: &str = "--migrate";
 const LEASE: Duration = Duration::from_secs(3);
 
 #[job(attempt = attempt)]
@@ -58,16 +60,30 @@ pub async fn crash(location: &str) -> Result<()> {
 
 pub async fn upgrade(location: &str) -> Result<()> {
     let format_1 = if location.starts_with("postgres://") {
-        include_str!("../../../retry-queue/src/store/postgres/format-1.sql")
+        include_str!("../../../retry-queue/tests/fixtures/format-1-postgres.sql")
     } else {
-        include_str!("../../../retry-queue/src/store/sqlite/format-1.sql")
+        include_str!("../../../retry-queue/tests/fixtures/format-1-sqlite.sql")
     };
-    ours::execute(location, &[format_1], &[]).await?;
-    ours::insert_finished(location, 1_000_000).await?;
+    let fill = r#"
+        WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1000000)
+        INSERT INTO retry_jobs (kind, state, state_time, created_at, tries, args, failures)
+        SELECT 'noop', CASE n % 10 WHEN 0 THEN 'dead' WHEN 1 THEN 'queued' ELSE 'succeeded' END, n, n, 1,
+            '{"number":' || n || '}',
+            CASE n % 10 WHEN 0 THEN '[{"attempt":1,"at":"2026-01-01T00:00:00Z","error":"no order ' || n || '"}]' END
+        FROM numbers"#;
+    ours::execute(location, &[format_1, fill], &[]).await?;
     let start = Instant::now();
-    Queue::open(location).await?;
-    println!("  opening 1,000,000 rows of format 1: {:.0?}", start.elapsed());
+    let child =
+        Command::new(std::env::current_exe()?).args([MIGRATING_CHILD, location]).output()?;
+    anyhow::ensure!(child.status.success(), "{child:?}");
+    let (time, memory) = (start.elapsed(), String::from_utf8(child.stdout)?);
+    println!("  upgrading 1,000,000 rows of format 1: {time:.1?}, peak memory {}", memory.trim());
     Ok(())
+}
+
+pub async fn migrate_and_report_memory(location: &str) -> Result<()> {
+    Queue::options().upgrade(true).open(location).await?;
+    crate::footprint::print_peak_memory()
 }
 
 /// The old primary falls silent, as when its machine is lost. The worker has the default lease.
