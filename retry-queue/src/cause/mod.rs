@@ -14,7 +14,7 @@ use crate::{Failure, JobId, JobRecord, Postponement, failure};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ErrorGroup {
-    /// A short id, for [`Filter::cause`]. It is the same in every store.
+    /// A short id, for [`Filter::cause`](crate::Filter::cause). It is the same in every store.
     pub group: String,
     /// The jobs' `name`.
     pub kind: String,
