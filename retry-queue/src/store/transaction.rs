@@ -103,7 +103,7 @@ pub(crate) trait Transaction: Send {
         std::future::ready(Ok(self.now()))
     }
 
-    /// How long after [`Self::now`] the caller will hear of the commit, if one more statement is run.
+    /// How long after [`Self::now`] the caller will hear of the commit, if only small writes follow.
     fn time_to_commit(&self) -> Duration {
         Duration::ZERO
     }
@@ -114,6 +114,8 @@ pub(crate) trait Transaction: Send {
         values: &[Value<'_>],
     ) -> impl Future<Output = Result<Vec<R>>> + Send;
 
+    /// This and [`Self::execute_each`] may return before the statement has run. It still runs in its turn,
+    /// and its error is that of the next statement, or of the commit.
     fn execute(
         &mut self,
         statement: Statement<'_>,

@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use deadpool::managed::Object;
+use futures_util::future::{self, BoxFuture};
 use retry_core::Class;
-use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Row};
 
 use super::connect::{Connector, last_value};
 use super::error::{OrStorageError, timeout};
@@ -36,6 +37,10 @@ const IDLE_LIMITS: (Duration, Duration) = (Duration::from_secs(1), Duration::fro
 /// A batch is split so that no statement passes these by more than a row.
 const MAX_ROWS: usize = 8192;
 const MAX_BYTES: usize = 32 << 20;
+/// A write up to this size, whose rows nobody reads, is sent with the next statement. That saves a round trip.
+const MAX_DEFERRED_BYTES: usize = 64 << 10;
+/// `join_all` polls only a short list strictly in order.
+const MAX_DEFERRED: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Begin {
@@ -91,6 +96,7 @@ pub(crate) struct PostgresTransaction {
     /// Goes back to the pool only once the transaction has ended cleanly.
     connection: Option<Object<Connector>>,
     limit: Duration,
+    deferred: Vec<(String, Vec<Typed>)>,
     held: Guards,
     /// After its first statement it may hold rows that another guard's holder needs, so waiting could deadlock.
     may_wait: bool,
@@ -114,6 +120,7 @@ impl PostgresTransaction {
         let mut tx = Self {
             connection: Some(connection),
             limit,
+            deferred: Vec::new(),
             held: Guards::NONE,
             may_wait: true,
             missed: None,
@@ -155,7 +162,8 @@ impl PostgresTransaction {
         self.end(&format!("{last_statement}{notify}COMMIT")).await
     }
 
-    pub(super) async fn roll_back(self) -> Result<()> {
+    pub(super) async fn roll_back(mut self) -> Result<()> {
+        self.deferred.clear();
         self.end("ROLLBACK").await
     }
 
@@ -165,8 +173,9 @@ impl PostgresTransaction {
     }
 
     /// Runs a script, and returns the first column of its last row.
-    pub(super) async fn script(&self, script: &str) -> Result<Option<String>> {
-        let messages = self.answer(self.client().simple_query(script)).await?;
+    pub(super) async fn script(&mut self, script: &str) -> Result<Option<String>> {
+        let deferred = std::mem::take(&mut self.deferred);
+        let messages = self.answer(&deferred, self.client().simple_query(script)).await?;
         Ok(last_value(&messages).map(str::to_owned))
     }
 
@@ -184,25 +193,37 @@ impl PostgresTransaction {
         &self.connection.as_ref().expect("only the transaction's end takes the connection").client
     }
 
+    /// Sends the `deferred` writes and then `request`, without waiting in between.
     async fn answer<T>(
         &self,
+        deferred: &[(String, Vec<Typed>)],
         request: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
-        let answer = tokio::time::timeout(self.limit, request).await;
-        answer.map_err(|_| timeout("the server did not answer"))?.or_storage_error()
+        // The driver sends each request when it is first polled, and these poll in order.
+        let writes =
+            future::join_all(deferred.iter().map(|(text, values)| self.send(text, values)));
+        let answers = tokio::time::timeout(self.limit, future::join(writes, request)).await;
+        let (writes, answer) = answers.map_err(|_| timeout("the server did not answer"))?;
+        // After a failure the server refuses each statement, and takes a `COMMIT` for a rollback.
+        writes.into_iter().find_map(Result::err).map_or(answer, Err).or_storage_error()
+    }
+
+    async fn send(&self, text: &str, values: &[Typed]) -> Result<Vec<Row>, tokio_postgres::Error> {
+        let values: Vec<(&(dyn ToSql + Sync), Type)> =
+            values.iter().map(|(value, ty)| (&**value as _, ty.clone())).collect();
+        self.client().query_typed(text, &values).await
     }
 
     /// Boxed and not generic, or each operation's future would hold a copy for every statement that it has.
     fn rows<'a>(
         &'a mut self,
         statement: Statement<'a>,
-        values: Vec<Typed<'a>>,
-    ) -> futures_util::future::BoxFuture<'a, Result<Vec<tokio_postgres::Row>>> {
+        values: Vec<Typed>,
+    ) -> BoxFuture<'a, Result<Vec<Row>>> {
         self.may_wait = false;
         Box::pin(async move {
-            let values: Vec<(&(dyn ToSql + Sync), Type)> =
-                values.iter().map(|(value, ty)| (&**value as _, ty.clone())).collect();
-            self.answer(self.client().query_typed(statement.text(Dialect::Postgres), &values)).await
+            let deferred = std::mem::take(&mut self.deferred);
+            self.answer(&deferred, self.send(statement.text(Dialect::Postgres), &values)).await
         })
     }
 }
@@ -234,7 +255,7 @@ impl Transaction for PostgresTransaction {
         if self.clock.is_some() {
             Duration::ZERO
         } else {
-            self.began.instant.elapsed() + 2 * self.round_trip
+            self.began.instant.elapsed() + self.round_trip
         }
     }
 
@@ -266,13 +287,32 @@ impl Transaction for PostgresTransaction {
             };
             let (part, rest) =
                 rows.split_at(rows.iter().take(MAX_ROWS).take_while(has_room).count());
-            let values = values::arrays(part).chain(shared.iter().map(values::typed)).collect();
-            for row in self.rows(statement, values).await? {
+            for row in self.rows(statement, values::batch(part, shared)).await? {
                 found.push(values::read(&row)?);
             }
             rows = rest;
         }
         Ok(found)
+    }
+
+    async fn execute(&mut self, statement: Statement<'_>, values: &[Value<'_>]) -> Result<()> {
+        self.execute_each(statement, &[[]], values).await
+    }
+
+    async fn execute_each<const N: usize>(
+        &mut self,
+        statement: Statement<'_>,
+        rows: &[[Value<'_>; N]],
+        shared: &[Value<'_>],
+    ) -> Result<()> {
+        let bytes = values::bytes(rows.as_flattened()) + values::bytes(shared);
+        if rows.is_empty() || bytes > MAX_DEFERRED_BYTES || self.deferred.len() == MAX_DEFERRED {
+            return self.query_each::<(), N>(statement, rows, shared).await.map(drop);
+        }
+        self.may_wait = false;
+        let text = statement.text(Dialect::Postgres).to_owned();
+        self.deferred.push((text, values::batch(rows, shared)));
+        Ok(())
     }
 
     async fn write_jobs<const N: usize>(

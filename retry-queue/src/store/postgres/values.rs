@@ -7,22 +7,25 @@ use super::error::OrStorageError;
 use crate::error::Result;
 use crate::store::sql::{Cells, FromRow, Value};
 
-pub(super) type Typed<'a> = (Box<dyn ToSql + Send + Sync + 'a>, Type);
+/// Owned, as a write may be sent after its caller has gone on.
+pub(super) type Typed = (Box<dyn ToSql + Send + Sync>, Type);
 
-pub(super) fn typed<'a>(value: &'a Value<'_>) -> Typed<'a> {
+pub(super) fn typed(value: &Value<'_>) -> Typed {
     match value {
-        Value::Int(number) => (Box::new(number), Type::INT8),
-        Value::Text(text) => (Box::new(text.as_deref()), Type::TEXT),
-        Value::Ints(list) => (Box::new(list), Type::INT8_ARRAY),
-        Value::Texts(list) => (Box::new(list), Type::TEXT_ARRAY),
+        Value::Int(number) => (Box::new(*number), Type::INT8),
+        Value::Text(text) => (Box::new(text.as_deref().map(str::to_owned)), Type::TEXT),
+        Value::Ints(list) => (Box::new(list.clone()), Type::INT8_ARRAY),
+        Value::Texts(list) => (
+            Box::new(list.iter().copied().map(str::to_owned).collect::<Vec<_>>()),
+            Type::TEXT_ARRAY,
+        ),
     }
 }
 
-/// Each column of `rows`, which are not empty, as an array.
-pub(super) fn arrays<'a, const N: usize>(
-    rows: &'a [[Value<'_>; N]],
-) -> impl Iterator<Item = Typed<'a>> {
-    (0..N).map(|column| -> Typed<'a> {
+/// Each column of `rows`, which are not empty, as an array, and then the `shared` values. A column of lists
+/// is for SQLite alone, and is sent as NULLs.
+pub(super) fn batch<const N: usize>(rows: &[[Value<'_>; N]], shared: &[Value<'_>]) -> Vec<Typed> {
+    let arrays = (0..N).map(|column| -> Typed {
         let values = rows.iter().map(|row| &row[column]);
         if matches!(rows[0][column], Value::Int(_)) {
             let numbers =
@@ -31,15 +34,20 @@ pub(super) fn arrays<'a, const N: usize>(
         }
         let texts =
             values.map(|value| if let Value::Text(text) = value { text.as_deref() } else { None });
+        let texts = texts.map(|text| text.map(str::to_owned));
         (Box::new(texts.collect::<Vec<_>>()), Type::TEXT_ARRAY)
-    })
+    });
+    arrays.chain(shared.iter().map(typed)).collect()
 }
 
 /// Roughly how much a row adds to a statement.
 pub(super) fn bytes(row: &[Value<'_>]) -> usize {
-    row.iter()
-        .map(|value| if let Value::Text(Some(text)) = value { text.len() + 4 } else { 12 })
-        .sum()
+    let size = |value: &Value<'_>| match value {
+        Value::Text(Some(text)) => text.len() + 4,
+        Value::Ints(list) => 12 * list.len(),
+        _ => 12,
+    };
+    row.iter().map(size).sum()
 }
 
 pub(super) fn read<R: FromRow>(row: &Row) -> Result<R> {

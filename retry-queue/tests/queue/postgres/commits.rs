@@ -30,6 +30,16 @@ async fn a_change_whose_answer_was_lost_succeeds_once() {
     assert_eq!((queue.relaunch(id).await.unwrap(), relay.has_struck()), (1, true));
 }
 
+#[tokio::test]
+async fn a_write_that_fails_on_the_way_to_the_commit_gives_its_own_error() {
+    let Some(place) = Place::postgres() else { return };
+    let queue = place.open().await;
+    place.sql("ALTER TABLE retry_waiting ADD CONSTRAINT is_closed CHECK (false)").await;
+    let error = queue.push(FragileJob::new(0)).await.unwrap_err();
+    assert_has(&error.to_string(), "is_closed");
+    assert_eq!(count(&queue, State::Queued).await, 0);
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_commit_that_is_said_to_have_failed_cannot_arrive_late() {
     let Some((place, relay, url)) = Place::behind_relay() else { return };
