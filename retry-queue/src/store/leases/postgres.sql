@@ -32,13 +32,12 @@ FROM unnest($1, $2, $3) AS given(id, started_at, worker)
 WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id);
 
 -- name: SUCCEED
--- A row that someone has locked must delay no other.
+-- A row that someone may have locked has an `xmax`. It must delay no other, and is left to `LOCK_VERSIONS`.
 UPDATE retry_jobs AS job SET status = 'succeeded', version = job.version + 1, tries = given.tries,
     started_at = given.started_at, progress = given.progress, result = given.result, worker = $7, finished_at = $8,
     cancelling = 0, postponed = 0, checkpoint = NULL
-FROM unnest($1, $2, $3, $4, $5, $6) AS given(id, version, tries, started_at, progress, result), LATERAL (
-    SELECT ctid FROM retry_jobs WHERE id = given.id AND version = given.version FOR NO KEY UPDATE SKIP LOCKED) AS free
-WHERE job.ctid = free.ctid
+FROM unnest($1, $2, $3, $4, $5, $6) AS given(id, version, tries, started_at, progress, result)
+WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id AND version = given.version AND xmax = 0)
 RETURNING job.id;
 
 -- name: END_TRY
