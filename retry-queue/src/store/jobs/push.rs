@@ -73,7 +73,7 @@ pub(in crate::store) async fn push<T: Transaction>(
     for (entry, id) in entries.iter_mut().zip(&ids) {
         entry.job = *id;
     }
-    waiting::enter(tx, &entries).await?;
+    waiting::enter_pushed(tx, &entries).await?;
     unique::save_absorptions(tx, before.iter().cloned().zip(after).collect()).await?;
     tx.announce();
     let id = |target| match target {

@@ -8,7 +8,8 @@ DELETE FROM retry_jobs WHERE id = $1;
 DELETE FROM retry_merges WHERE survivor = $1;
 
 -- name: PUSH
-INSERT INTO retry_jobs (
+-- `OR FAIL` spares SQLite a journal for each row. After an error the whole transaction is rolled back.
+INSERT OR FAIL INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of, created_at, version)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 1);
 

@@ -10,7 +10,7 @@ use crate::JobId;
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::Transaction;
-use crate::store::sql::{row, statements, values};
+use crate::store::sql::{Value, row, statements};
 use crate::store::waiting::Entry;
 use crate::time::Micros;
 
@@ -97,8 +97,10 @@ pub(in crate::store) async fn bodies<T: Transaction>(
     tx: &mut T,
     ids: Vec<JobId>,
 ) -> Result<HashMap<JobId, Body>> {
-    let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
-    let bodies: Vec<Body> = tx.query_each(BODIES, &rows, &[]).await?;
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let bodies: Vec<Body> = tx.query(BODIES, &[Value::ids(ids)]).await?;
     Ok(bodies.into_iter().map(|body| (body.id, body)).collect())
 }
 

@@ -159,7 +159,8 @@ async fn start<T: Transaction>(
 ) -> Result<Vec<Claim>> {
     let entries = || jobs.iter().map(|job| &job.entry);
     let at_keys = entries().filter(|entry| entry.key.is_some()).map(|entry| (entry, Line::Key));
-    super::remove(tx, entries().map(|entry| (entry, Line::Ready)).chain(at_keys).collect()).await?;
+    super::remove_claimed(tx, entries().collect()).await?;
+    super::remove(tx, at_keys.collect()).await?;
 
     let mut bodies = leases::bodies(tx, entries().map(|entry| entry.job).collect()).await?;
     let batch =

@@ -9,7 +9,7 @@ pub(crate) mod peek;
 mod pick;
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 pub(crate) use self::pick::RetryShare;
 use super::limits::keys;
@@ -19,10 +19,13 @@ use crate::JobId;
 use crate::error::Result;
 use crate::time::Micros;
 
-statements!(ADD_ENTRY, REMOVE_ENTRY, TAKE_ENTRY, TAKE_LINE, TAKE_DUE_FROM_LATER);
+statements!(ADD_ENTRY, ADD_PUSHED, REMOVE_ENTRY, REMOVE_CLAIMED);
+statements!(TAKE_ENTRY, TAKE_LINE, TAKE_DUE_FROM_LATER);
 
 /// The most jobs that one claim moves out of [`Line::Later`], over all of its kinds.
 const PROMOTIONS_AT_ONCE: usize = 4096;
+/// Keeps each statement of a large push within its time limit.
+const PUSHED_AT_ONCE: usize = 8192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Line {
@@ -142,6 +145,17 @@ pub(super) async fn enter<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Resu
     keys::issue_tickets(tx, at_keys.filter_map(|entry| entry.key.as_deref()).collect()).await
 }
 
+/// As [`enter`], for jobs that have just been pushed. They are copied from their rows, which is faster.
+pub(super) async fn enter_pushed<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<()> {
+    let now = tx.now();
+    for part in entries.chunks(PUSHED_AT_ONCE) {
+        tx.execute(ADD_PUSHED, &values![Value::ids(part.iter().map(|entry| entry.job)), now])
+            .await?;
+    }
+    let due = entries.iter().filter(|entry| entry.due_at <= now);
+    keys::issue_tickets(tx, due.filter_map(|entry| entry.key.as_deref()).collect()).await
+}
+
 /// Takes jobs out of every line, and returns those that were in one. Needs the guard of their keys.
 pub(super) async fn leave<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<HashSet<JobId>> {
     let mut left = HashSet::new();
@@ -169,6 +183,26 @@ pub(super) fn add<'a, T: Transaction>(
 pub(super) async fn remove<T: Transaction>(tx: &mut T, entries: Vec<(&Entry, Line)>) -> Result<()> {
     let rows: Vec<_> = entries.into_iter().map(|(entry, line)| entry.primary_key(line)).collect();
     tx.execute_each(REMOVE_ENTRY, &rows, &[]).await
+}
+
+/// As [`remove`], for entries that this transaction has read from [`Line::Ready`]. Those of a kind lie
+/// together, so one pass over the index finds them.
+async fn remove_claimed<T: Transaction>(tx: &mut T, entries: Vec<&Entry>) -> Result<()> {
+    let mut runs = BTreeMap::<(&str, bool), Vec<Place>>::new();
+    for entry in &entries {
+        runs.entry((&entry.kind, entry.is_retry)).or_default().push(entry.place());
+    }
+    let mut rows = Vec::with_capacity(runs.len());
+    for ((kind, is_retry), mut places) in runs {
+        places.sort_unstable();
+        let (first, last, count) = (places[0], places[places.len() - 1], places.len());
+        let jobs = Value::ids(places.iter().map(|(.., job)| *job));
+        rows.push(values![
+            kind, is_retry, first.0, first.1, first.2, last.0, last.1, last.2, jobs, count
+        ]);
+    }
+    let all = Value::ids(entries.iter().map(|entry| entry.job));
+    tx.execute_each(REMOVE_CLAIMED, &rows, &[all]).await
 }
 
 /// As [`remove`]. Returns the job of each entry that was there, and whether it had been offered its key.

@@ -3,9 +3,21 @@ INSERT INTO retry_waiting (line, kind, is_retry, rank, due_at, job,
     priority, alone, undecodable, was_offered, hidden_until, key, unique_value)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING;
 
+-- name: ADD_PUSHED
+INSERT INTO retry_waiting (line, kind, is_retry, rank, due_at, job, priority, key, unique_value)
+SELECT iif(due_at > $2, 'later', coalesce('key:' || key, 'ready')),
+    kind, 0, iif(due_at > $2, 0, -priority), due_at, id, priority, key, unique_value
+FROM retry_jobs WHERE id IN (SELECT value FROM json_each($1));
+
 -- name: REMOVE_ENTRY
 DELETE FROM retry_waiting
 WHERE line = $1 AND kind = $2 AND is_retry = $3 AND rank = $4 AND due_at = $5 AND job = $6;
+
+-- name: REMOVE_CLAIMED
+DELETE FROM retry_waiting
+WHERE line = 'ready' AND kind = $1 AND is_retry = $2
+    AND (rank, due_at, job) >= ($3, $4, $5) AND (rank, due_at, job) <= ($6, $7, $8)
+    AND +job IN (SELECT value FROM json_each($9));
 
 -- name: TAKE_ENTRY
 DELETE FROM retry_waiting
