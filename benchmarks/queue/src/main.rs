@@ -11,8 +11,8 @@ mod dashboard;
 mod footprint;
 mod incident;
 mod ours;
+mod programs;
 mod recovery;
-mod released;
 mod river;
 
 use std::fmt::Display;
@@ -22,7 +22,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use cases::{CASES, CONCURRENCY, PUSHERS};
 use ours::Burden;
-use released::Released;
+use programs::Program;
 
 const JOBS: usize = CASES[0].1;
 const PUSHES_EACH: usize = CASES[5].1 / PUSHERS;
@@ -128,14 +128,14 @@ type Peer<'a> = (
 
 /// The rows take turns, so that a slow spell of the machine falls on all of them.
 async fn compare(store: &str, peers: &[Peer<'_>], location: impl Fn() -> String) -> Result<()> {
-    let released = Released::build()?;
+    let [today, released] = Program::build_both()?;
     for (position, (case, jobs)) in CASES.into_iter().enumerate() {
         let peers = || peers.iter().filter(|peer| peer.0 == position);
         let names =
             ["retry-queue", "its last release"].into_iter().chain(peers().map(|peer| peer.1));
         let mut rows: Vec<_> = names.map(|name| (name, Vec::new())).collect();
         for _ in 0..ROUNDS {
-            rows[0].1.push(cases::run(case, &location()).await?);
+            rows[0].1.push(today.run(case, &location())?);
             rows[1].1.push(released.run(case, &location())?);
             for ((_, times), (_, _, run)) in rows[2..].iter_mut().zip(peers()) {
                 times.push(run(&location()).await?);

@@ -1,4 +1,4 @@
-//! The released commit, in a program of its own.
+//! `bin/case.rs`, built on today's queue and on the released commit.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,21 +8,22 @@ use anyhow::{Result, ensure};
 
 const COMMIT: &str = "b2750bb";
 
-pub struct Released(PathBuf);
+pub struct Program(PathBuf);
 
-impl Released {
-    /// With the same versions of its dependencies as this program has.
-    pub fn build() -> Result<Self> {
-        let program = std::env::current_exe()?.with_file_name("released-case");
+impl Program {
+    /// Today's and the released one, with the same versions of their dependencies.
+    pub fn build_both() -> Result<[Self; 2]> {
+        let this = std::env::current_exe()?;
         let script = r#"
+            cargo build --quiet --release --bin case --target-dir "$1"
             source=../../target/released-source
             [ -d $source ] || { mkdir -p $source && git -C ../.. archive "$0" | tar -x -C $source; }
             cp Cargo.lock released && cargo build --quiet --release --manifest-path released/Cargo.toml --target-dir "$1""#;
-        let target = program.ancestors().nth(2).unwrap_or(Path::new("target"));
+        let target = this.ancestors().nth(2).unwrap_or(Path::new("target"));
         let mut build = Command::new("sh");
         build.current_dir(env!("CARGO_MANIFEST_DIR")).args(["-ec", script, COMMIT]).arg(target);
-        ensure!(build.status()?.success(), "cannot build the released commit");
-        Ok(Self(program))
+        ensure!(build.status()?.success(), "cannot build the cases");
+        Ok(["case", "released-case"].map(|name| Self(this.with_file_name(name))))
     }
 
     pub fn run(&self, case: &str, location: &str) -> Result<Duration> {
