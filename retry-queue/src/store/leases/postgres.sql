@@ -37,7 +37,7 @@ UPDATE retry_jobs AS job SET status = 'succeeded', version = job.version + 1, tr
     started_at = given.started_at, progress = given.progress, result = given.result, worker = $7, finished_at = $8,
     cancelling = 0, postponed = 0, checkpoint = NULL
 FROM unnest($1, $2, $3, $4, $5, $6) AS given(id, version, tries, started_at, progress, result)
-WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id AND version = given.version AND xmax = 0)
+WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id AND xmax = 0) AND job.version = given.version
 RETURNING job.id;
 
 -- name: END_TRY
