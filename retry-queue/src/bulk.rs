@@ -9,6 +9,7 @@ use crate::store::leases::exchange::Exchange;
 use crate::store::leases::settlement::Settlement;
 use crate::store::leases::take_over::{Scope, Watch, Watcher};
 use crate::store::leases::{Claimant, DEFAULT_LEASE, random_token};
+use crate::store::limits::unique::Decoders;
 use crate::store::operator::change::{ChangeBatch, FindTwins};
 use crate::store::operator::scan::Scan;
 use crate::{Change, Changed, Filter, JobId, Queue, State, time};
@@ -164,6 +165,7 @@ async fn end_lapsed(
         worker: String::new(),
         kinds: Vec::new(),
         intervals: Vec::new(),
+        decoders: Decoders::new(),
         lease: DEFAULT_LEASE,
     });
     let mut watcher = Watcher::default();

@@ -363,7 +363,9 @@ impl Queue {
     pub(crate) fn encode<J: Job>(&self, job: J) -> Result<NewJob> {
         let encode = || {
             let args = crate::json::arguments::encode(&job, self.max_json_bytes())?;
-            Ok(NewJob::new(J::NAME.to_owned(), args.0, job.__labels())?.pushed_by(self.actor()))
+            let mut job = NewJob::new(J::NAME.to_owned(), args.0, job.__labels())?;
+            job.decoder = Some(crate::json::arguments::decodes::<J>);
+            Ok(job.pushed_by(self.actor()))
         };
         encode().map_err(|error: Error| error.context(format_args!("cannot push `{}`", J::NAME)))
     }

@@ -177,6 +177,13 @@ pub struct JobRecord {
     /// The job whose `on_dead` pushed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_death_of: Option<JobId>,
+    #[serde(default, with = "time::optional", skip_serializing_if = "Option::is_none")]
+    pub(crate) absorbed_at: Option<SystemTime>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) merged_ids: Vec<JobId>,
+    /// It is running, and has been told to stop.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) cancelling: bool,
 }
 
 impl JobRecord {

@@ -19,6 +19,11 @@ pub(crate) fn encode<J: Job>(job: &J, max_bytes: usize) -> Result<Json> {
     Ok(json)
 }
 
+/// It runs on the store's thread, which a panic in the user's `Deserialize` must not end.
+pub(crate) fn decodes<J: Job>(stored: &str) -> bool {
+    std::panic::catch_unwind(|| decode::<J>(stored).is_ok()).unwrap_or(false)
+}
+
 /// Fails if the job's type would ignore a part of `stored`.
 pub(crate) fn decode<J: Job>(stored: &str) -> Result<J> {
     let problem = match serde_json::from_str::<J>(stored) {

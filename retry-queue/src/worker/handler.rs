@@ -17,6 +17,7 @@ use crate::progress::JobProgress;
 use crate::store::jobs::When;
 use crate::store::leases::settlement::Settlement;
 use crate::store::leases::{Claim, Purpose};
+use crate::store::limits::unique::Decoder;
 use crate::{Failure, Job, JobHandle, Postponement, Queue, State, time};
 
 const LAPSED: &str = "the lease lapsed: the worker died, stalled or lost the database";
@@ -31,6 +32,7 @@ pub(super) struct Handler {
     pub(super) name: &'static str,
     pub(super) blocking: bool,
     pub(super) interval: Option<Duration>,
+    pub(super) decoder: Decoder,
     on_dead: fn(&Try<'_>, &Contexts) -> Option<FollowUp>,
     pub(super) missing_context: fn(&Contexts) -> Option<&'static str>,
     call: for<'a> fn(&'a mut Try<'_>, &'a Contexts) -> BoxFuture<'a, Ending>,
@@ -42,6 +44,7 @@ impl Handler {
             name: J::NAME,
             blocking: J::__BLOCKING,
             interval: J::__INTERVAL,
+            decoder: crate::json::arguments::decodes::<J>,
             on_dead: J::__on_dead,
             missing_context: J::__missing_context,
             call: decode_and_run::<J>,

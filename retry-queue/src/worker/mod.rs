@@ -238,7 +238,9 @@ impl Worker {
         let worker = format!("{}:{}", gethostname::gethostname().display(), std::process::id());
         let (kinds, blocking) =
             handlers.iter().map(|handler| (handler.name, handler.blocking)).unzip();
-        let claimant = Claimant { worker: worker.clone(), kinds, intervals, lease: settings.lease };
+        let decoders = handlers.iter().map(|handler| (handler.name, handler.decoder)).collect();
+        let claimant =
+            Claimant { worker: worker.clone(), kinds, intervals, decoders, lease: settings.lease };
         let stores = queues.iter().map(|queue| (queue.name().to_owned(), queue.store().traits()));
         let machine = Machine::new(
             (claimant, blocking),

@@ -1,6 +1,6 @@
 //! Storing jobs from another store, with their history.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::new_job::invalid;
 use super::{Labels, NewJob, When, check_label};
@@ -16,7 +16,10 @@ use crate::store::{Access, Lock, Locks, Operation, Transaction};
 use crate::time::{self, Micros};
 use crate::{ImportIds, JobId, JobRecord, Json, State, action, failure};
 
-statements!(IMPORT, RESERVE_IDS, TAKEN_IDS);
+statements!(IMPORT, RESERVE_IDS, SET_ON_DEATH_OF, TAKEN_IDS);
+
+/// In `on_death_of`, for a dead job that an import with new ids left behind.
+pub(in crate::store) const NOT_IMPORTED: JobId = JobId(0);
 
 /// Leaves the store room for new ids, and is exact in every JSON reader.
 const MAX_ID: i64 = 1 << 53;
@@ -26,11 +29,13 @@ const ROWS_AT_ONCE: usize = 2000;
 pub(crate) struct ImportedJob {
     /// Where it comes from.
     id: JobId,
+    merged_ids: Vec<JobId>,
     job: NewJob,
     state: State,
     tries: u32,
     created_at: Micros,
     started_at: Option<Micros>,
+    absorbed_at: Option<Micros>,
     worker: Option<String>,
     progress: Option<Box<JobProgress>>,
     result: Option<String>,
@@ -41,7 +46,7 @@ pub(crate) struct ImportedJob {
 
 impl ImportedJob {
     pub(crate) fn new(record: JobRecord) -> Result<Self> {
-        if !(1..=MAX_ID).contains(&record.id.0) {
+        if !record.merged_ids.iter().chain([&record.id]).all(|id| (1..=MAX_ID).contains(&id.0)) {
             return invalid(format!("its id is not between 1 and {MAX_ID}"));
         }
         if record.kind.is_empty() {
@@ -50,6 +55,7 @@ impl ImportedJob {
         record.worker.iter().try_for_each(|worker| check_label("worker", worker))?;
         // No worker of this store runs it, so it arrives as if it had been handed back.
         let (state, tries) = match (record.state, record.tries.saturating_sub(1)) {
+            (State::Running, tries) if record.cancelling => (State::Cancelled, tries),
             (State::Running, tries) => (State::waiting_after(tries), tries),
             (state, _) => (state, record.tries),
         };
@@ -75,11 +81,13 @@ impl ImportedJob {
         (job.actions, job.on_death_of) = (action::write(&record.actions), record.on_death_of);
         Ok(Self {
             id: record.id,
+            merged_ids: record.merged_ids,
             job,
             state,
             tries,
             created_at: time::from_system(record.created_at),
             started_at: record.started_at.map(time::from_system),
+            absorbed_at: record.absorbed_at.map(time::from_system),
             worker: record.worker,
             progress,
             result: record.result.into_stored(),
@@ -89,7 +97,7 @@ impl ImportedJob {
         })
     }
 
-    fn columns(&self, ids: ImportIds, now: Micros) -> [Value<'_>; 25] {
+    fn columns(&self, ids: ImportIds, now: Micros) -> [Value<'_>; 26] {
         let Self { job, state, progress, .. } = self;
         let time = job.due.resolve(now);
         let due_at = (!matches!(state, State::Dead | State::Cancelled)).then_some(time);
@@ -109,9 +117,12 @@ impl ImportedJob {
             &self.failures,
         ];
         let first = job.columns((ids == ImportIds::Keep).then_some(self.id), job.priority, due_at);
-        let mut all =
-            first.into_iter().chain(history).chain(Cause::columns(self.cause.as_deref().cloned()));
-        std::array::from_fn(|_| all.next().expect("the parts have 25 values"))
+        let mut all = first
+            .into_iter()
+            .chain(history)
+            .chain(Cause::columns(self.cause.as_deref().cloned()))
+            .chain([self.absorbed_at.into()]);
+        std::array::from_fn(|_| all.next().expect("the parts have 26 values"))
     }
 
     fn entry(&self, job: JobId, now: Micros) -> Entry {
@@ -143,9 +154,7 @@ impl Operation for Import {
         let locks: Vec<Lock<'_>> = self.waiting().flat_map(|job| job.job.locks()).collect();
         tx.guard(Locks::These(&locks)).await?;
         self.check(tx).await?;
-        if let Some(highest) = self.kept_ids().max() {
-            tx.execute(RESERVE_IDS, &values![highest]).await?;
-        }
+        self.reserve_ids(tx).await?;
         let (now, mut all_ids) = (tx.now(), Vec::with_capacity(self.jobs.len()));
         for jobs in self.jobs.chunks(ROWS_AT_ONCE) {
             let rows: Vec<_> = jobs.iter().map(|job| job.columns(self.ids, now)).collect();
@@ -154,6 +163,10 @@ impl Operation for Import {
             let entries: Vec<Entry> = waiting.map(|(job, id)| job.entry(*id, now)).collect();
             waiting::enter(tx, &entries).await?;
             all_ids.extend(ids);
+        }
+        match self.ids {
+            ImportIds::Keep => self.restore_merges(tx).await?,
+            ImportIds::New => self.link_to_dead_jobs(tx, &all_ids).await?,
         }
         for kind in &self.paused {
             SetPaused(kind.clone(), true).run(tx).await?;
@@ -186,7 +199,32 @@ impl Import {
     }
 
     fn kept_ids(&self) -> impl Iterator<Item = JobId> {
-        self.jobs.iter().map(|job| job.id).filter(|_| self.ids == ImportIds::Keep)
+        let ids = self.jobs.iter().flat_map(|job| job.merged_ids.iter().copied().chain([job.id]));
+        ids.filter(|_| self.ids == ImportIds::Keep)
+    }
+
+    async fn reserve_ids<T: Transaction>(&self, tx: &mut T) -> Result<()> {
+        let Some(highest) = self.kept_ids().max() else { return Ok(()) };
+        tx.execute(RESERVE_IDS, &values![highest]).await
+    }
+
+    async fn restore_merges<T: Transaction>(&self, tx: &mut T) -> Result<()> {
+        let merges = self.jobs.iter().flat_map(|job| job.merged_ids.iter().map(|id| (*id, job.id)));
+        let merges: Vec<(JobId, JobId)> = merges.collect();
+        unique::add_merges(tx, merges).await?;
+        // Again, as SQLite has no sequence before a table's first row.
+        self.reserve_ids(tx).await
+    }
+
+    /// Has each `on_death_of` name its job's new id.
+    async fn link_to_dead_jobs<T: Transaction>(&self, tx: &mut T, new_ids: &[JobId]) -> Result<()> {
+        let jobs = || self.jobs.iter().zip(new_ids);
+        let new_id: HashMap<JobId, JobId> = jobs().map(|(job, id)| (job.id, *id)).collect();
+        let link = |(job, id): (&ImportedJob, &JobId)| {
+            Some(values![*id, *new_id.get(&job.job.on_death_of?).unwrap_or(&NOT_IMPORTED)])
+        };
+        let rows: Vec<_> = jobs().filter_map(link).collect();
+        tx.execute_each(SET_ON_DEATH_OF, &rows, &[]).await
     }
 
     async fn check<T: Transaction>(&self, tx: &mut T) -> Result<()> {

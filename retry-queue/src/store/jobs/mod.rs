@@ -19,7 +19,7 @@ use crate::progress::JobProgress;
 use crate::time::Micros;
 use crate::{JobId, State};
 
-statements!(HEADS, DELETE_JOB, DELETE_MERGES);
+statements!(HEADS, DELETE_JOB, DELETE_MERGED_JOBS, DELETE_MERGES);
 
 row! {
     /// A job's row, without its large columns.
@@ -79,9 +79,10 @@ impl Cause {
     }
 }
 
-/// For jobs that are in no line and no lease. The ids that were merged into them go too.
+/// For jobs that are in no line and no lease. The jobs that were merged into them go too.
 pub(super) async fn delete<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<()> {
     let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
     tx.execute_each(DELETE_JOB, &rows, &[]).await?;
+    tx.execute_each(DELETE_MERGED_JOBS, &rows, &[]).await?;
     tx.execute_each(DELETE_MERGES, &rows, &[]).await
 }

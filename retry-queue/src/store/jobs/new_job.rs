@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Lock;
+use crate::store::limits::unique::Decoder;
 use crate::store::sql::{Value, values};
 use crate::store::waiting::Entry;
 use crate::time::{self, Micros};
@@ -46,6 +47,7 @@ pub(crate) struct NewJob {
     pub(crate) due: When,
     pub(crate) priority: i16,
     pub(crate) on_death_of: Option<JobId>,
+    pub(crate) decoder: Option<Decoder>,
     key: Option<String>,
     unique: Option<String>,
     tags: Option<String>,
@@ -66,8 +68,8 @@ impl NewJob {
             return invalid(format!("it has {} tags, and the limit is {MAX_TAGS}", tags.len()));
         }
         let tags = (!tags.is_empty()).then(|| serde_json::Value::from(tags).to_string());
-        let (due, priority, on_death_of, actions) = (When::NOW, 0, None, None);
-        Ok(Self { kind, args, due, priority, on_death_of, key, unique, tags, actions })
+        let (due, priority, on_death_of, decoder, actions) = (When::NOW, 0, None, None, None);
+        Ok(Self { kind, args, due, priority, on_death_of, decoder, key, unique, tags, actions })
     }
 
     pub(crate) fn pushed_by(self, actor: Option<&str>) -> Self {

@@ -1,9 +1,12 @@
 -- name: HEADS
 SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress FROM retry_jobs
-WHERE id = ANY($1);
+WHERE id = ANY($1) AND status <> 'merged';
 
 -- name: DELETE_JOB
 DELETE FROM retry_jobs WHERE id = ANY($1);
+
+-- name: DELETE_MERGED_JOBS
+DELETE FROM retry_jobs WHERE id = ANY(ARRAY(SELECT job FROM retry_merges WHERE survivor = ANY($1)));
 
 -- name: DELETE_MERGES
 DELETE FROM retry_merges WHERE survivor = ANY($1);
@@ -17,20 +20,24 @@ RETURNING id;
 INSERT INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
-    failed_at, cause_group, cause, error_text)
+    failed_at, cause_group, cause, error_text, absorbed_at)
 SELECT coalesce(id, nextval((SELECT pg_get_serial_sequence('retry_jobs', 'id')::regclass))),
     kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
-    failed_at, cause_group, cause, error_text
+    failed_at, cause_group, cause, error_text, absorbed_at
 FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
-    $22, $23, $24, $25) AS job(
+    $22, $23, $24, $25, $26) AS job(
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
-    failed_at, cause_group, cause, error_text)
+    failed_at, cause_group, cause, error_text, absorbed_at)
 RETURNING id;
 
 -- name: RESERVE_IDS
 SELECT setval(ids, greatest($1, nextval(ids))) FROM pg_get_serial_sequence('retry_jobs', 'id') AS ids;
+
+-- name: SET_ON_DEATH_OF
+UPDATE retry_jobs AS job SET on_death_of = given.dead FROM unnest($1, $2) AS given(id, dead)
+WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id);
 
 -- name: TAKEN_IDS
 SELECT id FROM retry_jobs WHERE id = ANY($1) UNION ALL SELECT job FROM retry_merges WHERE job = ANY($1);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::NewJob;
 use crate::JobId;
 use crate::error::Result;
-use crate::store::limits::unique;
+use crate::store::limits::unique::{self, Absorbed, Decoders};
 use crate::store::sql::{statements, values};
 use crate::store::waiting::{self, Entry};
 use crate::store::{Access, Lock, Locks, Operation, Transaction};
@@ -41,9 +41,11 @@ pub(in crate::store) async fn push<T: Transaction>(
     }
     let locks: Vec<Lock<'_>> = jobs.iter().flat_map(|job| job.locks()).collect();
     tx.guard(Locks::These(&locks)).await?;
-    let before =
-        unique::merge(tx, jobs.iter().filter_map(|job| job.unique_lock()).collect()).await?;
-    let (before, now) = (before.survivors, tx.now());
+    let with_values = || jobs.iter().filter(|job| job.unique_lock().is_some());
+    let decoders: Decoders<'_> =
+        with_values().filter_map(|job| Some((&*job.kind, job.decoder?))).collect();
+    let values = with_values().filter_map(|job| job.unique_lock()).collect();
+    let (before, now) = (unique::absorbers(tx, values, &decoders).await?, tx.now());
 
     let twins = before
         .iter()
@@ -51,12 +53,17 @@ pub(in crate::store) async fn push<T: Transaction>(
         .filter_map(|(n, it)| Some((it.unique_lock()?, Target::Waiting(n))));
     let mut twins: HashMap<Lock<'_>, Target> = twins.collect();
     let (mut after, mut new, mut entries) = (before.clone(), Vec::new(), Vec::<Entry>::new());
+    let mut absorbed = vec![Absorbed::default(); before.len()];
     let mut targets = Vec::with_capacity(jobs.len());
     for job in jobs {
         let (entry, own) = (job.entry(now), Target::New(new.len()));
         let target = job.unique_lock().map_or(own, |value| *twins.entry(value).or_insert(own));
         match target {
-            Target::Waiting(twin) => after[twin].absorb(&entry),
+            Target::Waiting(twin) => {
+                after[twin].absorb(&entry);
+                absorbed[twin]
+                    .add(Absorbed { pushed_at: now, is_ordinary: job.on_death_of.is_none() });
+            }
             Target::New(twin) if twin < new.len() => entries[twin].absorb(&entry),
             Target::New(_) => {
                 new.push(*job);
@@ -74,7 +81,9 @@ pub(in crate::store) async fn push<T: Transaction>(
         entry.job = *id;
     }
     waiting::enter_pushed(tx, &entries).await?;
-    unique::save_absorptions(tx, before.iter().cloned().zip(after).collect()).await?;
+    let absorptions = before.iter().cloned().zip(after).zip(absorbed);
+    unique::save_absorptions(tx, absorptions.map(|((old, new), it)| (old, new, it)).collect())
+        .await?;
     tx.announce();
     let id = |target| match target {
         Target::Waiting(twin) => before[twin].job,

@@ -1,8 +1,12 @@
 -- name: HEADS
-SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress FROM retry_jobs WHERE id = $1;
+SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress FROM retry_jobs
+WHERE id = $1 AND status <> 'merged';
 
 -- name: DELETE_JOB
 DELETE FROM retry_jobs WHERE id = $1;
+
+-- name: DELETE_MERGED_JOBS
+DELETE FROM retry_jobs WHERE id IN (SELECT job FROM retry_merges WHERE survivor = $1);
 
 -- name: DELETE_MERGES
 DELETE FROM retry_merges WHERE survivor = $1;
@@ -17,13 +21,15 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 1);
 INSERT INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
-    failed_at, cause_group, cause, error_text, version)
+    failed_at, cause_group, cause, error_text, absorbed_at, version)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10,
-    $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, 1);
+    $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, 1);
 
 -- name: RESERVE_IDS
--- AUTOINCREMENT has seen to it already.
-SELECT $1;
+UPDATE sqlite_sequence SET seq = max(seq, $1) WHERE name = 'retry_jobs';
+
+-- name: SET_ON_DEATH_OF
+UPDATE retry_jobs SET on_death_of = $2 WHERE id = $1;
 
 -- name: TAKEN_IDS
 SELECT id FROM retry_jobs WHERE id IN (SELECT value FROM json_each($1))

@@ -10,6 +10,7 @@ use crate::JobId;
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::Transaction;
+use crate::store::limits::unique::Decoders;
 use crate::store::sql::{Value, row, statements};
 use crate::store::waiting::Entry;
 use crate::time::Micros;
@@ -23,6 +24,7 @@ pub(crate) struct Claimant {
     pub(crate) kinds: Vec<&'static str>,
     /// For each kind, the least time between two starts.
     pub(crate) intervals: Vec<Option<Micros>>,
+    pub(crate) decoders: Decoders<'static>,
     pub(crate) lease: Duration,
 }
 

@@ -156,7 +156,8 @@ pub(super) async fn settle<T: Transaction>(
     if returning.iter().any(|job| job.due_at <= now) {
         tx.announce();
     }
-    unique::merge(tx, returning.iter().filter_map(Entry::unique_lock).collect()).await?;
+    let values = returning.iter().filter_map(Entry::unique_lock).collect();
+    unique::merge(tx, values, &claimant.decoders).await?;
     push::push(tx, &follow_ups).await?;
     // Last, so that the next turn at each key is decided among all the jobs that now wait for it.
     let freed = recorded.iter().flat_map(|(end, _)| end.claim.entry.locks()).collect();

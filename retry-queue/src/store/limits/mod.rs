@@ -4,4 +4,4 @@ pub(super) mod key_holds;
 pub(super) mod keys;
 pub(crate) mod pauses;
 pub(super) mod rates;
-pub(super) mod unique;
+pub(crate) mod unique;

@@ -49,10 +49,19 @@ FROM unnest($1, $2) AS given(kind, value), LATERAL (
     SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value FROM retry_waiting
     WHERE kind = given.kind AND unique_value = given.value AND undecodable = 0 ORDER BY job LIMIT $3) AS entry;
 
+-- name: LOCK_TWINS
+SELECT id, kind, args, coalesce(absorbed_at, created_at), on_death_of IS NULL FROM retry_jobs
+WHERE id = ANY($1) FOR NO KEY UPDATE SKIP LOCKED;
+
 -- name: ABSORB
-UPDATE retry_jobs AS job SET due_at = given.due_at, priority = given.priority, absorbed_at = $4
-FROM unnest($1, $2, $3) AS given(id, due_at, priority)
+UPDATE retry_jobs AS job SET due_at = given.due_at, priority = given.priority,
+    absorbed_at = greatest(absorbed_at, created_at, given.pushed_at),
+    on_death_of = CASE WHEN given.is_ordinary = 0 THEN on_death_of END
+FROM unnest($1, $2, $3, $4, $5) AS given(id, due_at, priority, pushed_at, is_ordinary)
 WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id);
+
+-- name: MARK_MERGED
+UPDATE retry_jobs SET status = 'merged', version = version + 1, due_at = NULL, cause_group = NULL WHERE id = ANY($1);
 
 -- name: REDIRECT_MERGES
 UPDATE retry_merges AS earlier SET survivor = given.survivor
@@ -66,3 +75,6 @@ ON CONFLICT (job) DO UPDATE SET survivor = excluded.survivor;
 
 -- name: SURVIVORS
 SELECT job, survivor FROM retry_merges WHERE job = ANY($1);
+
+-- name: MERGED_INTO
+SELECT job, survivor FROM retry_merges WHERE survivor = ANY($1);

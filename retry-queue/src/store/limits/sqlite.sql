@@ -39,8 +39,16 @@ SELECT job, entry.kind, is_retry, entry.priority, entry.due_at, alone, undecodab
 FROM retry_waiting AS entry INDEXED BY retry_waiting_twins JOIN retry_jobs ON id = job
 WHERE entry.kind = $1 AND entry.unique_value = $2 AND undecodable = 0 ORDER BY job LIMIT $3 + 0;
 
+-- name: LOCK_TWINS
+SELECT id, kind, args, coalesce(absorbed_at, created_at), on_death_of IS NULL FROM retry_jobs WHERE id = $1;
+
 -- name: ABSORB
-UPDATE retry_jobs SET due_at = $2, priority = $3, absorbed_at = $4 WHERE id = $1;
+UPDATE retry_jobs SET due_at = $2, priority = $3, absorbed_at = max(coalesce(absorbed_at, created_at), $4),
+    on_death_of = iif($5, NULL, on_death_of)
+WHERE id = $1;
+
+-- name: MARK_MERGED
+UPDATE retry_jobs SET status = 'merged', version = version + 1, due_at = NULL, cause_group = NULL WHERE id = $1;
 
 -- name: REDIRECT_MERGES
 UPDATE retry_merges SET survivor = $2 WHERE survivor = $1;
@@ -50,3 +58,6 @@ INSERT INTO retry_merges (job, survivor) VALUES ($1, $2) ON CONFLICT (job) DO UP
 
 -- name: SURVIVORS
 SELECT job, survivor FROM retry_merges WHERE job IN (SELECT value FROM json_each($1));
+
+-- name: MERGED_INTO
+SELECT job, survivor FROM retry_merges WHERE survivor = $1;

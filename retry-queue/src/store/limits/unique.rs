@@ -5,14 +5,39 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::keys;
 use crate::JobId;
 use crate::error::Result;
-use crate::store::sql::{Value, statements, values};
+use crate::store::sql::{Value, row, statements, values};
 use crate::store::waiting::{self, Entry};
-use crate::store::{Lock, Transaction, jobs};
+use crate::store::{Lock, Transaction};
+use crate::time::Micros;
 
-statements!(WAITING_TWINS, ABSORB, REDIRECT_MERGES, ADD_MERGE, SURVIVORS);
+statements!(WAITING_TWINS, LOCK_TWINS, ABSORB, MARK_MERGED);
+statements!(REDIRECT_MERGES, ADD_MERGE, SURVIVORS, MERGED_INTO);
 
 /// Bounds one merge. The next claim that meets the survivor merges more.
 const TWINS_AT_ONCE: usize = 2000;
+
+/// Whether this program could run a job with these stored arguments.
+pub(crate) type Decoder = fn(&str) -> bool;
+/// By kind. A kind that has none is taken to decode.
+pub(crate) type Decoders<'a> = HashMap<&'a str, Decoder>;
+
+row! {
+    /// What a twin hands on to the job that absorbs it.
+    #[derive(Clone, Copy, Default)]
+    pub(in crate::store) struct Absorbed {
+        /// When it was last pushed. The deadline counts from then.
+        pub(in crate::store) pushed_at: Micros,
+        /// It is not the job of an `on_dead`, so its own death is to be reported.
+        pub(in crate::store) is_ordinary: bool,
+    }
+}
+
+impl Absorbed {
+    pub(in crate::store) fn add(&mut self, other: Self) {
+        self.pushed_at = self.pushed_at.max(other.pushed_at);
+        self.is_ordinary |= other.is_ordinary;
+    }
+}
 
 impl Entry {
     /// Takes on a twin's priority if that is higher, and its time if that is earlier and this is no retry.
@@ -27,7 +52,7 @@ impl Entry {
 #[derive(Default)]
 pub(in crate::store) struct Merged {
     /// The one waiting job of each value that has any.
-    pub(in crate::store) survivors: Vec<Entry>,
+    survivors: Vec<Entry>,
     /// The jobs that took part in a merge. Entries of theirs that were read before are stale.
     pub(in crate::store) changed: HashSet<JobId>,
 }
@@ -53,48 +78,115 @@ async fn waiting_twins<T: Transaction>(
     Ok(by_value.into_values().collect())
 }
 
+/// Locks those of these jobs that can be merged. A row that someone else has locked must hold nothing up, and
+/// arguments that do not decode cannot stand in for a twin's. Such a job is left to run by itself.
+async fn lock_mergeable<T: Transaction>(
+    tx: &mut T,
+    jobs: Vec<&Entry>,
+    decoders: &Decoders<'_>,
+) -> Result<HashMap<JobId, Absorbed>> {
+    let rows: Vec<_> = jobs.into_iter().map(|job| values![job.job]).collect();
+    let found: Vec<(JobId, String, String, Absorbed)> =
+        tx.query_each(LOCK_TWINS, &rows, &[]).await?;
+    let decodes = |kind: &str, args: &str| decoders.get(kind).is_none_or(|decodes| decodes(args));
+    let mergeable = found.into_iter().filter(|(_, kind, args, _)| decodes(kind, args));
+    Ok(mergeable.map(|(id, .., absorbed)| (id, absorbed)).collect())
+}
+
 /// Leaves one waiting job of each of these values. Needs their guard.
+///
+/// A merged job's row stays until its survivor's goes, as a table of the user's may refer to it.
 pub(in crate::store) async fn merge<T: Transaction>(
     tx: &mut T,
     values: Vec<Lock<'_>>,
+    decoders: &Decoders<'_>,
 ) -> Result<Merged> {
     let (mut merged, mut absorptions, mut gone) = (Merged::default(), Vec::new(), Vec::new());
-    let mut redirects = Vec::new();
-    for mut twins in waiting_twins(tx, values).await? {
-        let mut survivor = twins[0].clone();
+    let (groups, mut redirects) = (waiting_twins(tx, values).await?, Vec::new());
+    let with_twins = groups.iter().filter(|twins| twins.len() > 1).flatten().collect();
+    let mergeable = lock_mergeable(tx, with_twins, decoders).await?;
+    for mut twins in groups {
+        if twins.len() > 1 {
+            twins.retain(|twin| mergeable.contains_key(&twin.job));
+        }
+        let Some(mut survivor) = twins.first().cloned() else { continue };
         if twins.len() > 1 {
             merged.changed.extend(twins.iter().map(|twin| twin.job));
+            let mut absorbed = Absorbed::default();
             for twin in twins.drain(1..) {
                 survivor.absorb(&twin);
-                redirects.push(values![twin.job, survivor.job]);
+                absorbed.add(mergeable[&twin.job]);
+                redirects.push((twin.job, survivor.job));
                 gone.push(twin);
             }
-            absorptions.push((twins.remove(0), survivor.clone()));
+            absorptions.push((twins.remove(0), survivor.clone(), absorbed));
         }
         merged.survivors.push(survivor);
     }
     waiting::guard(tx, &gone).await?;
     waiting::leave(tx, &gone).await?;
-    tx.execute_each(REDIRECT_MERGES, &redirects, &[]).await?;
-    tx.execute_each(ADD_MERGE, &redirects, &[]).await?;
-    jobs::delete(tx, gone.iter().map(|twin| twin.job).collect()).await?;
+    let rows: Vec<_> = redirects.iter().map(|(job, survivor)| values![*job, *survivor]).collect();
+    tx.execute_each(REDIRECT_MERGES, &rows, &[]).await?;
+    add_merges(tx, redirects).await?;
+    let rows: Vec<_> = gone.iter().map(|twin| values![twin.job]).collect();
+    tx.execute_each(MARK_MERGED, &rows, &[]).await?;
     save_absorptions(tx, absorptions).await?;
     Ok(merged)
+}
+
+/// The job that is to absorb a push of each of these values, where there is one. Needs their guard.
+pub(in crate::store) async fn absorbers<T: Transaction>(
+    tx: &mut T,
+    values: Vec<Lock<'_>>,
+    decoders: &Decoders<'_>,
+) -> Result<Vec<Entry>> {
+    let mut jobs = merge(tx, values, decoders).await?.survivors;
+    let mergeable = lock_mergeable(tx, jobs.iter().collect(), decoders).await?;
+    jobs.retain(|job| mergeable.contains_key(&job.job));
+    Ok(jobs)
 }
 
 /// Stores that these jobs have absorbed a twin, each as it was before and is after.
 pub(in crate::store) async fn save_absorptions<T: Transaction>(
     tx: &mut T,
-    mut jobs: Vec<(Entry, Entry)>,
+    jobs: Vec<(Entry, Entry, Absorbed)>,
 ) -> Result<()> {
-    let rows: Vec<_> =
-        jobs.iter().map(|(_, job)| values![job.job, job.due_at, job.priority]).collect();
-    jobs.retain(|(before, after)| before.place() != after.place());
-    let (before, after): (Vec<Entry>, Vec<Entry>) = jobs.into_iter().unzip();
+    let (mut rows, mut before, mut after) = (Vec::new(), Vec::new(), Vec::new());
+    for (old, new, twin) in jobs {
+        rows.push(values![new.job, new.due_at, new.priority, twin.pushed_at, twin.is_ordinary]);
+        if old.place() != new.place() {
+            before.push(old);
+            after.push(new);
+        }
+    }
     waiting::guard(tx, &before).await?;
     waiting::leave(tx, &before).await?;
-    tx.execute_each(ABSORB, &rows, &values![tx.now()]).await?;
+    tx.execute_each(ABSORB, &rows, &[]).await?;
     waiting::enter(tx, &after).await
+}
+
+/// Has the first id of each pair lead to the second.
+pub(in crate::store) async fn add_merges<T: Transaction>(
+    tx: &mut T,
+    merges: Vec<(JobId, JobId)>,
+) -> Result<()> {
+    let rows: Vec<_> = merges.into_iter().map(|(job, survivor)| values![job, survivor]).collect();
+    tx.execute_each(ADD_MERGE, &rows, &[]).await
+}
+
+/// The ids that lead to each of these jobs, in order.
+pub(in crate::store) async fn merged_into<T: Transaction>(
+    tx: &mut T,
+    survivors: Vec<JobId>,
+) -> Result<HashMap<JobId, Vec<JobId>>> {
+    let rows: Vec<_> = survivors.into_iter().map(|id| values![id]).collect();
+    let mut merges: Vec<(JobId, JobId)> = tx.query_each(MERGED_INTO, &rows, &[]).await?;
+    merges.sort_unstable();
+    let mut by_survivor = HashMap::<JobId, Vec<JobId>>::new();
+    for (job, survivor) in merges {
+        by_survivor.entry(survivor).or_default().push(job);
+    }
+    Ok(by_survivor)
 }
 
 /// A running or waiting job that has each of these values, if there is one.

@@ -43,12 +43,12 @@ impl Operation for ChangeBatch {
     const ACCESS: Access = Access::ConfirmedWrite;
 
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<BatchChanged> {
+        // A row that someone else has locked is waited for before the keys are taken, which stops every worker.
+        let mut ids = self.lock_jobs(tx).await?;
         if self.change != Change::Purge {
             tx.guard(Locks::All).await?;
+            ids = self.lock_jobs(tx).await?;
         }
-        // While its row is locked, a job can still be claimed, but it cannot end.
-        let ids = unique::follow_merges(tx, &self.ids).await?;
-        tx.execute(LOCK_JOBS, &[Value::ids(ids.iter().copied())]).await?;
         let filter = Filter { ids: Some(ids), after: None, limit: None, ..self.filter.clone() };
         let mut selection = Selection::new(tx, &filter).await?;
         selection.only_eligible(&self.change, self.filter.ids.is_some());
@@ -75,6 +75,13 @@ impl Operation for ChangeBatch {
 }
 
 impl ChangeBatch {
+    /// Returns their ids, after merges. While its row is locked, a job can still be claimed, but it cannot end.
+    async fn lock_jobs<T: Transaction>(&self, tx: &mut T) -> Result<Vec<JobId>> {
+        let ids = unique::follow_merges(tx, &self.ids).await?;
+        tx.execute(LOCK_JOBS, &[Value::ids(ids.iter().copied())]).await?;
+        Ok(ids)
+    }
+
     /// A running job keeps its lease, and so its key, until its worker lets go or its lapse is watched.
     async fn cancel<T: Transaction>(
         &self,

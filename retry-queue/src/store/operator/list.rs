@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::selection::{self, Selection};
 use crate::error::Result;
 use crate::progress::{JobProgress, is_default};
+use crate::store::jobs::import::NOT_IMPORTED;
 use crate::store::leases::Run;
 use crate::store::limits::unique;
 use crate::store::sql::{row, statements, values};
@@ -25,6 +26,8 @@ row! {
         due_at: Option<Micros>,
         started_at: Option<Micros>,
         finished_at: Option<Micros>,
+        absorbed_at: Option<Micros>,
+        cancelling: bool,
         on_death_of: Option<JobId>,
         key: Option<String>,
         unique_value: Option<String>,
@@ -53,16 +56,18 @@ impl Operation for List {
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Vec<JobRecord>> {
         let mut selection = Selection::new(tx, &self.0).await?;
         let rows: Vec<Stored> = selection.rows(tx, Stored::COLUMNS).await?;
+        let with_values = rows.iter().filter(|row| row.unique_value.is_some());
+        let mut merged = unique::merged_into(tx, with_values.map(|row| row.id).collect()).await?;
         let record = |row: Stored| {
-            let run = selection.running.remove(&row.id);
-            row.into_record(run)
+            let (run, merged_ids) = (selection.running.remove(&row.id), merged.remove(&row.id));
+            row.into_record(run, merged_ids.unwrap_or_default())
         };
         Ok(rows.into_iter().map(record).collect())
     }
 }
 
 impl Stored {
-    fn into_record(mut self, run: Option<Run>) -> JobRecord {
+    fn into_record(mut self, run: Option<Run>, merged_ids: Vec<JobId>) -> JobRecord {
         if let Some(Run { started, is_refunded, .. }) = run {
             (self.status, self.tries) =
                 (State::Running, self.tries.saturating_add((!is_refunded).into()));
@@ -107,7 +112,10 @@ impl Stored {
             death_reason,
             log,
             actions: action::read(self.actions.as_deref(), self.created_at),
-            on_death_of: self.on_death_of,
+            on_death_of: self.on_death_of.filter(|id| *id != NOT_IMPORTED),
+            absorbed_at: self.absorbed_at.map(time::to_system),
+            merged_ids,
+            cancelling: self.cancelling && self.status == State::Running,
         }
     }
 }

@@ -1,7 +1,7 @@
 -- name: COUNT_JOBS
 -- Of each kind: all its jobs, the dead and the cancelled.
 SELECT kind, count(*), count(*) FILTER (WHERE status = 'dead'), count(*) FILTER (WHERE status = 'cancelled')
-FROM retry_jobs GROUP BY kind;
+FROM retry_jobs WHERE status <> 'merged' GROUP BY kind;
 
 -- name: STATUSES
 SELECT id, status FROM retry_jobs WHERE id = ANY($1);

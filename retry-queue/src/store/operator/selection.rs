@@ -163,7 +163,9 @@ impl<'a> Selection<'a> {
 
     fn add_progress(&mut self) {
         let filter = self.filter;
-        if !filter.states.is_empty() {
+        if filter.states.is_empty() {
+            self.conditions.push("status <> 'merged'".to_owned());
+        } else {
             self.add_states(&filter.states);
         }
         if let Some(tries) = filter.min_tries {

@@ -1,6 +1,8 @@
 -- name: COUNT_JOBS
 -- Of each kind: all its jobs, the dead and the cancelled. Only indexes are read.
-SELECT kind, count(*),
+SELECT kind,
+    count(*) - (SELECT count(*) FROM retry_jobs INDEXED BY retry_jobs_stopped
+                WHERE due_at IS NULL AND kind = job.kind AND status = 'merged'),
     (SELECT count(*) FROM retry_jobs INDEXED BY retry_jobs_stopped
      WHERE due_at IS NULL AND kind = job.kind AND status = 'dead'),
     (SELECT count(*) FROM retry_jobs INDEXED BY retry_jobs_stopped

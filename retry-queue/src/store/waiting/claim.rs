@@ -78,10 +78,10 @@ pub(in crate::store) async fn claim<T: Transaction>(
         Alone::ClaimReserved(job) if open.starts[job.kind()] == 0 => (Vec::new(), false),
         Alone::ClaimReserved(job) => {
             let mut due = job.job(tx, kinds).await?;
-            set_aside_blocked(tx, &mut due).await?;
+            set_aside_blocked(tx, claimant, &mut due).await?;
             (due, false)
         }
-        Alone::Claim | Alone::Reserve => candidates(tx, kinds, &open, request.limit).await?,
+        Alone::Claim | Alone::Reserve => candidates(tx, claimant, &open, request.limit).await?,
     };
     let (mut share, is_idle) = (request.share, request.alone != Alone::Reserve);
     let picked = pick::pick(&due, request.limit, &mut open.starts, is_idle, &mut share);
@@ -105,11 +105,11 @@ pub(in crate::store) async fn claim<T: Transaction>(
 /// The first jobs that nothing holds back, in order, and whether those are all.
 async fn candidates<T: Transaction>(
     tx: &mut T,
-    kinds: &[&str],
+    claimant: &Claimant,
     open: &rates::Open,
     limit: usize,
 ) -> Result<(Vec<Candidate>, bool)> {
-    let (mut looks, mut spare) = (0, 0);
+    let (kinds, mut looks, mut spare) = (&claimant.kinds, 0, 0);
     loop {
         let page = limit.max(limit.saturating_add(spare).min(MAX_PAGE));
         let (mut due, is_all) = due::first(tx, kinds, &open.unlimited, page).await?;
@@ -120,7 +120,7 @@ async fn candidates<T: Transaction>(
         }
         looks += 1;
         // Setting jobs aside may have brought others into view.
-        match set_aside_blocked(tx, &mut due).await? {
+        match set_aside_blocked(tx, claimant, &mut due).await? {
             0 => return Ok((due, is_all)),
             _ if looks == MAX_LOOKS => return Ok((due, false)),
             count => spare = (8 * spare).max(count),
@@ -130,14 +130,18 @@ async fn candidates<T: Transaction>(
 
 /// Removes the jobs that have been merged with a twin, or whose key or unique value is another's. Returns
 /// how many.
-async fn set_aside_blocked<T: Transaction>(tx: &mut T, due: &mut Vec<Candidate>) -> Result<usize> {
+async fn set_aside_blocked<T: Transaction>(
+    tx: &mut T,
+    claimant: &Claimant,
+    due: &mut Vec<Candidate>,
+) -> Result<usize> {
     let count = due.len();
     if due.iter().all(|job| job.entry.locks().next().is_none()) {
         return Ok(0);
     }
     super::guard(tx, due.iter().map(|job| &job.entry)).await?;
     let values: Vec<Lock<'_>> = due.iter().filter_map(|job| job.entry.unique_lock()).collect();
-    let changed = unique::merge(tx, values).await?.changed;
+    let changed = unique::merge(tx, values, &claimant.decoders).await?.changed;
     due.retain(|job| !changed.contains(&job.entry.job));
 
     let blocked = keys::blocked(tx, due.iter().map(|job| &job.entry).collect()).await?;
@@ -163,8 +167,10 @@ async fn start<T: Transaction>(
     super::remove(tx, at_keys.collect()).await?;
 
     let mut bodies = leases::bodies(tx, entries().map(|entry| entry.job).collect()).await?;
-    let batch =
-        Arc::new(Batch { token, claimed_at: tx.now(), worker: Some(claimant.worker.clone()) });
+    // A job may have been pushed since this transaction began, and must not seem to start before that.
+    let last_due = entries().map(|entry| entry.due_at).max().unwrap_or_default();
+    let claimed_at = last_due.clamp(tx.now(), time::after(tx.now(), tx.time_to_commit()));
+    let batch = Arc::new(Batch { token, claimed_at, worker: Some(claimant.worker.clone()) });
     let (mut claims, mut deleted) = (Vec::with_capacity(jobs.len()), Vec::<Entry>::new());
     for Candidate { kind, entry } in jobs {
         match bodies.remove(&entry.job) {

@@ -2,6 +2,7 @@
 
 mod keys;
 #[cfg(unix)]
+mod merges;
 mod pauses_and_rates;
 mod retry_share;
 mod slow_downs;

@@ -2,6 +2,7 @@ CREATE TABLE retry_jobs (
     id             INTEGER PRIMARY KEY AUTOINCREMENT,
     kind           TEXT NOT NULL,
     -- Never 'running': a claim leaves this row as it is, and lists the job in a lease.
+    -- 'merged' once a twin has taken the job's place.
     status         TEXT NOT NULL DEFAULT 'queued',
     -- Grows whenever a claim ends. A worker's write names the version that it claimed.
     version        INTEGER NOT NULL DEFAULT 0,

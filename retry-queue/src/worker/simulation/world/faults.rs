@@ -63,7 +63,8 @@ impl World<'_> {
         let has_rate = |kind: &&str| *kind == "rated" && !self.is(Sabotage::IgnoreTheRate);
         let intervals = kinds.iter().map(|kind| has_rate(kind).then_some(interval)).collect();
         let blocking = kinds.iter().map(|kind| *kind == "sync").collect();
-        let claimant = Claimant { worker: process.to_string(), kinds, intervals, lease };
+        let claimant =
+            Claimant { worker: process.to_string(), kinds, intervals, decoders: [].into(), lease };
         let traits = Traits { poll_interval: lease / 2, has_one_writer: self.draw.is_file };
         let settings =
             Settings { concurrency: CONCURRENCY, lease, grace: lease / 10, ..Settings::DEFAULT };
