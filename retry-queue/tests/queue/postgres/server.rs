@@ -172,6 +172,17 @@ async fn a_locked_row_holds_up_no_other_job() {
     assert_eq!(log.take(), ["locked", "free"]);
 }
 
+/// Waits for the queue's sessions to end, as that is when they report their counts.
+async fn rows_read(place: &Place) -> i64 {
+    let sessions = "SELECT count(*) FROM pg_stat_activity
+                    WHERE datname = current_database() AND application_name = 'retry-queue'";
+    eventually("the sessions end", async || number(&place.location, sessions).await == 0).await;
+    let read =
+        "SELECT (sum(seq_tup_read) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint
+                FROM pg_stat_user_tables";
+    number(&place.location, read).await
+}
+
 /// Counts rows instead of time, with statistics that are missing, stale or fresh.
 #[tokio::test]
 async fn claims_read_neither_finished_rows_nor_a_crowd_behind_a_key() {
@@ -192,20 +203,14 @@ async fn claims_read_neither_finished_rows_nor_a_crowd_behind_a_key() {
         queue.push_all((0..CROWD).map(|_| EndlessJob::new())).await.unwrap();
         queue.push_all((0..100).map(|order| ShipJob::new(order.to_string()))).await.unwrap();
         place.sql(analyze_after).await;
+        drop(queue);
+        let (read_by_pushes, queue) = (rows_read(&place).await, place.open().await);
         let all_ran = eventually("all ran", async || log.entries().len() == 100);
         let worker =
             shipper(&queue, &log).register::<EndlessJob>().grace(Duration::from_millis(100));
         worker.run_until(all_ran).await.unwrap();
         drop(queue);
-
-        // A session reports its counts as it ends.
-        let sessions = "SELECT count(*) FROM pg_stat_activity
-                        WHERE datname = current_database() AND application_name = 'retry-queue'";
-        eventually("the sessions end", async || number(&place.location, sessions).await == 0).await;
-        let read =
-            "SELECT (sum(seq_tup_read) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint
-                    FROM pg_stat_user_tables";
-        let read = number(&place.location, read).await;
+        let read = rows_read(&place).await - read_by_pushes;
         assert!((100..CROWD / 4).contains(&read), "{read} rows were read");
         assert_eq!(count(&place.open().await, State::Dead).await, 0);
     }
