@@ -1,6 +1,6 @@
 //! The locks on keys.
 
-use retry_queue::{State, Worker, job};
+use retry_queue::{Filter, State, Worker, job};
 
 use crate::support::{Place, connect, count, eventually, in_time};
 
@@ -55,4 +55,26 @@ async fn more_keys_than_the_server_has_locks_are_pushed_at_once() {
     let Some(place) = Place::postgres() else { return };
     let jobs = (0..20_000).map(|key| KeyedJob::new(key.to_string()));
     assert_eq!(place.open().await.push_all(jobs).await.unwrap().len(), 20_000);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_job_that_is_pushed_while_a_claim_waits_does_not_start_before_its_push() {
+    #[job]
+    async fn plain() {}
+
+    let Some(place) = Place::postgres() else { return };
+    let (queue, user) = (place.open().await, connect(&place.location).await);
+    queue.push(PlainJob::new()).await.unwrap();
+    user.batch_execute("BEGIN; LOCK retry_waiting IN EXCLUSIVE MODE").await.unwrap();
+    let push = async {
+        let waits = "SELECT state FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'";
+        eventually("a claim waits", async || !place.texts(waits).await.is_empty()).await;
+        let push = queue.push_statement(PlainJob::new()).unwrap();
+        user.execute(push.sql(), &[&push.parameter()]).await.unwrap();
+        user.batch_execute("COMMIT").await.unwrap();
+    };
+    let (drained, ()) = tokio::join!(Worker::new(&queue).register::<PlainJob>().drain(), push);
+    drained.unwrap();
+    let pushed = queue.list(Filter::all()).await.unwrap().remove(1);
+    assert!(pushed.started_at >= Some(pushed.created_at), "{pushed:?}");
 }
