@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::jobs::{self, push};
 use super::limits::unique;
 use super::sql::{row, statements, values};
-use super::{Access, Operation, Transaction};
+use super::{Access, Operation, Transaction, leases};
 use crate::JobId;
 use crate::error::Result;
 use crate::schedule::Schedule;
@@ -115,10 +115,10 @@ async fn unfinished<T: Transaction>(
 ) -> Result<Option<(JobId, Micros)>> {
     let ids = unique::follow_merges(tx, job.as_slice()).await?;
     let head = jobs::heads(tx, &ids).await?.into_values().find(|head| !head.status.is_finished());
-    Ok(head
-        .map(|head| head.entry())
-        .filter(|job| !job.undecodable)
-        .map(|job| (job.job, job.due_at)))
+    let Some(job) = head.map(|head| head.entry()) else { return Ok(None) };
+    // A worker that can decode it may have taken it up since.
+    let counts = !job.undecodable || !leases::running(tx, Some(&ids)).await?.is_empty();
+    Ok(counts.then_some((job.job, job.due_at)))
 }
 
 pub(super) async fn forget_unannounced<T: Transaction>(tx: &mut T) -> Result<()> {

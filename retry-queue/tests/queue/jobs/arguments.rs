@@ -6,7 +6,10 @@ use retry_queue::{ErrorKind, Filter, Job, JobRecord, Json, Queue, Relaunch, Stat
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::support::{DAY, HOUR, Log, MINUTE, Place, assert_has, count, record, state_and_tries};
+use crate::support::{
+    DAY, Gate, HOUR, HeldJob, Log, MINUTE, Place, assert_has, count, eventually, record,
+    state_and_tries,
+};
 
 mod old {
     use super::{Log, job};
@@ -87,6 +90,29 @@ on_each_store! {
             place.clock.advance(HOUR);
         }
         assert_eq!(count(&queue, State::Queued).await, 2);
+    }
+
+    async fn a_job_that_one_worker_left_holds_back_its_ticks_while_another_runs_it(place) {
+        #[job(name = "held")]
+        async fn unreadable() {}
+
+        let (queue, log, gate) = (place.open_frozen().await, Log::default(), Gate::default());
+        let tick = async || {
+            Worker::new(&queue).every(HOUR, HeldJob::new("a".into())).drain().await.unwrap();
+            place.clock.advance(HOUR);
+        };
+        tick().await;
+        tick().await;
+        work::<UnreadableJob>(&queue).await;
+        place.clock.advance(MINUTE);
+        let scenario = async {
+            eventually("it runs", async || count(&queue, State::Running).await == 1).await;
+            tick().await;
+            assert_eq!(queue.list(Filter::all()).await.unwrap().len(), 1);
+            gate.open();
+        };
+        let worker = Worker::new(&queue).register::<HeldJob>().context(log).context(gate.clone());
+        worker.lease(DAY).run_until(scenario).await.unwrap();
     }
 }
 
