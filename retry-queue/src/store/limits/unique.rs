@@ -88,8 +88,8 @@ async fn lock_mergeable<T: Transaction>(
     let rows: Vec<_> = jobs.into_iter().map(|job| values![job.job]).collect();
     let found: Vec<(JobId, String, String, Absorbed)> =
         tx.query_each(LOCK_TWINS, &rows, &[]).await?;
-    let decodes = |kind: &str, args: &str| decoders.get(kind).is_none_or(|decodes| decodes(args));
-    let mergeable = found.into_iter().filter(|(_, kind, args, _)| decodes(kind, args));
+    let can_run = |kind: &str, args: &str| decoders.get(kind).is_none_or(|check| check(args));
+    let mergeable = found.into_iter().filter(|(_, kind, args, _)| can_run(kind, args));
     Ok(mergeable.map(|(id, .., absorbed)| (id, absorbed)).collect())
 }
 
