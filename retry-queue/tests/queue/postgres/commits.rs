@@ -36,7 +36,7 @@ async fn a_write_that_fails_on_the_way_to_the_commit_gives_its_own_error() {
     let queue = place.open().await;
     place.sql("ALTER TABLE retry_waiting ADD CONSTRAINT is_closed CHECK (false)").await;
     let error = queue.push(FragileJob::new(0)).await.unwrap_err();
-    assert_has(&error.to_string(), "is_closed");
+    assert_has(error, "is_closed");
     assert_eq!(count(&queue, State::Queued).await, 0);
 }
 
