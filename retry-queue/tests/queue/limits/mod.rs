@@ -1,8 +1,8 @@
 //! What holds a job back, and that it holds back no other.
 
 mod keys;
-#[cfg(unix)]
 mod merges;
+#[cfg(unix)]
 mod pauses_and_rates;
 mod retry_share;
 mod slow_downs;
