@@ -13,7 +13,6 @@ pub enum Hint {
 }
 
 impl Hint {
-    #[cfg(feature = "std")]
     pub(crate) fn wait(self) -> Option<Duration> {
         (self != Self::Never).then(|| self.duration())
     }
