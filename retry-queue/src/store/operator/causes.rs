@@ -7,7 +7,7 @@ use super::selection::Selection;
 use crate::cause::{self, Cause};
 use crate::error::Result;
 use crate::progress::JobProgress;
-use crate::store::sql::{row, statements, values};
+use crate::store::sql::{Dialect, row, statements, values};
 use crate::store::{Access, Operation, Plan, Store, Transaction};
 use crate::time::{self, Micros};
 use crate::{ErrorGroup, Filter, JobId, failure};
@@ -51,15 +51,25 @@ impl Operation for GroupByCause {
         let mut selection = Selection::new(tx, &self.0).await?;
         selection.only_failing();
         let condition = selection.condition();
-        let sql = format!(
-            "SELECT causes.*, (
-                 SELECT max(id + 0) FROM retry_jobs
-                 WHERE cause_group = causes.cause_group AND failed_at = last_seen
-                     AND (cause = causes.cause AND kind = causes.kind AND {condition}) IS TRUE)
-             FROM (
-                 SELECT cause_group, kind, cause, {COUNTS} FROM retry_jobs WHERE {condition}
-                 GROUP BY cause_group, kind, cause ORDER BY jobs DESC, kind, cause LIMIT {MAX_GROUPS}) AS causes"
-        );
+        let largest = |also: &str| {
+            format!(
+                "SELECT cause_group, kind, cause, {COUNTS}{also} FROM retry_jobs WHERE {condition}
+                 GROUP BY cause_group, kind, cause ORDER BY jobs DESC, kind, cause LIMIT {MAX_GROUPS}"
+            )
+        };
+        // The last column is the job that failed last. Neither way reads a group's rows twice.
+        let sql = match T::DIALECT {
+            Dialect::Postgres => largest(", (max(ARRAY[failed_at, id]))[2]"),
+            Dialect::Sqlite => format!(
+                "SELECT causes.*, (
+                     SELECT id FROM retry_jobs INDEXED BY retry_jobs_by_cause
+                     WHERE (cause_group, kind, cause, failed_at) = (causes.cause_group, causes.kind, causes.cause, last_seen)
+                         AND cause_group IS NOT NULL AND ({condition}) IS TRUE
+                     ORDER BY id DESC LIMIT 1)
+                 FROM ({}) AS causes",
+                largest("")
+            ),
+        };
         let mut groups: Vec<Group> = selection.query(tx, &sql).await?;
         if groups.len() == MAX_GROUPS {
             let sql = format!(

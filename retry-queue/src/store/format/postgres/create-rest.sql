@@ -1,7 +1,7 @@
 -- No index may name a column that a success changes.
 CREATE INDEX retry_jobs_by_kind ON retry_jobs (kind, due_at, id);
 CREATE INDEX retry_jobs_with_key ON retry_jobs (key) WHERE key IS NOT NULL;
-CREATE INDEX retry_jobs_by_cause ON retry_jobs (cause_group, failed_at) WHERE cause_group IS NOT NULL;
+CREATE INDEX retry_jobs_by_cause ON retry_jobs (cause_group) WHERE cause_group IS NOT NULL;
 CREATE INDEX retry_jobs_by_tag ON retry_jobs USING gin ((tags::jsonb)) WHERE tags IS NOT NULL;
 
 CREATE TABLE retry_waiting (

@@ -1,7 +1,9 @@
 CREATE INDEX retry_jobs_by_kind ON retry_jobs (kind, due_at);
 CREATE INDEX retry_jobs_stopped ON retry_jobs (kind, status) WHERE due_at IS NULL;
 CREATE INDEX retry_jobs_with_key ON retry_jobs (key) WHERE key IS NOT NULL;
-CREATE INDEX retry_jobs_by_cause ON retry_jobs (cause_group, failed_at) WHERE cause_group IS NOT NULL;
+-- It has all that `errors` reads.
+CREATE INDEX retry_jobs_by_cause ON retry_jobs (cause_group, kind, cause, failed_at, id, status, postponed)
+    WHERE cause_group IS NOT NULL;
 
 -- The jobs that are neither running nor finished, in the order in which they start.
 CREATE TABLE retry_waiting (
