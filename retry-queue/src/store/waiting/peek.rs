@@ -17,14 +17,15 @@ pub(crate) struct Peek {
     pub(crate) claimant: Arc<Claimant>,
     /// Only a worker that drains needs to know of the jobs that wait for a key.
     pub(crate) is_draining: bool,
+    /// A claim is to come, which will find what is due. Only the leases are then read.
+    pub(crate) will_claim: bool,
 }
 
-#[derive(Default)]
 pub(crate) struct Outlook {
     pub(crate) until_due: Option<Duration>,
     /// `None` if no job of the claimant's kinds is running, on any worker.
     pub(crate) until_lapse: Option<Duration>,
-    /// Some are due, and wait for a key or for their rate.
+    /// Some may be due, and wait for a key, for their rate or for the claim that is to come.
     pub(crate) has_held_jobs: bool,
 }
 
@@ -48,9 +49,16 @@ impl Operation for Peek {
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Outlook> {
         let Claimant { kinds, intervals, .. } = &*self.claimant;
         let (now, [hidden_from, hidden_to]) = (tx.now(), hidden_range(tx));
+        let all: Vec<(Names, Micros, Micros)> = tx.query(LEASE_ENDS, &[]).await?;
+        let ours = all.iter().filter(|(names, ..)| names.has_any(kinds));
+        let until_lapse = ours.map(|(_, end, length)| leases::time_left(*end, *length, now)).min();
+        let mut outlook = Outlook { until_due: None, until_lapse, has_held_jobs: self.will_claim };
+        if self.will_claim {
+            return Ok(outlook);
+        }
+
         let values = values![Value::Texts(kinds.clone()), hidden_from, hidden_to];
-        let (mut due_times, mut unpaused, mut outlook) =
-            (Vec::new(), Vec::new(), Outlook::default());
+        let (mut due_times, mut unpaused) = (Vec::new(), Vec::new());
         for kind in tx.query::<KindOutlook>(OUTLOOK, &values).await? {
             if kind.limits.is_paused {
                 continue;
@@ -64,11 +72,6 @@ impl Operation for Peek {
                 .extend(next.map(|time| time.max(opens_at)).into_iter().chain(kind.next_hold_end));
         }
         outlook.until_due = due_times.into_iter().min().map(|time| time::between(now, time));
-
-        let all: Vec<(Names, Micros, Micros)> = tx.query(LEASE_ENDS, &[]).await?;
-        let ours = all.iter().filter(|(names, ..)| names.has_any(kinds));
-        outlook.until_lapse =
-            ours.map(|(_, end, length)| leases::time_left(*end, *length, now)).min();
 
         if self.is_draining && !all.is_empty() && outlook.until_lapse.is_none() {
             let found = tx.query::<()>(WAITS_FOR_A_RUNNING_JOB, &[Value::Texts(unpaused)]).await?;

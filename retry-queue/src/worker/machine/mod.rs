@@ -338,6 +338,7 @@ impl Machine {
             requests.push(Request::Peek(Peek {
                 claimant: claimant.clone(),
                 is_draining: self.until == Until::Drained,
+                will_claim: state.will_claim(),
             }));
         }
         if state.timers[Timer::Tick].is_due(now) {

@@ -147,6 +147,11 @@ impl StoreState {
         self.quiet = Quiet::No;
     }
 
+    /// Whether a claim is wanted or in flight. The last one of a run brings the next peek forward.
+    pub(super) fn will_claim(&self) -> bool {
+        self.may_have_due_jobs || self.exchanges.iter().any(|exchange| exchange.request.is_some())
+    }
+
     pub(super) fn begin_peek(&mut self) {
         self.timers[Timer::Peek].send();
         if self.quiet == Quiet::No && self.is_settled() {
