@@ -85,6 +85,9 @@ pub(in crate::store) async fn issue_tickets<T: Transaction>(
     tx: &mut T,
     keys: BTreeSet<&str>,
 ) -> Result<()> {
+    if keys.is_empty() {
+        return Ok(());
+    }
     let locks: Vec<Lock<'_>> = keys.iter().map(|key| Lock::key(key)).collect();
     let held = holders(tx, &locks).await?;
     let free = locks.iter().filter(|lock| !held.contains_key(lock)).map(|lock| lock.name);

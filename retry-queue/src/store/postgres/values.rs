@@ -45,6 +45,7 @@ pub(super) fn bytes(row: &[Value<'_>]) -> usize {
     let size = |value: &Value<'_>| match value {
         Value::Text(Some(text)) => text.len() + 4,
         Value::Ints(list) => 12 * list.len(),
+        Value::Texts(list) => list.iter().map(|text| text.len() + 4).sum(),
         _ => 12,
     };
     row.iter().map(size).sum()

@@ -163,7 +163,7 @@ async fn start<T: Transaction>(
 ) -> Result<Vec<Claim>> {
     let entries = || jobs.iter().map(|job| &job.entry);
     let at_keys = entries().filter(|entry| entry.key.is_some()).map(|entry| (entry, Line::Key));
-    super::remove_claimed(tx, entries().collect()).await?;
+    super::remove_claimed(tx, &jobs).await?;
     super::remove(tx, at_keys.collect()).await?;
 
     let mut bodies = leases::bodies(tx, entries().map(|entry| entry.job).collect()).await?;
@@ -172,7 +172,7 @@ async fn start<T: Transaction>(
     let claimed_at = last_due.clamp(tx.now(), time::after(tx.now(), tx.time_to_commit()));
     let batch = Arc::new(Batch { token, claimed_at, worker: Some(claimant.worker.clone()) });
     let (mut claims, mut deleted) = (Vec::with_capacity(jobs.len()), Vec::<Entry>::new());
-    for Candidate { kind, entry } in jobs {
+    for Candidate { kind, entry, .. } in jobs {
         match bodies.remove(&entry.job) {
             Some(body) => claims.push(Claim::new(entry, kind, body, batch.clone(), Purpose::Run)),
             None => deleted.push(entry),

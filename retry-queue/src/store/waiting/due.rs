@@ -28,6 +28,8 @@ pub(super) struct Candidate {
     /// The position of its kind among the claimant's.
     pub(super) kind: usize,
     pub(super) entry: Entry,
+    /// Where PostgreSQL keeps the entry. The lock keeps it there.
+    pub(super) address: Option<String>,
 }
 
 /// How far the fresh jobs, or the retries, of one kind have been read.
@@ -58,8 +60,8 @@ impl Cursor {
         names: &[&str],
     ) -> Result<Vec<Candidate>> {
         let rows = next(tx, names, &[self], [0, 0], 1).await?.into_iter();
-        let rows = rows.filter(|(_, entry)| entry.job.0 - 1 == self.after.2.0);
-        Ok(rows.map(|(_, entry)| Candidate { kind: self.kind, entry }).collect())
+        let rows = rows.filter(|(_, job)| job.entry.job.0 - 1 == self.after.2.0);
+        Ok(rows.map(|(_, job)| job).collect())
     }
 }
 
@@ -70,13 +72,18 @@ async fn next<T: Transaction>(
     cursors: &[Cursor],
     [hidden_from, hidden_to]: [Micros; 2],
     limit: usize,
-) -> Result<Vec<(usize, Entry)>> {
+) -> Result<Vec<(usize, Candidate)>> {
     let row = |(number, cursor): (usize, &Cursor)| {
         let (rank, due_at, job) = cursor.after;
         values![number, names[cursor.kind], cursor.is_retry, rank, due_at, job]
     };
     let rows: Vec<_> = cursors.iter().enumerate().map(row).collect();
-    tx.query_each(NEXT_READY, &rows, &values![hidden_from, hidden_to, limit]).await
+    let found: Vec<(usize, Entry, Option<String>)> =
+        tx.query_each(NEXT_READY, &rows, &values![hidden_from, hidden_to, limit]).await?;
+    let candidate = |(number, entry, address): (usize, _, _)| {
+        (number, Candidate { kind: cursors[number].kind, entry, address })
+    };
+    Ok(found.into_iter().map(candidate).collect())
 }
 
 /// About `limit` fresh jobs and as many retries, in order, and whether that is all. `kinds` are positions
@@ -98,12 +105,12 @@ pub(super) async fn first<T: Transaction>(
     let (mut found, hidden) = (Vec::new(), hidden_range(tx));
     for _ in 0..MAX_ROUNDS {
         let mut counts = vec![0; to_read.len()];
-        for (number, entry) in next(tx, names, &to_read, hidden, quota).await? {
-            let (cursor, place) = (&mut to_read[number], entry.place());
+        for (number, job) in next(tx, names, &to_read, hidden, quota).await? {
+            let (cursor, place) = (&mut to_read[number], job.entry.place());
             cursor.after = cursor.after.max(place);
             cursor.first = Some(cursor.first.map_or(place, |first| first.min(place)));
             counts[number] += 1;
-            found.push(Candidate { kind: cursor.kind, entry });
+            found.push(job);
         }
         open.extend(to_read.drain(..).zip(counts).filter(|(_, n)| *n == quota).map(|(it, _)| it));
 

@@ -11,6 +11,7 @@ mod pick;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
+use self::due::Candidate;
 pub(crate) use self::pick::RetryShare;
 use super::limits::keys;
 use super::sql::{Value, row, statements, values};
@@ -149,8 +150,8 @@ pub(super) async fn enter<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Resu
 pub(super) async fn enter_pushed<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<()> {
     let now = tx.now();
     for part in entries.chunks(PUSHED_AT_ONCE) {
-        tx.execute(ADD_PUSHED, &values![Value::ids(part.iter().map(|entry| entry.job)), now])
-            .await?;
+        let ids = Value::ids(part.iter().map(|entry| entry.job));
+        tx.execute(ADD_PUSHED, &values![ids, part[0].job, part[part.len() - 1].job, now]).await?;
     }
     let due = entries.iter().filter(|entry| entry.due_at <= now);
     keys::issue_tickets(tx, due.filter_map(|entry| entry.key.as_deref()).collect()).await
@@ -185,24 +186,22 @@ pub(super) async fn remove<T: Transaction>(tx: &mut T, entries: Vec<(&Entry, Lin
     tx.execute_each(REMOVE_ENTRY, &rows, &[]).await
 }
 
-/// As [`remove`], for entries that this transaction has read from [`Line::Ready`]. Those of a kind lie
-/// together, so one pass over the index finds them.
-async fn remove_claimed<T: Transaction>(tx: &mut T, entries: Vec<&Entry>) -> Result<()> {
+/// As [`remove`], for entries that this transaction has read from [`Line::Ready`]. SQLite finds them by the
+/// first and the last of each kind, and PostgreSQL by their addresses.
+async fn remove_claimed<T: Transaction>(tx: &mut T, jobs: &[Candidate]) -> Result<()> {
     let mut runs = BTreeMap::<(&str, bool), Vec<Place>>::new();
-    for entry in &entries {
+    for Candidate { entry, .. } in jobs {
         runs.entry((&entry.kind, entry.is_retry)).or_default().push(entry.place());
     }
     let mut rows = Vec::with_capacity(runs.len());
     for ((kind, is_retry), mut places) in runs {
         places.sort_unstable();
-        let (first, last, count) = (places[0], places[places.len() - 1], places.len());
-        let jobs = Value::ids(places.iter().map(|(.., job)| *job));
-        rows.push(values![
-            kind, is_retry, first.0, first.1, first.2, last.0, last.1, last.2, jobs, count
-        ]);
+        let (first, last) = (places[0], places[places.len() - 1]);
+        let ids = Value::ids(places.iter().map(|(.., job)| *job));
+        rows.push(values![kind, is_retry, first.0, first.1, first.2, last.0, last.1, last.2, ids]);
     }
-    let all = Value::ids(entries.iter().map(|entry| entry.job));
-    tx.execute_each(REMOVE_CLAIMED, &rows, &[all]).await
+    let addresses = Value::Texts(jobs.iter().filter_map(|job| job.address.as_deref()).collect());
+    tx.execute_each(REMOVE_CLAIMED, &rows, &[addresses]).await
 }
 
 /// As [`remove`]. Returns the job of each entry that was there, and whether it had been offered its key.

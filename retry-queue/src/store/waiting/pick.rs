@@ -64,7 +64,7 @@ pub(super) fn pick(
         let order = priority(retries.peek()).cmp(&priority(fresh.peek()));
         let is_retrys_turn = order.is_gt() || (order.is_eq() && share.retry_is_next());
         let next = if is_retrys_turn { retries.next() } else { fresh.next() };
-        let Some((position, Candidate { kind, entry })) = next else { return picked };
+        let Some((position, Candidate { kind, entry, .. })) = next else { return picked };
         if order.is_eq() {
             share.advance();
         }

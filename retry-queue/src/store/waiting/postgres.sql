@@ -5,8 +5,8 @@ SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON 
 
 -- name: ADD_PUSHED
 INSERT INTO retry_waiting (line, kind, is_retry, rank, due_at, job, priority, key, unique_value)
-SELECT CASE WHEN due_at > $2 THEN 'later' ELSE coalesce('key:' || key, 'ready') END,
-    kind, 0, CASE WHEN due_at > $2 THEN 0 ELSE -priority::integer END, due_at, id, priority, key, unique_value
+SELECT CASE WHEN due_at > $4 THEN 'later' ELSE coalesce('key:' || key, 'ready') END,
+    kind, 0, CASE WHEN due_at > $4 THEN 0 ELSE -priority::integer END, due_at, id, priority, key, unique_value
 FROM retry_jobs WHERE id = ANY($1);
 
 -- name: REMOVE_ENTRY
@@ -16,13 +16,7 @@ DELETE FROM retry_waiting WHERE ctid = ANY(ARRAY(
     FROM unnest($1, $2, $3, $4, $5, $6) AS given(line, kind, is_retry, rank, due_at, job)));
 
 -- name: REMOVE_CLAIMED
--- A count ends each scan. An upper bound on several columns would not, before PostgreSQL 18.
-DELETE FROM retry_waiting WHERE ctid = ANY(ARRAY(
-    SELECT entry.ctid FROM unnest($1, $2, $3, $4, $5, $10) AS first(kind, is_retry, rank, due_at, job, count), LATERAL (
-        SELECT ctid FROM retry_waiting
-        WHERE line = 'ready' AND kind = first.kind AND is_retry = first.is_retry
-            AND (rank, due_at, job) >= (first.rank, first.due_at, first.job) AND job + 0 = ANY($11)
-        ORDER BY rank, due_at, job LIMIT first.count) AS entry));
+DELETE FROM retry_waiting WHERE ctid = ANY($10::tid[]);
 
 -- name: TAKE_ENTRY
 DELETE FROM retry_waiting WHERE ctid = ANY(ARRAY(
@@ -48,7 +42,7 @@ RETURNING job, kind, is_retry, priority, due_at, alone, undecodable, key, unique
 -- name: NEXT_READY
 SELECT cursor.number, entry.*
 FROM unnest($1, $2, $3, $4, $5, $6) AS cursor(number, kind, is_retry, rank, due_at, job), LATERAL (
-    SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value FROM retry_waiting
+    SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value, ctid::text FROM retry_waiting
     WHERE line = 'ready' AND kind = cursor.kind AND is_retry = cursor.is_retry
         AND (rank, due_at, job) > (cursor.rank, cursor.due_at, cursor.job)
         AND (hidden_until IS NULL OR hidden_until NOT BETWEEN $7 AND $8)

@@ -4,16 +4,18 @@ INSERT INTO retry_waiting (line, kind, is_retry, rank, due_at, job,
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING;
 
 -- name: ADD_PUSHED
-INSERT INTO retry_waiting (line, kind, is_retry, rank, due_at, job, priority, key, unique_value)
-SELECT iif(due_at > $2, 'later', coalesce('key:' || key, 'ready')),
-    kind, 0, iif(due_at > $2, 0, -priority), due_at, id, priority, key, unique_value
-FROM retry_jobs WHERE id IN (SELECT value FROM json_each($1));
+-- There is one writer, so the ids of a push follow one another.
+INSERT OR FAIL INTO retry_waiting (line, kind, is_retry, rank, due_at, job, priority, key, unique_value)
+SELECT iif(due_at > $4, 'later', coalesce('key:' || key, 'ready')),
+    kind, 0, iif(due_at > $4, 0, -priority), due_at, id, priority, key, unique_value
+FROM retry_jobs WHERE id BETWEEN $2 AND $3;
 
 -- name: REMOVE_ENTRY
 DELETE FROM retry_waiting
 WHERE line = $1 AND kind = $2 AND is_retry = $3 AND rank = $4 AND due_at = $5 AND job = $6;
 
 -- name: REMOVE_CLAIMED
+-- The entries of a kind lie together, so one pass over the index finds them.
 DELETE FROM retry_waiting
 WHERE line = 'ready' AND kind = $1 AND is_retry = $2
     AND (rank, due_at, job) >= ($3, $4, $5) AND (rank, due_at, job) <= ($6, $7, $8)
@@ -38,7 +40,7 @@ RETURNING job, kind, is_retry, priority, due_at, alone, undecodable, key, unique
 
 -- name: NEXT_READY
 -- `+ 0`, or SQLite would plan the statement again for each limit.
-SELECT $1, job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value FROM retry_waiting
+SELECT $1, job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value, NULL FROM retry_waiting
 WHERE line = 'ready' AND kind = $2 AND is_retry = $3 AND (rank, due_at, job) > ($4, $5, $6)
     AND (hidden_until IS NULL OR hidden_until NOT BETWEEN $7 AND $8)
 ORDER BY rank, due_at, job LIMIT $9 + 0;
