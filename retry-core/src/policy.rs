@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use retry_grammar::{DurationText, Tries};
 
-use crate::time::nanos;
+use crate::time::{Span, nanos};
 use crate::{Backoff, ParseError};
 
 const DEFAULT_TRIES: u32 = 3;
@@ -28,19 +28,20 @@ const DEFAULT_TRIES: u32 = 3;
 /// ```
 ///
 /// With feature `serde` it is read from that text, or from a table with the optional fields
-/// `tries` (a number or `"forever"`), `backoff` and `deadline`. Other fields are refused.
+/// `tries` (a number or `"forever"`), `backoff`, `deadline` and `last_try`. Other fields are refused.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub struct Policy {
     pub(crate) tries: Option<Tries>,
     pub(crate) backoff: Backoff,
-    pub(crate) deadline: Option<u64>,
+    pub(crate) deadline: Span,
+    pub(crate) last_try: Span,
 }
 
 impl Policy {
     /// Three tries, waiting `exp(100ms, max = 10s, jitter = full)`, with no deadline.
     pub const fn new() -> Self {
-        Self { tries: None, backoff: Backoff::DEFAULT, deadline: None }
+        Self { tries: None, backoff: Backoff::DEFAULT, deadline: Span::NONE, last_try: Span::NONE }
     }
 
     /// The number of calls, the first included. Zero still makes one call.
@@ -64,7 +65,14 @@ impl Policy {
     /// No wait begins that would end later than this after the start. A running attempt is not
     /// cut. Unless [`tries`](Self::tries) is set too, the deadline is the only limit.
     pub const fn deadline(mut self, deadline: Duration) -> Self {
-        self.deadline = Some(nanos(deadline));
+        self.deadline = Span::of(deadline);
+        self
+    }
+
+    /// Makes a last attempt `margin` before the deadline: the first wait that would end later than
+    /// that is shortened, but never below a server's hint. It does nothing without a deadline.
+    pub const fn last_try(mut self, margin: Duration) -> Self {
+        self.last_try = Span::of(margin);
         self
     }
 
@@ -82,19 +90,28 @@ impl Policy {
     /// The deadline, if there is one.
     #[must_use]
     pub const fn get_deadline(&self) -> Option<Duration> {
-        match self.deadline {
-            Some(deadline) => Some(Duration::from_nanos(deadline)),
-            None => None,
-        }
+        self.deadline.get()
+    }
+
+    /// How long before the deadline the last attempt is made, if that is set.
+    #[must_use]
+    pub const fn get_last_try(&self) -> Option<Duration> {
+        self.last_try.get()
+    }
+
+    /// The name and the text of each duration that is set.
+    pub(crate) fn durations(&self) -> impl Iterator<Item = (&'static str, DurationText)> + use<> {
+        let fields = [("deadline", self.deadline), ("last_try", self.last_try)].into_iter();
+        fields.filter_map(|(name, span)| Some((name, DurationText(nanos(span.get()?)))))
     }
 
     #[inline]
-    pub(crate) const fn limit_of(tries: Option<Tries>, deadline: Option<u64>) -> Option<u32> {
-        match (tries, deadline) {
+    pub(crate) const fn limit_of(tries: Option<Tries>, deadline: Span) -> Option<u32> {
+        match (tries, deadline.is_some()) {
             (Some(Tries::Count(0)), _) => Some(1),
             (Some(Tries::Count(count)), _) => Some(count),
-            (None, None) => Some(DEFAULT_TRIES),
-            (Some(Tries::Forever), _) | (None, Some(_)) => None,
+            (None, false) => Some(DEFAULT_TRIES),
+            (Some(Tries::Forever), _) | (None, true) => None,
         }
     }
 }
@@ -105,7 +122,7 @@ impl Default for Policy {
     }
 }
 
-/// Reads `tries = 5, backoff = exp(1s), deadline = 30s`. Any of the fields may be left out, and
+/// Reads `tries = 5, backoff = exp(1s), deadline = 30s, last_try = 2s`. Any of the fields may be left out, and
 /// values may be quoted.
 impl FromStr for Policy {
     type Err = ParseError;
@@ -113,7 +130,8 @@ impl FromStr for Policy {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let fields = retry_grammar::parse_policy(text).map_err(ParseError)?;
         let backoff = fields.backoff.map_or(Backoff::DEFAULT, Backoff);
-        Ok(Self { tries: fields.tries, backoff, deadline: fields.deadline })
+        let [deadline, last_try] = [fields.deadline, fields.last_try].map(Span::of_nanos);
+        Ok(Self { tries: fields.tries, backoff, deadline, last_try })
     }
 }
 
@@ -126,7 +144,7 @@ impl fmt::Display for Policy {
             None => {}
         }
         write!(f, "backoff = {}", self.backoff)?;
-        self.deadline.map_or(Ok(()), |nanos| write!(f, ", deadline = {}", DurationText(nanos)))
+        self.durations().try_for_each(|(name, text)| write!(f, ", {name} = {text}"))
     }
 }
 

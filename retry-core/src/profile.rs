@@ -55,6 +55,7 @@ use crate::{Backoff, Breaker, Budget, Class, Policy, Throttle};
 /// tries = 4
 /// backoff = "exp(200ms, max = 5s, jitter = full)"
 /// deadline = "30s"
+/// last_try = "2s"
 /// timeout = "2s"
 /// max_retry_after = "1m"
 /// reset_after = "5m"

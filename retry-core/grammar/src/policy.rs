@@ -22,6 +22,8 @@ pub struct PolicyFields {
     pub backoff: Option<Schedule>,
     /// `deadline`, in nanoseconds.
     pub deadline: Option<u64>,
+    /// `last_try`, in nanoseconds.
+    pub last_try: Option<u64>,
 }
 
 /// Parses a count or `forever`.
@@ -44,8 +46,8 @@ fn fields(cursor: &mut Cursor<'_>) -> Result<PolicyFields, ParseError> {
     let mut fields = PolicyFields::default();
     loop {
         let start = *cursor;
-        let name =
-            cursor.keyword("field", &["tries", "backoff", "deadline"], crate::OPTION_SYNONYMS)?;
+        let names = &["tries", "backoff", "deadline", "last_try"];
+        let name = cursor.keyword("field", names, crate::OPTION_SYNONYMS)?;
         if !cursor.eat(":") {
             cursor.require("=", "`=` and a value")?;
         }
@@ -53,7 +55,8 @@ fn fields(cursor: &mut Cursor<'_>) -> Result<PolicyFields, ParseError> {
             Ok(match name {
                 "tries" => fields.tries.replace(tries(cursor)?).is_some(),
                 "backoff" => fields.backoff.replace(crate::backoff::backoff(cursor)?).is_some(),
-                _ => fields.deadline.replace(crate::duration::duration(cursor)?).is_some(),
+                "deadline" => fields.deadline.replace(crate::duration::duration(cursor)?).is_some(),
+                _ => fields.last_try.replace(crate::duration::duration(cursor)?).is_some(),
             })
         });
         if repeated.map_err(|error| error.in_field(name))? {

@@ -92,9 +92,11 @@ impl<M: Memory, T: Timing> Call<M, T> {
                     (failed.will_retry().then_some(Question::Repair), Phase::Report)
                 }
                 Phase::Repaired => {
-                    let elapsed = self.timing.elapsed(rules);
-                    failed.verdict =
-                        failed.verdict.and_then(|wait| rules.within_deadline(wait, elapsed));
+                    let (mut progress, elapsed) = (self.progress(), self.timing.elapsed(rules));
+                    let fit =
+                        |wait| progress.fit_to_deadline(rules, wait, failed.failure.hint, elapsed);
+                    failed.verdict = failed.verdict.and_then(fit);
+                    self.memory = M::store(progress);
                     (None, Phase::Report)
                 }
                 Phase::Report => {

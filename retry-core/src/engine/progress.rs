@@ -16,7 +16,7 @@ pub struct Progress {
     pub failures: u32,
     /// Attempts that used up no try: postponed, before a reset, or a hedge that is still running.
     pub uncounted: u32,
-    /// The number of tries, once `Last` or `Extend` has changed the policy's.
+    /// The number of tries, once `Last`, `Extend` or `last_try` has changed the policy's.
     pub changed_limit: Option<NonZeroU32>,
     /// The back-off's last wait in nanoseconds, which `decorrelated` builds on.
     pub previous_wait: u64,
@@ -80,6 +80,9 @@ impl Progress {
 
     /// Counts a failure and decides what follows, `elapsed` after the call began.
     pub(super) fn step(&mut self, rules: &Rules, failure: &Failure, elapsed: Duration) -> Verdict {
+        let was_last_try = self.changed_limit.is_some()
+            && self.is_last(rules)
+            && rules.until_last_try(elapsed) == Some(Duration::ZERO);
         let counter = if failure.is_postponed() { &mut self.uncounted } else { &mut self.failures };
         *counter = counter.saturating_add(failure.ran.into());
         // The hedge was counted when it started.
@@ -91,6 +94,9 @@ impl Progress {
         self.change_limit(rules, decision);
         if failure.is_beside_another {
             return Ok(Duration::ZERO);
+        }
+        if was_last_try {
+            return Err(StopReason::Deadline);
         }
         if self.limit(rules).is_some_and(|limit| self.failures >= limit) {
             return Err(StopReason::Exhausted);
@@ -111,6 +117,26 @@ impl Progress {
             (_, Some(hint)) => least.max(hinted_wait(rules, hint, elapsed)?),
             (_, None) => least,
         };
+        self.fit_to_deadline(rules, wait, failure.hint, elapsed)
+    }
+
+    /// Shortens `wait` for a last attempt if `last_try` calls for that, and checks it against the deadline.
+    pub(super) fn fit_to_deadline(
+        &mut self,
+        rules: &Rules,
+        mut wait: Duration,
+        hint: Option<Hint>,
+        elapsed: Duration,
+    ) -> Verdict {
+        if let Some(room) = rules.until_last_try(elapsed).filter(|room| wait >= *room) {
+            let least = match hint {
+                Some(Hint::Wait(hint)) => hint.min(rules.longest_hint()),
+                Some(Hint::Advice(hint)) if Some(hint) < rules.remaining(elapsed) => hint,
+                _ => Duration::ZERO,
+            };
+            wait = wait.min(least).max(room);
+            self.change_limit(rules, Decision::Last);
+        }
         rules.within_deadline(wait, elapsed)
     }
 

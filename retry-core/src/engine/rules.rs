@@ -27,8 +27,8 @@ pub struct Rules<B: ?Sized = dyn Waits> {
     pub(crate) name: Option<&'static str>,
     pub(crate) clock: Clock,
     pub(crate) tries: Option<Tries>,
-    /// In nanoseconds.
-    pub(crate) deadline: Option<u64>,
+    pub(crate) deadline: Span,
+    pub(crate) last_try: Span,
     pub(crate) max_retry_after: Span,
     /// Whether a hint over the limit is cut to it even when the tries are counted.
     pub(crate) cuts_long_hints: bool,
@@ -54,6 +54,7 @@ impl Rules<Backoff> {
             clock,
             tries: policy.tries,
             deadline: policy.deadline,
+            last_try: policy.last_try,
             max_retry_after: Span::NONE,
             cuts_long_hints: false,
             reset_after: Span::NONE,
@@ -78,12 +79,13 @@ impl Rules<Backoff> {
 
     #[inline]
     pub const fn get_policy(&self) -> Policy {
-        Policy { tries: self.tries, backoff: self.backoff, deadline: self.deadline }
+        let Self { tries, backoff, deadline, last_try, .. } = *self;
+        Policy { tries, backoff, deadline, last_try }
     }
 
     #[inline]
-    pub const fn policy(self, Policy { tries, backoff, deadline }: Policy) -> Self {
-        Self { tries, deadline, backoff, ..self }
+    pub const fn policy(self, Policy { tries, backoff, deadline, last_try }: Policy) -> Self {
+        Self { tries, deadline, last_try, backoff, ..self }
     }
 
     pub const fn name(mut self, name: &'static str) -> Self {
@@ -153,6 +155,7 @@ impl Rules<Backoff> {
             clock: self.clock,
             tries: self.tries,
             deadline: self.deadline,
+            last_try: self.last_try,
             max_retry_after: self.max_retry_after,
             cuts_long_hints: self.cuts_long_hints,
             reset_after: self.reset_after,
@@ -181,9 +184,9 @@ impl<B: ?Sized> Rules<B> {
 
     /// The longest hint that is obeyed.
     pub(crate) const fn longest_hint(&self) -> Duration {
-        match (self.max_retry_after.get(), self.deadline, self.limit()) {
+        match (self.max_retry_after.get(), self.deadline.get(), self.limit()) {
             (Some(written), ..) => written,
-            (None, Some(deadline), _) => Duration::from_nanos(deadline),
+            (None, Some(deadline), _) => deadline,
             (None, None, None) => MAX_RETRY_AFTER_FOREVER,
             (None, None, Some(_)) => DEFAULT_MAX_RETRY_AFTER,
         }
@@ -197,7 +200,12 @@ impl<B: ?Sized> Rules<B> {
 
     #[inline]
     pub(super) fn remaining(&self, elapsed: Duration) -> Option<Duration> {
-        self.deadline.map(|deadline| Duration::from_nanos(deadline).saturating_sub(elapsed))
+        self.deadline.get().map(|deadline| deadline.saturating_sub(elapsed))
+    }
+
+    /// The time until the last attempt is due, if there is to be one.
+    pub(super) fn until_last_try(&self, elapsed: Duration) -> Option<Duration> {
+        Some(self.remaining(elapsed)?.saturating_sub(self.last_try.get()?))
     }
 
     /// Lets a wait begin only if it ends by the deadline.

@@ -83,7 +83,11 @@ impl Timing for Stopwatch {
 
     #[inline]
     fn elapsed(&self, rules: &Rules) -> Duration {
-        rules.deadline.map_or(Duration::ZERO, |_| self.since(self.deadline_began, rules))
+        if rules.deadline.is_some() {
+            self.since(self.deadline_began, rules)
+        } else {
+            Duration::ZERO
+        }
     }
 
     #[inline]

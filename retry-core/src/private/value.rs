@@ -97,6 +97,14 @@ pub const fn with_deadline(policy: Policy, deadline: Option<Duration>) -> Policy
     }
 }
 
+/// `None` leaves the policy's own margin.
+pub const fn with_last_try(policy: Policy, margin: Option<Duration>) -> Policy {
+    match margin {
+        Some(margin) => policy.last_try(margin),
+        None => policy,
+    }
+}
+
 /// A back-off that the macro has parsed.
 pub const fn schedule(curve: Curve, min: u64, max: Option<u64>, spread: Spread) -> Backoff {
     Backoff(Schedule { curve, min, max, spread })

@@ -1,13 +1,14 @@
 use core::fmt;
 
-use retry_grammar::{DurationText, Tries};
+use retry_grammar::Tries;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::Fields;
+use crate::time::Span;
 use crate::{Backoff, Policy};
 
-const FIELDS: &[&str] = &["tries", "backoff", "deadline"];
+const FIELDS: &[&str] = &["tries", "backoff", "deadline", "last_try"];
 const EXPECTED_BACKOFF: &str = "`backoff` to be text such as \"exp(1s, max = 1m)\"";
 
 struct AsText<T>(T);
@@ -30,7 +31,7 @@ impl Serialize for Policy {
         if !serializer.is_human_readable() {
             return serializer.collect_str(self);
         }
-        let len = 1 + usize::from(self.tries.is_some()) + usize::from(self.deadline.is_some());
+        let len = 1 + usize::from(self.tries.is_some()) + self.durations().count();
         let mut map = serializer.serialize_map(Some(len))?;
         match self.tries {
             Some(Tries::Count(count)) => map.serialize_entry("tries", &count)?,
@@ -38,8 +39,8 @@ impl Serialize for Policy {
             None => {}
         }
         map.serialize_entry("backoff", &self.backoff)?;
-        if let Some(deadline) = self.deadline {
-            map.serialize_entry("deadline", &AsText(DurationText(deadline)))?;
+        for (name, text) in self.durations() {
+            map.serialize_entry(name, &AsText(text))?;
         }
         map.end()
     }
@@ -82,7 +83,7 @@ impl<'de> Visitor<'de> for WholePolicy {
     type Value = Policy;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a retry policy with the fields `tries`, `backoff` and `deadline`")
+        f.write_str("a retry policy with the fields `tries`, `backoff`, `deadline` and `last_try`")
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Policy, E> {
@@ -120,12 +121,14 @@ impl Visitor<'_> for Value<'_> {
         f.write_str(match self.field {
             "tries" => "`tries` to be a whole number of calls or \"forever\"",
             "backoff" => EXPECTED_BACKOFF,
-            _ => "`deadline` to be text with a unit, such as \"30s\"",
+            "deadline" => "`deadline` to be text with a unit, such as \"30s\"",
+            _ => "`last_try` to be text with a unit, such as \"2s\"",
         })
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
         let Self { field, policy } = self;
+        let span = || retry_grammar::parse_duration(text).map(Some).map(Span::of_nanos);
         match field {
             // An empty environment variable leaves the default.
             _ if text.trim().is_empty() => Ok(()),
@@ -133,7 +136,8 @@ impl Visitor<'_> for Value<'_> {
             "backoff" => {
                 retry_grammar::parse_backoff(text).map(|parsed| policy.backoff = Backoff(parsed))
             }
-            _ => retry_grammar::parse_duration(text).map(|nanos| policy.deadline = Some(nanos)),
+            "deadline" => span().map(|span| policy.deadline = span),
+            _ => span().map(|span| policy.last_try = span),
         }
         .map_err(|error| E::custom(format_args!("invalid `{field}`: {error}")))
     }

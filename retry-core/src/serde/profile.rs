@@ -15,6 +15,7 @@ const FIELDS: &[&str] = &[
     "tries",
     "backoff",
     "deadline",
+    "last_try",
     "timeout",
     "max_retry_after",
     "reset_after",
@@ -45,7 +46,7 @@ impl<'de> Visitor<'de> for WholeProfile {
         let (mut profile, mut fields) = (Profile::new(), Fields::new(FIELDS));
         while let Some(name) = map.next_key_seed(&mut fields)? {
             let fields: Option<&[&str]> = match name {
-                "tries" | "backoff" | "deadline" => {
+                "tries" | "backoff" | "deadline" | "last_try" => {
                     let mut policy = profile.get_policy();
                     map.next_value_seed(policy::Value { field: name, policy: &mut policy })?;
                     profile = profile.policy(policy);

@@ -29,7 +29,7 @@ pub(crate) const fn nanos(duration: Duration) -> u64 {
 
 /// An `Option<Duration>` in half the room, for what every closure's future holds. It saturates as
 /// [`nanos`] does.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Span {
     /// Zero for none.
     nanos_plus_one: u64,
@@ -41,6 +41,15 @@ impl Span {
     #[inline]
     pub(crate) const fn of(duration: Duration) -> Self {
         Self { nanos_plus_one: nanos(duration).saturating_add(1) }
+    }
+
+    pub(crate) fn of_nanos(nanos: Option<u64>) -> Self {
+        nanos.map_or(Self::NONE, |nanos| Self::of(Duration::from_nanos(nanos)))
+    }
+
+    #[inline]
+    pub(crate) const fn is_some(self) -> bool {
+        self.nanos_plus_one > 0
     }
 
     #[inline]

@@ -12,9 +12,9 @@ use crate::tokens::{
 };
 
 const NAMES: &[&str] = &[
-    "tries", "backoff", "deadline", "on", "except", "when", "classify", "decide", "timeout",
-    "aborted", "attempt", "name", "key", "tags", "unique", "rate", "handle", "on_dead", "derive",
-    "redact", "retired", "crate",
+    "tries", "backoff", "deadline", "last_try", "on", "except", "when", "classify", "decide",
+    "timeout", "aborted", "attempt", "name", "key", "tags", "unique", "rate", "handle", "on_dead",
+    "derive", "redact", "retired", "crate",
 ];
 
 pub struct Argument {

@@ -4,7 +4,7 @@ use proc_macro2::Span;
 use syn::{Error, Result};
 
 use super::hook::Hook;
-use super::value::{BackoffValue, TriesValue};
+use super::value::{BackoffValue, DurationValue, TriesValue};
 use super::{Options, filter, span_of, value_of};
 
 impl Options {
@@ -36,7 +36,23 @@ impl Options {
             first_async(&[&self.classify, &self.classify_ok]),
             "a classifying function cannot await; remove `async`, and use `when` or `until` for a test that must",
         )?;
+        self.check_last_try()?;
         if self.hedge.is_some() { self.check_hedge() } else { Ok(()) }
+    }
+
+    fn check_last_try(&self) -> Result<()> {
+        let problem = match (value_of(&self.last_try), value_of(&self.deadline)) {
+            (_, None) if self.policy.is_none() && self.profile.is_none() => {
+                "`last_try` is a time before the deadline; add one, as in `deadline = \"30s\"`"
+            }
+            (Some(DurationValue::Nanos(margin)), Some(DurationValue::Nanos(deadline)))
+                if margin >= deadline =>
+            {
+                "`last_try` is how long before the deadline the last attempt starts; make it shorter than `deadline`"
+            }
+            _ => return Ok(()),
+        };
+        refuse(span_of(&self.last_try), problem)
     }
 
     fn check_hedge(&self) -> Result<()> {

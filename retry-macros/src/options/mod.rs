@@ -79,6 +79,7 @@ impl Options {
         let has_own_aborted = self.aborted.is_some();
         if self.policy.is_some() {
             (defaults.tries, defaults.backoff, defaults.deadline) = (None, None, None);
+            defaults.last_try = None;
         }
         if let Some(own) = &mut self.except {
             own.value.extend(defaults.except.take().map(|inherited| inherited.value));

@@ -15,8 +15,14 @@ use crate::tokens::code;
 impl Options {
     /// Whether [`Self::rules`] is a constant expression.
     pub fn rules_are_constant(&self) -> bool {
-        let durations =
-            [&self.deadline, &self.reset_after, &self.max_retry_after, &self.timeout].map(value_of);
+        let durations = [
+            &self.deadline,
+            &self.last_try,
+            &self.reset_after,
+            &self.max_retry_after,
+            &self.timeout,
+        ]
+        .map(value_of);
         self.policy.is_none()
             && self.profile.is_none()
             && !matches!(value_of(&self.tries), Some(TriesValue::Expression(_)))
@@ -50,6 +56,9 @@ impl Options {
         }));
         if let Some(deadline) = value_of(&self.deadline).map(DurationValue::optional) {
             policy = code!(__retry::with_deadline(#policy, #deadline));
+        }
+        if let Some(margin) = value_of(&self.last_try).map(DurationValue::optional) {
+            policy = code!(__retry::with_last_try(#policy, #margin));
         }
 
         let clock = if is_async { code!(Async) } else { code!(Blocking) };

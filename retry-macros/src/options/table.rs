@@ -100,6 +100,7 @@ options! {
     "tries" => tries: TriesValue = " = 3" [Plain],
     "backoff" => backoff: BackoffValue = " = \"exp(1s, max = 30s, jitter = full)\"" [Plain],
     "deadline" => deadline: DurationValue = " = \"30s\"" [NeedsStopwatch],
+    "last_try" => last_try: DurationValue = " = \"2s\"" [NeedsStopwatch, NeedsProgress],
     "policy" => policy: syn::Expr = " = self.policy" [NeedsStopwatch],
     "profile" => profile: Place = " = PAYMENTS"
         [Aborts, NeedsClasses, BringsClass, NeedsStopwatch, NeedsProgress, NeedsPermit],
