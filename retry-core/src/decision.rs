@@ -116,6 +116,8 @@ pub struct Attempt {
     pub(crate) is_last: bool,
     pub(crate) remaining: Option<Duration>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) backoff: Option<Duration>,
+    pub(crate) hint: Option<Duration>,
 }
 
 impl Attempt {
@@ -149,5 +151,18 @@ impl Attempt {
     #[must_use]
     pub fn time_limit(&self) -> Option<Duration> {
         self.timeout.into_iter().chain(self.remaining).min()
+    }
+
+    /// The wait that follows if this attempt fails, before jitter and hints. `None` if it
+    /// [is the last](Self::is_last). For `decorrelated`, it is the longest wait that can be drawn.
+    #[must_use]
+    pub const fn backoff(&self) -> Option<Duration> {
+        self.backoff
+    }
+
+    /// In `decide`, how long the error at hand asks us to wait. Anywhere else it is `None`.
+    #[must_use]
+    pub const fn hint(&self) -> Option<Duration> {
+        self.hint
     }
 }

@@ -14,6 +14,9 @@ pub trait Waits: Send + Sync {
     /// The wait after failure number `failure`, counted from 1.
     fn wait(&self, failure: u32, previous: u64) -> u64;
 
+    /// The same, with nothing drawn at random.
+    fn before_jitter(&self, failure: u32, previous: u64) -> u64;
+
     fn is_random(&self) -> bool;
 }
 
@@ -36,27 +39,36 @@ impl Waits for Backoff {
         self.0.wait(failure, previous)
     }
 
+    fn before_jitter(&self, failure: u32, previous: u64) -> u64 {
+        self.0.before_jitter(failure, previous)
+    }
+
     fn is_random(&self) -> bool {
         self.0.is_random()
     }
 }
 
 impl<S: Borrow<Steps> + Send + Sync> Waits for Schedule<S> {
-    fn wait(&self, failure: u32, previous: u64) -> u64 {
-        let cap = self.max.unwrap_or(u64::MAX);
+    fn before_jitter(&self, failure: u32, previous: u64) -> u64 {
         let earlier = failure.saturating_sub(1);
-        let wait = cap.min(match self.curve {
+        let wait = match self.curve {
             Curve::None => 0,
             Curve::Fixed(wait) => wait,
             Curve::Linear(first, step) => first.saturating_add(step.saturating_mul(earlier.into())),
             Curve::Exp(first, factor) => scale(first, power(factor, earlier)),
             Curve::Fib(first) => first.saturating_mul(fibonacci(failure)),
             Curve::Steps(ref steps) => step_at(steps.borrow(), earlier),
-            Curve::Decorrelated(least) => {
-                between(least.min(cap), previous.max(least).saturating_mul(3).min(cap))
-            }
-        });
-        let (floor, wait) = (self.min, wait.max(self.min));
+            Curve::Decorrelated(least) => previous.max(least).saturating_mul(3),
+        };
+        wait.min(self.max.unwrap_or(u64::MAX)).max(self.min)
+    }
+
+    fn wait(&self, failure: u32, previous: u64) -> u64 {
+        let (floor, cap) = (self.min, self.max.unwrap_or(u64::MAX));
+        let mut wait = self.before_jitter(failure, previous);
+        if let Curve::Decorrelated(least) = self.curve {
+            wait = between(least.min(wait), wait).max(floor);
+        }
         match self.spread {
             Spread::None => wait,
             Spread::Full => between(floor, wait),

@@ -192,7 +192,8 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
                 }
                 (Question::Decide, Some(error)) => {
                     let mut decision = Decision::Retry;
-                    self.setup.run(&mut Hook::Decide(error, self.attempt(), &mut decision));
+                    let attempt = self.call.failed_attempt(&failed, self.rules());
+                    self.setup.run(&mut Hook::Decide(error, attempt, &mut decision));
                     failed.decide(decision);
                 }
                 (Question::Repair, Some(error)) => {

@@ -4,8 +4,9 @@ use core::time::Duration;
 
 use super::failure::Subject;
 use super::{Call, Failure, Memory, Permit, Rules, Scope, Timing, Verdict};
+use crate::classify::hint::Hint;
 use crate::report::{self, Report, Text};
-use crate::{Classes, Decision, RetryEvent, StopReason};
+use crate::{Attempt, Classes, Decision, RetryEvent, StopReason};
 
 /// The hook that the engine needs next. A driver matches every variant, so it cannot forget one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,6 +132,11 @@ impl<M: Memory, T: Timing> Call<M, T> {
         }
     }
 
+    /// For the `decide` hook.
+    pub fn failed_attempt(&self, failed: &Failed, rules: &Rules) -> Attempt {
+        Attempt { hint: failed.failure.hint.and_then(Hint::wait), ..self.attempt(rules) }
+    }
+
     /// For the `on_retry` hook.
     pub fn retry_event<'e, E>(
         &self,
@@ -225,7 +231,7 @@ impl Failed {
         #[cfg(feature = "std")]
         if let Some(throttle) = guards.throttle.filter(|_| failure.ran) {
             if failure.classes.contains(crate::Class::Throttled) {
-                let hold = failure.hint.and_then(crate::classify::hint::Hint::wait);
+                let hold = failure.hint.and_then(Hint::wait);
                 let hold = hold.map(|wait| wait.min(rules.longest_hold()));
                 throttle.refused(&permit.turn, hold, rules.clock);
             } else if failure.is_an_answer() {

@@ -136,12 +136,17 @@ impl<M: Memory, T: Timing> Call<M, T> {
 
     #[inline]
     fn attempt_after(&self, progress: Progress, rules: &Rules) -> Attempt {
+        let (number, is_last) = (progress.failures.saturating_add(1), progress.is_last(rules));
+        let backoff =
+            (!is_last).then(|| rules.backoff.before_jitter(number, progress.previous_wait));
         Attempt {
-            number: progress.failures.saturating_add(1),
+            number,
             total: progress.earlier_attempts().saturating_add(1),
-            is_last: progress.is_last(rules),
+            is_last,
             remaining: self.remaining(rules),
             timeout: rules.timeout.get(),
+            backoff: backoff.map(Duration::from_nanos),
+            hint: None,
         }
     }
 

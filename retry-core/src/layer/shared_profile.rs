@@ -45,6 +45,10 @@ impl Waits for SharedProfile {
         Borrow::<Profile>::borrow(self).rules.backoff.wait(failure, previous)
     }
 
+    fn before_jitter(&self, failure: u32, previous: u64) -> u64 {
+        Borrow::<Profile>::borrow(self).rules.backoff.before_jitter(failure, previous)
+    }
+
     fn is_random(&self) -> bool {
         Borrow::<Profile>::borrow(self).rules.backoff.is_random()
     }

@@ -132,7 +132,9 @@ impl Options {
     fn answer_decide(&self, rules: &TokenStream) -> Option<TokenStream> {
         let decide = value_of(&self.decide)?;
         let decision = decide.call(&["__error", "__attempt"], &code!(__retry::Decision));
-        Some(if_error(&code!(let __attempt = __call.attempt(#rules); __failed.decide(#decision);)))
+        Some(if_error(
+            &code!(let __attempt = __call.failed_attempt(&__failed, #rules); __failed.decide(#decision);),
+        ))
     }
 
     /// A repair that fails replaces the call's error.
