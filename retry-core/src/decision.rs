@@ -43,7 +43,7 @@ pub enum StopReason {
     CircuitOpen,
     /// The token was cancelled, or the error is of class `Cancelled`.
     Cancelled,
-    /// `decide` said to stop, or `before_retry` failed.
+    /// `decide` said to stop, or `before_retry` failed or returned `Ok(false)`.
     Stopped,
     /// The next turn at the throttle was further off than the deadline or `max_retry_after`.
     Throttled,

@@ -120,7 +120,7 @@ impl<P: HasGuards> Retries<P> {
             self.reset();
         }
         // The loop's owner keeps the error, so the driver gets only its text.
-        let verdict = self.driver.fail(&mut Ok(()), failure, error, &mut self.permit);
+        let verdict = self.driver.fail(None, failure, error, &mut self.permit);
         self.stopped = verdict.err();
         verdict
     }

@@ -10,6 +10,7 @@ use core::future::{Pending, pending};
 use core::marker::PhantomData;
 use core::time::Duration;
 
+use crate::__private::Repair;
 use crate::Backoff;
 use crate::driver::errors::{
     ClassesIfNeeded, FromIfNeeded, GivesAborted, GivesClasses, LookUp, TextIfAsked,
@@ -151,13 +152,14 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
         self.with_hook(crate::driver::hooks::Label(label))
     }
 
-    /// Calls `repair` once a retry of an error is certain. Its `Err` ends the call.
-    pub fn before_retry<F>(
+    /// Calls `repair` once a retry of an error is certain. It returns `Ok(())` or `Ok(true)` to go on,
+    /// `Ok(false)` to end the call with the error at hand, or an `Err` to end it with.
+    pub fn before_retry<F, R: Repair>(
         self,
         repair: F,
     ) -> Retry<'a, T, E, Op, HookSet<(H, BeforeRetry<F>), C, A>, S, K, U>
     where
-        F: FnMut(&E) -> Result<(), E>,
+        F: FnMut(&E) -> Result<R, E>,
     {
         self.with_hook(BeforeRetry(repair))
     }

@@ -314,7 +314,7 @@ where
         let description =
             outcome.as_ref().ok().and_then(|value| self.source.protocol().describe(value));
         let text = description.as_ref().map_or(Text::None, |text| Text::Display(text));
-        match self.driver.fail(&mut outcome, failure, text, &mut self.permit) {
+        match self.driver.fail(outcome.as_mut().err(), failure, text, &mut self.permit) {
             Ok(wait) => {
                 let error = outcome.map(|value| self.source.protocol().discard(value)).err();
                 self.driver.previous.keep(error, aborted);

@@ -3,6 +3,7 @@
 //! The driver offers each [`Hook`] to the whole list, and the members that it is meant for answer.
 //! Inlined, the others fold away.
 
+use crate::__private::Repair;
 use crate::report::Text;
 use crate::{Aborted, Attempt, Classification, Decision, GiveUpEvent, RetryEvent, SuccessEvent};
 
@@ -22,7 +23,7 @@ pub enum Hook<'a, 'e, T, E, Q> {
     Until(&'a T, &'a mut bool),
     When(&'a E, &'a mut bool),
     Decide(&'a E, Attempt, &'a mut Decision),
-    BeforeRetry(&'a E, &'a mut Option<Result<(), E>>),
+    BeforeRetry(&'a E, &'a mut Option<Result<bool, E>>),
     OnRetry(&'a RetryEvent<'a, E>),
     OnGiveUp(&'a GiveUpEvent<'a, E>),
     OnSuccess(&'a SuccessEvent),
@@ -148,8 +149,8 @@ answers!([] Until<F>, F: (&T) -> bool, |test, Hook::Until(value, is_good @ true)
 answers!([] When<F>, F: (&E) -> bool, |test, Hook::When(error, allows @ true)| **allows = test(error));
 answers!([] Decide<F>, F: (&E, Attempt) -> Decision,
     |decide, Hook::Decide(error, attempt, decision @ Decision::Retry)| **decision = decide(error, *attempt));
-answers!([] BeforeRetry<F>, F: (&E) -> Result<(), E>,
-    |repair, Hook::BeforeRetry(error, result @ (None | Some(Ok(()))))| **result = Some(repair(error)));
+answers!([R] BeforeRetry<F> where [R: Repair], F: (&E) -> Result<R, E>,
+    |repair, Hook::BeforeRetry(error, result @ (None | Some(Ok(true))))| **result = Some(repair(error).map(R::goes_on)));
 answers!([] OnRetry<F>, F: (&RetryEvent<'_, E>), |notify, Hook::OnRetry(event)| notify(event));
 answers!([] OnGiveUp<F>, F: (&GiveUpEvent<'_, E>), |notify, Hook::OnGiveUp(event)| notify(event));
 answers!([] OnSuccess<F>, F: (&SuccessEvent), |notify, Hook::OnSuccess(event)| notify(event));

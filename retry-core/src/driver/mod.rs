@@ -168,7 +168,7 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
     #[cold]
     pub(crate) fn fail(
         &mut self,
-        outcome: &mut Result<T, E>,
+        mut error: Option<&mut E>,
         failure: Failure,
         of_value: Text<'_>,
         permit: &mut Permit,
@@ -177,14 +177,17 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
         // Dropping it gives up the attempt's place at the throttle.
         let mut permit = core::mem::take(permit);
         loop {
-            let (error, mut text) = (outcome.as_ref().err(), of_value);
-            if let Some(error) = error {
+            let mut text = of_value;
+            if let Some(error) = error.as_deref() {
                 let mut source = None;
                 self.setup.run(&mut Hook::Text(error, &mut text));
                 self.setup.run(&mut Hook::Source(error, &mut source));
                 text = text.caused_by(source);
             }
-            match (self.call.ask(&mut failed, scope!(self), &mut permit, text), error) {
+            match (
+                self.call.ask(&mut failed, scope!(self), &mut permit, text),
+                error.as_deref_mut(),
+            ) {
                 (Question::Filter, Some(error)) => {
                     let mut allows_retry = true;
                     self.setup.run(&mut Hook::When(error, &mut allows_retry));
@@ -200,12 +203,14 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
                     let mut repaired = None;
                     self.setup.run(&mut Hook::BeforeRetry(error, &mut repaired));
                     if let Some(repaired) = repaired {
-                        failed.repaired(repaired.map_err(|error| *outcome = Err(error)).is_ok());
+                        failed.repaired(
+                            repaired.map_err(|replacement| *error = replacement) == Ok(true),
+                        );
                     }
                 }
                 (Question::Filter | Question::Decide | Question::Repair, None) => {}
                 (Question::OnRetry, error) => {
-                    let event = self.call.retry_event(&failed, self.rules(), error);
+                    let event = self.call.retry_event(&failed, self.rules(), error.as_deref());
                     self.setup.run(&mut Hook::OnRetry(&event));
                 }
                 (Question::Done(verdict), _) => return verdict,
@@ -250,7 +255,7 @@ impl<S: Settings + Hooks<T, E, ()>, T, E, M: KeepsError<E>> Driver<S, T, E, (), 
         permit: &mut Permit,
     ) -> Next<T, E> {
         self.note_label(&());
-        match self.fail(&mut outcome, failure.made_from(aborted), Text::None, permit) {
+        match self.fail(outcome.as_mut().err(), failure.made_from(aborted), Text::None, permit) {
             Ok(wait) => {
                 self.previous.keep(outcome.err(), aborted);
                 ControlFlow::Continue(wait)

@@ -200,9 +200,9 @@ impl Failed {
         };
     }
 
-    pub fn repaired(&mut self, succeeded: bool) {
+    pub fn repaired(&mut self, goes_on: bool) {
         self.next = Phase::Repaired;
-        if !succeeded {
+        if !goes_on {
             self.stop(StopReason::Stopped);
         }
     }

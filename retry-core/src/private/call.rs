@@ -37,8 +37,47 @@ pub fn label(write: impl Fn(&mut fmt::Formatter<'_>) -> fmt::Result) -> impl fmt
 }
 
 /// Expects `before_retry` to fail with the function's own error type.
-pub fn repaired<E>(_: Rank<0, E>, result: Result<(), E>) -> Result<(), E> {
+pub fn repaired<T, E>(_: Rank<0, E>, result: Result<T, E>) -> Result<T, E> {
     result
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`before_retry` cannot succeed with a `{Self}`",
+    note = "return `Ok(())` to go on, or `Ok(false)` to stop with the error at hand"
+)]
+pub trait Repair {
+    fn goes_on(self) -> bool;
+}
+
+#[diagnostic::do_not_recommend]
+impl Repair for () {
+    fn goes_on(self) -> bool {
+        true
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Repair for bool {
+    fn goes_on(self) -> bool {
+        self
+    }
+}
+
+// A probe and not a bound, so that the `T` of a hook that can only fail is inferred as `()`.
+
+impl Rank<0, ()> {
+    pub fn __goes_on(&self, (): ()) -> bool {
+        true
+    }
+}
+
+impl<T> Rank<1, T> {
+    pub fn __goes_on(&self, repair: T) -> bool
+    where
+        T: Repair,
+    {
+        repair.goes_on()
+    }
 }
 
 #[diagnostic::on_unimplemented(

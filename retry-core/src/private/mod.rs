@@ -29,6 +29,7 @@ pub use core::time::Duration;
 pub use core::{concat, error::Error, module_path};
 
 pub use block::outside_block;
+pub(crate) use call::Repair;
 pub use call::{apply, apply2, classify, label, notify, once, repaired};
 #[cfg(feature = "registry")]
 pub use inventory;

@@ -137,19 +137,22 @@ impl Options {
         ))
     }
 
-    /// A repair that fails replaces the call's error.
+    /// A repair that returns an error replaces the call's error.
     fn answer_repair(&self) -> Option<TokenStream> {
         let repair = value_of(&self.before_retry)?;
-        let call = repair.call(&["__broken"], &code!(__retry::Result<(), _>));
+        let call = repair.call(&["__broken"], &code!(__retry::Result<_, _>));
         let span = self.needing_result()?;
         let replace = code!(@span=> __outcome = __retry::with_error(__replacement););
         let split = code!(@span=> __retry::split_result(&__outcome));
+        let goes_on = code!(@repair.span()=> __retry::probe(&__repair).__goes_on(__repair));
         // `__error` is assigned on every path, so that it does not live across the hook's awaits.
         Some(code! {
             if let __retry::Some(__broken) = __error {
                 let __repaired = __retry::repaired(__retry::probe(__broken), #call);
-                __failed.repaired(__repaired.is_ok());
-                if let __retry::Err(__replacement) = __repaired { #replace }
+                __failed.repaired(match __repaired {
+                    __retry::Ok(__repair) => #goes_on,
+                    __retry::Err(__replacement) => { #replace false }
+                });
             }
             __error = #split.err().flatten();
         })
