@@ -67,7 +67,8 @@ impl fmt::Display for StopReason {
 
 impl core::error::Error for StopReason {}
 
-/// A failure that came from `timeout`, `breaker`, `throttle` or `cancel`, not from the function's body.
+/// A failure that came from `timeout`, `breaker`, `throttle`, `cancel` or `reopen_at_end`, not from the
+/// function's body.
 ///
 /// It becomes the function's error through `From<Aborted>` or the `aborted` option. `io::Error`,
 /// `Box<dyn Error>`, anyhow and eyre take it as they are.
@@ -82,6 +83,8 @@ pub enum Aborted {
     Cancelled,
     /// The throttle had no turn soon enough.
     Throttled,
+    /// A stream with `reopen_at_end` has ended. Of class `Disconnected`.
+    StreamEnded,
 }
 
 impl fmt::Display for Aborted {
@@ -91,6 +94,7 @@ impl fmt::Display for Aborted {
             Self::CircuitOpen => "the circuit breaker is open",
             Self::Cancelled => "the call was cancelled",
             Self::Throttled => "the service is throttling calls, and no turn is free in time",
+            Self::StreamEnded => "the stream ended",
         })
     }
 }
@@ -103,6 +107,7 @@ impl From<Aborted> for std::io::Error {
         // Not `Interrupted` for a cancel: read loops repeat on that kind.
         match aborted {
             Aborted::TimedOut => Self::new(std::io::ErrorKind::TimedOut, aborted),
+            Aborted::StreamEnded => Self::new(std::io::ErrorKind::UnexpectedEof, aborted),
             Aborted::CircuitOpen | Aborted::Cancelled | Aborted::Throttled => Self::other(aborted),
         }
     }

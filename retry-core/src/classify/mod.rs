@@ -166,6 +166,7 @@ impl Classify for Aborted {
     fn classes(&self) -> Classes {
         match self {
             Self::TimedOut => Class::Timeout.into(),
+            Self::StreamEnded => Class::Disconnected.into(),
             Self::CircuitOpen | Self::Throttled => Classes::NONE,
             Self::Cancelled => Class::Cancelled.into(),
         }

@@ -31,7 +31,7 @@ pub struct Failure {
 pub(super) enum Subject {
     Nothing,
     Error,
-    /// A successful value that has a class.
+    /// A successful value that has a class, or the end of a stream.
     Value,
 }
 
@@ -75,6 +75,12 @@ impl Failure {
             Some(Aborted::TimedOut) => {
                 Self { classes: self.classes | Class::Timeout, is_unknown_type: false, ..self }
             }
+            // The user's filters were written for the errors of the inner stream, so only classes count.
+            Some(Aborted::StreamEnded) => Self {
+                subject: Subject::Value,
+                classes: self.classes | Class::Disconnected,
+                ..Self::PLAIN
+            },
             Some(Aborted::CircuitOpen) => Self::unsent(StopReason::CircuitOpen),
             Some(Aborted::Cancelled) => Self::unsent(StopReason::Cancelled),
             Some(Aborted::Throttled) => Self::unsent(StopReason::Throttled),

@@ -30,8 +30,8 @@ pin_project! {
     /// `reset_after`, they do so only after a connection that lasted that long. For the guards and for
     /// `on_success`, a connection that gives an item is one success, and its cut one failure. Like any
     /// attempt, a connection is not cut by [`cancel`](Self::cancel); drop the stream for that. The profile's timeout limits the
-    /// opening, and each wait for an item. The stream ends when the inner one does, or after an error
-    /// that is not retried.
+    /// opening, and each wait for an item. The stream ends when the inner one does, unless it is to
+    /// [reopen](Self::reopen_at_end), or after an error that is not retried.
     ///
     /// [`classify_ok`](Self::classify_ok) and [`until`](Self::until) see each item. One that they reject
     /// is asked for again on a new connection; if it is not retried, it is yielded and reading goes on.
@@ -62,6 +62,7 @@ pin_project! {
     {
         driver: Driver<Setup<P, (Hooks, ByDisplay)>, T, E, (), Hooks::Previous>,
         overrides: Overrides,
+        reopens_at_end: bool,
         permit: Permit,
         cursor: Cursor,
         open: Open,
@@ -90,6 +91,7 @@ impl<P, Cursor, Open, Advance, Opening, S, T, E>
         Self {
             driver: Driver::new(Setup::new(profile.borrow().rules, profile, (BY_TYPE, ByDisplay))),
             overrides: Overrides::default(),
+            reopens_at_end: false,
             permit: Permit::new(),
             cursor,
             open,
@@ -107,16 +109,35 @@ impl<P, Cursor, Open, Advance, Opening, S, T, E, H: Aborter<E>>
         self,
         change: impl FnOnce(H) -> H2,
     ) -> RetryStream<P, Cursor, Open, Advance, Opening, S, T, E, H2> {
-        let Self { driver, overrides, permit, cursor, open, advance, phase, alarm } = self;
+        let Self { driver, overrides, reopens_at_end, permit, cursor, open, advance, phase, alarm } =
+            self;
         let Setup { rules, guards, token, hooks: (hooks, text) } = driver.setup;
         let setup = Setup { rules, guards, token, hooks: (change(hooks), text) };
         let mut changed = Driver::new(setup);
         changed.call = driver.call;
-        RetryStream { driver: changed, overrides, permit, cursor, open, advance, phase, alarm }
+        RetryStream {
+            driver: changed,
+            overrides,
+            reopens_at_end,
+            permit,
+            cursor,
+            open,
+            advance,
+            phase,
+            alarm,
+        }
     }
 
     fn hook_set(&mut self) -> &mut H {
         &mut self.driver.setup.hooks.0
+    }
+
+    /// Takes a clean end for a failure of class `Disconnected`, as suits a watch or server-sent events.
+    /// `when` and `decide` are not asked about it. If it is not retried, the last item is the error for
+    /// [`Aborted::StreamEnded`](crate::Aborted::StreamEnded).
+    pub fn reopen_at_end(mut self) -> Self {
+        self.reopens_at_end = true;
+        self
     }
 
     /// Where the stream would be opened again: past the last item that it gave.

@@ -83,6 +83,9 @@ where
                 },
                 Projected::Reading { stream, has_yielded } => match stream.poll_next(cx) {
                     Poll::Ready(Some(item)) => Poll::Ready(Ok(item)),
+                    Poll::Ready(None) if *this.reopens_at_end => {
+                        Poll::Ready(Err(Aborted::StreamEnded))
+                    }
                     Poll::Ready(None) => {
                         if !*has_yielded {
                             driver.succeed(this.permit);
