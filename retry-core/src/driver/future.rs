@@ -316,6 +316,9 @@ where
         let text = description.as_ref().map_or(Text::None, |text| Text::Display(text));
         match self.driver.fail(outcome.as_mut().err(), failure, text, &mut self.permit) {
             Ok(wait) => {
+                if let (Some(request), false) = (&mut self.request, self.driver.is_cancelled()) {
+                    self.driver.setup.run(&mut Hook::Amend(request, &outcome));
+                }
                 let error = outcome.map(|value| self.source.protocol().discard(value)).err();
                 self.driver.previous.keep(error, aborted);
                 if failure.is_beside_another { Next::OtherAttempt } else { Next::Wait(wait) }
@@ -341,10 +344,7 @@ where
         mut deadline: Pin<&mut Option<Wait<S::Sleep>>>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), (S::Error, StopReason)>> {
-        let is_cancelled = |driver: &Driver<O, _, _, _, M>| {
-            driver.is_cancelled || driver.setup.scope().is_cancelled
-        };
-        if is_cancelled(&self.driver) {
+        if self.driver.is_cancelled() {
             return Poll::Ready(Ok(()));
         }
         if let Poll::Ready(readiness) = self.source.poll_ready(cx) {
@@ -355,7 +355,7 @@ where
             deadline.set(Some(Wait::until(sleep, &self.driver.setup)));
         }
         ready!(deadline.as_pin_mut().map_or(Poll::Pending, |deadline| deadline.poll(cx)));
-        Poll::Ready(if is_cancelled(&self.driver) {
+        Poll::Ready(if self.driver.is_cancelled() {
             Ok(())
         } else {
             Err((self.driver.error_for(Aborted::TimedOut), StopReason::Deadline))

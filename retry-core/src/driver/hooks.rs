@@ -17,6 +17,8 @@ pub enum Hook<'a, 'e, T, E, Q> {
     Aborted(Aborted, &'a mut Option<E>, &'a mut Option<E>),
     /// No answer means that the request cannot be copied.
     Copy(&'a Q, &'a mut Option<Q>),
+    /// Changes the request for the attempt that follows this outcome.
+    Amend(&'a mut Q, &'a Result<T, E>),
     #[cfg(feature = "std")]
     Label(&'a Q, &'a mut Option<std::string::String>),
     ClassifyOk(&'a T, &'a mut Classification),

@@ -79,6 +79,10 @@ impl<S: Settings, T, E, Q, M> Driver<S, T, E, Q, M> {
         self.setup.rules()
     }
 
+    pub(crate) fn is_cancelled(&self) -> bool {
+        scope!(self).is_cancelled
+    }
+
     /// Begins afresh, with all the tries, the first wait and a new deadline.
     #[inline]
     pub(crate) fn restart(&mut self) {

@@ -23,7 +23,7 @@ use std::sync::Arc;
 #[cfg(feature = "http")]
 pub use boxed::BoxedHttpOptions;
 pub use boxed::BoxedOptions;
-use requests::{CopyWith, LabelWith};
+use requests::{AmendWith, CopyWith, LabelWith};
 #[cfg(feature = "http")]
 pub use service::HttpRetryService;
 pub use service::{RetryService, RetryServiceFuture};
@@ -69,6 +69,7 @@ use crate::driver::setup::Setup;
 pub struct RetryLayer<O = Options> {
     profile: SharedProfile,
     hedge: Option<Duration>,
+    amends: bool,
     overrides: Overrides,
     options: O,
 }
@@ -85,7 +86,13 @@ impl RetryLayer {
     /// Takes a `Profile`, an `Arc` of one or a `&'static` one. Every service of the layer shares its guards.
     pub fn new(profile: impl Into<SharedProfile>) -> Self {
         let options = Options { protocol: PhantomData, copier: ByClone, hooks: BY_TYPE };
-        Self { profile: profile.into(), hedge: None, overrides: Overrides::default(), options }
+        Self {
+            profile: profile.into(),
+            hedge: None,
+            amends: false,
+            overrides: Overrides::default(),
+            options,
+        }
     }
 }
 
@@ -94,10 +101,10 @@ impl<P, R, H> RetryLayer<Options<P, R, H>> {
         self,
         change: impl FnOnce(R, H) -> (R2, H2),
     ) -> RetryLayer<Options<P2, R2, H2>> {
-        let Self { profile, hedge, overrides, options } = self;
+        let Self { profile, hedge, amends, overrides, options } = self;
         let (copier, hooks) = change(options.copier, options.hooks);
         let options = Options { protocol: PhantomData, copier, hooks };
-        RetryLayer { profile, hedge, overrides, options }
+        RetryLayer { profile, hedge, amends, overrides, options }
     }
 
     fn map_hooks<H2>(self, change: impl FnOnce(H) -> H2) -> RetryLayer<Options<P, R, H2>> {
@@ -109,8 +116,21 @@ impl<P, R, H> RetryLayer<Options<P, R, H>> {
     }
 
     /// Sends a request again beside one that has had no answer for `delay`, if the service is ready.
+    ///
+    /// # Panics
+    /// Beside [`amend_request`](Self::amend_request).
+    #[track_caller]
     pub fn hedge(mut self, delay: impl Into<Option<Duration>>) -> Self {
         self.hedge = delay.into();
+        self.checked()
+    }
+
+    #[track_caller]
+    fn checked(self) -> Self {
+        assert!(
+            !self.amends || self.hedge.is_none(),
+            "`hedge` sends a request before the last has an outcome, so `amend_request` could not change it; remove one of them"
+        );
         self
     }
 }
@@ -137,6 +157,25 @@ impl<P, R, H, C, A> RetryLayer<Options<P, R, HookSet<H, C, A>>> {
         self.with_hook(LabelWith(label))
     }
 
+    /// Changes the request for the next attempt, such as to keep only the records of a batch that failed.
+    ///
+    /// `amend` gets the request as it was last sent, so changes add up. It runs once a retry is certain,
+    /// also of a response that [`until`](Self::until) or [`classify_ok`](Self::classify_ok) has rejected.
+    ///
+    /// # Panics
+    /// Beside [`hedge`](Self::hedge).
+    #[track_caller]
+    pub fn amend_request<F, Request, Response, E>(
+        mut self,
+        amend: F,
+    ) -> RetryLayer<Options<P, R, HookSet<(H, AmendWith<F>), C, A>>>
+    where
+        F: Fn(&mut Request, &Result<Response, E>),
+    {
+        self.amends = true;
+        self.checked().with_hook(AmendWith(amend))
+    }
+
     /// Copies requests that are not `Clone`. One for which `copy` returns `None` is sent once.
     pub fn clone_request<F, Request>(
         self,
@@ -161,7 +200,7 @@ impl<S, O: Clone> Layer<S> for RetryLayer<O> {
     type Service = RetryService<S, O>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        let Self { profile, hedge, overrides, options } = self.clone();
+        let Self { profile, hedge, overrides, options, .. } = self.clone();
         let mut setup = Setup::new(Borrow::<Profile>::borrow(&profile).rules, profile, options);
         overrides.apply_to(&mut setup);
         // A `POST` that ran and was redirected to a dead host looks as if it was never sent. No trait
