@@ -36,7 +36,9 @@ pub use inventory;
 pub use lens::{
     Blind, Classless, as_job_failure, examine, field_cause, require_classes, static_field_cause,
 };
-pub use outcome::{FromAborted, error_of, from_aborted, split, split_result, with_error};
+pub use outcome::{
+    FromAborted, error_of, from_aborted, retried_error, split, split_result, with_error,
+};
 pub use pattern::{no_cause, pattern_probe};
 pub use plain::{plain_call, probe_filtered, retry_blocking};
 pub use previous::{Previous, previous};

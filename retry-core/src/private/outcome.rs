@@ -103,6 +103,11 @@ pub fn error_of<R: IsResult>(outcome: R) -> Result<R::Error, R> {
     outcome.into_error()
 }
 
+/// For `take_back`, beside which the macro allows no other sort of failure.
+pub fn retried_error<R: IsResult>(outcome: R) -> R::Error {
+    outcome.into_error().unwrap_or_else(|_| unreachable!("only an error is retried"))
+}
+
 pub fn with_error<R: IsResult>(error: R::Error) -> R {
     R::from_error(error)
 }

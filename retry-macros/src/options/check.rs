@@ -37,6 +37,7 @@ impl Options {
             "a classifying function cannot await; remove `async`, and use `when` or `until` for a test that must",
         )?;
         self.check_last_try()?;
+        self.check_take_back()?;
         if self.hedge.is_some() { self.check_hedge() } else { Ok(()) }
     }
 
@@ -92,6 +93,10 @@ impl Options {
             "`hedge` goes on each method, as only its author knows that it is safe to run twice at once",
         )?;
         refuse(span_of(&self.keep), "`keep` names a method's arguments; move it to that method")?;
+        refuse(
+            span_of(&self.take_back),
+            "`take_back` names a method's argument; move it to that method",
+        )?;
         refuse(
             span_of(&self.attempt),
             "`attempt` binds a variable in a method's body; move it to that method",

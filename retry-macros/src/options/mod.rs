@@ -6,6 +6,7 @@ pub mod filter;
 pub mod hook;
 pub mod rules;
 mod table;
+pub mod take_back;
 pub mod value;
 
 use proc_macro2::{Ident, Span, TokenStream};

@@ -7,6 +7,7 @@ use syn::{Path, Result};
 
 use super::filter::Filter;
 use super::hook::Hook;
+use super::take_back::TakeBack;
 use super::value::{
     BackoffValue, DurationValue, Flag, Label, Level, Name, Names, Place, Switch, TriesValue,
 };
@@ -128,6 +129,7 @@ options! {
     "cancel" => cancel: Place = " = token" [Aborts],
     "aborted" => aborted: Hook = " = |aborted| …" [],
     "keep" => keep: Names = " = [argument]" [Plain],
+    "take_back" => take_back: TakeBack = "(file) = |error| error.file" [TakesError],
     "name" => name: Name = " = \"payments.charge\"" [Plain],
     "label" => label: Label = " = url" [],
     "log" => log: Level = " = debug" [Plain],

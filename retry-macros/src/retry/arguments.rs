@@ -21,6 +21,8 @@ pub struct Arguments {
     pub after_attempt: TokenStream,
     /// Restores the others, once a retry is certain.
     pub before_retry: TokenStream,
+    /// Where the argument of `take_back` waits for the next attempt.
+    pub taken_back: Option<Ident>,
     /// Lends the arguments that `cancel` or `sleep` use to the wait, and takes them back.
     pub before_wait: TokenStream,
     pub after_wait: TokenStream,
@@ -53,6 +55,7 @@ impl Arguments {
         let (is_async, is_returned_future) = (body.is_async, body.is_returned_future);
         let bindings = bindings(signature, body);
         check_names(&bindings, options)?;
+        check_taken_back(&bindings, &attempt, options)?;
 
         let between_attempts = options.code_between_attempts();
         let fit_in_a_closure = !is_async
@@ -89,6 +92,9 @@ impl Arguments {
             let is_mut = binding.is_mut();
             let usage = Use { index, is_async, is_kept, is_returned_future };
             match binding.passing {
+                _ if value_of(&options.take_back).is_some_and(|it| it.argument == name) => {
+                    arguments.hand_over(binding, usage);
+                }
                 Passing::Ref => continue,
                 Passing::Copied if is_kept || !is_mut => continue,
                 Passing::Exclusive(_) if is_used_during_attempt(&name, options) => continue,
@@ -151,6 +157,32 @@ impl Arguments {
             }
         };
         self.reborrows.extend(binding.statement(&borrow));
+    }
+
+    /// For the argument of `take_back`, which each attempt owns.
+    ///
+    /// ```text
+    /// let mut slot = arg;
+    /// loop { let arg = slot; … slot = take_back(error); }
+    /// ```
+    fn hand_over(&mut self, mut binding: Binding<'_>, usage: Use) {
+        let name = binding.name.clone();
+        if usage.is_async {
+            self.reborrows.extend(binding.statement(&capture_exclusively(&name)));
+        }
+        if name == "self"
+            || binding.mutability.is_none()
+            || binding.is_mut() && usage.is_returned_future
+        {
+            self.make_mutable(&mut binding);
+            self.taken_back = Some(name);
+            return;
+        }
+        let slot = format_ident!("__slot_{}", usage.index, span = generated_at(name.span()));
+        let mutability = binding.mutability.as_deref_mut().and_then(Option::take);
+        self.before_loop.extend(binding.statement(&code!(let mut #slot = #name;)));
+        self.before_attempt.extend(binding.statement(&code!(let #mutability #name = #slot;)));
+        self.taken_back = Some(slot);
     }
 
     fn make_mutable(&mut self, binding: &mut Binding<'_>) {
@@ -309,6 +341,23 @@ fn still_needed(binding: &Binding<'_>, usage: Use) -> TokenStream {
     code!(@name.span()=> { __retry::#advice!(#deref #name); })
 }
 
+fn check_taken_back(
+    bindings: &[Binding<'_>],
+    attempt: &TokenStream,
+    options: &Options,
+) -> Result<()> {
+    let Some(name) = value_of(&options.take_back).map(|it| &it.argument) else { return Ok(()) };
+    let is_owned =
+        bindings.iter().any(|it| it.name == *name && matches!(it.passing, Passing::Owned));
+    if is_owned && mentions(attempt.clone(), name) {
+        return Ok(());
+    }
+    let message = format!(
+        "no attempt consumes `{name}`, so there is nothing to take back; remove `take_back`"
+    );
+    Err(Error::new(name.span(), message))
+}
+
 fn check_names(bindings: &[Binding<'_>], options: &Options) -> Result<()> {
     let names: Vec<String> = bindings.iter().map(|binding| binding.name.to_string()).collect();
     let is_argument = |name: &Ident| names.contains(&name.to_string());
@@ -318,12 +367,13 @@ fn check_names(bindings: &[Binding<'_>], options: &Options) -> Result<()> {
             format!("this would hide the argument `{name}`; choose another name"),
         ));
     }
-    let mut kept = value_of(&options.keep).into_iter().flat_map(|keep| &keep.0);
-    let Some(unknown) = kept.find(|name| !is_argument(name)) else { return Ok(()) };
+    let kept = value_of(&options.keep).into_iter().flat_map(|keep| &keep.0);
+    let taken_back =
+        value_of(&options.take_back).map(|it| (&it.argument, "`take_back` names an argument"));
+    let mut named = kept.map(|name| (name, "`keep` lists arguments by name")).chain(taken_back);
+    let Some((unknown, rule)) = named.find(|(name, _)| !is_argument(name)) else { return Ok(()) };
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let nearest = retry_grammar::suggest(&unknown.to_string(), &names, &[]);
-    let advice = nearest.map_or("`keep` lists arguments by name".to_owned(), |name| {
-        format!("did you mean `{name}`?")
-    });
+    let advice = nearest.map_or(rule.to_owned(), |name| format!("did you mean `{name}`?"));
     Err(Error::new(unknown.span(), format!("this function has no argument `{unknown}`; {advice}")))
 }

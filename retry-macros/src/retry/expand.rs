@@ -125,6 +125,7 @@ impl Loop<'_> {
             state.extend(code!(@span=> let mut __previous = __retry::previous::<#output>();));
             code!(@span=> __previous.keep(__retry::error_of(__outcome).ok(), __aborted);)
         });
+        let take_back = self.take_back();
         code! {
             let mut __call = #call;
             #state
@@ -137,6 +138,7 @@ impl Loop<'_> {
                     let __wait = #after_failure;
                     #keep_error
                     #before_retry
+                    #take_back
                     __wait
                 };
                 #before_wait

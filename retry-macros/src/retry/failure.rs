@@ -1,6 +1,7 @@
 //! The part of the loop between a failed attempt and the wait.
 
 use proc_macro2::TokenStream;
+use syn::spanned::Spanned;
 
 use super::expand::Loop;
 use crate::options::hook::Hook;
@@ -53,6 +54,15 @@ impl Loop<'_> {
         } else {
             code!(__probe.__lens())
         })
+    }
+
+    /// A statement that gives the next attempt its argument, out of this one's error.
+    pub(super) fn take_back(&self) -> Option<TokenStream> {
+        let (hook, slot) =
+            (&value_of(&self.options.take_back)?.hook, self.arguments.taken_back.as_ref()?);
+        let error = code!(@self.result_span()=> __retry::retried_error(__outcome));
+        let argument = hook.call(&["__error"], &code!(_));
+        Some(code!(@hook.span()=> let __error = #error; #slot = #argument;))
     }
 
     /// What a call that has failed for good returns.
