@@ -77,6 +77,8 @@ mod integration;
 mod layer;
 #[cfg(feature = "reqwest-middleware-05")]
 mod middleware;
+#[doc(hidden)]
+mod panics;
 mod parse_error;
 mod policy;
 #[cfg(feature = "std")]

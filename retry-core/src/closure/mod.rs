@@ -19,6 +19,7 @@ use crate::driver::hooks::{BeforeRetry, ByClone, Fallback};
 use crate::driver::options::{HookSet, Overrides, option_methods};
 use crate::driver::setup::Setup;
 use crate::engine::{Guards, Rules};
+use crate::panics::Uncaught;
 use crate::report::Text;
 use crate::time::Span;
 use crate::time::choice::{BuiltInTimer, OwnTimer};
@@ -54,6 +55,7 @@ pub struct Retry<
     Timer = BuiltInTimer,
     Cancel = Pending<()>,
     Lookup = LookUp,
+    Panics = Uncaught,
 > {
     settings: Settings<'a, T, E>,
     overrides: Overrides,
@@ -62,6 +64,7 @@ pub struct Retry<
     timer: Timer,
     cancel_on: Cancel,
     lookup: Lookup,
+    panics: PhantomData<fn() -> Panics>,
 }
 
 /// The options that only closures have, and that add no type parameter.
@@ -79,11 +82,13 @@ type AllHooks<E, H, L> = (H, (ByClone, (TextIfAsked<E>, L)));
 macro_rules! rebuild {
     ($retry:expr, |$($field:ident),*| $($replaced:ident: $value:expr),*) => {{
         let Retry { settings, overrides, $($field,)* .. } = $retry;
-        Retry { settings, overrides, $($replaced: $value,)* $($field),* }
+        Retry { settings, overrides, panics: PhantomData, $($replaced: $value,)* $($field),* }
     }};
 }
 
-impl<'a, T, E, Op, C, A> Retry<'a, T, E, Op, HookSet<(), C, A>> {
+impl<'a, T, E, Op, C, A, P>
+    Retry<'a, T, E, Op, HookSet<(), C, A>, BuiltInTimer, Pending<()>, LookUp, P>
+{
     #[inline]
     fn new(
         operation: Op,
@@ -105,17 +110,18 @@ impl<'a, T, E, Op, C, A> Retry<'a, T, E, Op, HookSet<(), C, A>> {
             timer: BuiltInTimer,
             cancel_on: pending(),
             lookup: LookUp,
+            panics: PhantomData,
         }
     }
 }
 
-impl<'a, T, E, Op, H, S, K, U> Retry<'a, T, E, Op, H, S, K, U> {
+impl<'a, T, E, Op, H, S, K, U, P> Retry<'a, T, E, Op, H, S, K, U, P> {
     fn hook_set(&mut self) -> &mut H {
         &mut self.hooks
     }
 
     #[inline]
-    fn map_hooks<H2>(self, change: impl FnOnce(H) -> H2) -> Retry<'a, T, E, Op, H2, S, K, U> {
+    fn map_hooks<H2>(self, change: impl FnOnce(H) -> H2) -> Retry<'a, T, E, Op, H2, S, K, U, P> {
         rebuild!(self, |operation, timer, cancel_on, lookup| hooks: change(self.hooks))
     }
 
@@ -133,13 +139,14 @@ impl<'a, T, E, Op, H, S, K, U> Retry<'a, T, E, Op, H, S, K, U> {
     }
 }
 
-impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K, U> {
+impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K, U, P> {
     option_methods! {
-        builder: [Retry<'a, T, E, Op,] [, S, K, U>],
+        builder: [Retry<'a, T, E, Op,] [, S, K, U, P>],
         closure: FnMut,
         value: T [],
         error: E [],
         checked_error: E,
+        panics: P,
     }
 
     /// Tells this call from others in its events, as a URL or a tenant does. It is formatted only after
@@ -148,7 +155,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
     pub fn label<D: fmt::Display>(
         self,
         label: D,
-    ) -> Retry<'a, T, E, Op, HookSet<(H, crate::driver::hooks::Label<D>), C, A>, S, K, U> {
+    ) -> Retry<'a, T, E, Op, HookSet<(H, crate::driver::hooks::Label<D>), C, A>, S, K, U, P> {
         self.with_hook(crate::driver::hooks::Label(label))
     }
 
@@ -157,7 +164,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
     pub fn before_retry<F, R: Repair>(
         self,
         repair: F,
-    ) -> Retry<'a, T, E, Op, HookSet<(H, BeforeRetry<F>), C, A>, S, K, U>
+    ) -> Retry<'a, T, E, Op, HookSet<(H, BeforeRetry<F>), C, A>, S, K, U, P>
     where
         F: FnMut(&E) -> Result<R, E>,
     {
@@ -168,11 +175,33 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
     pub fn fallback<F>(
         self,
         fallback: F,
-    ) -> Retry<'a, T, E, Op, HookSet<(H, Fallback<F>), C, A>, S, K, U>
+    ) -> Retry<'a, T, E, Op, HookSet<(H, Fallback<F>), C, A>, S, K, U, P>
     where
         F: FnMut(E) -> Result<T, E>,
     {
         self.with_hook(Fallback(fallback))
+    }
+
+    /// Retries a panic too, as a failure that has no error. Out of tries, the last panic goes on.
+    ///
+    /// A panic may leave what the closure borrows half changed. It cannot be caught beside
+    /// [`on`](Self::on), [`when`](Self::when) or a profile, or under `panic = "abort"`.
+    ///
+    /// # Panics
+    /// If `on` or `when` has been called. In the other order, that is a compile error.
+    #[cfg(feature = "std")]
+    #[track_caller]
+    pub fn catch_panics(
+        self,
+    ) -> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K, U, crate::panics::Caught>
+    where
+        P: crate::panics::AllowsCatching + crate::panics::Unwinds,
+    {
+        assert!(
+            self.overrides.on.is_none() && !self.overrides.has_when,
+            "a panic has no error for `on` or `when` to judge; remove that filter, or `catch_panics`"
+        );
+        rebuild!(self, |operation, hooks, timer, cancel_on| lookup: self.lookup)
     }
 
     /// Reads the classes and hint of an error whose type implements [`Classify`](trait@crate::Classify)
@@ -188,7 +217,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
 
     /// For an error that borrows. Its type cannot be looked up among those that are built in or
     /// registered, so its classes and text are read only if an option asks for them.
-    pub fn unclassified(self) -> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K, ()> {
+    pub fn unclassified(self) -> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K, (), P> {
         rebuild!(self, |operation, hooks, timer, cancel_on| lookup: ())
     }
 
@@ -247,7 +276,10 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
     }
 
     /// Stops when `future` ends, such as `token.cancelled()` of tokio-util's `CancellationToken`.
-    pub fn cancel_on<F: Future>(self, future: F) -> Retry<'a, T, E, Op, HookSet<H, C, A>, S, F, U>
+    pub fn cancel_on<F: Future>(
+        self,
+        future: F,
+    ) -> Retry<'a, T, E, Op, HookSet<H, C, A>, S, F, U, P>
     where
         A: GivesAborted<E>,
     {
@@ -271,7 +303,10 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
 
     /// Waits with `sleep`, which takes a `Duration` and blocks or returns a future, as the closure
     /// does.
-    pub fn sleep<F, R>(self, sleep: F) -> Retry<'a, T, E, Op, HookSet<H, C, A>, OwnTimer<F>, K, U>
+    pub fn sleep<F, R>(
+        self,
+        sleep: F,
+    ) -> Retry<'a, T, E, Op, HookSet<H, C, A>, OwnTimer<F>, K, U, P>
     where
         F: FnMut(Duration) -> R,
     {
@@ -288,19 +323,19 @@ impl<'a, T, E, Op, H, C, A, S, K, U> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K,
 }
 
 #[cfg(feature = "std")]
-impl<'a, T, E, F, H, S, K, U> Retry<'a, T, E, operation::Awaited<F>, H, S, K, U> {
+impl<'a, T, E, F, H, S, K, U, P> Retry<'a, T, E, operation::Awaited<F>, H, S, K, U, P> {
     /// Starts a second attempt beside one that has run for `delay`. Only for work that is safe to run
     /// twice at once.
     pub fn hedge(
         self,
         delay: impl Into<Option<Duration>>,
-    ) -> Retry<'a, T, E, operation::Awaited<F, Option<Duration>>, H, S, K, U> {
+    ) -> Retry<'a, T, E, operation::Awaited<F, Option<Duration>>, H, S, K, U, P> {
         let hedged = operation::Awaited(self.operation.0, delay.into());
         rebuild!(self, |hooks, timer, cancel_on, lookup| operation: hedged)
     }
 }
 
-impl<T, E, Op, H, S, K, U> fmt::Debug for Retry<'_, T, E, Op, H, S, K, U> {
+impl<T, E, Op, H, S, K, U, P> fmt::Debug for Retry<'_, T, E, Op, H, S, K, U, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let policy = self.settings.rules.get_policy();
         f.debug_struct("Retry").field("policy", &policy).finish_non_exhaustive()

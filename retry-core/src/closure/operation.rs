@@ -147,14 +147,28 @@ impl Policy {
 
 #[cfg(feature = "std")]
 mod of_profile {
+    use core::future::Pending;
+
     use super::{
         Attempt, Awaited, AwaitedWith, Blocking, Clock, Retry, Rules, SeesAttempt, type_name,
     };
     use crate::Profile;
-    use crate::driver::errors::{AbortedByFrom, ClassesByType};
+    use crate::driver::errors::{AbortedByFrom, ClassesByType, LookUp};
     use crate::driver::options::HookSet;
+    use crate::panics::Uncaught;
+    use crate::time::choice::BuiltInTimer;
 
-    type Profiled<'a, T, E, Op> = Retry<'a, T, E, Op, HookSet<(), ClassesByType, AbortedByFrom>>;
+    type Profiled<'a, T, E, Op> = Retry<
+        'a,
+        T,
+        E,
+        Op,
+        HookSet<(), ClassesByType, AbortedByFrom>,
+        BuiltInTimer,
+        Pending<()>,
+        LookUp,
+        Uncaught<true>,
+    >;
 
     /// The error needs classes or [`classify`](Retry::classify), and `From<Aborted>` or
     /// [`aborted`](Retry::aborted).

@@ -1,6 +1,7 @@
 //! The `run` methods: how an attempt starts for each sort of closure.
 
 use core::future::{Pending, pending, poll_fn};
+use core::marker::PhantomData;
 use core::ops::ControlFlow;
 use core::pin::{Pin, pin};
 use core::task::{Context, Poll, Waker};
@@ -19,16 +20,18 @@ use crate::driver::protocol::AnyRequest;
 use crate::driver::setup::Setup;
 use crate::driver::wait::{Maybe, Wait, cancelled, has_ended};
 use crate::engine::{Guards, Permit};
+use crate::panics::{Catching, Panics};
 use crate::time::alarm::Limited;
 use crate::time::blocking::block_with;
 use crate::time::choice::{AsyncTimer, BlockingTimer};
 use crate::waits::SmallBackoff;
 
-impl<T, E, F, H, C, A, S, K, U> Retry<'_, T, E, Blocking<F>, HookSet<H, C, A>, S, K, U>
+impl<T, E, F, H, C, A, S, K, U, P> Retry<'_, T, E, Blocking<F>, HookSet<H, C, A>, S, K, U, P>
 where
     F: Start<Output = Result<T, E>>,
     S: BlockingTimer,
     K: Future,
+    P: Panics,
 {
     /// Calls the closure until it succeeds or retrying ends.
     ///
@@ -50,7 +53,7 @@ where
             let wait = match driver.admit(&mut permit) {
                 Ok(Some(wait)) => wait,
                 admitted => {
-                    let ran = admitted.map(|_| operation.start(|| driver.attempt()));
+                    let ran = admitted.map(|_| P::run(|| operation.start(|| driver.attempt())));
                     driver.is_cancelled = has_ended_now(cancel_on.as_mut());
                     match driver.settle(ran, &mut permit) {
                         ControlFlow::Break(outcome) => return outcome,
@@ -67,7 +70,7 @@ where
 }
 
 /// An async closure and its timer.
-pub struct ClosureSource<F, D, S>(Awaited<F, D>, S, AnyRequest);
+pub struct ClosureSource<F, D, S, P>(Awaited<F, D>, S, AnyRequest, PhantomData<fn() -> P>);
 
 /// `()`, or the delay that `hedge` was given. Only the latter puts a second timer in the future.
 pub trait HedgeDelay<S: AsyncTimer> {
@@ -92,14 +95,15 @@ impl<S: AsyncTimer> HedgeDelay<S> for Option<Duration> {
     }
 }
 
-impl<T, E, F, D: HedgeDelay<S>, S: AsyncTimer> Source for ClosureSource<F, D, S>
+impl<T, E, F, D: HedgeDelay<S>, S: AsyncTimer, P: Panics> Source for ClosureSource<F, D, S, P>
 where
     F: Start<Output: Future<Output = Result<T, E>>>,
 {
     type Request = ();
     type Value = T;
     type Error = E;
-    type Future = F::Output;
+    type Panic = P::Panic;
+    type Future = Catching<F::Output, P>;
     type Sleep = S::Sleep;
     type Delay = D::Delay;
     type Protocol = AnyRequest;
@@ -110,12 +114,12 @@ where
     }
 
     #[inline]
-    fn start(&mut self, (): (), attempt: impl FnOnce() -> Attempt) -> F::Output {
-        self.0.0.start(attempt)
+    fn start(&mut self, (): (), attempt: impl FnOnce() -> Attempt) -> Self::Future {
+        Catching::start(|| self.0.0.start(attempt))
     }
 
     #[inline]
-    fn finish(&mut self, output: Result<T, E>) -> Result<T, E> {
+    fn finish(&mut self, output: Result<Result<T, E>, P::Panic>) -> Result<Result<T, E>, P::Panic> {
         output
     }
 
@@ -130,13 +134,14 @@ where
     }
 }
 
-impl<'a, T, E, F, D, H, C, A, S, K, U> IntoFuture
-    for Retry<'a, T, E, Awaited<F, D>, HookSet<H, C, A>, S, K, U>
+impl<'a, T, E, F, D, H, C, A, S, K, U, P> IntoFuture
+    for Retry<'a, T, E, Awaited<F, D>, HookSet<H, C, A>, S, K, U, P>
 where
     F: Start<Output: Future<Output = Result<T, E>>>,
     D: HedgeDelay<S>,
     S: AsyncTimer,
     K: Future,
+    P: Panics,
     H: Hooks<T, E, ()>,
     C: Hooks<T, E, ()>,
     A: Hooks<T, E, ()> + Aborter<E>,
@@ -144,7 +149,7 @@ where
 {
     type Output = Result<T, E>;
     type IntoFuture = RetryFuture<
-        ClosureSource<F, D, S>,
+        ClosureSource<F, D, S, P>,
         Setup<Guards<'a>, AllHooks<E, HookSet<H, C, A>, U>, SmallBackoff>,
         A::Previous,
         K,
@@ -153,16 +158,22 @@ where
     #[inline]
     fn into_future(self) -> Self::IntoFuture {
         let (setup, operation, timer, cancel_on) = self.into_parts(Backoff::small);
-        RetryFuture::new(ClosureSource(operation, timer, AnyRequest), setup, (), cancel_on)
+        RetryFuture::new(
+            ClosureSource(operation, timer, AnyRequest, PhantomData),
+            setup,
+            (),
+            cancel_on,
+        )
     }
 }
 
-impl<T, E, F, D, H, C, A, S, K, U> Retry<'_, T, E, Awaited<F, D>, HookSet<H, C, A>, S, K, U>
+impl<T, E, F, D, H, C, A, S, K, U, P> Retry<'_, T, E, Awaited<F, D>, HookSet<H, C, A>, S, K, U, P>
 where
     F: Start<Output: Future<Output = Result<T, E>>>,
     D: HedgeDelay<S>,
     S: AsyncTimer,
     K: Future,
+    P: Panics,
 {
     /// The future that calls the closure and awaits it, until it succeeds or retrying ends. `.await` on
     /// the builder does the same; this is for `spawn` and `select!`, which take a `Future`.
@@ -178,12 +189,13 @@ where
     }
 }
 
-impl<T, E, State: ?Sized, F, H, C, A, S, K, U>
-    Retry<'_, T, E, AwaitedWith<'_, State, F>, HookSet<H, C, A>, S, K, U>
+impl<T, E, State: ?Sized, F, H, C, A, S, K, U, P>
+    Retry<'_, T, E, AwaitedWith<'_, State, F>, HookSet<H, C, A>, S, K, U, P>
 where
     F: AsyncFnOnce(&mut State) -> Result<T, E> + Clone,
     S: AsyncTimer,
     K: Future,
+    P: Panics,
 {
     /// Awaits the closure, until it succeeds or retrying ends.
     ///
@@ -210,8 +222,8 @@ where
                         Ok(Some(wait)) => break 'attempt wait,
                         Ok(None) => {
                             let future = driver.time_limit().map(|limit| timer.sleep(limit));
-                            Limited { alarm: Maybe { future }, work: operation.clone()(state) }
-                                .await
+                            let work = Catching::<_, P>::start(|| operation.clone()(state));
+                            Limited { alarm: Maybe { future }, work }.await
                         }
                         Err(refused) => Err(refused),
                     };

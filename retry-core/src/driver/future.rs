@@ -15,6 +15,7 @@ use super::protocol::Protocol;
 use super::setup::Settings;
 use super::wait::{Maybe, Wait, has_ended};
 use crate::engine::{Failure, Permit};
+use crate::panics::Payload;
 use crate::report::{Obstacle, Text};
 use crate::time::alarm::Limited;
 use crate::{Aborted, Attempt, Classification, StopReason};
@@ -24,6 +25,8 @@ pub trait Source {
     type Request;
     type Value;
     type Error;
+    /// `Infallible`, unless panics are caught.
+    type Panic: Payload;
     type Future: Future;
     type Sleep: Future<Output = ()>;
     /// Ends when an attempt is slow enough to hedge.
@@ -34,7 +37,10 @@ pub trait Source {
 
     fn start(&mut self, request: Self::Request, attempt: impl FnOnce() -> Attempt) -> Self::Future;
 
-    fn finish(&mut self, output: <Self::Future as Future>::Output) -> Outcome<Self>;
+    fn finish(
+        &mut self,
+        output: <Self::Future as Future>::Output,
+    ) -> Result<Outcome<Self>, Self::Panic>;
 
     fn sleep(&mut self, wait: Duration) -> Self::Sleep;
 
@@ -269,8 +275,18 @@ where
         ran: Result<<S::Future as Future>::Output, Aborted>,
         attempts: Pin<&mut Running<S>>,
     ) -> Next<S> {
-        let (outcome, aborted) = match ran {
-            Ok(output) => (self.source.finish(output), None),
+        let (outcome, aborted) = match ran.map(|output| self.source.finish(output)) {
+            Ok(Ok(outcome)) => (outcome, None),
+            Ok(Err(panic)) => {
+                self.note_label();
+                let failure = attempts.merge_with_other_attempt(Failure::PLAIN);
+                let wait = self.driver.after_panic(panic, failure, &mut self.permit);
+                return if failure.is_beside_another {
+                    Next::OtherAttempt
+                } else {
+                    Next::Wait(wait)
+                };
+            }
             Err(aborted) => (Err(self.driver.error_for(aborted)), Some(aborted)),
         };
         let mut classes = Classification::default();

@@ -23,6 +23,7 @@ use hooks::{Hook, Hooks};
 use setup::Settings;
 
 use crate::engine::{Admitted, Call, Failure, Permit, Question, Rules, Scope, Verdict};
+use crate::panics::Payload;
 use crate::report::Text;
 use crate::{Aborted, Attempt, Classification, Decision, StopReason};
 
@@ -222,6 +223,21 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
         }
     }
 
+    /// Takes a caught panic to the wait before the next attempt. If there is to be none, the panic goes on.
+    #[cold]
+    pub(crate) fn after_panic(
+        &mut self,
+        panic: impl Payload,
+        failure: Failure,
+        permit: &mut Permit,
+    ) -> Duration {
+        self.fail(None, failure, panic.text(), permit).unwrap_or_else(|reason| {
+            let event = self.call.give_up_event(self.rules(), None, reason);
+            self.setup.run(&mut Hook::OnGiveUp(&event));
+            panic.resume()
+        })
+    }
+
     #[cold]
     pub(crate) fn give_up(&mut self, outcome: Result<T, E>, reason: StopReason) -> Result<T, E> {
         let event = self.call.give_up_event(self.rules(), outcome.as_ref().err(), reason);
@@ -238,11 +254,17 @@ impl<S: Settings + Hooks<T, E, ()>, T, E, M: KeepsError<E>> Driver<S, T, E, (), 
     #[inline]
     pub(crate) fn settle(
         &mut self,
-        ran: Result<Result<T, E>, Aborted>,
+        ran: Result<Result<Result<T, E>, impl Payload>, Aborted>,
         permit: &mut Permit,
     ) -> Next<T, E> {
-        let aborted = ran.as_ref().err().copied();
-        let outcome = ran.unwrap_or_else(|aborted| Err(self.error_for(aborted)));
+        let (outcome, aborted) = match ran {
+            Ok(Ok(outcome)) => (outcome, None),
+            Ok(Err(panic)) => {
+                self.note_label(&());
+                return ControlFlow::Continue(self.after_panic(panic, Failure::PLAIN, permit));
+            }
+            Err(aborted) => (Err(self.error_for(aborted)), Some(aborted)),
+        };
         let Some(failure) = self.examine(&outcome, Classification::default()) else {
             self.succeed(permit);
             return ControlFlow::Break(outcome);

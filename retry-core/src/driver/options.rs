@@ -19,6 +19,7 @@ pub struct Overrides {
     pub(crate) log: Option<LogLevel>,
     pub(crate) redaction: Option<Redaction>,
     pub(crate) times_success: bool,
+    pub(crate) has_when: bool,
     #[cfg(feature = "std")]
     pub(crate) token: Option<crate::CancelToken>,
 }
@@ -102,6 +103,7 @@ impl<E, H, C, A: Aborter<E>> Aborter<E> for HookSet<H, C, A> {
 /// | `closure` | `FnMut`, or `Fn` where concurrent requests share the hooks |
 /// | `value`, `error` | The type, then its name again in brackets if each method is to be generic over it |
 /// | `checked_error` | The error, if the methods are to check its traits; else `()` |
+/// | `panics` | What the builder does about panics |
 macro_rules! option_methods {
     (
         builder: [$($before:tt)*] [$($after:tt)*],
@@ -109,6 +111,7 @@ macro_rules! option_methods {
         value: $T:ty [$($any_value:ident)?],
         error: $E:ty [$($any_error:ident)?],
         checked_error: $Checked:ty,
+        panics: $Panics:ty,
     ) => {
         fn with_hook<New>(
             self,
@@ -130,6 +133,7 @@ macro_rules! option_methods {
         pub fn on<L>(mut self, classes: impl IntoIterator<Item = $crate::Class>) -> Self
         where
             C: $crate::driver::errors::GivesClasses<$Checked, L>,
+            $Panics: $crate::panics::AllowsFilter,
         {
             let classes = $crate::driver::checked::on(classes.into_iter().collect());
             self.overrides.on = Some(classes.and(self.overrides.on.unwrap_or_default()));
@@ -149,12 +153,14 @@ macro_rules! option_methods {
 
         /// Retries an error only if `test` is true of it.
         pub fn when<F $(, $any_error)?>(
-            self,
+            mut self,
             test: F,
         ) -> $($before)* $crate::driver::options::HookSet<(H, $crate::driver::hooks::When<F>), C, A> $($after)*
         where
             F: $Fn(&$E) -> bool,
+            $Panics: $crate::panics::AllowsFilter,
         {
+            self.overrides.has_when = true;
             self.with_hook($crate::driver::hooks::When(test))
         }
 

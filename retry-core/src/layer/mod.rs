@@ -142,6 +142,7 @@ impl<P, R, H, C, A> RetryLayer<Options<P, R, HookSet<H, C, A>>> {
         value: Response [Response],
         error: E [E],
         checked_error: (),
+        panics: crate::panics::Uncaught,
     }
 
     /// Tells a request from others in its events, as a URL or a tenant does. The secrets in its text are

@@ -1,5 +1,6 @@
 //! The service that a layer makes, and how each of its attempts starts.
 
+use core::convert::Infallible;
 use core::fmt;
 use core::task::{Context, Poll};
 use core::time::Duration;
@@ -10,7 +11,7 @@ use tower::Service;
 use super::Options;
 use super::shared_profile::SharedProfile;
 use crate::driver::errors::{Aborter, ByDisplay};
-use crate::driver::future::{RetryFuture, Source};
+use crate::driver::future::{Outcome, RetryFuture, Source};
 use crate::driver::hooks::{Hook, Shared, SharedHooks};
 use crate::driver::protocol::{AnyRequest, Protocol};
 use crate::driver::setup::{Settings, Setup};
@@ -111,6 +112,7 @@ where
     type Request = Request;
     type Value = S::Response;
     type Error = P::Error;
+    type Panic = Infallible;
     type Future = S::Future;
     type Sleep = Alarm;
     type Delay = Alarm;
@@ -127,8 +129,11 @@ where
     }
 
     #[inline]
-    fn finish(&mut self, output: Result<S::Response, S::Error>) -> Result<S::Response, P::Error> {
-        output.map_err(P::convert)
+    fn finish(
+        &mut self,
+        output: Result<S::Response, S::Error>,
+    ) -> Result<Outcome<Self>, Infallible> {
+        Ok(output.map_err(P::convert))
     }
 
     #[inline]

@@ -134,6 +134,7 @@ impl<H, C, A> RetryMiddleware<HookSet<H, C, A>> {
         value: Response [],
         error: Error [],
         checked_error: (),
+        panics: crate::panics::Uncaught,
     }
 
     /// Tells a request from others in its events, as its URL does. The secrets in its text are masked.

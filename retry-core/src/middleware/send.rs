@@ -1,6 +1,7 @@
 //! How each attempt of a request goes down the rest of the chain.
 
 use core::borrow::Borrow;
+use core::convert::Infallible;
 use core::time::Duration;
 use std::boxed::Box;
 
@@ -11,7 +12,7 @@ use reqwest_middleware::{Error, Middleware, Next};
 use super::redirects::{self, Redirects};
 use super::{Profiles, RetryMiddleware};
 use crate::driver::errors::{Aborter, ByDisplay, GivesAborted};
-use crate::driver::future::{RetryFuture, Source};
+use crate::driver::future::{Outcome, RetryFuture, Source};
 use crate::driver::hooks::{Hook, Shared, SharedHooks};
 use crate::driver::protocol::Protocol;
 use crate::driver::setup::Setup;
@@ -88,6 +89,7 @@ where
     type Request = Request;
     type Value = Response;
     type Error = Error;
+    type Panic = Infallible;
     type Future = Sending;
     type Sleep = Alarm;
     type Delay = Alarm;
@@ -101,7 +103,7 @@ where
         (self.send)(request, self.extensions.clone())
     }
 
-    fn finish(&mut self, sent: Sent) -> Result<Response, Error> {
+    fn finish(&mut self, sent: Sent) -> Result<Outcome<Self>, Infallible> {
         *self.extensions = sent.extensions;
         let urls = self.asked.as_deref().zip(sent.result.as_ref().ok().map(Response::url));
         let came_from_elsewhere = urls.is_some_and(|(asked, answered)| {
@@ -111,7 +113,7 @@ where
         if sent.was_redirected || came_from_elsewhere {
             self.rules.doubt = Some(Obstacle::MayHaveRun);
         }
-        sent.result
+        Ok(sent.result)
     }
 
     fn sleep(&mut self, wait: Duration) -> Alarm {

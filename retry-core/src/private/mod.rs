@@ -56,6 +56,9 @@ pub use crate::driver::attempts::Attempts;
 pub use crate::engine::{
     Call, Failed, Failure, Permit, Progress, Question, Rules, Scope, Stopwatch, Timing, Verdict,
 };
+pub use crate::panics::require_unwinding;
+#[cfg(feature = "std")]
+pub use crate::panics::with_std::{catch, catching, no_panic, panic_text, resume_if_panicked};
 #[cfg(feature = "std")]
 pub use crate::report::scrub::scrub;
 pub use crate::report::{Redaction, Text};

@@ -156,16 +156,16 @@ impl<T> Rank<1, T> {
     }
 }
 
-// A job may return any type too, and there `false` is a failure.
+// A job may return any type too, as may a function with `catch_panics`. There `false` is a failure.
 
 impl<R: Outcome> Rank<0, R> {
-    pub fn __split_job<'a>(&self, outcome: &'a R) -> Split<'a, R::Value, R::Error> {
+    pub fn __split_any<'a>(&self, outcome: &'a R) -> Split<'a, R::Value, R::Error> {
         outcome.split()
     }
 }
 
 impl<R> Rank<1, R> {
-    pub fn __split_job<'a>(&self, outcome: &'a R) -> Split<'a, R, Infallible> {
+    pub fn __split_any<'a>(&self, outcome: &'a R) -> Split<'a, R, Infallible> {
         Ok(outcome)
     }
 }

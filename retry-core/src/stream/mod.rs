@@ -155,6 +155,7 @@ impl<P, Cursor, Open, Advance, Opening, S, T, E, H, C, A: Aborter<E>>
         value: T [],
         error: E [],
         checked_error: (),
+        panics: crate::panics::Uncaught,
     }
 
     /// Tells this stream from others in its events, as a URL or a topic does. It is formatted only after

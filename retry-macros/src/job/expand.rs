@@ -259,7 +259,7 @@ fn ending(signature: &Signature, arguments: &[Argument], options: &JobOptions) -
     let output = signature.output.span();
     let split = match options.shared.needing_result().filter(|_| options.has_filters()) {
         Some(option) => code!(@option=> __retry::split_result(&__outcome)),
-        None => code!(@output=> __retry::probe(&__outcome).__split_job(&__outcome)),
+        None => code!(@output=> __retry::probe(&__outcome).__split_any(&__outcome)),
     };
     let made_from = (options.shared.timeout.is_some() && options.has_filters())
         .then(|| code!(.made_from(__aborted)));

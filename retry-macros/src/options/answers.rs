@@ -142,8 +142,9 @@ impl Options {
         let repair = value_of(&self.before_retry)?;
         let call = repair.call(&["__broken"], &code!(__retry::Result<_, _>));
         let span = self.needing_result()?;
-        let replace = code!(@span=> __outcome = __retry::with_error(__replacement););
-        let split = code!(@span=> __retry::split_result(&__outcome));
+        let replacement = self.as_outcome(code!(@span=> __retry::with_error(__replacement)));
+        let replace = code!(@span=> __outcome = #replacement;);
+        let split = self.split_outcome(span, |it| code!(@span=> __retry::split_result(#it)));
         let goes_on = code!(@repair.span()=> __retry::probe(&__repair).__goes_on(__repair));
         // `__error` is assigned on every path, so that it does not live across the hook's awaits.
         Some(code! {

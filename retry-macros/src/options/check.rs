@@ -38,7 +38,23 @@ impl Options {
         )?;
         self.check_last_try()?;
         self.check_take_back()?;
+        self.check_catch_panics()?;
         if self.hedge.is_some() { self.check_hedge() } else { Ok(()) }
+    }
+
+    fn check_catch_panics(&self) -> Result<()> {
+        let Some(span) = span_of(&self.catch_panics) else { return Ok(()) };
+        let filter = self.on.as_ref().map(|it| &it.key).or(self.when.as_ref().map(|it| &it.key));
+        if let Some(filter) = filter {
+            let message = format!(
+                "a panic has no error for `{filter}` to judge, and would be retried regardless; remove `catch_panics` or `{filter}` (`except` can still rule errors out)"
+            );
+            return Err(Error::new(span, message));
+        }
+        refuse(
+            self.profile.as_ref().map(|_| span),
+            "a `profile` chooses failures by class, and a panic has none; write `policy` and the guards in its place, or remove `catch_panics`",
+        )
     }
 
     fn check_last_try(&self) -> Result<()> {

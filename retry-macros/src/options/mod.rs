@@ -4,6 +4,7 @@ pub mod answers;
 mod check;
 pub mod filter;
 pub mod hook;
+mod outcome;
 pub mod rules;
 mod table;
 pub mod take_back;

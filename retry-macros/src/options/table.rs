@@ -113,6 +113,7 @@ options! {
     "classify" => classify: Hook = " = |error| …" [TakesError, BringsClass],
     "classify_ok" => classify_ok: Hook = " = |value| …" [JudgesValues, BringsClass],
     "until" => until: Hook = " = |value| …" [JudgesValues],
+    "catch_panics" => catch_panics: Flag = "" [],
     "decide" => decide: Hook = " = |error, attempt| …" [TakesError, NeedsProgress],
     "max_retry_after" => max_retry_after: DurationValue = " = \"5m\"" [Plain],
     "timeout" => timeout: DurationValue = " = \"2s\"" [Aborts, BringsClass, NeedsClock],

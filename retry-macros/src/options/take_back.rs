@@ -69,6 +69,7 @@ impl Options {
                 span_of(&self.classify_ok),
                 "a value that `classify_ok` rejects is no error; return an error from the body in its place",
             ),
+            (span_of(&self.catch_panics), "a panic returns no error; remove `catch_panics`"),
             (
                 keeps_error.map(|it| it.key.span()),
                 "this `aborted` would keep the error; remove its second parameter",

@@ -370,8 +370,8 @@ fn check_names(bindings: &[Binding<'_>], options: &Options) -> Result<()> {
     let kept = value_of(&options.keep).into_iter().flat_map(|keep| &keep.0);
     let taken_back =
         value_of(&options.take_back).map(|it| (&it.argument, "`take_back` names an argument"));
-    let mut named = kept.map(|name| (name, "`keep` lists arguments by name")).chain(taken_back);
-    let Some((unknown, rule)) = named.find(|(name, _)| !is_argument(name)) else { return Ok(()) };
+    let mut written = kept.map(|name| (name, "`keep` lists arguments by name")).chain(taken_back);
+    let Some((unknown, rule)) = written.find(|(name, _)| !is_argument(name)) else { return Ok(()) };
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let nearest = retry_grammar::suggest(&unknown.to_string(), &names, &[]);
     let advice = nearest.map_or(rule.to_owned(), |name| format!("did you mean `{name}`?"));

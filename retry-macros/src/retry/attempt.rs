@@ -69,6 +69,7 @@ impl Loop<'_> {
             let __outcome: #output = __retry::with_error(#error);
             __outcome
         });
+        let failed = options.as_outcome(failed);
         code! {
             #permit
             #ran
@@ -82,16 +83,33 @@ impl Loop<'_> {
 
     fn future(&self) -> TokenStream {
         let block = &self.body.attempt;
-        typed_async(&self.output.ty, &self.arguments.reborrows, block, block.span())
+        self.around_future(typed_async(
+            &self.output.ty,
+            &self.arguments.reborrows,
+            block,
+            block.span(),
+        ))
     }
 
-    pub(super) fn run(&self) -> TokenStream {
-        let (reborrows, output, block) =
-            (&self.arguments.reborrows, &self.output.ty, &self.body.attempt);
+    /// Adds what goes around each attempt's future.
+    pub(super) fn around_future(&self, future: TokenStream) -> TokenStream {
+        if self.options.catch_panics.is_some() { code!(__retry::catching(#future)) } else { future }
+    }
+
+    /// An expression for the `__outcome` of one attempt.
+    fn run(&self) -> TokenStream {
         if self.body.is_async {
             let future = self.future();
             return code!(#future.await);
         }
+        let call = self.call_body();
+        if self.options.catch_panics.is_some() { code!(__retry::catch(|| #call)) } else { call }
+    }
+
+    /// An expression that runs a sync body.
+    pub(super) fn call_body(&self) -> TokenStream {
+        let (reborrows, output, block) =
+            (&self.arguments.reborrows, &self.output.ty, &self.body.attempt);
         // With the body's span, rustc's errors name the variables that it captures.
         let closure = quote::quote_spanned!(block.span_open()=> || -> #output #block);
         code!({ #reborrows __retry::once(#closure) })

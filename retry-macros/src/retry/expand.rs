@@ -11,7 +11,7 @@ use super::output::Output;
 use crate::function::Function;
 use crate::options::hook::Hook;
 use crate::options::value::{BackoffValue, DurationValue, Place};
-use crate::options::{Fact, Options, value_of};
+use crate::options::{Fact, Options, span_of, value_of};
 use crate::tokens::code;
 
 pub(super) struct Loop<'a> {
@@ -75,9 +75,12 @@ pub fn statements(
     let require_places = places.filter_map(Place::require_not_const);
     let require_clock = options.key_with(Fact::NeedsClock);
     let require_clock = require_clock.map(|span| code!(@span=> __retry::require_clock(());));
+    let require_unwinding =
+        span_of(&options.catch_panics).map(|span| code!(@span=> __retry::require_unwinding(());));
     code! {
         use #krate::__private as __retry;
         #require_clock
+        #require_unwinding
         #(#require_places)*
         #rules
         #(let __delay = #delay;)*
@@ -123,7 +126,13 @@ impl Loop<'_> {
         let keep_error = value_of(&options.aborted).filter(|hook| hook.takes_two()).map(|_| {
             let (output, span) = (&self.output.ty, self.result_span());
             state.extend(code!(@span=> let mut __previous = __retry::previous::<#output>();));
-            code!(@span=> __previous.keep(__retry::error_of(__outcome).ok(), __aborted);)
+            let keep =
+                code!(@span=> __previous.keep(__retry::error_of(__outcome).ok(), __aborted););
+            if options.catch_panics.is_some() {
+                code!(if let __retry::Ok(__outcome) = __outcome { #keep })
+            } else {
+                keep
+            }
         });
         let take_back = self.take_back();
         code! {
@@ -159,7 +168,8 @@ impl Loop<'_> {
         let on_success = value_of(&options.on_success).map(Hook::notify);
         let on_success =
             on_success.map(|call| code!({ let __event = &__call.success_event(#rules); #call; }));
-        let mut on_value = code!({ #drop_other #tell_engine; #on_success return __outcome; });
+        let output = options.output(Span::call_site());
+        let mut on_value = code!({ #drop_other #tell_engine; #on_success return #output; });
         if let Some(until) = value_of(&options.until) {
             let is_good = until.call(&["__value"], &code!(::core::primitive::bool));
             on_value = code!(if #is_good #on_value else { __retry::None });
@@ -173,12 +183,17 @@ impl Loop<'_> {
                 if __classed.is_some() { __retry::None } else { #on_value }
             });
         }
-        let split = if options.has(Fact::JudgesValues) && options.needing_result().is_none() {
-            code!(__retry::probe(&__outcome).__split(&__outcome))
-        } else {
-            let split = self.split();
-            code!(@self.result_span()=> #split(&__outcome))
-        };
+        let takes_any_type = options.needing_result().is_none();
+        let split = options.split_outcome(self.result_span(), |output| {
+            if takes_any_type && options.has(Fact::JudgesValues) {
+                code!(__retry::probe(#output).__split(#output))
+            } else if takes_any_type && options.catch_panics.is_some() {
+                code!(__retry::probe(#output).__split_any(#output))
+            } else {
+                let split = self.split();
+                code!(@self.result_span()=> #split(#output))
+            }
+        });
         code! {
             #declare
             let __error = match #split { __retry::Ok(__value) => #on_value, __retry::Err(__error) => __error };

@@ -27,8 +27,12 @@ impl Loop<'_> {
             failure = code!(__attempts.as_mut().merge_with_other_attempt(#failure));
             drop_other = Some(code!(__attempts.as_mut().abandon();));
         }
-        let verdict = options
-            .verdict(rules, &code!(__error.map_or(__retry::Text::None, __probe.__printer())));
+        let without_error = match options.catch_panics {
+            Some(_) => code!(__retry::panic_text(&__outcome)),
+            None => code!(__retry::Text::None),
+        };
+        let verdict =
+            options.verdict(rules, &code!(__error.map_or(#without_error, __probe.__printer())));
         let last = self.last_result();
         let on_give_up = value_of(&options.on_give_up)
             .map(Hook::notify)
@@ -67,9 +71,10 @@ impl Loop<'_> {
 
     /// What a call that has failed for good returns.
     fn last_result(&self) -> TokenStream {
-        value_of(&self.options.fallback).map_or(code!(__outcome), |fallback| {
+        let output = self.options.output(self.result_span());
+        value_of(&self.options.fallback).map_or(output.clone(), |fallback| {
             let replacement = fallback.call(&["__error"], &self.output.ty);
-            let error_of = code!(@self.result_span()=> __retry::error_of(__outcome));
+            let error_of = code!(@self.result_span()=> __retry::error_of(#output));
             code!(match #error_of {
                 __retry::Ok(__error) => #replacement,
                 __retry::Err(__rejected) => __rejected,

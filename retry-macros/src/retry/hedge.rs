@@ -51,7 +51,8 @@ impl Loop<'_> {
     pub(super) fn hedged_attempt(&self) -> TokenStream {
         let (options, rules, block) = (self.options, &self.rules, &self.body.attempt);
         let statements = typed_statements(&self.output.ty, &TokenStream::new(), block);
-        let mut future = quote::quote_spanned!(block.span()=> async move { #statements });
+        let mut future =
+            self.around_future(quote::quote_spanned!(block.span()=> async move { #statements }));
         let mut refuse = None;
         if options.aborting().is_some() {
             future = self.limited(&future);

@@ -29,7 +29,7 @@ impl Loop<'_> {
         let body = if arguments.reborrows.is_empty() {
             quote::quote_spanned!(block.span_open()=> move || -> #output #block)
         } else {
-            let run = self.run();
+            let run = self.call_body();
             code!(move || #run)
         };
         let sleep = options.sleep.as_ref().map_or(code!(__retry::block), |_| {

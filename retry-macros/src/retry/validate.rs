@@ -25,17 +25,17 @@ pub fn check(function: &Function, body: &Body, options: &Options) -> Result<()> 
 
 fn check_output(function: &Function, body: &Body, options: &Options) -> Result<()> {
     let signature = &function.signature;
-    let cannot_fail = "this function cannot fail, so there is nothing to retry; return a `Result`, an `Option` or a `bool` (a panic is never retried)";
+    let cannot_fail = "this function cannot fail, so there is nothing to retry; return a `Result`, an `Option` or a `bool` (to retry a panic, add `catch_panics`)";
+    let takes_any_type = options.has(Fact::JudgesValues) || options.catch_panics.is_some();
     let Some(output) = output::declared(signature) else {
-        return if options.has(Fact::JudgesValues) {
+        return if takes_any_type {
             Ok(())
         } else {
             Err(Error::new(signature.ident.span(), cannot_fail))
         };
     };
     let is_unit = matches!(bare_type(output), Type::Tuple(tuple) if tuple.elems.is_empty());
-    if matches!(bare_type(output), Type::Never(_)) || (is_unit && !options.has(Fact::JudgesValues))
-    {
+    if matches!(bare_type(output), Type::Never(_)) || (is_unit && !takes_any_type) {
         return Err(Error::new_spanned(output, cannot_fail));
     }
     if !body.is_async && output::is_future(output) {
