@@ -37,7 +37,7 @@
 //! | `eyre` | | The same for eyre's `.wrap_err(…)` |
 //! | `wasm-js` | | JavaScript's clock, timer and randomness, on `wasm32-unknown-unknown` |
 //! | `serde` | | [`Profile`], [`Policy`] and [`Backoff`] in configuration files |
-//! | `metrics-025` | | Counts of retries, give-ups, waits and hedges, through the `metrics` facade |
+//! | `metrics-024`, `metrics-025` | | Retries, give-ups, waits, hedges and open breakers, through the `metrics` facade 0.24 or 0.25 |
 //! | `stream` | | `RetryStream`, which reopens a stream where it failed |
 //! | `reqwest-middleware-05` | | `RetryMiddleware`, for a reqwest client; turns on `reqwest-013` |
 //! | `test-util` | | The `test` module, which records waits instead of sleeping |

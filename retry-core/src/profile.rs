@@ -68,7 +68,7 @@ use crate::{Backoff, Breaker, Budget, Class, Policy, Throttle};
 /// ```
 #[must_use]
 pub struct Profile {
-    /// Those of an async call.
+    /// Those of an async call. Each way to retry gives them its own site.
     pub(crate) rules: Rules<Backoff>,
     budget: Option<Budget>,
     breaker: Option<Breaker>,
@@ -78,7 +78,7 @@ pub struct Profile {
 impl Profile {
     /// The default [`Policy`], for every error, with no timeout and no guards.
     pub const fn new() -> Self {
-        let rules = Rules::new("unnamed", Clock::Async, Policy::new());
+        let rules = Rules::new("", Clock::Async, Policy::new());
         Self { rules, budget: None, breaker: None, throttle: None }
     }
 

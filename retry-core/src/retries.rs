@@ -5,7 +5,7 @@ use crate::classify::hint::Hint;
 use crate::driver::Driver;
 use crate::driver::setup::{HasGuards, Setup};
 use crate::engine::{Failure, Guards, Permit, Rules};
-use crate::report::Text;
+use crate::report::{Counted, Text, take_waiting};
 use crate::time::Clock;
 use crate::time::Span;
 use crate::{Attempt, Backoff, Policy, StopReason};
@@ -55,6 +55,8 @@ pub struct Retries<P = Bare> {
     stopped: Option<StopReason>,
     /// A call has succeeded, and the time until the next begins counts against no deadline.
     is_idle: bool,
+    /// It is taken to wait from a verdict until it is next told anything.
+    waiting: Counted,
 }
 
 /// In place of a profile.
@@ -91,7 +93,13 @@ impl<P: HasGuards> Retries<P> {
     fn start(guards: P, rules: &Rules<Backoff>) -> Self {
         let mut driver = Driver::new(Setup::new(*rules, guards, ()));
         driver.restart();
-        Self { driver, permit: Permit::new(), stopped: None, is_idle: false }
+        Self {
+            driver,
+            permit: Permit::new(),
+            stopped: None,
+            is_idle: false,
+            waiting: Counted::NOTHING,
+        }
     }
 
     /// The longest hint that is obeyed, as in [`Profile`](crate::Profile::max_retry_after).
@@ -110,6 +118,7 @@ impl<P: HasGuards> Retries<P> {
     pub fn reset(&mut self) {
         self.driver.restart();
         (self.permit, self.stopped, self.is_idle) = (Permit::new(), None, false);
+        self.waiting = Counted::NOTHING;
     }
 
     fn fail(&mut self, failure: Failure, error: Text<'_>) -> Result<Duration, StopReason> {
@@ -121,7 +130,7 @@ impl<P: HasGuards> Retries<P> {
         }
         // The loop's owner keeps the error, so the driver gets only its text.
         let verdict = self.driver.fail(None, failure, error, &mut self.permit);
-        self.stopped = verdict.err();
+        (self.stopped, self.waiting) = (verdict.err(), take_waiting());
         verdict
     }
 }
@@ -130,16 +139,18 @@ impl<P: HasGuards> Retries<P> {
 mod with_profile {
     use core::borrow::Borrow;
 
-    use super::{Duration, Failure, Retries, StopReason, Text, fmt};
+    use super::{Counted, Duration, Failure, Retries, StopReason, Text, fmt};
     use crate::classify::classification::HasClasses;
+    use crate::report::Site;
     use crate::{Aborted, Profile};
 
     impl<P: Borrow<Profile>> Retries<P> {
         /// Begins a call under a `Profile`, an `Arc` of one or a reference. The deadline counts from now.
         ///
         /// The timeout is yours to apply: see [`Attempt::time_limit`](crate::Attempt::time_limit).
+        #[track_caller]
         pub fn new(profile: P) -> Self {
-            let rules = profile.borrow().rules;
+            let rules = profile.borrow().rules.at(Site::caller());
             Self::start(profile, &rules)
         }
 
@@ -161,6 +172,7 @@ mod with_profile {
             if self.is_idle || self.stopped.is_some() {
                 self.reset();
             }
+            self.waiting = Counted::NOTHING;
             self.driver.admit(&mut self.permit).inspect_err(|refusal| {
                 let _ = self.fail(Failure::PLAIN.made_from(Some(*refusal)), Text::Display(refusal));
             })
@@ -194,7 +206,7 @@ impl Clone for Retries {
     fn clone(&self) -> Self {
         let mut driver = Driver::new(self.driver.setup.clone());
         driver.call = self.driver.call;
-        Self { driver, permit: Permit::new(), ..*self }
+        Self { driver, permit: Permit::new(), waiting: Counted::NOTHING, ..*self }
     }
 }
 

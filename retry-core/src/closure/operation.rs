@@ -1,10 +1,9 @@
 //! The sorts of closure, and the methods of `Policy` and `Profile` that take them.
 
-use core::any::type_name;
-
 use super::Retry;
 use crate::driver::errors::{ClassesIfNeeded, FromIfNeeded};
 use crate::engine::{Guards, Rules};
+use crate::report::Site;
 use crate::time::Clock;
 use crate::{Attempt, Policy};
 
@@ -49,11 +48,12 @@ impl<S: ?Sized, F> IsAsync for AwaitedWith<'_, S, F> {}
 
 impl Policy {
     /// Retries a blocking closure. See [`Retry`].
+    #[track_caller]
     pub fn retry<'a, T, E, F>(&self, operation: F) -> Retry<'a, T, E, Blocking<F>>
     where
         F: FnMut() -> Result<T, E>,
     {
-        self.begin(type_name::<F>(), Clock::Blocking, Blocking(operation))
+        self.begin(Site::of::<F>(), Clock::Blocking, Blocking(operation))
     }
 
     /// Retries a closure that returns a future. See [`Retry`].
@@ -73,12 +73,13 @@ impl Policy {
     /// # assert!(page.is_ok());
     /// # });
     /// ```
+    #[track_caller]
     pub fn retry_async<'a, T, E, F, Fut>(&self, operation: F) -> Retry<'a, T, E, Awaited<F>>
     where
         F: FnMut() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        self.begin(type_name::<F>(), Clock::Async, Awaited(operation, ()))
+        self.begin(Site::of::<F>(), Clock::Async, Awaited(operation, ()))
     }
 
     /// Retries an async closure that needs `state` mutably, such as a connection. The future stays `Send`.
@@ -94,6 +95,7 @@ impl Policy {
     /// # assert!(answer.is_ok());
     /// # });
     /// ```
+    #[track_caller]
     pub fn retry_async_with<'a, 's, T, E, S: ?Sized, F>(
         &self,
         state: &'s mut S,
@@ -102,10 +104,11 @@ impl Policy {
     where
         F: AsyncFnOnce(&mut S) -> Result<T, E> + Clone,
     {
-        self.begin(type_name::<F>(), Clock::Async, AwaitedWith(state, operation))
+        self.begin(Site::of::<F>(), Clock::Async, AwaitedWith(state, operation))
     }
 
     /// As [`retry`](Self::retry), for a closure that takes the [`Attempt`].
+    #[track_caller]
     pub fn retry_with_attempt<'a, T, E, F>(
         &self,
         operation: F,
@@ -113,10 +116,11 @@ impl Policy {
     where
         F: FnMut(Attempt) -> Result<T, E>,
     {
-        self.begin(type_name::<F>(), Clock::Blocking, Blocking(SeesAttempt(operation)))
+        self.begin(Site::of::<F>(), Clock::Blocking, Blocking(SeesAttempt(operation)))
     }
 
     /// As [`retry_async`](Self::retry_async), for a closure that takes the [`Attempt`].
+    #[track_caller]
     pub fn retry_async_with_attempt<'a, T, E, F, Fut>(
         &self,
         operation: F,
@@ -125,19 +129,14 @@ impl Policy {
         F: FnMut(Attempt) -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        self.begin(type_name::<F>(), Clock::Async, Awaited(SeesAttempt(operation), ()))
+        self.begin(Site::of::<F>(), Clock::Async, Awaited(SeesAttempt(operation), ()))
     }
 
     #[inline]
-    fn begin<'a, T, E, Op>(
-        &self,
-        name: &'static str,
-        clock: Clock,
-        operation: Op,
-    ) -> Retry<'a, T, E, Op> {
+    fn begin<'a, T, E, Op>(&self, site: Site, clock: Clock, operation: Op) -> Retry<'a, T, E, Op> {
         Retry::new(
             operation,
-            &Rules::new(name, clock, *self),
+            &Rules::new("", clock, *self).at(site),
             Guards::default(),
             ClassesIfNeeded(None),
             FromIfNeeded(None),
@@ -149,9 +148,7 @@ impl Policy {
 mod of_profile {
     use core::future::Pending;
 
-    use super::{
-        Attempt, Awaited, AwaitedWith, Blocking, Clock, Retry, Rules, SeesAttempt, type_name,
-    };
+    use super::{Attempt, Awaited, AwaitedWith, Blocking, Clock, Retry, Rules, SeesAttempt, Site};
     use crate::Profile;
     use crate::driver::errors::{AbortedByFrom, ClassesByType, LookUp};
     use crate::driver::options::HookSet;
@@ -174,23 +171,26 @@ mod of_profile {
     /// [`aborted`](Retry::aborted).
     impl Profile {
         /// As [`Policy::retry`](crate::Policy::retry), with every part of the profile in force.
+        #[track_caller]
         pub fn retry<T, E, F>(&self, operation: F) -> Profiled<'_, T, E, Blocking<F>>
         where
             F: FnMut() -> Result<T, E>,
         {
-            self.begin(type_name::<F>(), Clock::Blocking, Blocking(operation))
+            self.begin(Site::of::<F>(), Clock::Blocking, Blocking(operation))
         }
 
         /// As [`Policy::retry_async`](crate::Policy::retry_async), with every part in force.
+        #[track_caller]
         pub fn retry_async<T, E, F, Fut>(&self, operation: F) -> Profiled<'_, T, E, Awaited<F>>
         where
             F: FnMut() -> Fut,
             Fut: Future<Output = Result<T, E>>,
         {
-            self.begin(type_name::<F>(), Clock::Async, Awaited(operation, ()))
+            self.begin(Site::of::<F>(), Clock::Async, Awaited(operation, ()))
         }
 
         /// As [`Policy::retry_async_with`](crate::Policy::retry_async_with), with every part in force.
+        #[track_caller]
         pub fn retry_async_with<'s, T, E, S: ?Sized, F>(
             &self,
             state: &'s mut S,
@@ -199,10 +199,11 @@ mod of_profile {
         where
             F: AsyncFnOnce(&mut S) -> Result<T, E> + Clone,
         {
-            self.begin(type_name::<F>(), Clock::Async, AwaitedWith(state, operation))
+            self.begin(Site::of::<F>(), Clock::Async, AwaitedWith(state, operation))
         }
 
         /// As [`retry`](Self::retry), for a closure that takes the [`Attempt`], and so can apply the timeout.
+        #[track_caller]
         pub fn retry_with_attempt<T, E, F>(
             &self,
             operation: F,
@@ -210,10 +211,11 @@ mod of_profile {
         where
             F: FnMut(Attempt) -> Result<T, E>,
         {
-            self.begin(type_name::<F>(), Clock::Blocking, Blocking(SeesAttempt(operation)))
+            self.begin(Site::of::<F>(), Clock::Blocking, Blocking(SeesAttempt(operation)))
         }
 
         /// As [`retry_async`](Self::retry_async), for a closure that takes the [`Attempt`].
+        #[track_caller]
         pub fn retry_async_with_attempt<T, E, F, Fut>(
             &self,
             operation: F,
@@ -222,17 +224,17 @@ mod of_profile {
             F: FnMut(Attempt) -> Fut,
             Fut: Future<Output = Result<T, E>>,
         {
-            self.begin(type_name::<F>(), Clock::Async, Awaited(SeesAttempt(operation), ()))
+            self.begin(Site::of::<F>(), Clock::Async, Awaited(SeesAttempt(operation), ()))
         }
 
         #[inline]
         fn begin<T, E, Op>(
             &self,
-            name: &'static str,
+            site: Site,
             clock: Clock,
             operation: Op,
         ) -> Profiled<'_, T, E, Op> {
-            let rules = Rules { function: name, clock, ..self.rules };
+            let rules = Rules { site, clock, ..self.rules };
             Retry::new(operation, &rules, self.guards(), ClassesByType, AbortedByFrom)
         }
     }

@@ -22,6 +22,10 @@ use crate::{Aborted, Attempt, Classification, StopReason};
 
 /// How an attempt starts, which is all that differs between closures, the layer and the middleware.
 pub trait Source {
+    /// Whether its events name the server of a request.
+    #[cfg(feature = "std")]
+    const HAS_ORIGIN: bool = false;
+
     type Request;
     type Value;
     type Error;
@@ -299,6 +303,10 @@ where
             classes = self.source.protocol().classify(value);
         }
         let Some(failure) = self.driver.examine(&outcome, classes) else {
+            #[cfg(feature = "std")]
+            if S::HAS_ORIGIN && self.permit.is_probe() {
+                self.note_label();
+            }
             attempts.succeeded(self.driver.rules());
             self.driver.succeed(&mut self.permit);
             return Next::End(outcome);

@@ -20,7 +20,7 @@ pub enum Hook<'a, 'e, T, E, Q> {
     /// Changes the request for the attempt that follows this outcome.
     Amend(&'a mut Q, &'a Result<T, E>),
     #[cfg(feature = "std")]
-    Label(&'a Q, &'a mut Option<std::string::String>),
+    Label(&'a Q, &'a mut crate::report::LabelTexts),
     ClassifyOk(&'a T, &'a mut Classification),
     Until(&'a T, &'a mut bool),
     When(&'a E, &'a mut bool),
@@ -165,7 +165,7 @@ pub struct Label<D>(pub(crate) D);
 
 #[cfg(feature = "std")]
 answers!([D] Label<D> where [D: core::fmt::Display],
-    |Self(text), Hook::Label(_, label)| **label = Some(std::string::ToString::to_string(text)));
+    |Self(text), Hook::Label(_, labels)| labels.label = Some(std::string::ToString::to_string(text)));
 
 /// Copies a request by `Clone`. A closure's is `()`.
 #[derive(Clone, Copy, Debug)]

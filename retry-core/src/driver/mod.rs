@@ -24,6 +24,8 @@ use setup::Settings;
 
 use crate::engine::{Admitted, Call, Failure, Permit, Question, Rules, Scope, Verdict};
 use crate::panics::Payload;
+#[cfg(feature = "std")]
+use crate::report::LabelTexts;
 use crate::report::Text;
 use crate::{Aborted, Attempt, Classification, Decision, StopReason};
 
@@ -37,9 +39,9 @@ pub struct Driver<S, T, E, Q = (), M = ()> {
     pub(crate) setup: S,
     pub(crate) call: Call,
     pub(crate) previous: M,
+    /// Boxed, as every future has the pointer and few the text.
     #[cfg(feature = "std")]
-    #[expect(clippy::box_collection, reason = "every future has the pointer, and few the text")]
-    label: Option<std::boxed::Box<std::string::String>>,
+    label: Option<std::boxed::Box<LabelTexts>>,
     /// Something other than the token has cancelled the call.
     pub(crate) is_cancelled: bool,
     types: PhantomData<fn(&T, &E, &Q)>,
@@ -68,7 +70,7 @@ macro_rules! scope {
         Scope {
             is_cancelled: scope.is_cancelled || $driver.is_cancelled,
             #[cfg(feature = "std")]
-            label: $driver.label.as_ref().map(|label| label as _),
+            label: $driver.label.as_deref().map(|label| label as _),
             ..scope
         }
     }};
@@ -154,9 +156,9 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
     pub(crate) fn note_label(&mut self, request: &Q) {
         #[cfg(feature = "std")]
         if self.label.is_none() {
-            let mut label = None;
-            self.setup.run(&mut Hook::Label(request, &mut label));
-            self.label = label.map(Into::into);
+            let mut labels = LabelTexts::default();
+            self.setup.run(&mut Hook::Label(request, &mut labels));
+            self.label = (labels.label.is_some() || labels.origin.is_some()).then(|| labels.into());
         }
     }
 

@@ -7,6 +7,7 @@ use core::time::Duration;
 use pin_project_lite::pin_project;
 
 use super::setup::Settings;
+use crate::report::{Counted, take_waiting};
 use crate::time::needs_timer;
 use crate::time::timer::Timer;
 
@@ -58,6 +59,7 @@ pin_project! {
         // A wait that needs no timer yields once instead.
         yields: Maybe<Timer>,
         cancelled: Maybe<Cancelled>,
+        counted: Counted,
     }
 }
 
@@ -70,13 +72,13 @@ impl<S> Wait<S> {
     ) -> Self {
         let sleep = needs_timer(wait).then(|| sleep(wait));
         let yields = Maybe { future: sleep.is_none().then_some(Timer::Yield) };
-        Self { yields, ..Self::until(sleep, settings) }
+        Self { yields, counted: take_waiting(), ..Self::until(sleep, settings) }
     }
 
     /// With no `sleep`, only the token ends it.
     pub(crate) fn until(sleep: Option<S>, settings: &impl Settings) -> Self {
         let (sleep, yields) = (Maybe { future: sleep }, Maybe { future: None });
-        Self { sleep, yields, cancelled: cancelled(settings) }
+        Self { sleep, yields, cancelled: cancelled(settings), counted: Counted::NOTHING }
     }
 }
 

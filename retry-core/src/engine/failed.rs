@@ -106,6 +106,9 @@ impl<M: Memory, T: Timing> Call<M, T> {
                 }
                 Phase::Wait => {
                     self.timing.count_wait(failed.verdict.unwrap_or_default());
+                    if failed.will_retry() {
+                        report::will_wait(rules);
+                    }
                     return Question::Done(failed.verdict);
                 }
             };
@@ -212,7 +215,7 @@ impl Failed {
     }
 
     #[cfg_attr(not(feature = "std"), allow(unused_variables))]
-    fn tell_guards(&mut self, Scope { rules, guards, .. }: Scope<'_>, permit: &mut Permit) {
+    fn tell_guards(&mut self, Scope { rules, guards, label, .. }: Scope<'_>, permit: &mut Permit) {
         let failure = self.failure;
         let counts = failure.is_retryable() && !failure.is_postponed();
         #[cfg(target_has_atomic = "32")]
@@ -223,7 +226,7 @@ impl Failed {
         if let Some((breaker, ticket)) = guards.breaker.zip(permit.ticket.take()) {
             // A transient error that the filters reject says nothing of the service, either way.
             let shows_health = !failure.is_retryable() && failure.is_an_answer();
-            if (counts || shows_health) && breaker.record(ticket, counts, rules) {
+            if (counts || shows_health) && breaker.record(ticket, counts, rules, label) {
                 self.stop(StopReason::CircuitOpen);
             }
         }
@@ -250,6 +253,7 @@ impl Failed {
             classes: failure.classes,
             error,
             is_beside_another: failure.is_beside_another,
+            ran: failure.ran,
             obstacle: failure.obstacle.filter(|_| is_turned_down && failure.is_retryable()),
             is_unknown_type: is_turned_down
                 && failure.is_unknown_type

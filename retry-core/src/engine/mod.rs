@@ -106,7 +106,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
         }
         #[cfg(feature = "std")]
         if let Some(breaker) = guards.breaker {
-            permit.ticket.take().map(|ticket| breaker.record(ticket, false, rules));
+            permit.ticket.take().map(|ticket| breaker.record(ticket, false, rules, label));
         }
         #[cfg(feature = "std")]
         if let Some(throttle) = guards.throttle {

@@ -4,7 +4,7 @@ use retry_grammar::Tries;
 
 use super::Verdict;
 use crate::classify::ClassFilter;
-use crate::report::Redaction;
+use crate::report::{Redaction, Site};
 use crate::time::{Clock, Span};
 use crate::waits::Waits;
 use crate::{Backoff, Class, LogLevel, Policy, StopReason};
@@ -21,9 +21,8 @@ const MAX_RETRY_AFTER_FOREVER: Duration = Duration::from_secs(3600);
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Rules<B: ?Sized = dyn Waits> {
-    /// The path of the function or closure. A call with an empty one sends no events.
-    pub(crate) function: &'static str,
-    /// Stands for `function` in events and metrics.
+    pub(crate) site: Site,
+    /// Stands for the site in metrics, and beside it in events.
     pub(crate) name: Option<&'static str>,
     pub(crate) clock: Clock,
     pub(crate) tries: Option<Tries>,
@@ -46,10 +45,11 @@ pub struct Rules<B: ?Sized = dyn Waits> {
 }
 
 impl Rules<Backoff> {
+    /// A call whose `function` is empty sends no events.
     #[inline]
     pub const fn new(function: &'static str, clock: Clock, policy: Policy) -> Self {
         Self {
-            function,
+            site: Site::Function(function),
             name: None,
             clock,
             tries: policy.tries,
@@ -69,12 +69,11 @@ impl Rules<Backoff> {
         }
     }
 
-    /// Takes all but the function, the clock and the policy from `profile`.
+    /// Takes all but the site, the clock and the policy from `profile`.
     #[cfg(feature = "std")]
     #[inline]
     pub fn like(self, profile: &crate::Profile) -> Self {
-        Self { function: self.function, clock: self.clock, ..profile.rules }
-            .policy(self.get_policy())
+        Self { site: self.site, clock: self.clock, ..profile.rules }.policy(self.get_policy())
     }
 
     #[inline]
@@ -146,11 +145,16 @@ impl Rules<Backoff> {
         self
     }
 
+    #[inline]
+    pub(crate) const fn at(self, site: Site) -> Self {
+        Self { site, ..self }
+    }
+
     /// The same rules, with the back-off in another form.
     #[inline]
     pub(crate) fn map_backoff<B>(self, convert: impl FnOnce(Backoff) -> B) -> Rules<B> {
         Rules {
-            function: self.function,
+            site: self.site,
             name: self.name,
             clock: self.clock,
             tries: self.tries,

@@ -6,7 +6,7 @@ use core::mem::ManuallyDrop;
 use super::Rules;
 #[cfg(feature = "std")]
 use crate::guard::{breaker, throttle};
-use crate::report::Label;
+use crate::report::{Label, Labels};
 
 /// The guards that a call shares with others.
 #[derive(Clone, Copy, Default)]
@@ -72,7 +72,7 @@ impl<'a> Scope<'a> {
     }
 
     #[inline]
-    pub fn label(self, label: &'a dyn core::fmt::Display) -> Self {
+    pub fn label(self, label: &'a dyn Labels) -> Self {
         Self { label: Some(label), ..self }
     }
 }
@@ -91,6 +91,13 @@ impl Permit {
     #[inline]
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Whether the attempt is a breaker's probe, whose success is an event.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(crate) fn is_probe(&self) -> bool {
+        self.ticket.as_ref().is_some_and(breaker::Ticket::is_probe)
     }
 
     /// For a call that has no breaker and no throttle, and so is lent nothing. As it is never dropped,

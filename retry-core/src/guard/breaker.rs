@@ -1,11 +1,11 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use super::lock;
 use super::meter::{Meter, Timeline};
 use crate::engine::Rules;
-use crate::report;
+use crate::report::{self, BreakerChange, Counted, Label};
 use crate::time::{Clock, Moment};
 
 const DEFAULT_OPEN_FOR: Duration = Duration::from_secs(10);
@@ -72,6 +72,14 @@ struct Circuit {
     opened: Option<(Moment, Clock)>,
     /// When the latest probe began. It is alive while that probe's ticket is.
     probe: Weak<Moment>,
+    /// Its count in the gauge of its state, unless it is closed.
+    counted: Counted,
+}
+
+impl Circuit {
+    const fn new(opened: Option<(Moment, Clock)>) -> Self {
+        Self { opened, probe: Weak::new(), counted: Counted::NOTHING }
+    }
 }
 
 /// Leave to run one attempt. It borrows nothing, so the body may use the breaker's owner freely.
@@ -79,6 +87,13 @@ struct Circuit {
 pub(crate) struct Ticket {
     generation: u32,
     probe: Option<Arc<Moment>>,
+}
+
+impl Ticket {
+    #[inline]
+    pub(crate) fn is_probe(&self) -> bool {
+        self.probe.is_some()
+    }
 }
 
 impl Breaker {
@@ -93,7 +108,7 @@ impl Breaker {
             calls: Meter::new(),
             failures: Meter::new(),
             generation: AtomicU32::new(0),
-            circuit: Mutex::new(Circuit { opened: None, probe: Weak::new() }),
+            circuit: Mutex::new(Circuit::new(None)),
         }
     }
 
@@ -135,6 +150,11 @@ impl Breaker {
         self.state_of(&lock(&self.circuit))
     }
 
+    /// Closes it and forgets its failures, for an operator who knows that the service is back.
+    pub fn reset(&self) {
+        self.replace_circuit(lock(&self.circuit), Circuit::new(None));
+    }
+
     fn state_of(&self, circuit: &Circuit) -> BreakerState {
         match circuit.opened {
             None => BreakerState::Closed,
@@ -170,7 +190,7 @@ impl Breaker {
         let generation = self.generation.load(Relaxed);
         drop(circuit);
         if is_first {
-            report::breaker_changed(rules, BreakerState::HalfOpen);
+            self.report(generation, BreakerChange::Probing, rules, None);
         }
         Some(Ticket { generation, probe: Some(probe) })
     }
@@ -184,12 +204,18 @@ impl Breaker {
     /// Counts an attempt's result, and returns whether the breaker is now open.
     #[inline]
     #[expect(clippy::needless_pass_by_value, reason = "a probe's place is freed here")]
-    pub(crate) fn record(&self, ticket: Ticket, failed: bool, rules: &Rules) -> bool {
+    pub(crate) fn record(
+        &self,
+        ticket: Ticket,
+        failed: bool,
+        rules: &Rules,
+        label: Label<'_>,
+    ) -> bool {
         if ticket.generation == self.generation.load(Relaxed) {
             let now = self.timeline.now(rules.clock);
             self.calls.count(now, self.window);
             if ticket.probe.is_some() || (failed && self.count_failure(now)) {
-                self.change(ticket.generation, failed, rules);
+                self.change(ticket.generation, failed, rules, label);
             }
         }
         self.generation.load(Relaxed) % 2 == 1
@@ -205,22 +231,39 @@ impl Breaker {
     }
 
     #[cold]
-    fn change(&self, from_generation: u32, opens: bool, rules: &Rules) {
-        let mut circuit = lock(&self.circuit);
+    fn change(&self, from_generation: u32, opens: bool, rules: &Rules, label: Label<'_>) {
+        let circuit = lock(&self.circuit);
         if from_generation != self.generation.load(Relaxed) {
             return;
         }
-        *circuit =
-            Circuit { opened: opens.then(|| (rules.clock.now(), rules.clock)), probe: Weak::new() };
+        let change = match (opens, circuit.opened) {
+            (true, None) => BreakerChange::Opened,
+            (true, Some(_)) => BreakerChange::Reopened,
+            (false, _) => BreakerChange::Closed,
+        };
+        let next = Circuit::new(opens.then(|| (rules.clock.now(), rules.clock)));
+        self.report(self.replace_circuit(circuit, next), change, rules, label);
+    }
+
+    /// Returns the new generation.
+    fn replace_circuit(&self, mut circuit: MutexGuard<'_, Circuit>, next: Circuit) -> u32 {
+        let next_closed = (self.generation.load(Relaxed) | 1).wrapping_add(1);
+        let generation = next_closed | u32::from(next.opened.is_some());
+        let _previous = core::mem::replace(&mut *circuit, next);
         self.calls.clear();
         self.failures.clear();
-        let next_closed = (from_generation | 1).wrapping_add(1);
-        self.generation.store(next_closed | u32::from(opens), Relaxed);
+        self.generation.store(generation, Relaxed);
         drop(circuit);
-        report::breaker_changed(
-            rules,
-            if opens { BreakerState::Open } else { BreakerState::Closed },
-        );
+        generation
+    }
+
+    /// A subscriber or a recorder is user code, so it runs outside the lock.
+    fn report(&self, generation: u32, change: BreakerChange, rules: &Rules, label: Label<'_>) {
+        let mut counted = report::breaker_changed(rules, label, change);
+        let mut circuit = lock(&self.circuit);
+        if generation == self.generation.load(Relaxed) {
+            core::mem::swap(&mut circuit.counted, &mut counted);
+        }
     }
 }
 

@@ -35,6 +35,7 @@ use crate::driver::hooks::ByClone;
 use crate::driver::options::{BY_TYPE, ByType, HookSet, Overrides, option_methods};
 use crate::driver::protocol::AnyRequest;
 use crate::driver::setup::Setup;
+use crate::report::Site;
 
 /// Retries the requests of a tower service, as a [`Profile`] says.
 ///
@@ -68,6 +69,7 @@ use crate::driver::setup::Setup;
 #[must_use]
 pub struct RetryLayer<O = Options> {
     profile: SharedProfile,
+    site: Site,
     hedge: Option<Duration>,
     amends: bool,
     overrides: Overrides,
@@ -84,10 +86,12 @@ pub struct Options<P = AnyRequest, R = ByClone, H = ByType> {
 
 impl RetryLayer {
     /// Takes a `Profile`, an `Arc` of one or a `&'static` one. Every service of the layer shares its guards.
+    #[track_caller]
     pub fn new(profile: impl Into<SharedProfile>) -> Self {
         let options = Options { protocol: PhantomData, copier: ByClone, hooks: BY_TYPE };
         Self {
             profile: profile.into(),
+            site: Site::caller(),
             hedge: None,
             amends: false,
             overrides: Overrides::default(),
@@ -101,10 +105,10 @@ impl<P, R, H> RetryLayer<Options<P, R, H>> {
         self,
         change: impl FnOnce(R, H) -> (R2, H2),
     ) -> RetryLayer<Options<P2, R2, H2>> {
-        let Self { profile, hedge, amends, overrides, options } = self;
+        let Self { profile, site, hedge, amends, overrides, options } = self;
         let (copier, hooks) = change(options.copier, options.hooks);
         let options = Options { protocol: PhantomData, copier, hooks };
-        RetryLayer { profile, hedge, amends, overrides, options }
+        RetryLayer { profile, site, hedge, amends, overrides, options }
     }
 
     fn map_hooks<H2>(self, change: impl FnOnce(H) -> H2) -> RetryLayer<Options<P, R, H2>> {
@@ -201,8 +205,9 @@ impl<S, O: Clone> Layer<S> for RetryLayer<O> {
     type Service = RetryService<S, O>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        let Self { profile, hedge, overrides, options, .. } = self.clone();
-        let mut setup = Setup::new(Borrow::<Profile>::borrow(&profile).rules, profile, options);
+        let Self { profile, site, hedge, overrides, options, .. } = self.clone();
+        let mut setup =
+            Setup::new(Borrow::<Profile>::borrow(&profile).rules.at(site), profile, options);
         overrides.apply_to(&mut setup);
         // A `POST` that ran and was redirected to a dead host looks as if it was never sent. No trait
         // says that a service follows redirects, so the two that do are known by name.

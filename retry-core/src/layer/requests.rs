@@ -18,4 +18,4 @@ answers!([] AmendWith<F>, F: (&mut Q, &Result<T, E>),
 answers!([] CopyWith<F>, F: (&Q) -> Option<Q>,
     |copy, Hook::Copy(request, copied)| **copied = copy(request));
 answers!([D] LabelWith<F> where [D: core::fmt::Display], F: (&Q) -> D,
-    |label, Hook::Label(request, text)| **text = Some(label(request).to_string()));
+    |label, Hook::Label(request, labels)| labels.label = Some(label(request).to_string()));

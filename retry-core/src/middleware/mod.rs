@@ -20,6 +20,7 @@ use crate::driver::errors::ClassesByType;
 use crate::driver::options::{HookSet, Overrides, option_methods};
 use crate::layer::requests::LabelWith;
 use crate::layer::shared_profile::SharedProfile;
+use crate::report::Site;
 
 /// Retries a reqwest client's requests, by [HTTP's rules](crate::http#what-is-retried).
 ///
@@ -41,6 +42,7 @@ use crate::layer::shared_profile::SharedProfile;
 #[must_use]
 pub struct RetryMiddleware<Hooks = HookSet<(), ClassesByType, send::AsMiddlewareError>> {
     profiles: Profiles,
+    site: Site,
     hedge: Option<Duration>,
     redirects: Redirects,
     overrides: Overrides,
@@ -54,19 +56,23 @@ enum Profiles {
 
 impl RetryMiddleware {
     /// Takes a `Profile`, an `Arc` of one or a `&'static` one. All requests share its guards.
+    #[track_caller]
     pub fn new(profile: impl Into<SharedProfile>) -> Self {
         Self::of(Profiles::One(profile.into()))
     }
 
     /// Makes a profile for each scheme, host and port, so that one dead host does not shut out the
     /// rest. One that has had no request for ten minutes is forgotten.
+    #[track_caller]
     pub fn per_host(profile: impl Fn() -> Profile + Send + Sync + 'static) -> Self {
         Self::of(Profiles::PerHost(Origins::new(Box::new(profile))))
     }
 
+    #[track_caller]
     fn of(profiles: Profiles) -> Self {
         Self {
             profiles,
+            site: Site::caller(),
             hedge: None,
             redirects: Redirects::Unwatched,
             overrides: Overrides::default(),
@@ -81,8 +87,8 @@ impl RetryMiddleware {
 
 impl<H> RetryMiddleware<H> {
     fn map_hooks<H2>(self, change: impl FnOnce(H) -> H2) -> RetryMiddleware<H2> {
-        let Self { profiles, hedge, redirects, overrides, hooks } = self;
-        RetryMiddleware { profiles, hedge, redirects, overrides, hooks: change(hooks) }
+        let Self { profiles, site, hedge, redirects, overrides, hooks } = self;
+        RetryMiddleware { profiles, site, hedge, redirects, overrides, hooks: change(hooks) }
     }
 
     fn hook_set(&mut self) -> &mut H {

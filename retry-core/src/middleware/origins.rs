@@ -3,11 +3,11 @@
 use core::time::Duration;
 use std::boxed::Box;
 use std::collections::HashMap;
-use std::format;
 use std::string::String;
 use std::sync::{Arc, Mutex};
 
 use crate::Profile;
+use crate::driver::hooks::{Hook, Hooks};
 use crate::guard::lock;
 use crate::time::{Clock, Moment};
 
@@ -32,9 +32,7 @@ impl Origins {
     }
 
     pub(super) fn profile_of(&self, url: &reqwest::Url) -> Arc<Profile> {
-        let (host, port) =
-            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
-        let (origin, now) = (format!("{}://{host}:{port}", url.scheme()), Clock::Async.now());
+        let (origin, now) = (origin_of(url), Clock::Async.now());
         let mut known = lock(&self.known);
         if now.since(*known.swept_at.get_or_insert(now)) >= SWEEP_EVERY {
             known.swept_at = Some(now);
@@ -46,5 +44,22 @@ impl Origins {
             known.profiles.entry(origin).or_insert_with(|| (Arc::new((self.make)()), now));
         *used_at = now;
         profile.clone()
+    }
+}
+
+/// The scheme, the host, and the port unless that is the scheme's own.
+fn origin_of(url: &reqwest::Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+/// Gives each event the origin of its request.
+pub(super) struct OriginOfUrl;
+
+impl<T, E> Hooks<T, E, reqwest::Request> for OriginOfUrl {
+    #[inline]
+    fn run(&mut self, hook: &mut Hook<'_, '_, T, E, reqwest::Request>) {
+        if let Hook::Label(request, labels) = hook {
+            labels.origin = Some(origin_of(request.url()));
+        }
     }
 }

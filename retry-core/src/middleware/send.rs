@@ -9,6 +9,7 @@ use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next};
 
+use super::origins::OriginOfUrl;
 use super::redirects::{self, Redirects};
 use super::{Profiles, RetryMiddleware};
 use crate::driver::errors::{Aborter, ByDisplay, GivesAborted};
@@ -40,8 +41,12 @@ where
                 Profiles::One(profile) => profile.clone(),
                 Profiles::PerHost(origins) => origins.profile_of(request.url()).into(),
             };
-            let hooks = (Shared(&self.hooks), (CopyWith(Request::try_clone), ByDisplay));
-            let rules = Borrow::<Profile>::borrow(&profile).rules.map_backoff(|_| profile.clone());
+            let hooks =
+                (Shared(&self.hooks), (CopyWith(Request::try_clone), (ByDisplay, OriginOfUrl)));
+            let rules = Borrow::<Profile>::borrow(&profile)
+                .rules
+                .at(self.site)
+                .map_backoff(|_| profile.clone());
             let mut setup = Setup::new(rules, profile, hooks);
             self.overrides.clone().apply_to(&mut setup);
 
@@ -89,6 +94,8 @@ where
     type Request = Request;
     type Value = Response;
     type Error = Error;
+    const HAS_ORIGIN: bool = true;
+
     type Panic = Infallible;
     type Future = Sending;
     type Sleep = Alarm;

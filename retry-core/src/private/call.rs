@@ -5,6 +5,7 @@ use core::fmt;
 use super::probe::Rank;
 use super::spare::Returns;
 use crate::Classification;
+use crate::report::Labels;
 
 /// Calls a body. The bound makes it `FnOnce`, so that it may consume or return what it captures.
 #[inline(always)]
@@ -26,11 +27,16 @@ pub fn apply2<A, B, R>(a: A, b: B, hook: impl FnOnce(A, B) -> R) -> R {
 
 /// Shows what `write` writes, so that a label's expression is evaluated only for an event.
 #[inline]
-pub fn label(write: impl Fn(&mut fmt::Formatter<'_>) -> fmt::Result) -> impl fmt::Display {
+pub fn label(write: impl Fn(&mut fmt::Formatter<'_>) -> fmt::Result) -> impl Labels {
     struct Lazy<F>(F);
     impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for Lazy<F> {
         fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             (self.0)(f)
+        }
+    }
+    impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> Labels for Lazy<F> {
+        fn label(&self) -> Option<&dyn fmt::Display> {
+            Some(self)
         }
     }
     Lazy(write)

@@ -2,13 +2,15 @@
 
 use core::fmt::{self, Write};
 use std::collections::BTreeSet;
-use std::string::String;
+use std::string::{String, ToString};
 use std::sync::Mutex;
 
 use tracing::field::{DisplayValue, debug, display};
 
-use super::{Label, LogLevel, Obstacle, Redaction, Report, Text, name};
-use crate::StopReason::{Cancelled, NotRetryable};
+use super::{
+    BreakerChange, Label, Labels, LogLevel, Obstacle, Redaction, Report, Site, Text, name,
+};
+use crate::StopReason::{Cancelled, CircuitOpen, NotRetryable};
 use crate::classify::cause::{DynError, MAX_DEPTH};
 use crate::engine::Rules;
 use crate::guard::lock;
@@ -31,6 +33,8 @@ macro_rules! event {
         tracing::$send!(
             target: "retry_core",
             function = name($rules),
+            site = $rules.name.map(|_| $rules.site.to_string()),
+            origin = $label.and_then(Labels::origin),
             label = label_field($label, $rules.redaction),
             $($fields)*
         )
@@ -83,12 +87,36 @@ pub(super) fn failed(rules: &Rules, label: Label<'_>, report: &Report<'_>) {
                 "not retrying"
             );
         }
+        Err(CircuitOpen) if !report.ran => {
+            event!(rules, label, Debug, attempt, "refused by the circuit breaker")
+        }
         Err(reason) => event!(rules, label, Error, attempt, ?reason, error = error(), "giving up"),
     }
 }
 
 pub(super) fn hedge_sent(rules: &Rules, label: Label<'_>) {
     event!(rules, label, Debug, "hedging");
+}
+
+pub(super) fn breaker_changed(rules: &Rules, label: Label<'_>, change: BreakerChange) {
+    /// A breaker is about a service, so the label of the call that happened to change it is left out.
+    struct OnlyOrigin<'a>(Label<'a>);
+    impl Labels for OnlyOrigin<'_> {
+        fn label(&self) -> Option<&dyn fmt::Display> {
+            None
+        }
+
+        fn origin(&self) -> Option<&str> {
+            self.0?.origin()
+        }
+    }
+    let label: Label<'_> = Some(&OnlyOrigin(label));
+    match change {
+        BreakerChange::Opened => event!(rules, label, Warn, "the circuit breaker has opened"),
+        BreakerChange::Probing => {}
+        BreakerChange::Reopened => event!(rules, label, Debug, "the circuit breaker stays open"),
+        BreakerChange::Closed => event!(rules, label, Info, "the circuit breaker has closed"),
+    }
 }
 
 fn explain(obstacle: Obstacle) -> &'static str {
@@ -108,14 +136,14 @@ fn explain(obstacle: Obstacle) -> &'static str {
 
 /// True once for each function, as the warning is about the program and not about one call.
 fn is_first_unknown_type(rules: &Rules) -> bool {
-    static WARNED: Mutex<BTreeSet<(&str, &str)>> = Mutex::new(BTreeSet::new());
-    lock(&WARNED).insert((rules.function, name(rules)))
+    static WARNED: Mutex<BTreeSet<(Site, Option<&str>)>> = Mutex::new(BTreeSet::new());
+    lock(&WARNED).insert((rules.site, rules.name))
 }
 
 /// `redact` is about the error's text. A label was written in order to be shown, so it is only scrubbed.
 fn label_field(label: Label<'_>, redaction: Redaction) -> Option<DisplayValue<Escaped>> {
     let redaction = if redaction == Redaction::Everything { Redaction::Secrets } else { redaction };
-    field(Text::Display(label?), redaction)
+    field(Text::Display(label?.label()?), redaction)
 }
 
 fn field(text: Text<'_>, redaction: Redaction) -> Option<DisplayValue<Escaped>> {

@@ -1,51 +1,141 @@
 //! The names are listed in docs/production.md.
 
+use core::cell::Cell;
 use core::time::Duration;
+use std::boxed::Box;
+use std::string::String;
+use std::vec::Vec;
 
-use metrics::{counter, histogram};
+use super::{BreakerChange, Report, name};
+use crate::engine::Rules;
+use crate::{Class, Classes, StopReason};
 
-use super::Report;
-use crate::{BreakerState, Class, Classes, StopReason};
+/// Runs the statement for each version of the `metrics` crate that is turned on, as `facade`.
+macro_rules! in_each_version {
+    (|$facade:ident| $statement:expr) => {
+        #[cfg(feature = "metrics-024")]
+        {
+            use metrics_024 as $facade;
+            $statement;
+        }
+        #[cfg(feature = "metrics-025")]
+        {
+            use metrics as $facade;
+            $statement;
+        }
+    };
+}
 
-pub(super) fn failed(name: &'static str, report: &Report<'_>) {
-    let class = most_specific(report.classes).map_or("none", Class::name);
+type Labels = Vec<(&'static str, String)>;
+
+fn labels(rules: &Rules, others: &[(&'static str, &str)]) -> Labels {
+    let others = others.iter().map(|(label, value)| (*label, (*value).into()));
+    [("name", name(rules))].into_iter().chain(others).collect()
+}
+
+fn count_with(metric: &'static str, labels: &Labels) {
+    in_each_version!(|facade| facade::counter!(metric, labels).increment(1));
+}
+
+pub(super) fn count(metric: &'static str, rules: &Rules) {
+    count_with(metric, &labels(rules, &[]));
+}
+
+pub(super) fn failed(rules: &Rules, report: &Report<'_>) {
+    let class = ("class", most_specific(report.classes).map_or("none", Class::name));
     match report.verdict {
         Ok(_) if report.is_beside_another => {}
         Ok(wait) => {
-            counter!("retry_retries_total", "name" => name, "class" => class).increment(1);
-            waits(name, "backoff", wait);
+            count_with("retry_retries_total", &labels(rules, &[class]));
+            waits(rules, "backoff", wait);
         }
         Err(reason) => {
-            let reason = label(reason);
-            counter!("retry_give_ups_total", "name" => name, "class" => class, "reason" => reason)
-                .increment(1);
+            count_with("retry_give_ups_total", &labels(rules, &[class, ("reason", label(reason))]));
         }
     }
 }
 
-pub(super) fn recovered(name: &'static str) {
-    counter!("retry_recoveries_total", "name" => name).increment(1);
+pub(super) fn waits(rules: &Rules, cause: &'static str, wait: Duration) {
+    let labels = labels(rules, &[("cause", cause)]);
+    in_each_version!(|facade| facade::histogram!("retry_wait_seconds", &labels).record(wait));
 }
 
-pub(super) fn waits(name: &'static str, cause: &'static str, wait: Duration) {
-    histogram!("retry_wait_seconds", "name" => name, "cause" => cause).record(wait);
-}
-
-pub(super) fn hedge_sent(name: &'static str) {
-    counter!("retry_hedges_total", "name" => name).increment(1);
-}
-
-pub(super) fn hedge_won(name: &'static str) {
-    counter!("retry_hedges_won_total", "name" => name).increment(1);
-}
-
-pub(super) fn breaker_changed(name: &'static str, state: BreakerState) {
-    let state = match state {
-        BreakerState::Closed => "closed",
-        BreakerState::Open => "open",
-        BreakerState::HalfOpen => "half_open",
+pub(super) fn breaker_changed(rules: &Rules, change: BreakerChange) -> Counted {
+    let state = match change {
+        BreakerChange::Closed => "closed",
+        BreakerChange::Opened | BreakerChange::Reopened => "open",
+        BreakerChange::Probing => "half_open",
     };
-    counter!("retry_breaker_changes_total", "name" => name, "state" => state).increment(1);
+    let labels = labels(rules, &[("state", state)]);
+    count_with("retry_breaker_changes_total", &labels);
+    if change == BreakerChange::Closed {
+        Counted::NOTHING
+    } else {
+        Counted::in_gauge("retry_breaker_state", &labels)
+    }
+}
+
+/// Adds one to a gauge until it is dropped, so that a call or a breaker that goes away leaves no count behind.
+#[derive(Debug)]
+pub struct Counted(Option<Box<Gauges>>);
+
+#[derive(Debug)]
+struct Gauges {
+    #[cfg(feature = "metrics-024")]
+    of_024: metrics_024::Gauge,
+    #[cfg(feature = "metrics-025")]
+    of_025: metrics::Gauge,
+}
+
+impl Gauges {
+    fn add(&self, amount: f64) {
+        #[cfg(feature = "metrics-024")]
+        self.of_024.increment(amount);
+        #[cfg(feature = "metrics-025")]
+        self.of_025.increment(amount);
+    }
+}
+
+impl Counted {
+    pub(crate) const NOTHING: Self = Self(None);
+
+    fn in_gauge(metric: &'static str, labels: &Labels) -> Self {
+        let gauges = Gauges {
+            #[cfg(feature = "metrics-024")]
+            of_024: metrics_024::gauge!(metric, labels),
+            #[cfg(feature = "metrics-025")]
+            of_025: metrics::gauge!(metric, labels),
+        };
+        gauges.add(1.0);
+        Self(Some(gauges.into()))
+    }
+}
+
+// A recorder is user code, but a call never looks at a gauge after a panic.
+impl core::panic::UnwindSafe for Counted {}
+impl core::panic::RefUnwindSafe for Counted {}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|gauges| gauges.add(-1.0));
+    }
+}
+
+std::thread_local! {
+    /// Carries a call's name from its verdict to its wait, which begins in the same poll. Passing the name
+    /// would add to the generated code of every function.
+    static WILL_WAIT: Cell<Option<Labels>> = const { Cell::new(None) };
+}
+
+pub(super) fn will_wait(rules: &Rules) {
+    // A retry may run in a destructor, after the thread's locals are gone.
+    let _ = WILL_WAIT.try_with(|next| next.set(Some(labels(rules, &[]))));
+}
+
+/// Counts the call whose verdict has just been to wait, if there is one.
+pub(crate) fn take_waiting() -> Counted {
+    let labels = WILL_WAIT.try_with(Cell::take).ok().flatten();
+    labels.map_or(Counted::NOTHING, |labels| Counted::in_gauge("retry_calls_waiting", &labels))
 }
 
 fn most_specific(classes: Classes) -> Option<Class> {

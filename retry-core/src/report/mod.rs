@@ -1,23 +1,36 @@
 //! Tracing events and metrics. Without their features they are nothing.
 
-#![cfg_attr(not(all(feature = "tracing", feature = "metrics-025")), allow(unused))]
+#![cfg_attr(
+    not(all(feature = "tracing", any(feature = "metrics-024", feature = "metrics-025"))),
+    allow(unused)
+)]
 
 #[cfg(feature = "tracing")]
 mod events;
-#[cfg(feature = "metrics-025")]
+#[cfg(any(feature = "metrics-024", feature = "metrics-025"))]
+mod metrics;
+#[cfg(not(any(feature = "metrics-024", feature = "metrics-025")))]
+#[path = "no_metrics.rs"]
 mod metrics;
 #[cfg(feature = "std")]
 pub(crate) mod scrub;
+mod site;
 mod text;
 
 use core::time::Duration;
 
-pub use text::{Label, Redaction, Text};
+pub use metrics::Counted;
+pub(crate) use metrics::take_waiting;
+pub use site::Site;
+#[cfg(feature = "std")]
+pub use text::LabelTexts;
+pub use text::{Label, Labels, Redaction, Text};
 
 use crate::Classes;
 use crate::engine::{Rules, Verdict};
 
-pub(crate) const IS_BUILT_IN: bool = cfg!(any(feature = "tracing", feature = "metrics-025"));
+pub(crate) const IS_BUILT_IN: bool =
+    cfg!(any(feature = "tracing", feature = "metrics-024", feature = "metrics-025"));
 
 /// The most severe tracing event that a call may send. More severe ones are sent at this level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,60 +69,78 @@ pub(crate) struct Report<'a> {
     pub(crate) classes: Classes,
     pub(crate) error: Text<'a>,
     pub(crate) is_beside_another: bool,
+    /// False if a guard refused the attempt.
+    pub(crate) ran: bool,
     /// What stopped a retry that the filters allowed.
     pub(crate) obstacle: Option<Obstacle>,
     /// A class filter turned down an error whose type has no known classes.
     pub(crate) is_unknown_type: bool,
 }
 
+/// A breaker's change of state.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BreakerChange {
+    Opened,
+    /// The first probe since it opened has begun.
+    Probing,
+    /// A probe has failed.
+    Reopened,
+    Closed,
+}
+
 #[cold]
 #[inline(never)]
 pub(crate) fn recovered(rules: &Rules, label: Label<'_>, failures: u32) {
-    if !rules.function.is_empty() {
+    if !rules.site.is_silent() {
         #[cfg(feature = "tracing")]
         events::recovered(rules, label, failures);
-        #[cfg(feature = "metrics-025")]
-        metrics::recovered(name(rules));
+        metrics::count("retry_recoveries_total", rules);
     }
 }
 
 pub(crate) fn failed(rules: &Rules, label: Label<'_>, report: &Report<'_>) {
-    if !rules.function.is_empty() {
+    if !rules.site.is_silent() {
         #[cfg(feature = "tracing")]
         events::failed(rules, label, report);
-        #[cfg(feature = "metrics-025")]
-        metrics::failed(name(rules), report);
+        metrics::failed(rules, report);
+    }
+}
+
+/// The back-off's wait comes next. Whatever waits takes it with [`take_waiting`].
+pub(crate) fn will_wait(rules: &Rules) {
+    if !rules.site.is_silent() {
+        metrics::will_wait(rules);
     }
 }
 
 #[cold]
 pub(crate) fn waits_for_turn(rules: &Rules, wait: Duration) {
-    #[cfg(feature = "metrics-025")]
-    metrics::waits(name(rules), "throttle", wait);
+    metrics::waits(rules, "throttle", wait);
 }
 
 #[cfg(feature = "std")]
 pub(crate) fn hedge_sent(rules: &Rules, label: Label<'_>) {
     #[cfg(feature = "tracing")]
     events::hedge_sent(rules, label);
-    #[cfg(feature = "metrics-025")]
-    metrics::hedge_sent(name(rules));
+    metrics::count("retry_hedges_total", rules);
 }
 
 #[cfg(feature = "std")]
 #[cold]
 pub(crate) fn hedge_won(rules: &Rules) {
-    #[cfg(feature = "metrics-025")]
-    metrics::hedge_won(name(rules));
+    metrics::count("retry_hedges_won_total", rules);
 }
 
+/// The breaker counts as being in its new state for as long as the result is kept.
 #[cfg(feature = "std")]
-pub(crate) fn breaker_changed(rules: &Rules, state: crate::BreakerState) {
-    #[cfg(feature = "metrics-025")]
-    metrics::breaker_changed(name(rules), state);
+pub(crate) fn breaker_changed(rules: &Rules, label: Label<'_>, change: BreakerChange) -> Counted {
+    #[cfg(feature = "tracing")]
+    events::breaker_changed(rules, label, change);
+    metrics::breaker_changed(rules, change)
 }
 
 /// What events and metrics call the function.
-fn name(rules: &Rules) -> &'static str {
-    rules.name.unwrap_or(rules.function)
+#[cfg(feature = "std")]
+fn name<B: ?Sized>(rules: &Rules<B>) -> std::string::String {
+    rules.name.map_or_else(|| std::string::ToString::to_string(&rules.site), Into::into)
 }

@@ -4,8 +4,37 @@ use core::fmt;
 
 use crate::classify::cause::DynError;
 
-/// What tells one call of a function from another, such as its URL.
-pub type Label<'a> = Option<&'a dyn fmt::Display>;
+/// What tells one call of a function from another.
+pub trait Labels {
+    /// The option `label`.
+    fn label(&self) -> Option<&dyn fmt::Display>;
+
+    /// The server of a request through the middleware.
+    fn origin(&self) -> Option<&str> {
+        None
+    }
+}
+
+pub type Label<'a> = Option<&'a dyn Labels>;
+
+/// The run-time driver's, worked out once for a call.
+#[cfg(feature = "std")]
+#[derive(Default)]
+pub struct LabelTexts {
+    pub(crate) label: Option<std::string::String>,
+    pub(crate) origin: Option<std::string::String>,
+}
+
+#[cfg(feature = "std")]
+impl Labels for LabelTexts {
+    fn label(&self) -> Option<&dyn fmt::Display> {
+        self.label.as_ref().map(|label| label as _)
+    }
+
+    fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+}
 
 /// An error's text, if its type can give any.
 #[derive(Clone, Copy)]

@@ -20,6 +20,7 @@ use crate::driver::hooks::Label;
 use crate::driver::options::{BY_TYPE, ByType, HookSet, Overrides, option_methods};
 use crate::driver::setup::Setup;
 use crate::engine::Permit;
+use crate::report::Site;
 use crate::time::alarm::Alarm;
 
 pin_project! {
@@ -79,6 +80,7 @@ impl<P, Cursor, Open, Advance, Opening, S, T, E>
 {
     /// `open` makes the stream from a cursor, and `advance` moves the cursor past an item. The profile
     /// is a `Profile`, an `Arc` of one or a reference.
+    #[track_caller]
     pub fn new(profile: P, cursor: Cursor, open: Open, advance: Advance) -> Self
     where
         P: Borrow<Profile>,
@@ -88,8 +90,9 @@ impl<P, Cursor, Open, Advance, Opening, S, T, E>
         S: Stream<Item = Result<T, E>>,
         Advance: FnMut(&mut Cursor, &T),
     {
+        let rules = profile.borrow().rules.at(Site::caller());
         Self {
-            driver: Driver::new(Setup::new(profile.borrow().rules, profile, (BY_TYPE, ByDisplay))),
+            driver: Driver::new(Setup::new(rules, profile, (BY_TYPE, ByDisplay))),
             overrides: Overrides::default(),
             reopens_at_end: false,
             permit: Permit::new(),

@@ -6,6 +6,7 @@ use core::time::Duration;
 
 use super::alarm::Limited;
 use super::needs_timer;
+use crate::report::{Counted, take_waiting};
 
 /// One wait. The runtime's timer is boxed, so that a call that never fails does not carry it.
 #[must_use]
@@ -85,11 +86,29 @@ impl AsyncWait for Duration {
     all(not(feature = "wasm-js"), target_arch = "wasm32", target_os = "unknown"),
     deprecated = "retry-core has no timer on this target: enable its feature `wasm-js`"
 )]
-pub fn wait<W: AsyncWait>(wait: W) -> Timer {
-    if needs_timer(wait.into()) { wait.timer() } else { Timer::Yield }
+pub fn wait<W: AsyncWait>(wait: W) -> Waiting {
+    let timer = if needs_timer(wait.into()) { wait.timer() } else { Timer::Yield };
+    Waiting { timer, _counted: take_waiting() }
+}
+
+/// The wait between two attempts.
+#[must_use]
+pub struct Waiting {
+    timer: Timer,
+    _counted: Counted,
+}
+
+impl Future for Waiting {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut self.timer).poll(cx)
+    }
 }
 
 pub async fn wait_with<S: Future<Output = ()>>(wait: Duration, sleep: impl FnOnce(Duration) -> S) {
+    let _waiting = take_waiting();
     if needs_timer(wait) { sleep(wait).await } else { Timer::Yield.await }
 }
 

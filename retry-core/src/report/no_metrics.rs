@@ -1,0 +1,30 @@
+//! Stands in for `metrics.rs` when neither of its features is on.
+
+use core::time::Duration;
+
+use super::{BreakerChange, Report};
+use crate::engine::Rules;
+
+#[derive(Debug)]
+pub struct Counted;
+
+impl Counted {
+    pub(crate) const NOTHING: Self = Self;
+}
+
+pub(super) fn count(_: &'static str, _: &Rules) {}
+
+pub(super) fn failed(_: &Rules, _: &Report<'_>) {}
+
+pub(super) fn waits(_: &Rules, _: &'static str, _: Duration) {}
+
+pub(super) fn will_wait(_: &Rules) {}
+
+#[inline]
+pub(crate) fn take_waiting() -> Counted {
+    Counted
+}
+
+pub(super) fn breaker_changed(_: &Rules, _: BreakerChange) -> Counted {
+    Counted
+}
