@@ -89,6 +89,8 @@ mod report;
 mod retries;
 #[cfg(feature = "serde")]
 mod serde;
+#[cfg(feature = "std")]
+mod status;
 #[cfg(feature = "stream")]
 mod stream;
 #[cfg(feature = "test-util")]
@@ -124,6 +126,8 @@ pub use profile::Profile;
 pub use random::seed_jitter;
 pub use report::LogLevel;
 pub use retries::Retries;
+#[cfg(feature = "std")]
+pub use status::ProfileStatus;
 #[cfg(feature = "stream")]
 pub use stream::{BoxRetryStream, RetryStream};
 pub use waits::Delays;

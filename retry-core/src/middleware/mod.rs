@@ -4,16 +4,19 @@ mod origins;
 mod redirects;
 mod send;
 
+use core::borrow::Borrow;
 use core::fmt;
 use core::time::Duration;
 use std::boxed::Box;
+use std::collections::BTreeMap;
+use std::string::String;
+use std::sync::Arc;
 
 use reqwest::{Request, Response};
 use reqwest_middleware::Error;
 
 use self::origins::Origins;
 use self::redirects::Redirects;
-use crate::Profile;
 use crate::classify::cause::{Cause, Link};
 use crate::classify::classify_by_link;
 use crate::driver::errors::ClassesByType;
@@ -21,6 +24,7 @@ use crate::driver::options::{HookSet, Overrides, option_methods};
 use crate::layer::requests::LabelWith;
 use crate::layer::shared_profile::SharedProfile;
 use crate::report::Site;
+use crate::{Profile, ProfileStatus};
 
 /// Retries a reqwest client's requests, by [HTTP's rules](crate::http#what-is-retried).
 ///
@@ -39,6 +43,7 @@ use crate::report::Site;
 ///
 /// It can also be given to any `reqwest_middleware::ClientBuilder`. There it cannot see redirects, so a
 /// request that is not idempotent is sent once, and reqwest's own retries come on top of these.
+#[derive(Clone)]
 #[must_use]
 pub struct RetryMiddleware<Hooks = HookSet<(), ClassesByType, send::AsMiddlewareError>> {
     profiles: Profiles,
@@ -49,9 +54,10 @@ pub struct RetryMiddleware<Hooks = HookSet<(), ClassesByType, send::AsMiddleware
     hooks: Hooks,
 }
 
+#[derive(Clone)]
 enum Profiles {
     One(SharedProfile),
-    PerHost(Origins),
+    PerHost(Arc<Origins>),
 }
 
 impl RetryMiddleware {
@@ -65,7 +71,7 @@ impl RetryMiddleware {
     /// rest. One that has had no request for ten minutes is forgotten.
     #[track_caller]
     pub fn per_host(profile: impl Fn() -> Profile + Send + Sync + 'static) -> Self {
-        Self::of(Profiles::PerHost(Origins::new(Box::new(profile))))
+        Self::of(Profiles::PerHost(Origins::new(Box::new(profile)).into()))
     }
 
     #[track_caller]
@@ -116,6 +122,19 @@ impl<H> RetryMiddleware<H> {
         let client = builder.retry(reqwest::retry::never()).build()?;
         self.redirects = Redirects::Watched;
         Ok(reqwest_middleware::ClientBuilder::new(client).with(self).build())
+    }
+
+    /// The states of the guards of each origin in use, such as `https://api.test`. A middleware with one
+    /// profile for all has the one entry `*`.
+    ///
+    /// A client takes the middleware, so keep a clone to ask. Clones share their guards.
+    pub fn statuses(&self) -> BTreeMap<String, ProfileStatus> {
+        match &self.profiles {
+            Profiles::One(profile) => {
+                [("*".into(), Borrow::<Profile>::borrow(profile).status())].into()
+            }
+            Profiles::PerHost(origins) => origins.statuses(),
+        }
     }
 
     /// Promises that a client which was not built by [`client`](Self::client) follows no redirect of a

@@ -2,14 +2,14 @@
 
 use core::time::Duration;
 use std::boxed::Box;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::string::String;
 use std::sync::{Arc, Mutex};
 
-use crate::Profile;
 use crate::driver::hooks::{Hook, Hooks};
 use crate::guard::lock;
 use crate::time::{Clock, Moment};
+use crate::{Profile, ProfileStatus};
 
 const FORGET_AFTER: Duration = Duration::from_secs(600);
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
@@ -29,6 +29,15 @@ struct Known {
 impl Origins {
     pub(super) fn new(make: Box<dyn Fn() -> Profile + Send + Sync>) -> Self {
         Self { make, known: Mutex::default() }
+    }
+
+    pub(super) fn statuses(&self) -> BTreeMap<String, ProfileStatus> {
+        let known = lock(&self.known);
+        known
+            .profiles
+            .iter()
+            .map(|(origin, (profile, _))| (origin.clone(), profile.status()))
+            .collect()
     }
 
     pub(super) fn profile_of(&self, url: &reqwest::Url) -> Arc<Profile> {

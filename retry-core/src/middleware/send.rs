@@ -143,6 +143,7 @@ impl rules::Response for Response {
 }
 
 /// Makes an `Error::Middleware` of an abort.
+#[derive(Clone)]
 pub struct AsMiddlewareError;
 
 impl<T, Q> SharedHooks<T, Error, Q> for AsMiddlewareError {

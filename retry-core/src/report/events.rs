@@ -88,7 +88,7 @@ pub(super) fn failed(rules: &Rules, label: Label<'_>, report: &Report<'_>) {
             );
         }
         Err(CircuitOpen) if !report.ran => {
-            event!(rules, label, Debug, attempt, "refused by the circuit breaker")
+            event!(rules, label, Debug, attempt, "refused by the circuit breaker");
         }
         Err(reason) => event!(rules, label, Error, attempt, ?reason, error = error(), "giving up"),
     }

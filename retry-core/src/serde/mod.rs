@@ -5,6 +5,8 @@ mod policy;
 mod profile;
 #[cfg(feature = "std")]
 mod setting;
+#[cfg(feature = "std")]
+mod status;
 
 use core::fmt;
 
