@@ -40,7 +40,7 @@
 //! | `metrics-024`, `metrics-025` | | Retries, give-ups, waits, hedges and open breakers, through the `metrics` facade 0.24 or 0.25 |
 //! | `stream` | | `RetryStream`, which reopens a stream where it failed |
 //! | `reqwest-middleware-05` | | `RetryMiddleware`, for a reqwest client; turns on `reqwest-013` |
-//! | `test-util` | | The `test` module, which records waits instead of sleeping |
+//! | `test-util` | | The `test` module, which shows that a retry is safe, injects failures and skips waits |
 //! | `http` | | The `http` module, which turns a status and `Retry-After` into a classified error |
 //! | `reqwest-012`, `reqwest-013` | | Classes for the errors of reqwest 0.12 or 0.13; turns on `http`, `hyper` and `tower-05` |
 //! | `hyper` | | Classes for hyper 1's errors; turns on `http` |
@@ -135,6 +135,9 @@ pub use waits::Delays;
 #[cfg(feature = "macros")]
 #[doc = include_str!("classify/derive.md")]
 pub use retry_macros::Classify;
-#[cfg(feature = "macros")]
+#[cfg(all(feature = "macros", not(feature = "test-util")))]
 #[doc = include_str!("attribute.md")]
 pub use retry_macros::retry;
+#[cfg(all(feature = "macros", feature = "test-util"))]
+#[doc = include_str!("attribute.md")]
+pub use retry_macros::retry_watched as retry;

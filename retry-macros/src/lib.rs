@@ -12,11 +12,20 @@ mod tests;
 mod tokens;
 
 use proc_macro::TokenStream;
+use retry::Mode;
 
 #[expect(missing_docs, reason = "rustdoc would append them to those of the re-export")]
 #[proc_macro_attribute]
 pub fn retry(options: TokenStream, item: TokenStream) -> TokenStream {
-    retry::rewrite(options.into(), &item.into()).into()
+    retry::rewrite(options.into(), &item.into(), Mode::Unwatched).into()
+}
+
+// What retry-core exports as `retry` under its feature `test-util`. A feature of this crate would not do: a build
+// script and the tests share this crate, and each has a retry-core of its own.
+#[expect(missing_docs, reason = "rustdoc would append them to those of the re-export")]
+#[proc_macro_attribute]
+pub fn retry_watched(options: TokenStream, item: TokenStream) -> TokenStream {
+    retry::rewrite(options.into(), &item.into(), Mode::Watched).into()
 }
 
 #[expect(missing_docs, reason = "rustdoc would append them to those of the re-export")]

@@ -2,6 +2,8 @@ use quote::quote;
 use syn::visit::Visit;
 
 /// The variables that a file binds.
+use crate::retry::Mode;
+
 #[derive(Default)]
 struct Variables(Vec<String>);
 
@@ -17,7 +19,7 @@ fn no_generated_variable_can_collide_with_an_item() {
         let function = quote! {
             async fn f(self, user: A, mut user: B, user: Pin<&mut C>) -> R { self.g(user) }
         };
-        crate::retry::rewrite(options, &function)
+        crate::retry::rewrite(options, &function, Mode::Watched)
     };
     let filters = quote!(on = [Timeout, E::A], except = [E::B], when = f);
     let mut expansions = vec![
@@ -27,6 +29,8 @@ fn no_generated_variable_can_collide_with_an_item() {
             on_retry = f, before_retry = f, on_give_up = f, fallback = f, budget = B, breaker = B,
             cancel = C, aborted = f, sleep = f,
         }),
+        retried(quote!(catch_panics, before_retry = f, aborted = |user, _| user, timeout = T)),
+        retried(quote!(take_back(user) = f)),
         crate::retry::rewrite(
             quote!(),
             &quote!(
@@ -34,6 +38,7 @@ fn no_generated_variable_can_collide_with_an_item() {
                     user
                 }
             ),
+            Mode::Watched,
         ),
         crate::classify::derive(quote! {
             enum E { A(Option<B>), C(#[classify(retry_after)] Duration) }

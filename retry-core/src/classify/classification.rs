@@ -120,6 +120,12 @@ pub trait HasClasses {
     fn classification(&self) -> Classification;
 
     fn first_cause(&self) -> Option<&DynError>;
+
+    /// Takes the error of `Faults::fail`, if it is a `Self`.
+    #[cfg(feature = "test-util")]
+    fn downcast(error: &mut dyn core::any::Any) -> Option<Self>
+    where
+        Self: Sized;
 }
 
 #[diagnostic::do_not_recommend]
@@ -131,17 +137,33 @@ impl<E: Classify + ?Sized> HasClasses for E {
     fn first_cause(&self) -> Option<&DynError> {
         self.__source()
     }
+
+    #[cfg(feature = "test-util")]
+    fn downcast(error: &mut dyn core::any::Any) -> Option<Self>
+    where
+        Self: Sized,
+    {
+        Self::__downcast(error)
+    }
 }
 
 macro_rules! of_objects {
     ($($object:ty),*) => {$(
-        of_objects!(@ $object, |error| Cause::of_error(error));
+        of_objects!(@@ $object, |error| Cause::of_error(error),);
         #[cfg(feature = "std")]
         of_objects!(@ std::boxed::Box<$object>, |error| Cause::of_error(&**error));
         #[cfg(feature = "std")]
         of_objects!(@ std::sync::Arc<$object>, |error| Cause::of_error(&**error));
     )*};
     (@ $type:ty, |$error:ident| $cause:expr) => {
+        of_objects!(@@ $type, |$error| $cause,
+            #[cfg(feature = "test-util")]
+            fn downcast(error: &mut dyn core::any::Any) -> Option<Self> {
+                crate::test::inject::downcast(error)
+            }
+        );
+    };
+    (@@ $type:ty, |$error:ident| $cause:expr, $($if_sized:item)?) => {
         #[diagnostic::do_not_recommend]
         impl HasClasses for $type {
             fn classification(&self) -> Classification {
@@ -153,6 +175,8 @@ macro_rules! of_objects {
                 let $error = self;
                 $cause.source
             }
+
+            $($if_sized)?
         }
     };
 }

@@ -79,6 +79,35 @@ pub trait Classify {
     fn __source(&self) -> Option<&cause::DynError> {
         None
     }
+
+    /// Takes the error of `Faults::fail`, if it is a `Self` and `Self` is known not to borrow.
+    #[cfg(feature = "test-util")]
+    #[doc(hidden)]
+    fn __downcast(_: &mut dyn core::any::Any) -> Option<Self>
+    where
+        Self: Sized,
+    {
+        None
+    }
+}
+
+/// Goes in the `Classify` implementation of a type that does not borrow, so that `Faults::fail` can give one.
+#[cfg(feature = "test-util")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __downcast_method {
+    () => {
+        fn __downcast(__error: &mut dyn ::core::any::Any) -> ::core::option::Option<Self> {
+            $crate::__private::test::downcast(__error)
+        }
+    };
+}
+
+#[cfg(not(feature = "test-util"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __downcast_method {
+    () => {};
 }
 
 impl Classes {
@@ -124,6 +153,8 @@ macro_rules! classify_by_link {
             fn __link(&self) -> $crate::classify::cause::Link<'_> {
                 $link(self)
             }
+
+            $crate::__downcast_method!();
         }
     };
 }
@@ -163,6 +194,8 @@ forward_through!(std::boxed::Box<T>);
 forward_through!(std::sync::Arc<T>);
 
 impl Classify for Aborted {
+    crate::__downcast_method!();
+
     fn classes(&self) -> Classes {
         match self {
             Self::TimedOut => Class::Timeout.into(),

@@ -162,12 +162,13 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
     /// Calls `repair` once a retry of an error is certain. It returns `Ok(())` or `Ok(true)` to go on,
     /// `Ok(false)` to end the call with the error at hand, or an `Err` to end it with.
     pub fn before_retry<F, R: Repair>(
-        self,
+        mut self,
         repair: F,
     ) -> Retry<'a, T, E, Op, HookSet<(H, BeforeRetry<F>), C, A>, S, K, U, P>
     where
         F: FnMut(&E) -> Result<R, E>,
     {
+        self.overrides.note_hook_on_errors("`before_retry`");
         self.with_hook(BeforeRetry(repair))
     }
 

@@ -53,7 +53,13 @@ where
             let wait = match driver.admit(&mut permit) {
                 Ok(Some(wait)) => wait,
                 admitted => {
-                    let ran = admitted.map(|_| P::run(|| operation.start(|| driver.attempt())));
+                    let ran = admitted.map(|_| {
+                        let watch = driver.watch(None, false);
+                        if let Some(injection) = watch.injection() {
+                            return Ok(Err(driver.injected(injection)));
+                        }
+                        P::run(|| operation.start(|| driver.attempt())).inspect(|_| watch.end())
+                    });
                     driver.is_cancelled = has_ended_now(cancel_on.as_mut());
                     match driver.settle(ran, &mut permit) {
                         ControlFlow::Break(outcome) => return outcome,
@@ -220,10 +226,14 @@ where
                 let wait = 'attempt: {
                     let ran = match driver.admit(&mut permit) {
                         Ok(Some(wait)) => break 'attempt wait,
-                        Ok(None) => {
+                        Ok(None) => 'run: {
+                            let watch = driver.watch(None, false);
+                            if let Some(injection) = watch.injection() {
+                                break 'run Ok(Ok(Err(driver.injected(injection))));
+                            }
                             let future = driver.time_limit().map(|limit| timer.sleep(limit));
                             let work = Catching::<_, P>::start(|| operation.clone()(state));
-                            Limited { alarm: Maybe { future }, work }.await
+                            Limited { alarm: Maybe { future }, work: watch.around(work) }.await
                         }
                         Err(refused) => Err(refused),
                     };

@@ -29,6 +29,8 @@ pub struct ClassifyWith<F>(pub(crate) F);
 answers!([] ClassesByType where [E: HasClasses], |_, hook| match hook {
     Hook::Classify(error, classes) => **classes = Some(E::classification(error)),
     Hook::Source(error, source) => **source = E::first_cause(error),
+    #[cfg(feature = "test-util")]
+    Hook::Downcast(given, error @ None) => **error = E::downcast(*given),
     _ => {}
 });
 answers!([] ClassesIfNeeded<E>,
@@ -94,6 +96,8 @@ impl<T, E: 'static, Q> super::hooks::Hooks<T, E, Q> for LookUp {
         match hook {
             Hook::Classify(error, classes @ None) => **classes = lookup::classification(*error),
             Hook::Text(error, text @ Text::None) => **text = lookup::text(*error),
+            #[cfg(feature = "test-util")]
+            Hook::Downcast(given, error @ None) => **error = crate::test::inject::downcast(*given),
             _ => {}
         }
     }

@@ -14,6 +14,7 @@ use super::hooks::{Hook, Hooks};
 use super::protocol::Protocol;
 use super::setup::Settings;
 use super::wait::{Maybe, Wait, has_ended};
+use super::watched::{Injection, Watch, Watched};
 use crate::engine::{Failure, Permit};
 use crate::panics::Payload;
 use crate::report::{Obstacle, Text};
@@ -61,8 +62,10 @@ pub trait Source {
 
 pub type Outcome<S> = Result<<S as Source>::Value, <S as Source>::Error>;
 
-type Running<S> =
-    Attempts<Limited<<S as Source>::Future, Maybe<<S as Source>::Sleep>>, <S as Source>::Delay>;
+type Running<S> = Attempts<
+    Limited<Watched<<S as Source>::Future>, Maybe<<S as Source>::Sleep>>,
+    <S as Source>::Delay,
+>;
 
 pin_project! {
     /// A call in progress. `O` is the driver's setup, `M` what it keeps of errors, and `K` the future
@@ -84,6 +87,8 @@ pin_project! {
         New,
         Running { #[pin] attempts: Running<S> },
         Refused { aborted: Aborted },
+        // A test makes the attempt fail.
+        Injected { injection: Injection },
         Waiting { #[pin] wait: Wait<S::Sleep> },
         // The wait is over, and the source has until the deadline to get ready.
         NotReady { #[pin] deadline: Option<Wait<S::Sleep>> },
@@ -157,6 +162,11 @@ where
                     let error = state.driver.error_for(*aborted);
                     state.fail(Err(error), Failure::PLAIN, Some(*aborted), None)
                 }
+                Projected::Injected { injection } => {
+                    let error = state.driver.injected(*injection);
+                    let failure = state.driver.classify(&error);
+                    state.fail(Err(error), failure, None, None)
+                }
                 Projected::Waiting { wait } => {
                     state.source.protocol().poll_idle(cx);
                     if !state.driver.is_cancelled {
@@ -221,8 +231,13 @@ where
                     self.note_label();
                 }
                 let request = core::mem::replace(&mut self.request, copy);
+                let watch = self.watch(false);
+                if let Some(injection) = watch.injection() {
+                    self.source.release_readiness();
+                    return Phase::Injected { injection };
+                }
                 let request = request.expect("a request that was not copied is not retried");
-                let attempt = self.start(request, None);
+                let attempt = self.start(request, None, watch);
                 Phase::Running { attempts: Attempts::one(attempt, self.source.hedge_delay()) }
             }
             Ok(Some(wait)) => {
@@ -250,10 +265,24 @@ where
         &mut self,
         request: S::Request,
         hedge: Option<Attempt>,
-    ) -> Limited<S::Future, Maybe<S::Sleep>> {
+        watch: Watch,
+    ) -> Limited<Watched<S::Future>, Maybe<S::Sleep>> {
         let alarm = self.driver.time_limit().map(|limit| self.source.sleep(limit));
         let work = self.source.start(request, || hedge.unwrap_or_else(|| self.driver.attempt()));
-        Limited { work, alarm: Maybe { future: alarm } }
+        Limited { work: watch.around(work), alarm: Maybe { future: alarm } }
+    }
+
+    #[inline]
+    fn watch(&mut self, is_hedge: bool) -> Watch {
+        let no_copy = self.request.is_none().then_some(Obstacle::NoCopy);
+        self.driver.watch(no_copy.or(self.source.protocol().obstacle_after_timeout()), is_hedge)
+    }
+
+    /// Goes on as after a timeout, when a test has cut an attempt or lost its answer.
+    fn retry_after_fault(&mut self, wait: Duration, attempts: Pin<&mut Running<S>>) -> Next<S> {
+        attempts.abandon();
+        self.source.protocol().restrict(Failure::PLAIN.made_from(Some(Aborted::TimedOut)));
+        Next::Wait(wait)
     }
 
     /// A source that is not ready has enough to do, and gets no hedge.
@@ -266,7 +295,8 @@ where
         let is_ready = matches!(self.source.poll_ready(cx), Poll::Ready(Ok(())));
         match is_ready.then(|| self.driver.hedge(&mut permit)).flatten() {
             Some(attempt) => {
-                let attempt = self.start(copy, Some(attempt));
+                let watch = self.watch(true);
+                let attempt = self.start(copy, Some(attempt), watch);
                 attempts.add_hedge(attempt, [&mut self.permit, &mut permit]);
             }
             None => self.source.release_readiness(),
@@ -291,7 +321,10 @@ where
                     Next::Wait(wait)
                 };
             }
-            Err(aborted) => (Err(self.driver.error_for(aborted)), Some(aborted)),
+            Err(aborted) => match self.driver.after_fault(false) {
+                Some(wait) => return self.retry_after_fault(wait, attempts),
+                None => (Err(self.driver.error_for(aborted)), Some(aborted)),
+            },
         };
         let mut classes = Classification::default();
         if let Ok(value) = &outcome {
@@ -302,7 +335,11 @@ where
             }
             classes = self.source.protocol().classify(value);
         }
-        let Some(failure) = self.driver.examine(&outcome, classes) else {
+        let failure = self.driver.examine(&outcome, classes);
+        if let Some(wait) = self.driver.after_fault(failure.is_none()) {
+            return self.retry_after_fault(wait, attempts);
+        }
+        let Some(failure) = failure else {
             #[cfg(feature = "std")]
             if S::HAS_ORIGIN && self.permit.is_probe() {
                 self.note_label();

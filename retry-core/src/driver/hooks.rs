@@ -15,6 +15,9 @@ pub enum Hook<'a, 'e, T, E, Q> {
     Source(&'e E, &'a mut Option<&'e crate::classify::cause::DynError>),
     /// With the latest error, if it was kept.
     Aborted(Aborted, &'a mut Option<E>, &'a mut Option<E>),
+    /// Gives the error of `Faults::fail` its type. The first answer counts.
+    #[cfg(feature = "test-util")]
+    Downcast(&'a mut dyn core::any::Any, &'a mut Option<E>),
     /// No answer means that the request cannot be copied.
     Copy(&'a Q, &'a mut Option<Q>),
     /// Changes the request for the attempt that follows this outcome.

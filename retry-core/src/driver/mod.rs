@@ -76,6 +76,9 @@ macro_rules! scope {
     }};
 }
 
+#[cfg_attr(not(feature = "test-util"), path = "unwatched.rs")]
+pub(crate) mod watched;
+
 impl<S: Settings, T, E, Q, M> Driver<S, T, E, Q, M> {
     #[inline]
     pub(crate) fn rules(&self) -> &Rules {
@@ -144,7 +147,7 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
     }
 
     #[cold]
-    fn classify(&mut self, error: &E) -> Failure {
+    pub(crate) fn classify(&mut self, error: &E) -> Failure {
         let mut classification = None;
         self.setup.run(&mut Hook::Classify(error, &mut classification));
         Failure::of_error(classification.unwrap_or_default())
@@ -265,9 +268,16 @@ impl<S: Settings + Hooks<T, E, ()>, T, E, M: KeepsError<E>> Driver<S, T, E, (), 
                 self.note_label(&());
                 return ControlFlow::Continue(self.after_panic(panic, Failure::PLAIN, permit));
             }
-            Err(aborted) => (Err(self.error_for(aborted)), Some(aborted)),
+            Err(aborted) => match self.after_fault(false) {
+                Some(wait) => return ControlFlow::Continue(wait),
+                None => (Err(self.error_for(aborted)), Some(aborted)),
+            },
         };
-        let Some(failure) = self.examine(&outcome, Classification::default()) else {
+        let failure = self.examine(&outcome, Classification::default());
+        if let Some(wait) = self.after_fault(failure.is_none()) {
+            return ControlFlow::Continue(wait);
+        }
+        let Some(failure) = failure else {
             self.succeed(permit);
             return ControlFlow::Break(outcome);
         };

@@ -20,11 +20,23 @@ pub struct Overrides {
     pub(crate) redaction: Option<Redaction>,
     pub(crate) times_success: bool,
     pub(crate) has_when: bool,
+    /// A hook that `explore` cannot ask about a fault, as it has no error to give.
+    #[cfg(feature = "test-util")]
+    hook_on_errors: Option<&'static str>,
     #[cfg(feature = "std")]
     pub(crate) token: Option<crate::CancelToken>,
 }
 
 impl Overrides {
+    #[inline]
+    #[cfg_attr(not(feature = "test-util"), expect(unused_variables, clippy::unused_self))]
+    pub(crate) fn note_hook_on_errors(&mut self, name: &'static str) {
+        #[cfg(feature = "test-util")]
+        {
+            self.hook_on_errors = Some(name);
+        }
+    }
+
     #[inline]
     pub(crate) fn apply_to<G, H, B>(self, setup: &mut Setup<G, H, B>) {
         let rules = &mut setup.rules;
@@ -34,6 +46,11 @@ impl Overrides {
         rules.log = self.log.unwrap_or(rules.log);
         rules.redaction = self.redaction.unwrap_or(rules.redaction);
         rules.times_success = self.times_success;
+        #[cfg(feature = "test-util")]
+        {
+            rules.needs_real_errors =
+                self.hook_on_errors.map(crate::test::watch::NeedsRealErrors::Option);
+        }
         #[cfg(feature = "std")]
         {
             setup.token = self.token;
@@ -161,6 +178,7 @@ macro_rules! option_methods {
             $Panics: $crate::panics::AllowsFilter,
         {
             self.overrides.has_when = true;
+            self.overrides.note_hook_on_errors("`when`");
             self.with_hook($crate::driver::hooks::When(test))
         }
 
@@ -208,12 +226,13 @@ macro_rules! option_methods {
 
         /// Asks `decide` about every error that passed the filters.
         pub fn decide<F $(, $any_error)?>(
-            self,
+            mut self,
             decide: F,
         ) -> $($before)* $crate::driver::options::HookSet<(H, $crate::driver::hooks::Decide<F>), C, A> $($after)*
         where
             F: $Fn(&$E, $crate::Attempt) -> $crate::Decision,
         {
+            self.overrides.note_hook_on_errors("`decide`");
             self.with_hook($crate::driver::hooks::Decide(decide))
         }
 

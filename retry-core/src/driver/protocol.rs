@@ -6,6 +6,7 @@ use core::task::Context;
 use crate::Classification;
 use crate::classify::hint::Hint;
 use crate::engine::Failure;
+use crate::report::Obstacle;
 
 /// The rules for one request whose successful value is a `T`. HTTP's are the only ones so far.
 pub trait Protocol<T> {
@@ -27,6 +28,12 @@ pub trait Protocol<T> {
     /// Adds the rules on what may be repeated.
     fn restrict(&mut self, failure: Failure) -> Failure {
         failure
+    }
+
+    /// Why the request could not be sent again after a timeout.
+    #[inline]
+    fn obstacle_after_timeout(&self) -> Option<Obstacle> {
+        None
     }
 
     #[cfg_attr(not(feature = "tower-05"), allow(dead_code))]

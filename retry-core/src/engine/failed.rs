@@ -26,7 +26,7 @@ pub enum Question {
 /// One failure on its way to a verdict.
 #[must_use]
 pub struct Failed {
-    failure: Failure,
+    pub(super) failure: Failure,
     /// The number of the try that failed, or of the one before if a guard refused this one.
     number: u32,
     has_wanted_class: bool,

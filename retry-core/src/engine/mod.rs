@@ -24,6 +24,8 @@ mod scope;
 mod stopwatch;
 #[cfg(all(test, feature = "std"))]
 mod tests;
+#[cfg(feature = "test-util")]
+mod timeout;
 
 use core::time::Duration;
 

@@ -41,6 +41,8 @@ pub struct Rules<B: ?Sized = dyn Waits> {
     pub(crate) redaction: Redaction,
     /// A success is to say how long the call took.
     pub(crate) times_success: bool,
+    #[cfg(feature = "test-util")]
+    pub(crate) needs_real_errors: Option<crate::test::watch::NeedsRealErrors>,
     pub(crate) backoff: B,
 }
 
@@ -65,6 +67,8 @@ impl Rules<Backoff> {
             log: LogLevel::Error,
             redaction: Redaction::Secrets,
             times_success: false,
+            #[cfg(feature = "test-util")]
+            needs_real_errors: None,
             backoff: policy.backoff,
         }
     }
@@ -145,6 +149,12 @@ impl Rules<Backoff> {
         self
     }
 
+    #[cfg(feature = "test-util")]
+    pub const fn needing_real_errors(mut self, why: crate::test::watch::NeedsRealErrors) -> Self {
+        self.needs_real_errors = Some(why);
+        self
+    }
+
     #[inline]
     pub(crate) const fn at(self, site: Site) -> Self {
         Self { site, ..self }
@@ -170,6 +180,8 @@ impl Rules<Backoff> {
             log: self.log,
             redaction: self.redaction,
             times_success: self.times_success,
+            #[cfg(feature = "test-util")]
+            needs_real_errors: self.needs_real_errors,
             backoff: convert(self.backoff),
         }
     }

@@ -53,6 +53,8 @@ pub struct Breaker {
     /// even while the breaker is closed, so that a success takes no lock.
     generation: AtomicU32,
     circuit: Mutex<Circuit>,
+    #[cfg(feature = "test-util")]
+    id: crate::test::fresh_guards::GuardId,
 }
 
 /// Whether a [`Breaker`] lets calls through.
@@ -109,6 +111,8 @@ impl Breaker {
             failures: Meter::new(),
             generation: AtomicU32::new(0),
             circuit: Mutex::new(Circuit::new(None)),
+            #[cfg(feature = "test-util")]
+            id: crate::test::fresh_guards::GuardId::new(),
         }
     }
 
@@ -147,11 +151,13 @@ impl Breaker {
     /// The present state, for metrics and health checks.
     #[must_use]
     pub fn state(&self) -> BreakerState {
+        defer_to_twin!(self.state());
         self.state_of(&lock(&self.circuit))
     }
 
     /// Closes it and forgets its failures, for an operator who knows that the service is back.
     pub fn reset(&self) {
+        defer_to_twin!(self.reset());
         self.replace_circuit(lock(&self.circuit), Circuit::new(None));
     }
 
@@ -166,11 +172,13 @@ impl Breaker {
     /// A ticket, unless the attempt is refused.
     #[inline]
     pub(crate) fn admit(&self, rules: &Rules) -> Option<Ticket> {
+        defer_to_twin!(self.admit(rules));
         self.admit_if_closed().or_else(|| self.admit_probe(rules))
     }
 
     #[inline]
     pub(crate) fn admit_if_closed(&self) -> Option<Ticket> {
+        defer_to_twin!(self.admit_if_closed());
         let generation = self.generation.load(Relaxed);
         (generation % 2 == 0).then_some(Ticket { generation, probe: None })
     }
@@ -203,7 +211,7 @@ impl Breaker {
 
     /// Counts an attempt's result, and returns whether the breaker is now open.
     #[inline]
-    #[expect(clippy::needless_pass_by_value, reason = "a probe's place is freed here")]
+    #[allow(clippy::needless_pass_by_value, reason = "a probe's place is freed here")]
     pub(crate) fn record(
         &self,
         ticket: Ticket,
@@ -211,6 +219,7 @@ impl Breaker {
         rules: &Rules,
         label: Label<'_>,
     ) -> bool {
+        defer_to_twin!(self.record(ticket, failed, rules, label));
         if ticket.generation == self.generation.load(Relaxed) {
             let now = self.timeline.now(rules.clock);
             self.calls.count(now, self.window);
@@ -270,5 +279,17 @@ impl Breaker {
 impl Default for Breaker {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+#[cfg(feature = "test-util")]
+impl crate::test::fresh_guards::Guard for Breaker {
+    fn id(&self) -> &crate::test::fresh_guards::GuardId {
+        &self.id
+    }
+
+    fn unused(&self) -> Self {
+        let Self { failure_ratio, min_calls, window, open_for, .. } = *self;
+        Self { failure_ratio, min_calls, window, open_for, ..Self::new() }
     }
 }

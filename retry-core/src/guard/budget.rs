@@ -33,6 +33,8 @@ pub struct Budget {
     tokens: AtomicU32,
     max: u32,
     refill: u32,
+    #[cfg(feature = "test-util")]
+    id: crate::test::fresh_guards::GuardId,
 }
 
 impl Budget {
@@ -59,17 +61,25 @@ impl Budget {
             "a budget's ratio must be 0.001 to 1,000"
         );
         let max = max_tokens * TOKEN;
-        Self { tokens: AtomicU32::new(max), max, refill: (ratio * TOKEN as f64 + 0.5) as u32 }
+        Self {
+            tokens: AtomicU32::new(max),
+            max,
+            refill: (ratio * TOKEN as f64 + 0.5) as u32,
+            #[cfg(feature = "test-util")]
+            id: crate::test::fresh_guards::GuardId::new(),
+        }
     }
 
     /// The tokens that are left, for metrics.
     #[must_use]
     pub fn tokens(&self) -> f64 {
+        defer_to_twin!(self.tokens());
         f64::from(self.tokens.load(Relaxed)) / f64::from(TOKEN)
     }
 
     #[inline]
     pub(crate) fn deposit(&self) {
+        defer_to_twin!(self.deposit());
         // A full budget is only read, so healthy callers do not contend for it.
         let refilled =
             |tokens: u32| (tokens < self.max).then(|| (tokens + self.refill).min(self.max));
@@ -80,12 +90,21 @@ impl Budget {
     /// must not keep the budget from filling again.
     #[cfg(feature = "std")]
     pub(crate) fn withdraw_if_spare(&self) -> bool {
+        defer_to_twin!(self.withdraw_if_spare());
         let spend = |tokens: u32| self.allows_retry(tokens).then(|| tokens - TOKEN);
         self.tokens.fetch_update(Relaxed, Relaxed, spend).is_ok()
     }
 
+    /// Whether a retry could start after one more failure.
+    #[cfg(feature = "test-util")]
+    pub(crate) fn would_allow_retry(&self) -> bool {
+        defer_to_twin!(self.would_allow_retry());
+        self.allows_retry(self.tokens.load(Relaxed))
+    }
+
     /// Takes a token, and returns whether a retry may start.
     pub(crate) fn withdraw(&self) -> bool {
+        defer_to_twin!(self.withdraw());
         let spend = |tokens: u32| tokens.saturating_sub(TOKEN);
         let (Ok(before) | Err(before)) =
             self.tokens.fetch_update(Relaxed, Relaxed, |tokens| Some(spend(tokens)));
@@ -96,5 +115,20 @@ impl Budget {
     /// that test, so a full one passes anyway.
     fn allows_retry(&self, tokens: u32) -> bool {
         tokens.saturating_sub(TOKEN) > self.max / 2 || tokens == self.max
+    }
+}
+
+#[cfg(feature = "test-util")]
+impl crate::test::fresh_guards::Guard for Budget {
+    fn id(&self) -> &crate::test::fresh_guards::GuardId {
+        &self.id
+    }
+
+    fn unused(&self) -> Self {
+        Self {
+            tokens: AtomicU32::new(self.max),
+            id: crate::test::fresh_guards::GuardId::new(),
+            ..*self
+        }
     }
 }

@@ -10,17 +10,39 @@ const SLICES: usize = 10;
 
 /// Time from the first reading, in nanoseconds.
 #[derive(Debug)]
-pub(super) struct Timeline(OnceLock<Moment>);
+pub(super) struct Timeline {
+    first_reading: OnceLock<Moment>,
+    /// The latest reading in a recording, and all the time that recordings have skipped. That stays counted,
+    /// or what a guard noted in a recording would lie in the future after it.
+    #[cfg(feature = "test-util")]
+    skipped: std::sync::Mutex<(Option<Moment>, Duration)>,
+}
 
 impl Timeline {
     pub(super) const fn new() -> Self {
-        Self(OnceLock::new())
+        Self {
+            first_reading: OnceLock::new(),
+            #[cfg(feature = "test-util")]
+            skipped: std::sync::Mutex::new((None, Duration::ZERO)),
+        }
     }
 
     #[inline]
     pub(super) fn now(&self, clock: Clock) -> u64 {
         let now = clock.now();
-        nanos(now.since(*self.0.get_or_init(|| now)))
+        let first = *self.first_reading.get_or_init(|| now);
+        let time = now.real_time_since(first);
+        #[cfg(feature = "test-util")]
+        let time = {
+            let (latest, total) = &mut *super::lock(&self.skipped);
+            if now.skipped.is_recording() {
+                *total = total.saturating_add(
+                    now.skipped.since(latest.replace(now).unwrap_or(first).skipped),
+                );
+            }
+            time.saturating_add(*total)
+        };
+        nanos(time)
     }
 }
 

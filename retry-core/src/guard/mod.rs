@@ -1,5 +1,16 @@
 //! State that many calls share, and that can end any of them.
 
+/// Returns from a guard's method with its twin's answer, in a test that has fresh guards.
+#[cfg(target_has_atomic = "32")]
+macro_rules! defer_to_twin {
+    ($guard:ident.$method:ident($($argument:expr),*)) => {
+        #[cfg(feature = "test-util")]
+        if let Some(twin) = crate::test::fresh_guards::twin($guard) {
+            return twin.$method($($argument),*);
+        }
+    };
+}
+
 #[cfg(feature = "std")]
 pub(crate) mod breaker;
 #[cfg(target_has_atomic = "32")]

@@ -56,6 +56,8 @@ pub struct Throttle {
     round: AtomicU32,
     /// Made at the first refusal.
     line: OnceLock<Arc<Mutex<Line>>>,
+    #[cfg(feature = "test-util")]
+    id: crate::test::fresh_guards::GuardId,
 }
 
 struct Line {
@@ -95,12 +97,15 @@ impl Throttle {
             accepted: Meter::new(),
             round: AtomicU32::new(0),
             line: OnceLock::new(),
+            #[cfg(feature = "test-util")]
+            id: crate::test::fresh_guards::GuardId::new(),
         }
     }
 
     /// The attempts a second that it allows, or `None` while it lets everything through.
     #[must_use]
     pub fn rate(&self) -> Option<f64> {
+        defer_to_twin!(self.rate());
         let line = self.line.get().filter(|_| self.round.load(Relaxed) % 2 == 1)?;
         let (pace, now) = (lock(line).pace, seconds(self.timeline.now(Clock::Async)));
         (!pace.is_forgotten(now)).then(|| pace.rate(now))
@@ -108,6 +113,7 @@ impl Throttle {
 
     #[inline]
     pub(crate) fn lets_through(&self, turn: &mut Turn) -> bool {
+        defer_to_twin!(self.lets_through(turn));
         turn.round = self.round.load(Relaxed);
         let is_free = turn.round % 2 == 0;
         if is_free {
@@ -126,6 +132,7 @@ impl Throttle {
         longest: Duration,
         clock: Clock,
     ) -> Admitted {
+        defer_to_twin!(self.take_turn(turn, left, longest, clock));
         let Some(shared) = self.line.get() else { return Ok(None) };
         let mut line = lock(shared);
         let now = seconds(self.timeline.now(clock));
@@ -159,6 +166,7 @@ impl Throttle {
 
     /// Takes a turn only if that keeps nobody waiting.
     pub(crate) fn take_free_turn(&self, turn: &mut Turn, clock: Clock) -> bool {
+        defer_to_twin!(self.take_free_turn(turn, clock));
         self.lets_through(turn)
             || self.line.get().is_none_or(|line| {
                 self.turns_missing(&mut lock(line), None, seconds(self.timeline.now(clock)))
@@ -194,6 +202,7 @@ impl Throttle {
 
     #[inline]
     pub(crate) fn accepted(&self, clock: Clock) {
+        defer_to_twin!(self.accepted(clock));
         self.accepted.count(self.timeline.now(clock), MEASURED_OVER);
         if let (1, Some(line)) = (self.round.load(Relaxed) % 2, self.line.get()) {
             lock(line).pace.rise();
@@ -203,6 +212,7 @@ impl Throttle {
     #[cold]
     #[expect(clippy::cast_precision_loss, reason = "the count is far below 2^52")]
     pub(crate) fn refused(&self, turn: &Turn, hint: Option<Duration>, clock: Clock) {
+        defer_to_twin!(self.refused(turn, hint, clock));
         let nanos = self.timeline.now(clock);
         // A burst in the first moments is no rate that the service has accepted.
         let span = seconds(Meter::span(nanos, MEASURED_OVER)).max(1.0);
@@ -269,6 +279,17 @@ impl Drop for Place {
 
 impl Default for Throttle {
     fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[cfg(feature = "test-util")]
+impl crate::test::fresh_guards::Guard for Throttle {
+    fn id(&self) -> &crate::test::fresh_guards::GuardId {
+        &self.id
+    }
+
+    fn unused(&self) -> Self {
         Self::new()
     }
 }

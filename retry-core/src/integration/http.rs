@@ -151,6 +151,8 @@ impl fmt::Display for StatusError {
 impl core::error::Error for StatusError {}
 
 impl Classify for StatusError {
+    crate::__downcast_method!();
+
     fn classes(&self) -> Classes {
         status_classes(self.status)
     }

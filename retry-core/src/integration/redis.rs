@@ -35,6 +35,8 @@ fn link(error: &RedisError) -> Link<'_> {
 }
 
 impl Classify for ServerError {
+    crate::__downcast_method!();
+
     fn classes(&self) -> Classes {
         reply_classes(self.code(), self.details().unwrap_or_default())
     }

@@ -16,6 +16,8 @@ fn link(error: &Error) -> Link<'_> {
 }
 
 impl Classify for ffi::Error {
+    crate::__downcast_method!();
+
     fn classes(&self) -> Classes {
         match self.code {
             ErrorCode::DatabaseBusy

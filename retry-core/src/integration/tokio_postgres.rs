@@ -33,6 +33,8 @@ fn link(error: &Error) -> Link<'_> {
 }
 
 impl Classify for DbError {
+    crate::__downcast_method!();
+
     fn classes(&self) -> Classes {
         sqlstate::classes(self.code().code(), self.message())
     }

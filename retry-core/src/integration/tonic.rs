@@ -14,6 +14,8 @@ classify_by_link!(transport::Error, |_| Link::own(Classes::NONE, None).inheritin
 classify_by_link!(ConnectError, |_| Link::own(Class::Connect.into(), None).inheriting(None));
 
 impl Classify for TimeoutExpired {
+    crate::__downcast_method!();
+
     fn classes(&self) -> Classes {
         Class::Timeout.into()
     }

@@ -128,6 +128,11 @@ impl<R: Response> Protocol<R> for HttpRules {
         failure
     }
 
+    #[inline]
+    fn obstacle_after_timeout(&self) -> Option<Obstacle> {
+        (!self.is_idempotent).then_some(Obstacle::MayHaveRun)
+    }
+
     fn may_hedge(&self) -> bool {
         self.may_hedge
     }

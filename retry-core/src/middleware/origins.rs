@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::string::String;
 use std::sync::{Arc, Mutex};
 
-use crate::driver::hooks::{Hook, Hooks};
 use crate::guard::lock;
 use crate::time::{Clock, Moment};
 use crate::{Profile, ProfileStatus};
@@ -57,18 +56,6 @@ impl Origins {
 }
 
 /// The scheme, the host, and the port unless that is the scheme's own.
-fn origin_of(url: &reqwest::Url) -> String {
+pub(super) fn origin_of(url: &reqwest::Url) -> String {
     url.origin().ascii_serialization()
-}
-
-/// Gives each event the origin of its request.
-pub(super) struct OriginOfUrl;
-
-impl<T, E> Hooks<T, E, reqwest::Request> for OriginOfUrl {
-    #[inline]
-    fn run(&mut self, hook: &mut Hook<'_, '_, T, E, reqwest::Request>) {
-        if let Hook::Label(request, labels) = hook {
-            labels.origin = Some(origin_of(request.url()));
-        }
-    }
 }

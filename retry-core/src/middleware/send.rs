@@ -9,12 +9,12 @@ use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next};
 
-use super::origins::OriginOfUrl;
+use super::origins::origin_of;
 use super::redirects::{self, Redirects};
 use super::{Profiles, RetryMiddleware};
 use crate::driver::errors::{Aborter, ByDisplay, GivesAborted};
 use crate::driver::future::{Outcome, RetryFuture, Source};
-use crate::driver::hooks::{Hook, Shared, SharedHooks};
+use crate::driver::hooks::{Hook, Hooks, Shared, SharedHooks};
 use crate::driver::protocol::Protocol;
 use crate::driver::setup::Setup;
 use crate::layer::http::{self as rules, Drain, HttpRules};
@@ -42,7 +42,7 @@ where
                 Profiles::PerHost(origins) => origins.profile_of(request.url()).into(),
             };
             let hooks =
-                (Shared(&self.hooks), (CopyWith(Request::try_clone), (ByDisplay, OriginOfUrl)));
+                (Shared(&self.hooks), (CopyWith(Request::try_clone), (ByDisplay, OwnHooks)));
             let rules = Borrow::<Profile>::borrow(&profile)
                 .rules
                 .at(self.site)
@@ -139,6 +139,22 @@ impl rules::Response for Response {
         return None;
         #[cfg(not(target_arch = "wasm32"))]
         crate::layer::drain::drain(reqwest::Body::from(self))
+    }
+}
+
+/// What the middleware knows from its types, whatever the user's hooks are.
+struct OwnHooks;
+
+impl Hooks<Response, Error, Request> for OwnHooks {
+    #[inline]
+    fn run(&mut self, hook: &mut Hook<'_, '_, Response, Error, Request>) {
+        if let Hook::Label(request, labels) = hook {
+            labels.origin = Some(origin_of(request.url()));
+        }
+        #[cfg(feature = "test-util")]
+        if let Hook::Downcast(given, error @ None) = hook {
+            **error = crate::test::inject::downcast(*given);
+        }
     }
 }
 

@@ -17,6 +17,8 @@ mod previous;
 mod probe;
 mod recognise;
 mod spare;
+#[cfg(feature = "test-util")]
+pub mod test;
 mod value;
 
 pub use core::future::Future;
@@ -72,13 +74,13 @@ pub use crate::time::blocking::{block, block_unless, block_with};
 pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};
 pub use crate::{
     __a_const_gets_new_guards_at_each_use__make_it_a_static as a_const_gets_new_guards_at_each_use__make_it_a_static,
-    __submit_registration as submit_registration, Aborted, Class, Classes, Classification,
-    Classify, Decision, LogLevel, Policy, StopReason,
+    __downcast_method as downcast_method, __submit_registration as submit_registration, Aborted,
+    Class, Classes, Classification, Classify, Decision, LogLevel, Policy, StopReason,
 };
 
 /// mockall copies a method's attributes to the mock's fields and helpers, except those with a few names.
 /// So under `#[automock]`, a block gives its methods' `#[retry]` one of those names.
 #[cfg(feature = "macros")]
 pub mod unmocked {
-    pub use retry_macros::retry as instrument;
+    pub use crate::retry as instrument;
 }

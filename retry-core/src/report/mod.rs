@@ -53,7 +53,7 @@ pub enum LogLevel {
 /// Why a request that failed cannot be sent again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "reqwest-middleware-05"), allow(dead_code))]
-pub(crate) enum Obstacle {
+pub enum Obstacle {
     NoCopy,
     MayHaveRun,
     /// It looks turned away, but the client may have followed a redirect unseen.

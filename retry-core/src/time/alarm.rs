@@ -72,6 +72,8 @@ impl<F: Future, A: Future> Future for Limited<F, A> {
         let this = self.project();
         match this.work.poll(cx) {
             Poll::Ready(output) => Poll::Ready(Ok(output)),
+            #[cfg(feature = "test-util")]
+            Poll::Pending if crate::test::watch::take_cut() => Poll::Ready(Err(Aborted::TimedOut)),
             Poll::Pending => this.alarm.poll(cx).map(|_| Err(Aborted::TimedOut)),
         }
     }

@@ -17,7 +17,12 @@ pub enum Clock {
 
 /// Without `std` there is no clock, and all moments are the same.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Moment(#[cfg(feature = "std")] Instant);
+pub(crate) struct Moment {
+    #[cfg(feature = "std")]
+    real: Instant,
+    #[cfg(feature = "test-util")]
+    pub(crate) skipped: crate::test::recording::Skipped,
+}
 
 #[cfg(feature = "std")]
 impl Clock {
@@ -30,16 +35,26 @@ impl Clock {
             Self::Async => tokio::time::Instant::now().into_std(),
             _ => Instant::now(),
         };
-        #[cfg(feature = "test-util")]
-        let now = now.checked_add(crate::test::skipped_time()).unwrap_or(now);
-        Moment(now)
+        Moment {
+            real: now,
+            #[cfg(feature = "test-util")]
+            skipped: crate::test::recording::Skipped::now(),
+        }
     }
 }
 
 #[cfg(feature = "std")]
 impl Moment {
     pub(crate) fn since(self, earlier: Self) -> Duration {
-        self.0.saturating_duration_since(earlier.0)
+        let time = self.real_time_since(earlier);
+        #[cfg(feature = "test-util")]
+        let time = time.saturating_add(self.skipped.since(earlier.skipped));
+        time
+    }
+
+    /// Without the waits that a test has skipped.
+    pub(crate) fn real_time_since(self, earlier: Self) -> Duration {
+        self.real.saturating_duration_since(earlier.real)
     }
 }
 
@@ -47,7 +62,7 @@ impl Moment {
 #[expect(clippy::unused_self)]
 impl Clock {
     pub(crate) fn now(self) -> Moment {
-        Moment()
+        Moment {}
     }
 }
 

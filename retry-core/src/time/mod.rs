@@ -64,7 +64,7 @@ impl Span {
 /// Whether `wait` needs a timer: it is not zero, and no test has just skipped it.
 pub(crate) fn needs_timer(wait: Duration) -> bool {
     #[cfg(feature = "test-util")]
-    if crate::test::skip(wait) {
+    if crate::test::recording::skip(wait) {
         return false;
     }
     !wait.is_zero()

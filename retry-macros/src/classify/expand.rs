@@ -46,6 +46,7 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
             __retry::Some(__retry::Known::by_type(__found, __probe.__printer()(__found)))
         }));)
     });
+    let downcast = item.generics.params.is_empty().then(|| code!(__retry::downcast_method!();));
     let classless = is_classless(item, classified).then(|| {
         code!(#[automatically_derived] impl #parameters __retry::Classless for #name #arguments #bounds {})
     });
@@ -75,6 +76,8 @@ pub fn implementation(item: &DeriveInput, classified: &Classified<'_>) -> TokenS
                 fn __link(&self) -> __retry::Link<'_> {
                     match #scrutinee { #(#arms)* }
                 }
+
+                #downcast
             }
 
             #classless

@@ -17,7 +17,8 @@ impl Loop<'_> {
     /// ```
     pub(super) fn attempt(&self) -> TokenStream {
         let Self { options, arguments, rules, .. } = self;
-        let after_attempt = &arguments.after_attempt;
+        let (note_end, restore) = (self.note_end(), &arguments.after_attempt);
+        let after_attempt = code!(#note_end #restore);
         let permit = options
             .has(Fact::NeedsPermit)
             .then(|| code!(let mut __permit = __retry::Permit::new();));
@@ -26,7 +27,7 @@ impl Loop<'_> {
         let Some(span) = options.aborting() else {
             if options.hedge.is_some() {
                 let ran = self.hedged_attempt();
-                return code!(#permit let mut __outcome = #ran;);
+                return code!(#permit let mut __outcome = #ran; #note_end);
             }
             // Nothing can refuse the attempt, so the engine is told of it only to time it.
             let admit = options.reset_after.as_ref().map(|_| self.admit()).into_iter();
@@ -93,6 +94,7 @@ impl Loop<'_> {
 
     /// Adds what goes around each attempt's future.
     pub(super) fn around_future(&self, future: TokenStream) -> TokenStream {
+        let future = self.watch_future(future);
         if self.options.catch_panics.is_some() { code!(__retry::catching(#future)) } else { future }
     }
 
@@ -102,17 +104,18 @@ impl Loop<'_> {
             let future = self.future();
             return code!(#future.await);
         }
-        let call = self.call_body();
+        let call = self.call_body(|closure| self.call_once(closure));
         if self.options.catch_panics.is_some() { code!(__retry::catch(|| #call)) } else { call }
     }
 
-    /// An expression that runs a sync body.
-    pub(super) fn call_body(&self) -> TokenStream {
+    /// An expression that runs a sync body. `call` calls the closure that holds it.
+    pub(super) fn call_body(&self, call: impl FnOnce(&TokenStream) -> TokenStream) -> TokenStream {
         let (reborrows, output, block) =
             (&self.arguments.reborrows, &self.output.ty, &self.body.attempt);
         // With the body's span, rustc's errors name the variables that it captures.
         let closure = quote::quote_spanned!(block.span_open()=> || -> #output #block);
-        code!({ #reborrows __retry::once(#closure) })
+        let call = call(&closure);
+        code!({ #reborrows #call })
     }
 
     fn can_be_cut(&self) -> bool {

@@ -8,6 +8,7 @@ use syn::ext::IdentExt;
 use super::arguments::Arguments;
 use super::body::Body;
 use super::output::Output;
+use super::{Mode, watch};
 use crate::function::Function;
 use crate::options::hook::Hook;
 use crate::options::value::{BackoffValue, DurationValue, Place};
@@ -19,6 +20,7 @@ pub(super) struct Loop<'a> {
     pub body: &'a Body,
     pub arguments: &'a Arguments,
     pub output: Output,
+    pub mode: Mode,
     /// An expression of type `&Rules`.
     pub rules: TokenStream,
     /// An expression of type `Rules`.
@@ -46,16 +48,19 @@ pub fn statements(
     body: &Body,
     arguments: &Arguments,
     options: &Options,
+    mode: Mode,
 ) -> TokenStream {
     let krate = value_of(&options.krate).map_or(code!(::retry_core), |path| quote!(#path));
     let name = format!("::{}", function.signature.ident.unraw());
     let name = code!(__retry::concat!(__retry::module_path!(), #name));
-    let rules = options.rules(&name, body.is_async, code!(__retry::Policy::new()));
+    let mut rules = options.rules(&name, body.is_async, code!(__retry::Policy::new()));
+    rules.extend(watch::needing_real_errors(options, mode));
     let is_constant = options.rules_are_constant();
     let retry_loop = Loop {
         options,
         body,
         arguments,
+        mode,
         output: Output::of(&function.signature, body.is_returned_future),
         rules: rules_reference(options),
         rules_value: if is_constant { rules.clone() } else { code!(__rules) },
@@ -65,7 +70,10 @@ pub fn statements(
 
     // A constant takes no room in a future.
     let rules = if is_constant {
-        let is_used = !retry_loop.is_plain() || options.attempt.is_some() || arguments.reads_rules;
+        let is_used = !retry_loop.is_plain()
+            || options.attempt.is_some()
+            || arguments.reads_rules
+            || retry_loop.is_watched();
         is_used.then(|| code!(const __RETRY_RULES: &__retry::Rules = &#rules;))
     } else {
         Some(code!(let __rules = #rules;))
@@ -115,7 +123,7 @@ impl Loop<'_> {
             (code!(__retry::plain_call()), TokenStream::new(), self.settle_plainly())
         } else {
             let call = code!(__retry::Call::<__retry::#memory, #timing>::start(#rules));
-            (call, self.return_success(), self.after_failure())
+            (call, self.return_success(), self.unless_disturbed(self.after_failure()))
         };
         let (attempt, mut wait) = (self.attempt(), self.wait());
         let mut state = TokenStream::new();
@@ -169,7 +177,8 @@ impl Loop<'_> {
         let on_success =
             on_success.map(|call| code!({ let __event = &__call.success_event(#rules); #call; }));
         let output = options.output(Span::call_site());
-        let mut on_value = code!({ #drop_other #tell_engine; #on_success return #output; });
+        let succeed = code!({ #drop_other #tell_engine; #on_success return #output; });
+        let mut on_value = self.unless_answer_is_lost(succeed);
         if let Some(until) = value_of(&options.until) {
             let is_good = until.call(&["__value"], &code!(::core::primitive::bool));
             on_value = code!(if #is_good #on_value else { __retry::None });

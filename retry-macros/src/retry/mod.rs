@@ -13,6 +13,7 @@ mod macro_calls;
 mod output;
 mod plain;
 mod validate;
+mod watch;
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
@@ -22,15 +23,22 @@ use crate::function::Function;
 use crate::redact;
 use crate::tokens::{is_ident, is_punct};
 
-pub fn rewrite(options: TokenStream, item: &TokenStream) -> TokenStream {
+/// Whether a test's recording can count, fail and disturb the attempts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Unwatched,
+    Watched,
+}
+
+pub fn rewrite(options: TokenStream, item: &TokenStream, mode: Mode) -> TokenStream {
     let rewritten = match block::Header::of(item) {
         Some(header) => block::pass_on(&options, &header, item),
-        None => try_rewrite(options.clone(), item.clone()),
+        None => try_rewrite(options.clone(), item.clone(), mode),
     };
     rewritten.unwrap_or_else(|error| beside_error(options, item, &error))
 }
 
-fn try_rewrite(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
+fn try_rewrite(options: TokenStream, item: TokenStream, mode: Mode) -> Result<TokenStream> {
     let mut function = Function::parse(item, "retry")?;
     if let Some(of_job) = redact::options_of(&mut function.attributes, "job") {
         redact::pass_on(&options, of_job);
@@ -41,7 +49,7 @@ fn try_rewrite(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     validate::check(&function, &body, &options)?;
     let arguments = arguments::Arguments::plan(&mut function.signature, &mut body, &options)?;
     lints::prevent_new_warnings(&mut function, &arguments);
-    let statements = expand::statements(&function, &body, &arguments, &options);
+    let statements = expand::statements(&function, &body, &arguments, &options, mode);
     let may_miss_defaults = !has_defaults && options.no_defaults.is_none();
     let check = may_miss_defaults.then(macro_calls::refuse_if_marked);
     Ok(function.with_body(&quote!(#check #statements)))

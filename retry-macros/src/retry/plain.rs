@@ -29,7 +29,7 @@ impl Loop<'_> {
         let body = if arguments.reborrows.is_empty() {
             quote::quote_spanned!(block.span_open()=> move || -> #output #block)
         } else {
-            let run = self.call_body();
+            let run = self.call_body(|closure| code!(__retry::once(#closure)));
             code!(move || #run)
         };
         let sleep = options.sleep.as_ref().map_or(code!(__retry::block), |_| {
@@ -37,14 +37,26 @@ impl Loop<'_> {
             code!(|__wait| #wait)
         });
         let (before, split, describe) = (&arguments.before_loop, self.split(), self.describe());
-        Some(code!(#before __retry::retry_blocking(#body, #split, #describe, #sleep)))
+        let arguments = code!(#body, #split, #describe, #sleep);
+        Some(if self.is_watched() {
+            let (rules, injector) = (&self.rules, super::watch::injector());
+            code!(#before __retry::test::retry_blocking(#arguments, #rules, #injector))
+        } else {
+            code!(#before __retry::retry_blocking(#arguments))
+        })
     }
 
     /// An expression about `__outcome`. It returns from the function if the call is over, and otherwise
     /// its value is the wait.
     pub(super) fn settle_plainly(&self) -> TokenStream {
         let (split, describe) = (self.split(), self.describe());
-        code!(match __call.settle(&__outcome, #split, #describe) {
+        let (arguments, rules) = (code!(&__outcome, #split, #describe), &self.rules);
+        let settle = if self.is_watched() {
+            code!(settle_watched(#arguments, #rules))
+        } else {
+            code!(settle(#arguments))
+        };
+        code!(match __call.#settle {
             __retry::Some(__wait) => __wait,
             __retry::None => return __outcome,
         })

@@ -1,0 +1,35 @@
+//! Lets a test's recording count, fail and disturb the driver's attempts.
+
+use core::time::Duration;
+
+use super::Driver;
+use super::hooks::{Hook, Hooks};
+use super::setup::Settings;
+use crate::engine::Scope;
+use crate::report::Obstacle;
+use crate::test::watch::Ended;
+pub use crate::test::watch::{Injection, Watch, Watched};
+
+impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M> Driver<S, T, E, Q, M> {
+    /// For each attempt that has been admitted. `obstacle` is why it could not be repeated after a timeout.
+    pub(crate) fn watch(&self, obstacle: Option<Obstacle>, is_hedge: bool) -> Watch {
+        Watch::begin(&self.call, scope!(self), obstacle, is_hedge)
+    }
+
+    pub(crate) fn injected(&mut self, injection: Injection) -> E {
+        injection.make(|given| {
+            let mut error = None;
+            self.setup.run(&mut Hook::Downcast(given, &mut error));
+            error
+        })
+    }
+
+    /// For each attempt that has ended. Returns the wait before the next, if it met a fault.
+    pub(crate) fn after_fault(&mut self, has_succeeded: bool) -> Option<Duration> {
+        let mut ended = Ended::take(&mut self.call, scope!(self));
+        if has_succeeded {
+            ended.lose_answer(&mut self.call, scope!(self));
+        }
+        ended.wait()
+    }
+}

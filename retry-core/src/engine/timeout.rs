@@ -1,0 +1,36 @@
+//! What a timeout would do to a call, for a test that is about to drop an attempt's result.
+
+use core::time::Duration;
+
+use super::{Call, Failure, Memory, Scope, Timing};
+use crate::{Class, Classes, StopReason};
+
+impl<M: Memory, T: Timing + Copy> Call<M, T> {
+    /// The attempts before the one that is running or about to.
+    pub(crate) fn attempts_so_far(&self) -> u32 {
+        self.progress().earlier_attempts()
+    }
+
+    /// The call as it would be if its attempt timed out, and its wait. No hook is asked, and no guard is told.
+    pub(crate) fn after_timeout(&self, scope: Scope<'_>) -> Result<(Self, Duration), StopReason> {
+        let Scope { rules, guards, is_cancelled, .. } = scope;
+        let mut classes = Classes::from(Class::Timeout);
+        // A function that retries `Io` has an `io::Error` for its timeouts.
+        if rules.on.is_some_and(|on| on.matches(Class::Io.into())) {
+            classes |= Class::Io;
+        }
+        let mut call = *self;
+        let failed = call.fail(rules, Failure::of_error(classes.into()));
+        let mut progress = call.progress();
+        let wait = progress.step(rules, &failed.failure, call.timing.elapsed(rules))?;
+        if guards.budget.is_some_and(|budget| !budget.would_allow_retry()) {
+            return Err(StopReason::Budget);
+        }
+        if is_cancelled {
+            return Err(StopReason::Cancelled);
+        }
+        call.memory = M::store(progress);
+        call.timing.count_wait(wait);
+        Ok((call, wait))
+    }
+}

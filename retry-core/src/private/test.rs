@@ -1,0 +1,131 @@
+//! What `#[retry]` adds to its code under the feature `test-util`. None of it has a bound that the code
+//! lacks without it.
+
+use core::any::Any;
+use core::pin::Pin;
+use core::task::{Context, Poll};
+use core::time::Duration;
+
+use pin_project_lite::pin_project;
+
+use super::lens::Lens;
+use super::outcome::Split;
+use super::plain::{Particulars, ToFilter, plain_call};
+use super::probe::{Rank, probe_type};
+use crate::Classify;
+use crate::engine::{Call, Memory, Rules, Scope, Timing};
+pub use crate::test::inject::downcast;
+use crate::test::inject::{Container, Injection};
+use crate::test::recording::Skipped;
+pub use crate::test::watch::{Ended, NeedsRealErrors};
+use crate::test::watch::{Watch, Watched};
+
+/// Makes a function's output from the error of `Faults::fail`.
+pub type Injector<R> = fn(&mut dyn Any) -> Option<R>;
+
+impl<T, E: Classify> Rank<0, Result<T, E>> {
+    pub fn __injector(&self) -> Injector<Result<T, E>> {
+        |error| E::__downcast(error).map(Err)
+    }
+}
+
+impl<T, E: Container> Rank<1, Result<T, E>> {
+    pub fn __injector(&self) -> Injector<Result<T, E>> {
+        |error| E::downcast(error).map(Err)
+    }
+}
+
+impl<R> Rank<2, R> {
+    pub fn __injector(&self) -> Injector<R> {
+        |_| None
+    }
+}
+
+pub fn begin<M: Memory, T: Timing + Copy>(call: &Call<M, T>, rules: &Rules) -> Watch {
+    Watch::begin(call, Scope::new(rules), None, false)
+}
+
+/// Runs a sync attempt. `injector` comes after the body, which may be all that tells `R`.
+pub fn once<R>(
+    watch: Watch,
+    body: impl FnOnce() -> R,
+    injector: impl FnOnce(Rank<0, R>) -> Injector<R>,
+) -> R {
+    let outcome = watch.injection().map_or_else(body, |it| it.make(injector(probe_type())));
+    watch.end();
+    outcome
+}
+
+/// As [`once`], for an async attempt.
+pub fn watched<R, F: Future<Output = R>>(
+    watch: Watch,
+    work: F,
+    injector: impl FnOnce(Rank<0, R>) -> Injector<R>,
+) -> Watched<OrInjected<F, R>> {
+    watch.around(OrInjected {
+        work,
+        injection: watch.injection(),
+        injector: injector(probe_type()),
+    })
+}
+
+pin_project! {
+    pub struct OrInjected<F, R> {
+        #[pin]
+        work: F,
+        injection: Option<Injection>,
+        injector: Injector<R>,
+    }
+}
+
+impl<R, F: Future<Output = R>> Future for OrInjected<F, R> {
+    type Output = R;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
+        let this = self.project();
+        match this.injection {
+            Some(injection) => Poll::Ready(injection.make(*this.injector)),
+            None => this.work.poll(cx),
+        }
+    }
+}
+
+impl Call<u32, ()> {
+    /// As `settle`, but the answer may be lost.
+    pub fn settle_watched<R, T, E, L: Lens<E>>(
+        &mut self,
+        outcome: &R,
+        split: impl Fn(&R) -> Split<'_, T, E>,
+        describe: impl FnMut(ToFilter<'_, E>) -> Particulars<L, E>,
+        rules: &Rules,
+    ) -> Option<Duration> {
+        let mut ended = Ended::take(self, Scope::new(rules));
+        if split(outcome).is_ok() && ended.lose_answer(self, Scope::new(rules)) {
+            return ended.wait();
+        }
+        self.settle(outcome, split, describe)
+    }
+}
+
+/// Outside a recording, it is the `retry_blocking` that a program without the feature runs.
+pub fn retry_blocking<R, T, E, L: Lens<E>>(
+    mut body: impl FnMut() -> R,
+    split: impl Fn(&R) -> Split<'_, T, E>,
+    mut describe: impl FnMut(ToFilter<'_, E>) -> Particulars<L, E>,
+    mut sleep: impl FnMut(Duration),
+    rules: &Rules,
+    injector: impl FnOnce(Rank<0, R>) -> Injector<R>,
+) -> R {
+    if !Skipped::now().is_recording() {
+        return super::retry_blocking(body, split, describe, sleep);
+    }
+    let (mut call, injector) = (plain_call(), injector(probe_type()));
+    loop {
+        let outcome = once(begin(&call, rules), &mut body, |_| injector);
+        let Some(wait) = call.settle_watched(&outcome, &split, &mut describe, rules) else {
+            return outcome;
+        };
+        drop(outcome);
+        sleep(wait);
+    }
+}

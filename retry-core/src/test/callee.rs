@@ -1,0 +1,49 @@
+//! How a test names what is retried.
+
+use core::fmt;
+use std::string::ToString;
+
+use crate::engine::Rules;
+use crate::report::Site;
+
+/// A retried function, closure, layer or middleware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Callee {
+    site: Site,
+    name: Option<&'static str>,
+}
+
+impl Callee {
+    pub(super) fn of(rules: &Rules) -> Self {
+        Self { site: rules.site, name: rules.name }
+    }
+
+    /// Whether `name` is its `name`, or the last segments of its path.
+    pub(super) fn is_named(self, name: &str) -> bool {
+        let path = self.site.to_string();
+        let ends = |path: &str| {
+            path.strip_suffix(name)
+                .is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/', '\\']))
+        };
+        self.name == Some(name) || ends(&path) || ends(without_last_generics(&path))
+    }
+}
+
+/// The path of a closure has the type arguments of the function around it.
+fn without_last_generics(path: &str) -> &str {
+    let mut depth = 0;
+    let is_outside = |letter: char| {
+        depth += i32::from(letter == '>') - i32::from(letter == '<');
+        depth == 0
+    };
+    path.rfind(is_outside).filter(|_| path.ends_with('>')).map_or(path, |start| &path[..start])
+}
+
+impl fmt::Display for Callee {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.site, self.name) {
+            (Site::Caller(_), Some(name)) => f.write_str(name),
+            (site, _) => site.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+use core::any::{Any, type_name};
+use core::fmt;
+use std::boxed::Box;
+use std::string::String;
+use std::sync::Arc;
+use std::vec::Vec;
+
+use super::explore::Exploration;
+use super::recording::Recording;
+use super::{Explored, Log};
+use crate::panics::with_std::{catch, catching};
+
+const DEFAULT_MAX_RUNS: usize = 1000;
+
+/// What a test does to the retried calls in it.
+///
+/// ```
+/// # #[cfg(feature = "macros")] {
+/// use retry_core::{retry, test::Faults};
+/// use std::io;
+///
+/// #[retry(tries = 2, fallback = |_| Ok(0))]
+/// fn stock() -> io::Result<u32> {
+///     Ok(7)
+/// }
+///
+/// let outage = Faults::new().fail("stock", 2, || io::Error::other("down"));
+/// let (result, log) = outage.record(stock);
+/// assert_eq!((result.unwrap(), log.attempts("stock")), (0, 2));
+/// # }
+/// ```
+///
+/// # Names
+///
+/// A name is the end of a function's path, such as `charge` or `shop::charge`, or the `name` that it or its
+/// profile has. A closure goes by the function that it is written in. Give a layer or a middleware a `name`.
+///
+/// A name that no attempt has by the end of a recording is a mistake, and panics.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Faults {
+    pub(super) failures: Vec<Failures>,
+    pub(super) skipped: Vec<String>,
+    pub(super) included: Vec<String>,
+    pub(super) has_fresh_guards: bool,
+    pub(super) max_runs: usize,
+}
+
+/// One call of [`Faults::fail`].
+#[derive(Clone)]
+pub(super) struct Failures {
+    pub(super) name: String,
+    pub(super) attempts: usize,
+    pub(super) error_type: &'static str,
+    /// Gives an `Option` of the error, so that it can be taken through a `&mut dyn Any`.
+    pub(super) make: Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>,
+}
+
+impl Faults {
+    /// No failures, and the guards that the program has.
+    pub fn new() -> Self {
+        Self {
+            failures: Vec::new(),
+            skipped: Vec::new(),
+            included: Vec::new(),
+            has_fresh_guards: false,
+            max_runs: DEFAULT_MAX_RUNS,
+        }
+    }
+
+    /// Makes the first `attempts` of `name` end with `error()`, without running the body. A further call for
+    /// the same name takes the attempts after those.
+    ///
+    /// The error has the function's own error type, which is built in, anyhow's, eyre's, a boxed `dyn Error`,
+    /// a string, or a derived type that is not generic. With any other, that attempt panics.
+    pub fn fail<E: 'static>(
+        mut self,
+        name: impl Into<String>,
+        attempts: usize,
+        error: impl Fn() -> E + Send + Sync + 'static,
+    ) -> Self {
+        let make = Arc::new(move || Box::new(Some(error())) as _);
+        self.failures.push(Failures {
+            name: name.into(),
+            attempts,
+            error_type: type_name::<E>(),
+            make,
+        });
+        self
+    }
+
+    /// Has [`explore`](Self::explore) leave `name` alone.
+    pub fn skip(mut self, name: impl Into<String>) -> Self {
+        self.skipped.push(name.into());
+        self
+    }
+
+    /// Has [`explore`](Self::explore) disturb `name` although it has patterns, `when`, `decide` or
+    /// `before_retry`. Say so if those would retry a timeout.
+    pub fn include(mut self, name: impl Into<String>) -> Self {
+        self.included.push(name.into());
+        self
+    }
+
+    /// Gives each recording its own state of every breaker, budget and throttle, so that its outage does not
+    /// open a `static` breaker for another test. To see that state, ask the guard inside the recording.
+    pub fn fresh_guards(mut self) -> Self {
+        self.has_fresh_guards = true;
+        self
+    }
+
+    /// How many runs [`explore`](Self::explore) may need before it refuses to start them. The default is 1,000.
+    pub fn max_runs(mut self, runs: usize) -> Self {
+        self.max_runs = runs;
+        self
+    }
+
+    /// As [`record`](super::record), with these faults.
+    ///
+    /// # Panics
+    /// If a name is never reached, or an error does not fit its function.
+    #[track_caller]
+    pub fn record<T>(&self, call: impl FnOnce() -> T) -> (T, Log) {
+        let mut recording = Recording::new(self.clone());
+        let value = recording.run(call);
+        (value, recording.into_checked_log())
+    }
+
+    /// As [`record_async`](super::record_async), with these faults.
+    ///
+    /// # Panics
+    /// If a name is never reached, or an error does not fit its function.
+    pub fn record_async<F: IntoFuture>(
+        &self,
+        future: F,
+    ) -> impl Future<Output = (F::Output, Log)> + use<F> {
+        let mut recording = Recording::new(self.clone());
+        async move {
+            let value = recording.run_async(future).await;
+            (value, recording.into_checked_log())
+        }
+    }
+
+    /// As [`explore`](super::explore), with these faults in every run.
+    ///
+    /// # Panics
+    /// As [`explore`](super::explore) and [`record`](Self::record) do.
+    #[track_caller]
+    pub fn explore(&self, mut scenario: impl FnMut()) -> Explored {
+        let mut exploration = Exploration::new(self);
+        while let Some(mut recording) = exploration.next_run() {
+            let ran = catch(|| recording.run(&mut scenario));
+            exploration.judge(recording, ran);
+        }
+        exploration.into_explored()
+    }
+
+    /// As [`explore_async`](super::explore_async), with these faults in every run.
+    ///
+    /// # Panics
+    /// As [`explore`](super::explore) and [`record`](Self::record) do.
+    pub async fn explore_async(&self, mut scenario: impl AsyncFnMut()) -> Explored {
+        let mut exploration = Exploration::new(self);
+        while let Some(mut recording) = exploration.next_run() {
+            let ran = catching(recording.run_async(async { scenario().await })).await;
+            exploration.judge(recording, ran);
+        }
+        exploration.into_explored()
+    }
+}
+
+impl Default for Faults {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Failures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} attempts of `{}` with {}", self.attempts, self.name, self.error_type)
+    }
+}

@@ -1,0 +1,54 @@
+//! A recording's own state of each guard, which is kept in a twin of that guard.
+
+use core::any::Any;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::recording::with_current;
+
+const UNASSIGNED: u32 = 0;
+const OF_A_TWIN: u32 = u32::MAX;
+
+pub(super) type Twins = BTreeMap<u32, Arc<dyn Any + Send + Sync>>;
+
+/// Tells guards apart. Their addresses would not, as a guard may move, and another may take its place.
+#[derive(Debug)]
+pub(crate) struct GuardId(AtomicU32);
+
+impl GuardId {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicU32::new(UNASSIGNED))
+    }
+
+    fn get(&self) -> u32 {
+        static LAST: AtomicU32 = AtomicU32::new(UNASSIGNED);
+        let assign = |id| (id == UNASSIGNED).then(|| LAST.fetch_add(1, Relaxed) + 1);
+        let _already_assigned = self.0.fetch_update(Relaxed, Relaxed, assign);
+        self.0.load(Relaxed)
+    }
+}
+
+pub(crate) trait Guard: Any + Send + Sync {
+    fn id(&self) -> &GuardId;
+
+    /// One with the same settings, that no call has used.
+    fn unused(&self) -> Self;
+}
+
+/// The guard to use in place of this one, if the current recording has fresh guards.
+pub(crate) fn twin<G: Guard>(guard: &G) -> Option<Arc<G>> {
+    with_current(|state| {
+        let id = state
+            .faults
+            .has_fresh_guards
+            .then(|| guard.id().get())
+            .filter(|id| *id != OF_A_TWIN)?;
+        let twin = state.twins.entry(id).or_insert_with(|| {
+            let twin = guard.unused();
+            twin.id().0.store(OF_A_TWIN, Relaxed);
+            Arc::new(twin)
+        });
+        twin.clone().downcast().ok()
+    })?
+}

@@ -1,0 +1,220 @@
+//! What a driver tells the current recording about each attempt, and asks it.
+//!
+//! ```text
+//! let watch = Watch::begin(call, scope, obstacle, is_hedge);
+//! let outcome = match watch.injection() { Some(it) => it.make(…), None => /* the attempt, watched */ };
+//! let mut ended = Ended::take(call, scope);
+//! if is_success { ended.lose_answer(call, scope); }
+//! if let Some(wait) = ended.wait() { /* drop the outcome, and retry */ }
+//! ```
+
+use core::pin::Pin;
+use core::task::{Context, Poll};
+use core::time::Duration;
+
+use pin_project_lite::pin_project;
+
+use super::callee::Callee;
+use super::disturbance::{Fault, Position, Reason};
+pub use super::inject::Injection;
+use super::recording::with_current;
+use crate::engine::{Call, Memory, Scope, Timing};
+use crate::report::Obstacle;
+
+/// An attempt that `explore` may disturb.
+#[derive(Clone, Copy)]
+pub(super) struct Running {
+    recording: u32,
+    at: Position,
+    obstacle: Option<Obstacle>,
+    may_be_cut: bool,
+    times_pending: usize,
+    was_cut: bool,
+}
+
+/// One attempt. It is empty outside a recording.
+#[derive(Clone, Copy, Default)]
+pub struct Watch {
+    running: Option<Running>,
+    injection: Option<Injection>,
+}
+
+impl Watch {
+    /// `obstacle` is why the request could not be sent again after a timeout. A hedge of the run-time driver
+    /// gets no error from `Faults::fail`, as it cannot fail without being started.
+    pub(crate) fn begin<M: Memory, T: Timing + Copy>(
+        call: &Call<M, T>,
+        scope: Scope<'_>,
+        obstacle: Option<Obstacle>,
+        is_hedge: bool,
+    ) -> Self {
+        let (callee, attempt) = (Callee::of(scope.rules), call.attempts_so_far() as usize + 1);
+        let watch = with_current(|state| {
+            let counts = state.log.counts.entry(callee).or_default();
+            counts.attempts += 1;
+            counts.calls += usize::from(attempt == 1);
+            let at = Position {
+                callee,
+                occurrence: counts.attempts,
+                call: counts.calls.max(1),
+                attempt,
+            };
+
+            let mut all = state.faults.failures.iter_mut().enumerate();
+            let due = all.find(|(_, it)| !is_hedge && it.attempts > 0 && callee.is_named(&it.name));
+            let injection = due.map(|(position, failures)| {
+                failures.attempts -= 1;
+                Injection { callee, failures: position }
+            });
+            let running = (injection.is_none() && state.plan.concerns(at)).then_some(Running {
+                recording: state.id,
+                at,
+                obstacle,
+                may_be_cut: false,
+                times_pending: 0,
+                was_cut: false,
+            });
+            Self { running, injection }
+        });
+        let mut watch = watch.unwrap_or_default();
+        if let Some(running) = watch.running.as_mut().filter(|_| scope.rules.timeout.is_some()) {
+            running.may_be_cut = running.after_timeout(call, scope).is_some();
+        }
+        watch
+    }
+
+    pub(crate) fn injection(self) -> Option<Injection> {
+        self.injection
+    }
+
+    /// The attempt has given its output, which its driver is about to look at.
+    pub(crate) fn end(self) {
+        with_current(|state| state.ended = self.running.filter(|it| it.recording == state.id));
+    }
+
+    pub(crate) fn around<F>(self, work: F) -> Watched<F> {
+        Watched { work, watch: self }
+    }
+
+    fn note_pending(&mut self) {
+        let Some(running) = self.running.as_mut().filter(|it| it.may_be_cut) else { return };
+        running.times_pending += 1;
+        with_current(|state| {
+            if state.id == running.recording
+                && state.plan.offer(running.at, Fault::Cut(running.times_pending))
+            {
+                running.was_cut = true;
+                (state.ended, state.is_cutting) = (Some(*running), true);
+            }
+        });
+    }
+}
+
+impl Running {
+    /// The call as it would go on if this attempt timed out, and its wait. `None` if it is to be left alone.
+    fn after_timeout<M: Memory, T: Timing + Copy>(
+        &self,
+        call: &Call<M, T>,
+        scope: Scope<'_>,
+    ) -> Option<(Call<M, T>, Duration)> {
+        let callee = self.at.callee;
+        let (is_skipped, is_included, draws) = with_current(|state| {
+            let is_among =
+                |names: &[std::string::String]| names.iter().any(|it| callee.is_named(it));
+            (is_among(&state.faults.skipped), is_among(&state.faults.included), state.draws)
+        })?;
+        let verdict = match (scope.rules.needs_real_errors, self.obstacle) {
+            _ if is_skipped => Err(Reason::Skipped),
+            (Some(NeedsRealErrors::TakeBack), _) => Err(Reason::TakesBack),
+            (_, Some(obstacle)) => Err(Reason::CannotBeRepeated(obstacle)),
+            (needs, None) => match (call.after_timeout(scope), needs) {
+                (Err(reason), _) => Err(Reason::WouldStop(reason)),
+                (_, Some(NeedsRealErrors::Option(option))) if !is_included => {
+                    Err(Reason::Judged(option))
+                }
+                (Ok(next), _) => Ok(next),
+            },
+        };
+        with_current(|state| {
+            // Only asking must not change the jitter of the waits that follow.
+            state.draws = draws;
+            verdict.map_err(|reason| state.plan.leave_alone(callee, reason)).ok()
+        })?
+    }
+}
+
+/// What in a call cannot work without an error value.
+#[derive(Clone, Copy)]
+pub enum NeedsRealErrors {
+    /// It has `take_back`.
+    TakeBack,
+    /// As the messages name it.
+    Option(&'static str),
+}
+
+/// Whether the attempt that has just been pending is to be cut. Its time limit asks.
+pub(crate) fn take_cut() -> bool {
+    with_current(|state| core::mem::take(&mut state.is_cutting)).unwrap_or(false)
+}
+
+pin_project! {
+    pub struct Watched<F> {
+        #[pin]
+        work: F,
+        watch: Watch,
+    }
+}
+
+impl<F: Future> Future for Watched<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let polled = this.work.poll(cx);
+        if polled.is_ready() {
+            this.watch.end();
+        } else {
+            this.watch.note_pending();
+        }
+        polled
+    }
+}
+
+/// An attempt that has ended.
+pub struct Ended {
+    running: Option<Running>,
+    wait: Option<Duration>,
+}
+
+impl Ended {
+    /// To be called in the poll in which the attempt ended.
+    pub fn take<M: Memory, T: Timing + Copy>(call: &mut Call<M, T>, scope: Scope<'_>) -> Self {
+        let running = with_current(|state| state.ended.take()).flatten();
+        let mut wait = None;
+        if let Some(next) =
+            running.filter(|it| it.was_cut).and_then(|it| it.after_timeout(call, scope))
+        {
+            (*call, wait) = (next.0, Some(next.1));
+        }
+        Self { running, wait }
+    }
+
+    /// Told that the attempt has succeeded. Returns whether its answer is lost.
+    pub fn lose_answer<M: Memory, T: Timing + Copy>(
+        &mut self,
+        call: &mut Call<M, T>,
+        scope: Scope<'_>,
+    ) -> bool {
+        let Some(running) = self.running else { return false };
+        let Some((next, wait)) = running.after_timeout(call, scope) else { return false };
+        if with_current(|state| state.plan.offer(running.at, Fault::AnswerLost)) == Some(true) {
+            (*call, self.wait) = (next, Some(wait));
+        }
+        self.wait.is_some()
+    }
+
+    /// The wait before the next attempt, if this one met a fault. The call has counted it.
+    pub fn wait(&self) -> Option<Duration> {
+        self.wait
+    }
+}
