@@ -107,6 +107,11 @@ fn a_closures_error_is_shown_if_its_type_is_known_and_else_on_request() {
 fn every_driver_shows_the_causes_that_the_message_does_not_quote() {
     use tower::{Layer, ServiceExt};
 
+    /// Each driver has its own site.
+    fn from_attempt_on<T>(call: impl FnOnce() -> T) -> Vec<String> {
+        events(call).iter().map(|line| line.split_once(" attempt=").unwrap().1.to_owned()).collect()
+    }
+
     #[derive(Debug, thiserror::Error, retry_core::Classify)]
     enum Failed {
         #[error("cannot pay")]
@@ -127,12 +132,12 @@ fn every_driver_shows_the_causes_that_the_message_does_not_quote() {
                 Err(Failed::Paying(Box::new(io::Error::other("refused").into())).into())
             }
             let service = retry_core::RetryLayer::new(&ONCE).layer(tower::service_fn(async |()| pay()));
-            let shown = events(retried);
+            let shown = from_attempt_on(retried);
             assert!(shown[0].ends_with("error=cannot pay: cannot connect: refused"), "{shown:?}");
-            assert_eq!(events(|| ONCE.retry(pay).run()), shown);
-            assert_eq!(events(|| ONCE.get_policy().retry(pay).name("pay").run()), shown);
-            assert_eq!(events(|| futures::executor::block_on(service.oneshot(()))), shown);
-            assert_eq!(events(|| retry_core::Retries::new(&ONCE).next_for(&pay().unwrap_err())), shown);
+            assert_eq!(from_attempt_on(|| ONCE.retry(pay).run()), shown);
+            assert_eq!(from_attempt_on(|| ONCE.get_policy().retry(pay).name("pay").run()), shown);
+            assert_eq!(from_attempt_on(|| futures::executor::block_on(service.oneshot(()))), shown);
+            assert_eq!(from_attempt_on(|| retry_core::Retries::new(&ONCE).next_for(&pay().unwrap_err())), shown);
         })*};
     }
     check!(Failed, tower::BoxError);
@@ -300,4 +305,124 @@ fn a_request_that_is_sent_only_once_says_why() {
         why(http::Request::post("/").body(""))
             .ends_with(r#"why="it may have run, and is not idempotent""#)
     );
+}
+
+#[test]
+fn a_breaker_warns_once_when_it_opens_and_says_once_that_it_has_closed() {
+    use std::time::Duration;
+
+    #[retry(tries = 1, breaker = breaker, label = "this call")]
+    fn call(breaker: &retry_core::Breaker, is_up: bool) -> io::Result<()> {
+        if is_up { Ok(()) } else { Err(io::Error::other("down")) }
+    }
+    #[retry(tries = 2, backoff = "fixed(1h)", log = off)]
+    fn pass_an_hour() -> bool {
+        false
+    }
+    let breaker = retry_core::Breaker::new().min_calls(1).open_for(Duration::from_mins(30));
+    let events = events(|| {
+        for is_up in [false, false, true] {
+            let _ = (call(&breaker, is_up), call(&breaker, is_up), pass_an_hour());
+        }
+    });
+    let messages: Vec<_> =
+        events.iter().map(|line| line.split(" function=").next().unwrap()).collect();
+    let (failed, refused) =
+        ("ERROR retry_core: giving up", "DEBUG retry_core: refused by the circuit breaker");
+    assert_eq!(
+        messages,
+        [
+            "WARN retry_core: the circuit breaker has opened",
+            failed,
+            refused,
+            "DEBUG retry_core: the circuit breaker stays open",
+            failed,
+            refused,
+            "INFO retry_core: the circuit breaker has closed",
+        ]
+    );
+    assert!(!events[0].contains("this call"));
+}
+
+#[test]
+fn every_event_says_where_it_comes_from() {
+    use futures::StreamExt;
+    use futures::executor::block_on;
+    use retry_core::{Retries, RetryLayer, RetryStream};
+    use tower::{Layer, ServiceExt};
+
+    fn down() -> io::Result<()> {
+        Err(io::Error::other("down"))
+    }
+    fn place<T>(call: impl FnOnce() -> T) -> String {
+        events(call)[0]
+            .split_once("giving up ")
+            .unwrap()
+            .1
+            .split(" attempt")
+            .next()
+            .unwrap()
+            .to_owned()
+    }
+    fn generic<F>(_: F) -> io::Result<()> {
+        Policy::new().tries(1).retry(|| down().map(drop)).run()
+    }
+    let once = || Profile::new().policy(Policy::new().tries(1));
+    let here = "events::every_event_says_where_it_comes_from";
+    let at = |line: u32| format!(r#"function="tests/events.rs:{line}""#);
+
+    assert_eq!(place(|| once().retry(|| down().map(drop)).run()), format!(r#"function="{here}""#));
+    assert_eq!(
+        place(|| once().name("pay").retry(down).run()),
+        format!(r#"function="pay" site="{here}::down""#)
+    );
+    assert!(!place(|| generic(|| ())).contains("closure"));
+
+    let (found, line) = (place(|| once().retry(down as fn() -> _).run()), line!());
+    assert_eq!(found, at(line));
+    let (found, line) = (place(|| Retries::new(once()).next_for(&down().unwrap_err())), line!());
+    assert_eq!(found, at(line));
+    let (layer, line) = (RetryLayer::new(once()), line!());
+    let service = layer.layer(tower::service_fn(async |()| down()));
+    assert_eq!(place(|| block_on(service.oneshot(()))), at(line));
+    let open = async |()| down().map(|()| futures::stream::empty::<io::Result<()>>());
+    let (stream, line) = (RetryStream::new(once(), (), open, |(), ()| ()), line!());
+    assert_eq!(place(|| block_on(stream.count())), at(line));
+}
+
+#[test]
+fn the_middlewares_events_have_the_origin_and_so_have_those_of_its_breaker() {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    static IS_UP: AtomicBool = AtomicBool::new(false);
+    let answer = async || {
+        http::StatusCode::from_u16(if IS_UP.swap(true, Relaxed) { 200 } else { 503 }).unwrap()
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+
+    let breaker = || retry_core::Breaker::new().min_calls(1).open_for(std::time::Duration::ZERO);
+    let client = retry_core::RetryMiddleware::per_host(move || Profile::new().breaker(breaker()))
+        .client(reqwest::Client::builder().no_proxy(), reqwest::redirect::Policy::none())
+        .unwrap();
+    let mut events =
+        events(|| [(); 2].map(|()| runtime.block_on(client.get(format!("{origin}/path")).send())));
+    events.retain(|line| line.contains("retry_core:"));
+    assert_eq!(events.len(), 3, "{events:?}");
+    assert!(events[2].contains("has closed"));
+    assert!(
+        events.iter().all(|line| line.contains(&format!(r#"origin="{origin}""#))),
+        "{events:?}"
+    );
+}
+
+#[test]
+fn a_panic_that_is_caught_shows_its_message_masked() {
+    #[retry(catch_panics, attempt = attempt)]
+    fn flaky() {
+        assert!(attempt.number() > 1, "password=hunter2");
+    }
+    assert!(events(flaky)[0].ends_with("error=panicked: password=***"));
 }

@@ -108,3 +108,31 @@ async fn the_deadline_ends_a_wait_for_readiness() {
     let (ended, _) = tokio::join!(biased; call, limited.oneshot(()));
     assert_eq!((ended, inner.starts()), ((Err(Aborted::TimedOut.into()), 15_000), vec![0, 0]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn amendments_add_up_and_are_made_only_for_a_retry() {
+    let (sent, amended) = (std::sync::Mutex::new(Vec::new()), AtomicU32::new(0));
+    let inner = tower::service_fn(|request: Vec<bool>| {
+        sent.lock().unwrap().push(request.clone());
+        ready(if request.is_empty() { DOWN } else { Ok(0) })
+    });
+    let layer = RetryLayer::new(profile()).until(|value: &u8| *value > 0).amend_request(
+        |request: &mut Vec<bool>, outcome: &Result<u8, Fault>| {
+            amended.fetch_add(1, SeqCst);
+            request.push(outcome.is_ok());
+        },
+    );
+    assert_eq!(layer.layer(inner).oneshot(Vec::new()).await, Ok(0));
+    assert_eq!(*sent.lock().unwrap(), [vec![], vec![false], vec![false, true]]);
+    assert_eq!(amended.load(SeqCst), 2);
+}
+
+#[test]
+fn amending_is_refused_beside_a_hedge_in_either_order() {
+    let (layer, amend) = (|| RetryLayer::new(profile()), |(): &mut (), _: &Result<u8, Fault>| ());
+    let messages = [
+        crate::support::panic_of(|| layer().hedge(secs(1)).amend_request(amend)),
+        crate::support::panic_of(|| layer().amend_request(amend).hedge(secs(1))),
+    ];
+    assert!(messages.iter().all(|message| message.ends_with("remove one of them")), "{messages:?}");
+}

@@ -59,6 +59,7 @@ fn retries_recoveries_and_give_ups_are_counted_by_class_and_reason() {
         answer(&[(0, Err(Fault::Fatal))], &breaker).await;
     };
     let expected = [
+        "retry_calls_waiting name=api 0",
         "retry_give_ups_total name=api class=none reason=not_retryable 1",
         "retry_give_ups_total name=api class=unavailable reason=exhausted 1",
         "retry_recoveries_total name=api 1",
@@ -99,4 +100,66 @@ fn a_breakers_changes_and_a_throttles_waits_go_under_the_callers_name() {
         .map(|state| format!("retry_breaker_changes_total name=api state={state} 1"));
     assert_eq!(lines[..3], changes);
     assert_eq!(lines.last().unwrap(), "retry_wait_seconds name=paced cause=throttle 3");
+}
+
+fn gauges<T>(calls: impl Future<Output = T>) -> Vec<String> {
+    let is_gauge = |line: &String| {
+        line.starts_with("retry_calls_waiting") || line.starts_with("retry_breaker_state")
+    };
+    recorded(calls).into_iter().filter(is_gauge).collect()
+}
+
+#[test]
+fn a_call_counts_as_waiting_until_its_wait_ends_or_it_is_dropped() {
+    #[retry(name = "api", backoff = "fixed(1h)")]
+    async fn plain() -> bool {
+        false
+    }
+    let profile =
+        retry_core::Profile::new().name("api").policy("backoff = fixed(1h)".parse().unwrap());
+    let begin = async || {
+        let mut retries = retry_core::Retries::new(&profile);
+        retries.next_for(&Fault::Unavailable).unwrap();
+        let closure = profile.retry_async(async || DOWN).run();
+        let mut calls = Box::pin(futures::future::join(plain(), closure));
+        assert!(futures::poll!(&mut calls).is_pending());
+        (calls, retries)
+    };
+    assert_eq!(
+        gauges(async { std::mem::forget(begin().await) }),
+        ["retry_calls_waiting name=api 3"]
+    );
+    assert_eq!(gauges(async { drop(begin().await) }), ["retry_calls_waiting name=api 0"]);
+}
+
+#[test]
+fn the_gauge_of_an_open_breaker_falls_whoever_closes_it() {
+    #[retry(name = "other", breaker = breaker)]
+    async fn other(breaker: &Breaker) -> Result<u8, Fault> {
+        Ok(1)
+    }
+    let open = async || {
+        let breaker = Breaker::new().min_calls(1);
+        answer(&[(0, DOWN)], &breaker).await;
+        breaker
+    };
+    let count = |count: u8| format!("retry_breaker_state name=api state=open {count}");
+    assert_eq!(gauges(async { std::mem::forget((open().await, open().await)) }), [count(2)]);
+    assert_eq!(gauges(async { drop(open().await) }), [count(0)]);
+    let reset = async {
+        let breaker = open().await;
+        breaker.reset();
+        std::mem::forget(breaker);
+    };
+    assert_eq!(gauges(reset), [count(0)]);
+    let probed = async {
+        let breaker = open().await;
+        tokio::time::sleep(secs(10)).await;
+        other(&breaker).await.unwrap();
+        std::mem::forget(breaker);
+    };
+    assert_eq!(
+        gauges(probed),
+        [count(0), "retry_breaker_state name=other state=half_open 0".to_owned()]
+    );
 }

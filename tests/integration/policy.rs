@@ -57,7 +57,10 @@ fn an_environment_variable_is_read_as_people_type_it() {
 fn a_mistake_names_its_field_and_its_cause() {
     let in_toml = [
         ("max_retries = 3", "unknown field `max_retries`; did you mean `tries`?"),
-        ("colour = 3", "unknown field `colour`, expected `tries`, `backoff` or `deadline`"),
+        (
+            "colour = 3",
+            "unknown field `colour`, expected `tries`, `backoff`, `deadline` or `last_try`",
+        ),
         (
             "tries = -1",
             "invalid value: integer `-1`, expected `tries` to be a whole number of calls or \"forever\"",

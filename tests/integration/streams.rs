@@ -99,3 +99,21 @@ async fn with_reset_after_only_a_connection_that_lasted_resets_the_count() {
     connections[2] = End::Fails(60, CUT);
     assert_eq!(read_under(profile(), &connections).await.1.len(), 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn with_reopen_at_end_a_clean_end_is_a_disconnection_that_only_classes_judge() {
+    let read = async |classes: &[Class]| {
+        let open = |from: u32| future::ok(stream::iter((from..2).take(1).map(Ok::<_, Fault>)));
+        let items =
+            RetryStream::new(profile(Policy::new()).on(classes), 0, open, |next, _| *next += 1)
+                .reopen_at_end()
+                .when(|_| unreachable!())
+                .decide(|_, _| unreachable!());
+        let (items, log) = retry_core::test::record_async(items.collect::<Vec<_>>()).await;
+        (items, log.waits().to_vec())
+    };
+    let ended = || Err(Aborted::StreamEnded.into());
+    let waits = vec![secs(10), secs(10), secs(20)];
+    assert_eq!(read(&[Class::Disconnected]).await, (vec![Ok(0), Ok(1), ended()], waits));
+    assert_eq!(read(&[Class::Timeout]).await, (vec![Ok(0), ended()], vec![]));
+}

@@ -127,3 +127,26 @@ pub fn any_backoff(rng: &mut fastrand::Rng) -> retry_core::Backoff {
     let backoff = backoff.jitter(jitters[rng.usize(..4)]);
     if rng.bool() { backoff.max(duration(rng)) } else { backoff }
 }
+
+/// The message that `run` panics with.
+#[track_caller]
+pub fn panic_of<T>(run: impl FnOnce() -> T) -> String {
+    let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).err();
+    let panic = panic.expect("it did not panic");
+    panic
+        .downcast_ref::<&str>()
+        .map_or_else(|| panic.downcast_ref::<String>().unwrap().clone(), |it| (*it).to_owned())
+}
+
+/// On a runtime of its own, so that a panic can be caught around it.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
+}
+
+/// Serves on loopback until the runtime ends, and returns the origin.
+pub async fn serve(router: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, router).into_future());
+    origin
+}

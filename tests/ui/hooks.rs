@@ -37,6 +37,9 @@ fn wrong_fallback() -> io::Result<()> { Ok(()) }
 #[retry(before_retry = |_| Err("text"))] //~
 fn wrong_repair() -> io::Result<()> { Ok(()) }
 
+#[retry(before_retry = |_| Ok("token"))] //~
+fn repair_returns_a_value() -> Result<(), ()> { Ok(()) }
+
 fn main() {
     // Callers still resolve.
     let _ = not_a_closure();

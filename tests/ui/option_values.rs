@@ -67,6 +67,15 @@ fn unknown_argument() -> io::Result<()> { Ok(()) }
 #[retry(redact = "secrets")] //~
 fn redact_is_a_switch() -> io::Result<()> { Ok(()) }
 
+#[retry(last_try = "2s")] //~
+fn last_try_without_deadline() -> bool { true }
+
+#[retry(deadline = "2s", last_try = "2s")] //~
+fn last_try_too_long() -> bool { true }
+
+#[retry(deadline = "1m", last_try = 2)] //~
+fn last_try_without_unit() -> bool { true }
+
 fn main() {
     // Callers still resolve.
     let _ = zero_tries();

@@ -121,3 +121,28 @@ async fn a_cut_need_not_hide_why_the_tries_failed() {
     );
     assert_eq!(text(vec![HANGS]).await, "the attempt timed out");
 }
+
+#[test]
+fn an_attempt_knows_its_backoff_before_jitter_and_decide_knows_the_hint() {
+    use std::time::Duration;
+
+    type Seen = Vec<(Option<Duration>, Option<Duration>)>;
+    #[retry(backoff = "exp(4s, max = 6s, jitter = full)", attempt = attempt, decide = |_, attempt| {
+        decided.push((attempt.backoff(), attempt.hint()));
+        Decision::Retry
+    })]
+    fn call(in_body: &mut Seen, decided: &mut Seen) -> Result<(), Fault> {
+        in_body.push((attempt.backoff(), attempt.hint()));
+        Err(if attempt.number() == 2 { Fault::Throttled(secs(9)) } else { Fault::Unavailable })
+    }
+    let (mut in_body, mut decided) = (Vec::new(), Vec::new());
+    retry_core::test::record(|| call(&mut in_body, &mut decided)).0.unwrap_err();
+    assert_eq!(in_body, [(Some(secs(4)), None), (Some(secs(6)), None), (None, None)]);
+    assert_eq!(decided, [(Some(secs(4)), None), (Some(secs(6)), Some(secs(9))), (None, None)]);
+
+    let mut retries =
+        "backoff = decorrelated(1s, max = 1h)".parse::<retry_core::Policy>().unwrap().start();
+    assert_eq!(retries.attempt().backoff(), Some(secs(3)));
+    let drawn = retries.next(None).unwrap();
+    assert_eq!(retries.attempt().backoff(), Some(3 * drawn));
+}

@@ -183,3 +183,26 @@ fn a_hook_may_borrow_all_of_self_between_the_uses_of_its_guards() {
     let mut client = Client(Budget::new(10, 0.1), Breaker::new(), 0);
     assert_eq!((client.call(), client.0.tokens(), client.2), (Err(Fault::Unavailable), 7.0, 2));
 }
+
+#[test]
+fn a_repair_that_returns_false_stops_with_the_error_at_hand() {
+    #[retry(before_retry = |_| Ok(refreshes), on_give_up = |event| reasons.push(event.reason()))]
+    fn call(
+        refreshes: bool,
+        reasons: &mut Vec<retry_core::StopReason>,
+    ) -> Result<(), &'static str> {
+        Err("expired")
+    }
+    // Nothing here says whether a success would be `()` or a `bool`.
+    #[retry(before_retry = |_| Err("no refresh"))]
+    fn never_repaired() -> Result<(), &'static str> {
+        Err("expired")
+    }
+    let mut reasons = Vec::new();
+    for (refreshes, attempts) in [(false, 1), (true, 3)] {
+        let (result, log) = retry_core::test::record(|| call(refreshes, &mut reasons));
+        assert_eq!((result, log.attempts("call")), (Err("expired"), attempts));
+    }
+    assert_eq!(reasons, [retry_core::StopReason::Stopped, retry_core::StopReason::Exhausted]);
+    assert_eq!(never_repaired(), Err("no refresh"));
+}
