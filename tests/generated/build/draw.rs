@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::table::{Driver, PLAIN, Row, TABLE};
 
-const CANDIDATES: usize = 400;
+const CANDIDATES: usize = 800;
 
 const EXACT: &[&str] =
     &["none", "fixed(1m)", "linear(20s)", "exp(10s, max = 1h)", "fib(1m, max = 1h)"];
@@ -86,6 +86,7 @@ impl Case {
         let sort = self.sort as usize;
         let policy = 2 * self.policy_place as usize + usize::from(self.is_policy_a_value);
         let mut goals = vec![goal(0, 0, policy), goal(0, 1 + sort, self.options.len().min(1))];
+        goals.extend(self.policy.contains("last_try").then(|| goal(0, 5, policy)));
         let is_plain = self.driver == Driver::Function
             && policy == 0
             && !self.policy.contains("deadline")
@@ -169,14 +170,17 @@ fn places(case: &Case, row: &Row) -> Vec<Place> {
 /// Mends what would not compile.
 fn make_valid(case: &mut Case) {
     let can_abort = case.has(&["timeout", "breaker", "throttle", "cancel"]);
+    let has_profile = case.policy_place != Place::Alone;
+    let catches_panics = case.has(&["catch_panics"]) && !has_profile;
     let has_one_try = case.policy.starts_with("tries = 1,");
     case.options.retain(|option| match option.row().name {
         "aborted" => can_abort,
         "hedge" => !has_one_try,
+        "catch_panics" => catches_panics,
+        "on" | "when" => !catches_panics,
         _ => true,
     });
 
-    let has_profile = case.policy_place != Place::Alone;
     if case.sort == Sort::Plain && (has_profile || case.has(&["on", "except", "throttle"])) {
         // A closure's `on` checks for classes as it is called, so `classify` comes first.
         let index = TABLE.iter().position(|row| row.name == "classify").unwrap();
@@ -201,5 +205,6 @@ fn policy(case: &Case, rng: &mut Rng) -> String {
         true if case.has(&["throttle"]) => ", deadline = \"50500ms\"",
         true => ", deadline = \"200500ms\"",
     };
-    format!("tries = {tries}, backoff = \"{backoff}\"{deadline}")
+    let last_try = if has_deadline && rng.bool() { ", last_try = \"20250ms\"" } else { "" };
+    format!("tries = {tries}, backoff = \"{backoff}\"{deadline}{last_try}")
 }

@@ -135,6 +135,7 @@ pub const TABLE: &[Row] = &[
         .held("Duration::from_mins(30)")
         .decoy("Duration::from_hours(9)"),
     Row::new("before_retry", CALLS, "|_: &E| script.repair::<E>()"),
+    Row::new("catch_panics", CALLS, ""),
     Row::new("fallback", CALLS, "|error: E| script.fallback(error)"),
     Row::new("budget", CALLS, "script.budget")
         .argument("&script.budget")

@@ -131,6 +131,7 @@ fn attribute_options<'a>(case: &Case, options: impl Iterator<Item = &'a Given>) 
         ("aborted", Driver::Job) => {
             "aborted = |aborted| script.aborted::<E>(aborted, None)".to_owned()
         }
+        ("catch_panics", _) => "catch_panics".to_owned(),
         (name, _) => format!("{name} = {}", option.row().value),
     };
     options.map(pair).collect::<Vec<_>>().join(", ")

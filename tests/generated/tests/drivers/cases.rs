@@ -50,6 +50,15 @@ impl Case {
         self.options.iter().find(|option| option.name == name)
     }
 
+    /// A wait that `last_try` has shortened depends on the real time that a blocking call took.
+    pub fn comparable(&self, wait: Duration) -> Duration {
+        if self.policy.contains("last_try") {
+            Duration::from_secs_f64(wait.as_secs_f64().round())
+        } else {
+            wait
+        }
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.get(name).is_some()
     }

@@ -15,8 +15,24 @@ const COLUMNS: [&[&str]; 7] = [
     &["Job"],
 ];
 
-/// Every case has a policy. The others change how the body is called or how it waits, and no verdict.
-const NOT_DRAWN: &[&str] = &["tries", "backoff", "deadline", "attempt", "keep", "sleep"];
+/// The first four are drawn as parts of a case's policy. The next three change how the body is called or how
+/// it waits, and no verdict. The rest have only one driver.
+const NOT_DRAWN: &[&str] = &[
+    "tries",
+    "backoff",
+    "deadline",
+    "last_try",
+    "attempt",
+    "keep",
+    "sleep",
+    "take_back",
+    "amend_request",
+    "reopen_at_end",
+];
+
+fn is_refused(one: &str, other: &str) -> bool {
+    [(one, other), (other, one)].iter().any(|pair| matches!(pair, ("catch_panics", "on" | "when")))
+}
 
 fn cases(column: usize) -> impl Iterator<Item = &'static Case> {
     CASES.iter().filter(move |case| COLUMNS[column].contains(&case.driver))
@@ -59,9 +75,13 @@ fn each_driver_has_every_pair_of_its_options_and_each_option_with_every_sort_of_
             _ => 4,
         };
         assert_eq!(sorts.len(), sorts_taken, "{driver}");
+        assert!(
+            driver == "Job" || cases().any(|case| case.policy.contains("last_try")),
+            "{driver}"
+        );
         for name in &names {
             let with_it = || cases().filter(|case| case.has(name));
-            for other in &names {
+            for other in names.iter().filter(|other| !is_refused(name, other)) {
                 assert!(with_it().any(|case| case.has(other)), "{driver}: {name} with {other}");
             }
             for sort in &sorts {

@@ -10,11 +10,13 @@ mod script;
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use cases::{CASES, Call, Case};
 use errors::{SECRET, Shown};
+use futures_util::FutureExt;
 use retry_core::test;
 use script::Script;
 
@@ -57,7 +59,10 @@ fn trace(case: &'static Case, seed: u64, calls: usize, call: Call, uses_profile:
     let (results, log) = runtime.unwrap().block_on(test::record_async(async {
         let mut results = Vec::new();
         for _ in 0..calls {
-            results.push(call(&script).await);
+            let ran = AssertUnwindSafe(call(&script)).catch_unwind().await;
+            results.push(ran.unwrap_or_else(|panic| {
+                Err(format!("panicked: {}", panic.downcast::<&str>().unwrap()))
+            }));
         }
         results
     }));
@@ -68,18 +73,22 @@ fn trace(case: &'static Case, seed: u64, calls: usize, call: Call, uses_profile:
     let guards =
         (budget.unwrap_or(&script.budget).tokens(), breaker.unwrap_or(&script.breaker).state());
     let events = String::from_utf8(events.0.lock().unwrap().clone()).unwrap();
-    // Without `name`, each driver has its own function's.
+    // Each driver has its own site, and only the middleware has an origin.
     let comparable = |line: &str| {
         // The middleware can describe a response that `until` or `classify_ok` turned down.
         let line = line.replace(" error=HTTP status 200 OK", "");
         let line = line.replace(" error=HTTP status 202 Accepted", "");
-        let (before, rest) = line.split_once("function=").unwrap();
-        let after = rest.split_once("\" ").unwrap_or_default().1;
-        if case.has("name") { line.clone() } else { format!("{before}{after}") }
+        let differs = |field: &str| match field.split('=').next() {
+            Some("site" | "origin") => true,
+            Some("function") => !case.has("name"),
+            Some("wait") => case.policy.contains("last_try"),
+            _ => false,
+        };
+        line.split(' ').filter(|field| !differs(field)).collect::<Vec<_>>().join(" ")
     };
     Trace {
         results,
-        waits: log.waits().to_vec(),
+        waits: log.waits().iter().map(|wait| case.comparable(*wait)).collect(),
         guards: format!("{guards:?}"),
         hooks: script.log.lock().unwrap().clone(),
         events: events.lines().filter(|line| line.contains("retry_core")).map(comparable).collect(),

@@ -63,6 +63,11 @@ impl Script {
         if self.case.has("reset_after") && self.one_in(4) {
             pass(Duration::from_hours(1));
         }
+        if self.case.has("catch_panics") && self.one_in(3) {
+            self.note("panics");
+            // Unlike `panic!`, this prints nothing.
+            std::panic::resume_unwind(Box::new("a bug"));
+        }
         let throttled = |seconds| Err(Fault::Throttled(Duration::from_secs(seconds)));
         let cancelled = Err(Aborted::Cancelled.into());
         let others = [
@@ -104,8 +109,12 @@ impl Script {
 
     pub fn decide(&self, attempt: Attempt) -> Decision {
         let soon = Decision::RetryAfter(Duration::from_secs(3));
-        let question =
-            format!("decide {} {} {}", attempt.number(), attempt.total(), attempt.is_last());
+        let (number, total, is_last) = (attempt.number(), attempt.total(), attempt.is_last());
+        let question = format!(
+            "decide {number} {total} {is_last} {:?} {:?}",
+            attempt.backoff(),
+            attempt.hint()
+        );
         self.answer(
             &question,
             Decision::Retry,
@@ -120,11 +129,11 @@ impl Script {
         )
     }
 
-    pub fn repair<E: HoldsFault>(&self) -> Result<(), E> {
+    pub fn repair<E: HoldsFault>(&self) -> Result<bool, E> {
         if self.one_in(6) {
             pass(Duration::from_secs(150));
         }
-        self.answer("repair", Ok(()), &[Err(Fault::Fatal), Ok(()), Ok(())]).map_err(E::new)
+        self.answer("repair", Ok(true), &[Err(Fault::Fatal), Ok(false), Ok(true)]).map_err(E::new)
     }
 
     pub fn fallback<E: HoldsFault>(&self, error: E) -> Result<u8, E> {
@@ -134,7 +143,12 @@ impl Script {
     pub fn retrying<E: HoldsFault>(&self, event: &RetryEvent<'_, E>) {
         self.note(format!(
             "{:?}",
-            (event.error().map(E::fault), event.attempt(), event.tries_left(), event.wait())
+            (
+                event.error().map(E::fault),
+                event.attempt(),
+                event.tries_left(),
+                self.case.comparable(event.wait())
+            )
         ));
     }
 

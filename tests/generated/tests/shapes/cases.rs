@@ -108,6 +108,9 @@ enum Options {
     Plain,
     /// With guards, and a hook that reads the receiver and the argument.
     Many,
+    CatchPanics,
+    /// A new value stands in for the one that an error would return.
+    TakeBack,
 }
 
 #[derive(Clone, Copy)]
@@ -131,17 +134,25 @@ fn may_refuse((subject, how): (Subject, Use)) -> bool {
     }
 }
 
+/// Whether the body uses it, and it is owned and has a default.
+fn can_be_taken_back((subject, how): (Subject, Use)) -> bool {
+    !matches!(how, Use::Unused(_))
+        && !["&", "impl", "Dynamic"].iter().any(|it| subject.declared.contains(it))
+}
+
 /// Every receiver and every argument, in each use and each sort of function. Partners and options
 /// take turns, unless `is_exhaustive`. No case has two reasons to be refused.
 pub fn cases(is_exhaustive: bool) -> Vec<Case> {
     let (receivers, arguments) = (pairs(RECEIVERS, RECEIVER_USES), pairs(ARGUMENTS, ARGUMENT_USES));
     let mut cases = Vec::new();
     if is_exhaustive {
-        for (&sort, options) in SORTS.iter().flat_map(|s| [(s, Options::Plain), (s, Options::Many)])
-        {
+        let all = [Options::Plain, Options::Many, Options::CatchPanics, Options::TakeBack];
+        for (&sort, options) in SORTS.iter().flat_map(|sort| all.map(|options| (sort, options))) {
             for &receiver in &receivers {
                 let partners =
                     arguments.iter().filter(|&&a| !(may_refuse(a) && may_refuse(receiver)));
+                let partners =
+                    partners.filter(|&&a| options != Options::TakeBack || can_be_taken_back(a));
                 cases.extend(partners.map(|&argument| Case { receiver, argument, sort, options }));
             }
         }
@@ -156,17 +167,26 @@ pub fn cases(is_exhaustive: bool) -> Vec<Case> {
         let mut chosen: Vec<_> = arguments.iter().map(|&a| (partner(&receivers), a)).collect();
         chosen
             .extend(receivers.iter().map(|&r| (r, partner(&arguments[..ARGUMENT_USES.len() * 9]))));
-        cases.extend(chosen.into_iter().enumerate().map(|(n, (receiver, argument))| {
-            let options = if (n + turn) % 2 == 0 { Options::Plain } else { Options::Many };
-            Case { receiver, argument, sort, options }
-        }));
+        for (n, (receiver, argument)) in chosen.into_iter().enumerate() {
+            let options = [
+                Some(if (n + turn) % 2 == 0 { Options::Plain } else { Options::Many }),
+                ((n + turn) % SORTS.len() == 0).then_some(Options::CatchPanics),
+                ((n + turn) % 2 == 0 && can_be_taken_back(argument)).then_some(Options::TakeBack),
+            ];
+            cases.extend(options.into_iter().flatten().map(|options| Case {
+                receiver,
+                argument,
+                sort,
+                options,
+            }));
+        }
     }
     cases
 }
 
 impl Case {
     pub fn may_refuse(&self) -> bool {
-        may_refuse(self.receiver) || may_refuse(self.argument)
+        may_refuse(self.receiver) || may_refuse(self.argument) && self.options != Options::TakeBack
     }
 
     /// One line: the function, and `run_N`, which prints what its three tries saw and left behind.
@@ -235,8 +255,14 @@ impl Case {
     }
 
     fn attribute(&self, has_self: bool) -> String {
-        if self.options == Options::Plain {
-            return "#[retry(backoff = \"none\")]".to_owned();
+        let only = match self.options {
+            Options::Plain => Some(""),
+            Options::CatchPanics => Some("catch_panics"),
+            Options::TakeBack => Some("take_back(x) = |_| Default::default()"),
+            Options::Many => None,
+        };
+        if let Some(only) = only {
+            return format!("#[retry(backoff = \"none\", {only})]");
         }
         let of_self = if has_self { "self.read()" } else { "0" };
         let of_x = if matches!(self.argument.1, Use::Unused(_)) { "0" } else { "x.read()" };

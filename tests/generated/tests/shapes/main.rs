@@ -21,13 +21,14 @@ type Cases = BTreeMap<usize, Case>;
 struct Project(PathBuf);
 
 impl Project {
-    fn create() -> Self {
+    /// `features` are those of retry-core.
+    fn create(name: &str, features: &[&str]) -> Self {
         let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-        let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("shapes");
+        let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
         fs::create_dir_all(root.join("src")).unwrap();
         let manifest = format!(
             "[package]\nname = 'shapes'\nedition = '2024'\n[workspace]\n[profile.dev]\ndebug = false\n\
-             incremental = false\n[dependencies]\nretry-core = {{ path = '{}' }}\n\
+             incremental = false\n[dependencies]\nretry-core = {{ path = '{}', features = {features:?} }}\n\
              async-trait = '0.1'\nfutures = '0.3'\ntracing = '0.1'\n",
             repository.join("retry-core").display()
         );
@@ -111,7 +112,15 @@ fn line_of_case(span: &Value) -> Option<usize> {
 
 #[test]
 fn each_shape_acts_as_a_new_call_would_or_is_refused_with_the_way_out() {
-    let project = Project::create();
+    check_shapes(&Project::create("shapes", &[]));
+}
+
+#[test]
+fn and_so_it_is_with_test_util() {
+    check_shapes(&Project::create("shapes-with-test-util", &["test-util"]));
+}
+
+fn check_shapes(project: &Project) {
     let all: Vec<_> =
         cases(std::env::var_os("ALL_SHAPES").is_some()).into_iter().enumerate().collect();
     let (mut faults, mut accepted, mut refused) = (Vec::new(), 0, 0);
