@@ -29,6 +29,9 @@ mod functions {}
 #[doc = include_str!("../docs/production.md")]
 mod production {}
 
+#[doc = include_str!("../docs/recipes.md")]
+mod recipes {}
+
 #[doc = include_str!("../docs/testing.md")]
 mod testing {}
 
