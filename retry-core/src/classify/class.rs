@@ -42,7 +42,11 @@ impl Class {
     ];
 
     /// In lower case, as in configuration and metrics.
-    #[cfg(any(all(feature = "serde", feature = "std"), feature = "metrics-025"))]
+    #[cfg(any(
+        all(feature = "serde", feature = "std"),
+        feature = "metrics-024",
+        feature = "metrics-025"
+    ))]
     pub(crate) const fn name(self) -> &'static str {
         match self {
             Self::Timeout => "timeout",
