@@ -98,7 +98,7 @@ fn a_mistake_names_its_field_and_its_cause() {
     let in_text = [
         (
             "",
-            "expected a field (`tries`, `backoff`, `deadline`) at column 1, found the end of the text",
+            "expected a field (`tries`, `backoff`, `deadline`, `last_try`) at column 1, found the end of the text",
         ),
         ("attempts=3", "unknown field `attempts` at column 1; did you mean `tries`?"),
         (
