@@ -139,7 +139,7 @@ impl<P: HasGuards> Retries<P> {
 mod with_profile {
     use core::borrow::Borrow;
 
-    use super::{Counted, Duration, Failure, Retries, StopReason, Text, fmt};
+    use super::{Duration, Failure, Retries, StopReason, Text, fmt, take_waiting};
     use crate::classify::classification::HasClasses;
     use crate::report::Site;
     use crate::{Aborted, Profile};
@@ -172,8 +172,9 @@ mod with_profile {
             if self.is_idle || self.stopped.is_some() {
                 self.reset();
             }
-            self.waiting = Counted::NOTHING;
-            self.driver.admit(&mut self.permit).inspect_err(|refusal| {
+            let admitted = self.driver.admit(&mut self.permit);
+            self.waiting = take_waiting();
+            admitted.inspect_err(|refusal| {
                 let _ = self.fail(Failure::PLAIN.made_from(Some(*refusal)), Text::Display(refusal));
             })
         }

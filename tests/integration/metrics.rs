@@ -133,6 +133,23 @@ fn a_call_counts_as_waiting_until_its_wait_ends_or_it_is_dropped() {
 }
 
 #[test]
+fn a_retry_that_waits_for_its_turn_counts_as_waiting() {
+    #[retry(name = "api", backoff = "fixed(1s)", throttle = throttle)]
+    async fn paced(throttle: &Throttle, error: Fault) -> Result<u8, Fault> {
+        tokio::task::yield_now().await;
+        Err(error)
+    }
+    let throttle = Throttle::new();
+    let both = async {
+        let errors = [Fault::Unavailable, Fault::Throttled(secs(30))];
+        let mut calls = Box::pin(futures::future::join_all(errors.map(|it| paced(&throttle, it))));
+        assert!(tokio::time::timeout(secs(10), &mut calls).await.is_err());
+        std::mem::forget(calls);
+    };
+    assert_eq!(gauges(both), ["retry_calls_waiting name=api 2"]);
+}
+
+#[test]
 fn the_gauge_of_an_open_breaker_falls_whoever_closes_it() {
     #[retry(name = "other", breaker = breaker)]
     async fn other(breaker: &Breaker) -> Result<u8, Fault> {

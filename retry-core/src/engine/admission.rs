@@ -50,6 +50,9 @@ impl<M: Memory, T: Timing> Call<M, T> {
         }
         let left = self.remaining(rules).unwrap_or(Duration::MAX);
         let wait = throttle.take_turn(&mut permit.turn, left, rules.longest_hold(), rules.clock)?;
+        if wait.is_some() && self.progress().earlier_attempts() > 0 {
+            crate::report::will_wait(rules);
+        }
         Ok(wait.inspect(|wait| crate::report::waits_for_turn(rules, *wait)))
     }
 }
