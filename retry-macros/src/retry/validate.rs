@@ -35,7 +35,12 @@ fn check_output(function: &Function, body: &Body, options: &Options) -> Result<(
         };
     };
     let is_unit = matches!(bare_type(output), Type::Tuple(tuple) if tuple.elems.is_empty());
-    if matches!(bare_type(output), Type::Never(_)) || (is_unit && !takes_any_type) {
+    let is_never = matches!(bare_type(output), Type::Never(_));
+    if is_never && takes_any_type {
+        let message = "a retried function cannot return `!`; return `std::convert::Infallible`";
+        return Err(Error::new_spanned(output, message));
+    }
+    if is_never || (is_unit && !takes_any_type) {
         return Err(Error::new_spanned(output, cannot_fail));
     }
     if !body.is_async && output::is_future(output) {
