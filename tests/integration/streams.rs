@@ -117,3 +117,18 @@ async fn with_reopen_at_end_a_clean_end_is_a_disconnection_that_only_classes_jud
     assert_eq!(read(&[Class::Disconnected]).await, (vec![Ok(0), Ok(1), ended()], waits));
     assert_eq!(read(&[Class::Timeout]).await, (vec![Ok(0), ended()], vec![]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_clean_end_that_is_reopened_costs_the_guards_nothing() {
+    let guarded = profile(Policy::new().forever())
+        .budget(retry_core::Budget::new(10, 0.1))
+        .breaker(retry_core::Breaker::new().min_calls(1));
+    let mut connections = 0;
+    // Two connections in three are quiet.
+    let open = |from: u32| {
+        connections += 1;
+        future::ok(stream::iter((connections % 3 == 0).then_some(Ok::<_, Fault>(from))))
+    };
+    let items = RetryStream::new(guarded, 0, open, |next, _| *next += 1).reopen_at_end();
+    assert_eq!(items.take(50).collect::<Vec<_>>().await, Vec::from_iter((0..50).map(Ok)));
+}

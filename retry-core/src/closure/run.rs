@@ -83,6 +83,11 @@ pub trait HedgeDelay<S: AsyncTimer> {
     type Delay: Future;
 
     fn start(&self, timer: &mut S) -> Self::Delay;
+
+    #[cfg(feature = "test-util")]
+    fn is_given(&self) -> bool {
+        false
+    }
 }
 
 impl<S: AsyncTimer> HedgeDelay<S> for () {
@@ -98,6 +103,11 @@ impl<S: AsyncTimer> HedgeDelay<S> for Option<Duration> {
 
     fn start(&self, timer: &mut S) -> Self::Delay {
         Maybe { future: self.map(|delay| timer.sleep(delay)) }
+    }
+
+    #[cfg(feature = "test-util")]
+    fn is_given(&self) -> bool {
+        self.is_some()
     }
 }
 
@@ -137,6 +147,11 @@ where
     #[inline]
     fn hedge_delay(&mut self) -> D::Delay {
         self.0.1.start(&mut self.1)
+    }
+
+    #[cfg(feature = "test-util")]
+    fn has_hedge(&self) -> bool {
+        self.0.1.is_given()
     }
 }
 

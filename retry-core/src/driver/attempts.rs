@@ -87,6 +87,11 @@ impl<F: Future, D: Future> Attempts<F, D> {
                 return Poll::Ready(Some(output));
             }
         }
+        #[cfg(feature = "test-util")]
+        if crate::test::watch::take_hedge() && this.delay.is_some() {
+            this.delay.set(None);
+            return Poll::Ready(None);
+        }
         if this.delay.as_mut().as_pin_mut().is_some_and(|delay| delay.poll(cx).is_ready()) {
             this.delay.set(None);
             return Poll::Ready(None);

@@ -51,6 +51,9 @@ pub trait Source {
 
     fn hedge_delay(&mut self) -> Self::Delay;
 
+    #[cfg(feature = "test-util")]
+    fn has_hedge(&self) -> bool;
+
     /// Whether another attempt can start. The first is taken to be ready.
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         Poll::Ready(Ok(()))
@@ -237,6 +240,12 @@ where
                     return Phase::Injected { injection };
                 }
                 let request = request.expect("a request that was not copied is not retried");
+                #[cfg(feature = "test-util")]
+                let watch = watch.with_hedge(
+                    &self.driver.call,
+                    self.driver.rules(),
+                    self.source.has_hedge(),
+                );
                 let attempt = self.start(request, None, watch);
                 Phase::Running { attempts: Attempts::one(attempt, self.source.hedge_delay()) }
             }

@@ -30,6 +30,9 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M> Driver<S, T, E, Q, M> {
         if has_succeeded {
             ended.lose_answer(&mut self.call, scope!(self));
         }
+        let failed = ended.failed(&self.call)?;
+        let event = self.call.retry_event(&failed, self.rules(), None);
+        self.setup.run(&mut Hook::OnRetry(&event));
         ended.wait()
     }
 }

@@ -44,6 +44,11 @@ enum Phase {
     Repaired,
     Report,
     Wait,
+    /// A test's fault, which the call has counted already.
+    #[cfg(feature = "test-util")]
+    Disturbed {
+        has_run_hook: bool,
+    },
 }
 
 impl<M: Memory, T: Timing> Call<M, T> {
@@ -95,7 +100,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
                 Phase::Repaired => {
                     let (mut progress, elapsed) = (self.progress(), self.timing.elapsed(rules));
                     let fit =
-                        |wait| progress.fit_to_deadline(rules, wait, failed.failure.hint, elapsed);
+                        |wait| progress.fit_to_deadline(rules, wait, &failed.failure, elapsed);
                     failed.verdict = failed.verdict.and_then(fit);
                     self.memory = M::store(progress);
                     (None, Phase::Report)
@@ -103,6 +108,15 @@ impl<M: Memory, T: Timing> Call<M, T> {
                 Phase::Report => {
                     failed.report(scope, error);
                     (failed.will_retry().then_some(Question::OnRetry), Phase::Wait)
+                }
+                #[cfg(feature = "test-util")]
+                Phase::Disturbed { has_run_hook } => {
+                    let question = if has_run_hook {
+                        Question::Done(failed.verdict)
+                    } else {
+                        Question::OnRetry
+                    };
+                    (Some(question), Phase::Disturbed { has_run_hook: true })
                 }
                 Phase::Wait => {
                     self.timing.count_wait(failed.verdict.unwrap_or_default());
@@ -159,6 +173,13 @@ impl<M: Memory, T: Timing> Call<M, T> {
 }
 
 impl Failed {
+    /// The try of this `number` has met a test's fault, and only `on_retry` is left to run.
+    #[cfg(feature = "test-util")]
+    pub(crate) fn disturbed(number: u32, wait: Duration) -> Self {
+        let next = Phase::Disturbed { has_run_hook: false };
+        Self { failure: Failure::PLAIN, number, has_wanted_class: true, verdict: Ok(wait), next }
+    }
+
     /// Whether there is an error that nothing has ruled out yet.
     pub(crate) fn wants_filter(&self) -> bool {
         self.failure.subject != Subject::Value && self.failure.is_retryable()
@@ -217,7 +238,7 @@ impl Failed {
     #[cfg_attr(not(feature = "std"), allow(unused_variables))]
     fn tell_guards(&mut self, Scope { rules, guards, label, .. }: Scope<'_>, permit: &mut Permit) {
         let failure = self.failure;
-        let counts = failure.is_retryable() && !failure.is_postponed();
+        let counts = failure.is_retryable() && !failure.is_postponed() && !failure.is_clean_end;
         #[cfg(target_has_atomic = "32")]
         if counts && guards.budget.is_some_and(|budget| !budget.withdraw()) {
             self.stop(StopReason::Budget);
@@ -225,7 +246,8 @@ impl Failed {
         #[cfg(feature = "std")]
         if let Some((breaker, ticket)) = guards.breaker.zip(permit.ticket.take()) {
             // A transient error that the filters reject says nothing of the service, either way.
-            let shows_health = !failure.is_retryable() && failure.is_an_answer();
+            let shows_health =
+                failure.is_clean_end || !failure.is_retryable() && failure.is_an_answer();
             if (counts || shows_health) && breaker.record(ticket, counts, rules, label) {
                 self.stop(StopReason::CircuitOpen);
             }

@@ -24,6 +24,8 @@ pub struct Failure {
     pub(crate) obstacle: Option<Obstacle>,
     /// The other attempt of a hedged pair is still running, and takes the place of a retry.
     pub(crate) is_beside_another: bool,
+    /// The server has closed a stream in good order, which no guard holds against it.
+    pub(super) is_clean_end: bool,
 }
 
 /// What the filters have to look at.
@@ -48,6 +50,7 @@ impl Failure {
         needs_a_class: false,
         obstacle: None,
         is_beside_another: false,
+        is_clean_end: false,
     };
 
     /// The attempt could not be made, and no other can.
@@ -79,6 +82,7 @@ impl Failure {
             Some(Aborted::StreamEnded) => Self {
                 subject: Subject::Value,
                 classes: self.classes | Class::Disconnected,
+                is_clean_end: true,
                 ..Self::PLAIN
             },
             Some(Aborted::CircuitOpen) => Self::unsent(StopReason::CircuitOpen),

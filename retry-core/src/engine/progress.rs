@@ -117,7 +117,7 @@ impl Progress {
             (_, Some(hint)) => least.max(hinted_wait(rules, hint, elapsed)?),
             (_, None) => least,
         };
-        self.fit_to_deadline(rules, wait, failure.hint, elapsed)
+        self.fit_to_deadline(rules, wait, failure, elapsed)
     }
 
     /// Shortens `wait` for a last attempt if `last_try` calls for that, and checks it against the deadline.
@@ -125,11 +125,13 @@ impl Progress {
         &mut self,
         rules: &Rules,
         mut wait: Duration,
-        hint: Option<Hint>,
+        failure: &Failure,
         elapsed: Duration,
     ) -> Verdict {
         if let Some(room) = rules.until_last_try(elapsed).filter(|room| wait >= *room) {
-            let least = match hint {
+            let least = match failure.hint {
+                // It may be a server's hint that `decide` has read.
+                _ if matches!(failure.ruling, Ok(Decision::RetryAfter(_))) => wait,
                 Some(Hint::Wait(hint)) => hint.min(rules.longest_hint()),
                 Some(Hint::Advice(hint)) if Some(hint) < rules.remaining(elapsed) => hint,
                 _ => Duration::ZERO,

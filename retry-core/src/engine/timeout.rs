@@ -1,4 +1,4 @@
-//! What a timeout would do to a call, for a test that is about to drop an attempt's result.
+//! What a timeout or a lost connection would do to a call, for a test that is about to drop an attempt's result.
 
 use core::time::Duration;
 
@@ -11,12 +11,27 @@ impl<M: Memory, T: Timing + Copy> Call<M, T> {
         self.progress().earlier_attempts()
     }
 
-    /// The call as it would be if its attempt timed out, and its wait. No hook is asked, and no guard is told.
-    pub(crate) fn after_timeout(&self, scope: Scope<'_>) -> Result<(Self, Duration), StopReason> {
+    /// The call as it would be if its attempt failed with the first of `classes` that it retries, and its wait.
+    /// No hook is asked, and no guard is told.
+    pub(crate) fn after_fault(
+        &self,
+        scope: Scope<'_>,
+        classes: &[Class],
+    ) -> Result<(Self, Duration), StopReason> {
+        let mut verdicts = classes.iter().map(|class| self.after_failure(scope, *class));
+        let is_retried = |verdict: &Result<_, _>| !matches!(verdict, Err(StopReason::NotRetryable));
+        verdicts.find(is_retried).unwrap_or(Err(StopReason::NotRetryable))
+    }
+
+    fn after_failure(
+        &self,
+        scope: Scope<'_>,
+        class: Class,
+    ) -> Result<(Self, Duration), StopReason> {
         let Scope { rules, guards, is_cancelled, .. } = scope;
-        let mut classes = Classes::from(Class::Timeout);
-        // A function that retries `Io` has an `io::Error` for its timeouts.
-        if rules.on.is_some_and(|on| on.matches(Class::Io.into())) {
+        let mut classes = Classes::from(class);
+        // A function that names `Io` has an `io::Error` for such a failure.
+        if rules.on.into_iter().chain([rules.except]).any(|it| it.matches(Class::Io.into())) {
             classes |= Class::Io;
         }
         let mut call = *self;

@@ -178,6 +178,7 @@ impl<P, R, H, C, A> RetryLayer<Options<P, R, HookSet<H, C, A>>> {
         F: Fn(&mut Request, &Result<Response, E>),
     {
         self.amends = true;
+        self.overrides.note_hook_on_errors("`amend_request`");
         self.checked().with_hook(AmendWith(amend))
     }
 

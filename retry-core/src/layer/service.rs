@@ -146,6 +146,11 @@ where
         Alarm::new(self.hedge)
     }
 
+    #[cfg(feature = "test-util")]
+    fn has_hedge(&self) -> bool {
+        self.hedge.is_some()
+    }
+
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), P::Error>> {
         self.service.poll_ready(cx).map_err(P::convert)
     }

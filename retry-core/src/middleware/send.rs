@@ -130,6 +130,11 @@ where
     fn hedge_delay(&mut self) -> Alarm {
         Alarm::new(self.hedge)
     }
+
+    #[cfg(feature = "test-util")]
+    fn has_hedge(&self) -> bool {
+        self.hedge.is_some()
+    }
 }
 
 impl rules::Response for Response {

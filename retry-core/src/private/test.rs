@@ -14,11 +14,11 @@ use super::plain::{Particulars, ToFilter, plain_call};
 use super::probe::{Rank, probe_type};
 use crate::Classify;
 use crate::engine::{Call, Memory, Rules, Scope, Timing};
+use crate::test::inject::Container;
 pub use crate::test::inject::downcast;
-use crate::test::inject::{Container, Injection};
 use crate::test::recording::Skipped;
+use crate::test::watch::Watch;
 pub use crate::test::watch::{Ended, NeedsRealErrors};
-use crate::test::watch::{Watch, Watched};
 
 /// Makes a function's output from the error of `Faults::fail`.
 pub type Injector<R> = fn(&mut dyn Any) -> Option<R>;
@@ -45,6 +45,15 @@ pub fn begin<M: Memory, T: Timing + Copy>(call: &Call<M, T>, rules: &Rules) -> W
     Watch::begin(call, Scope::new(rules), None, false)
 }
 
+/// As [`begin`], for an attempt that gets a hedge if it `has_delay` and is slow.
+pub fn begin_hedged<M: Memory, T: Timing + Copy>(
+    call: &Call<M, T>,
+    rules: &Rules,
+    has_delay: bool,
+) -> Watch {
+    begin(call, rules).with_hedge(call, rules, has_delay)
+}
+
 /// Runs a sync attempt. `injector` comes after the body, which may be all that tells `R`.
 pub fn once<R>(
     watch: Watch,
@@ -61,32 +70,33 @@ pub fn watched<R, F: Future<Output = R>>(
     watch: Watch,
     work: F,
     injector: impl FnOnce(Rank<0, R>) -> Injector<R>,
-) -> Watched<OrInjected<F, R>> {
-    watch.around(OrInjected {
-        work,
-        injection: watch.injection(),
-        injector: injector(probe_type()),
-    })
+) -> OrInjected<F> {
+    OrInjected { work, watch, injector: injector(probe_type()) }
 }
 
 pin_project! {
-    pub struct OrInjected<F, R> {
+    // With a parameter of its own for the output, rustc could not show that a hedged call is `Send`.
+    pub struct OrInjected<F>
+    where
+        F: Future,
+    {
         #[pin]
         work: F,
-        injection: Option<Injection>,
-        injector: Injector<R>,
+        watch: Watch,
+        injector: Injector<F::Output>,
     }
 }
 
-impl<R, F: Future<Output = R>> Future for OrInjected<F, R> {
-    type Output = R;
+impl<F: Future> Future for OrInjected<F> {
+    type Output = F::Output;
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<R> {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        match this.injection {
+        let polled = match this.watch.injection() {
             Some(injection) => Poll::Ready(injection.make(*this.injector)),
             None => this.work.poll(cx),
-        }
+        };
+        this.watch.note_poll(polled)
     }
 }
 

@@ -136,7 +136,7 @@ impl<P, Cursor, Open, Advance, Opening, S, T, E, H: Aborter<E>>
     }
 
     /// Takes a clean end for a failure of class `Disconnected`, as suits a watch or server-sent events.
-    /// `when` and `decide` are not asked about it. If it is not retried, the last item is the error for
+    /// `when` and `decide` are not asked about it, and no guard counts it as a failure. If it is not retried, the last item is the error for
     /// [`Aborted::StreamEnded`](crate::Aborted::StreamEnded).
     pub fn reopen_at_end(mut self) -> Self {
         self.reopens_at_end = true;

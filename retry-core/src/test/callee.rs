@@ -1,7 +1,7 @@
 //! How a test names what is retried.
 
 use core::fmt;
-use std::string::ToString;
+use std::string::{String, ToString};
 
 use crate::engine::Rules;
 use crate::report::Site;
@@ -26,6 +26,10 @@ impl Callee {
                 .is_some_and(|rest| rest.is_empty() || rest.ends_with([':', '/', '\\']))
         };
         self.name == Some(name) || ends(&path) || ends(without_last_generics(&path))
+    }
+
+    pub(super) fn is_among(self, names: &[String]) -> bool {
+        names.iter().any(|name| self.is_named(name))
     }
 }
 

@@ -40,6 +40,8 @@ pub(super) enum Fault {
     AnswerLost,
     /// When the attempt is pending for this time, from 1.
     Cut(usize),
+    /// Its hedge starts then.
+    Hedged(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -97,6 +99,11 @@ impl Disturbance {
                  - Make each step safe to repeat, with an idempotency key that is made outside the retried function.\n\
                  - Or retry each step by itself."
             }
+            Fault::Hedged(_) => {
+                "Two attempts ran at once, and the slower was dropped. What usually cures this:\n\
+                 - Hedge only what reads.\n\
+                 - Or send an idempotency key that the server checks in the same transaction as its write."
+            }
         }
     }
 }
@@ -112,6 +119,13 @@ impl fmt::Display for Disturbance {
         };
         match self.fault {
             Fault::AnswerLost => write!(f, "the answer of `{callee}` lost after {attempt}"),
+            Fault::Hedged(time) => {
+                write!(
+                    f,
+                    "`{callee}` hedged in {attempt}, the {} time that it waited",
+                    Ordinal(time)
+                )
+            }
             Fault::Cut(time) => {
                 write!(
                     f,

@@ -2,6 +2,7 @@
 
 use core::fmt::{self, Write};
 use std::collections::{BTreeSet, VecDeque};
+use std::format;
 use std::string::{String, ToString};
 use std::vec::Vec;
 
@@ -120,6 +121,14 @@ impl Exploration {
         }
         self.explored.left_alone =
             left_alone.into_iter().map(|(it, why)| (it.to_string(), why)).collect();
+        for name in &self.faults.included {
+            let why = self.explored.left_alone().map(|(name, why)| format!("\n- `{name}`: {why}"));
+            assert!(
+                found.iter().any(|it| it.at.callee.is_named(name)),
+                "`{name}` is included, but cannot be disturbed:{}",
+                why.collect::<String>()
+            );
+        }
         let (runs, limit) = (found.len() + 1, self.faults.max_runs);
         assert!(
             runs <= limit,

@@ -35,7 +35,9 @@ const DEFAULT_MAX_RUNS: usize = 1000;
 /// A name is the end of a function's path, such as `charge` or `shop::charge`, or the `name` that it or its
 /// profile has. A closure goes by the function that it is written in. Give a layer or a middleware a `name`.
 ///
-/// A name that no attempt has by the end of a recording is a mistake, and panics.
+/// Methods of one name in one module have one path, until they are given a `name`.
+///
+/// A name given here that no attempt has by the end of a recording is a mistake, and panics.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Faults {
@@ -95,8 +97,9 @@ impl Faults {
         self
     }
 
-    /// Has [`explore`](Self::explore) disturb `name` although it has patterns, `when`, `decide` or
-    /// `before_retry`. Say so if those would retry a timeout.
+    /// Has [`explore`](Self::explore) disturb `name` although it has patterns, `when`, `decide`,
+    /// `before_retry` or `amend_request`. They do not run for a fault, so say this if they would retry a timeout
+    /// and change nothing.
     pub fn include(mut self, name: impl Into<String>) -> Self {
         self.included.push(name.into());
         self

@@ -60,8 +60,9 @@ pub async fn record_async<F: IntoFuture>(future: F) -> (F::Output, Log) {
 /// undisturbed, and then once for each single fault that a retried call in it could meet:
 ///
 /// - **The answer is lost.** An attempt succeeds, its result is dropped, and the call goes on as after a
-///   timeout.
+///   timeout, or else as after a lost connection.
 /// - **The attempt is cut**, at each point where it was pending. Only for an async call with a `timeout`.
+/// - **The hedge starts**, at each such point. Only for a call with `hedge`.
 ///
 /// ```should_panic
 /// # #[cfg(not(feature = "macros"))] panic!();
@@ -84,16 +85,16 @@ pub async fn record_async<F: IntoFuture>(future: F) -> (F::Output, Log) {
 /// ```
 ///
 /// Each run has [fresh guards](Faults::fresh_guards), which do not count the fault. The filters and hooks
-/// that take an error do not run for it, nor does `on_retry`. These calls are left alone, and
+/// that take an error do not run for it, and `on_retry` gets an event that may have none. These calls are left alone, and
 /// [`Explored::left_alone`] says so:
 ///
 /// - One that would stop after a timeout: it has no try left, has `on = [Connect]`, or is a plain `POST`.
 /// - One with `take_back`.
-/// - One with patterns, `when`, `decide` or `before_retry`, unless it is [included](Faults::include).
+/// - One with patterns, `when`, `decide`, `before_retry` or `amend_request`, unless it is [included](Faults::include).
 ///
 /// # Panics
 /// If a run panics, with the function, the fault and the original message. Also if no call could be
-/// disturbed, if a run never makes the attempt that was to be disturbed, or if there would be more than
+/// disturbed or an included one could not, if a run never makes the attempt that was to be disturbed, or if there would be more than
 /// [1,000 runs](Faults::max_runs).
 #[track_caller]
 pub fn explore(scenario: impl FnMut()) -> Explored {

@@ -32,6 +32,8 @@ pub(super) struct State {
     pub(super) ended: Option<Running>,
     /// The attempt that has just been pending is to be cut.
     pub(super) is_cutting: bool,
+    /// It is to get its hedge.
+    pub(super) is_hedging: bool,
     /// A panic for the test's own mistake, to repeat in case `catch_panics` has swallowed it.
     pub(super) misuse: Option<String>,
 }
@@ -55,6 +57,7 @@ impl Recording {
             plan,
             ended: None,
             is_cutting: false,
+            is_hedging: false,
             misuse: None,
         })))
     }

@@ -5,7 +5,7 @@
 //! let outcome = match watch.injection() { Some(it) => it.make(…), None => /* the attempt, watched */ };
 //! let mut ended = Ended::take(call, scope);
 //! if is_success { ended.lose_answer(call, scope); }
-//! if let Some(wait) = ended.wait() { /* drop the outcome, and retry */ }
+//! if let Some(failed) = ended.failed(call) { /* run `on_retry`, drop the outcome, and retry */ }
 //! ```
 
 use core::pin::Pin;
@@ -18,8 +18,13 @@ use super::callee::Callee;
 use super::disturbance::{Fault, Position, Reason};
 pub use super::inject::Injection;
 use super::recording::with_current;
-use crate::engine::{Call, Memory, Scope, Timing};
+use crate::Class;
+use crate::engine::{Call, Failed, Memory, Rules, Scope, Timing};
 use crate::report::Obstacle;
+
+/// How a caller may learn of each fault.
+const CUT: &[Class] = &[Class::Timeout];
+const LOST: &[Class] = &[Class::Timeout, Class::Disconnected];
 
 /// An attempt that `explore` may disturb.
 #[derive(Clone, Copy)]
@@ -28,6 +33,7 @@ pub(super) struct Running {
     at: Position,
     obstacle: Option<Obstacle>,
     may_be_cut: bool,
+    may_be_hedged: bool,
     times_pending: usize,
     was_cut: bool,
 }
@@ -71,6 +77,7 @@ impl Watch {
                 at,
                 obstacle,
                 may_be_cut: false,
+                may_be_hedged: false,
                 times_pending: 0,
                 was_cut: false,
             });
@@ -78,9 +85,24 @@ impl Watch {
         });
         let mut watch = watch.unwrap_or_default();
         if let Some(running) = watch.running.as_mut().filter(|_| scope.rules.timeout.is_some()) {
-            running.may_be_cut = running.after_timeout(call, scope).is_some();
+            running.may_be_cut = running.after_fault(call, scope, CUT).is_some();
         }
         watch
+    }
+
+    /// Lets `explore` start this attempt's hedge early, if the call `has_delay` for one.
+    pub(crate) fn with_hedge<M: Memory, T: Timing>(
+        mut self,
+        call: &Call<M, T>,
+        rules: &Rules,
+        has_delay: bool,
+    ) -> Self {
+        if let Some(running) = self.running.as_mut().filter(|it| it.obstacle.is_none()) {
+            let callee = running.at.callee;
+            let is_skipped = with_current(|state| callee.is_among(&state.faults.skipped));
+            running.may_be_hedged = is_skipped == Some(false) && !call.is_last(rules) && has_delay;
+        }
+        self
     }
 
     pub(crate) fn injection(self) -> Option<Injection> {
@@ -96,13 +118,24 @@ impl Watch {
         Watched { work, watch: self }
     }
 
+    pub(crate) fn note_poll<T>(&mut self, polled: Poll<T>) -> Poll<T> {
+        if polled.is_ready() {
+            self.end();
+        } else {
+            self.note_pending();
+        }
+        polled
+    }
+
     fn note_pending(&mut self) {
-        let Some(running) = self.running.as_mut().filter(|it| it.may_be_cut) else { return };
+        let Some(running) = &mut self.running else { return };
         running.times_pending += 1;
         with_current(|state| {
-            if state.id == running.recording
-                && state.plan.offer(running.at, Fault::Cut(running.times_pending))
-            {
+            let mut offer =
+                |fault| state.id == running.recording && state.plan.offer(running.at, fault);
+            let is_cut = running.may_be_cut && offer(Fault::Cut(running.times_pending));
+            state.is_hedging = running.may_be_hedged && offer(Fault::Hedged(running.times_pending));
+            if is_cut {
                 running.was_cut = true;
                 (state.ended, state.is_cutting) = (Some(*running), true);
             }
@@ -111,23 +144,27 @@ impl Watch {
 }
 
 impl Running {
-    /// The call as it would go on if this attempt timed out, and its wait. `None` if it is to be left alone.
-    fn after_timeout<M: Memory, T: Timing + Copy>(
+    /// The call as it would go on if this attempt failed with the first of `classes` that it retries, and its
+    /// wait. `None` if it is to be left alone.
+    fn after_fault<M: Memory, T: Timing + Copy>(
         &self,
         call: &Call<M, T>,
         scope: Scope<'_>,
+        classes: &[Class],
     ) -> Option<(Call<M, T>, Duration)> {
         let callee = self.at.callee;
         let (is_skipped, is_included, draws) = with_current(|state| {
-            let is_among =
-                |names: &[std::string::String]| names.iter().any(|it| callee.is_named(it));
-            (is_among(&state.faults.skipped), is_among(&state.faults.included), state.draws)
+            (
+                callee.is_among(&state.faults.skipped),
+                callee.is_among(&state.faults.included),
+                state.draws,
+            )
         })?;
         let verdict = match (scope.rules.needs_real_errors, self.obstacle) {
             _ if is_skipped => Err(Reason::Skipped),
             (Some(NeedsRealErrors::TakeBack), _) => Err(Reason::TakesBack),
             (_, Some(obstacle)) => Err(Reason::CannotBeRepeated(obstacle)),
-            (needs, None) => match (call.after_timeout(scope), needs) {
+            (needs, None) => match (call.after_fault(scope, classes), needs) {
                 (Err(reason), _) => Err(Reason::WouldStop(reason)),
                 (_, Some(NeedsRealErrors::Option(option))) if !is_included => {
                     Err(Reason::Judged(option))
@@ -157,6 +194,11 @@ pub(crate) fn take_cut() -> bool {
     with_current(|state| core::mem::take(&mut state.is_cutting)).unwrap_or(false)
 }
 
+/// Whether the attempt that has just been pending is to get its hedge now.
+pub(crate) fn take_hedge() -> bool {
+    with_current(|state| core::mem::take(&mut state.is_hedging)).unwrap_or(false)
+}
+
 pin_project! {
     pub struct Watched<F> {
         #[pin]
@@ -170,13 +212,7 @@ impl<F: Future> Future for Watched<F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let polled = this.work.poll(cx);
-        if polled.is_ready() {
-            this.watch.end();
-        } else {
-            this.watch.note_pending();
-        }
-        polled
+        this.watch.note_poll(this.work.poll(cx))
     }
 }
 
@@ -192,7 +228,7 @@ impl Ended {
         let running = with_current(|state| state.ended.take()).flatten();
         let mut wait = None;
         if let Some(next) =
-            running.filter(|it| it.was_cut).and_then(|it| it.after_timeout(call, scope))
+            running.filter(|it| it.was_cut).and_then(|it| it.after_fault(call, scope, CUT))
         {
             (*call, wait) = (next.0, Some(next.1));
         }
@@ -206,7 +242,7 @@ impl Ended {
         scope: Scope<'_>,
     ) -> bool {
         let Some(running) = self.running else { return false };
-        let Some((next, wait)) = running.after_timeout(call, scope) else { return false };
+        let Some((next, wait)) = running.after_fault(call, scope, LOST) else { return false };
         if with_current(|state| state.plan.offer(running.at, Fault::AnswerLost)) == Some(true) {
             (*call, self.wait) = (next, Some(wait));
         }
@@ -216,5 +252,10 @@ impl Ended {
     /// The wait before the next attempt, if this one met a fault. The call has counted it.
     pub fn wait(&self) -> Option<Duration> {
         self.wait
+    }
+
+    /// What is left of that fault for the driver to do.
+    pub fn failed<M: Memory, T: Timing + Copy>(&self, call: &Call<M, T>) -> Option<Failed> {
+        Some(Failed::disturbed(call.progress().failures, self.wait?))
     }
 }

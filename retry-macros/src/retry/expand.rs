@@ -123,7 +123,7 @@ impl Loop<'_> {
             (code!(__retry::plain_call()), TokenStream::new(), self.settle_plainly())
         } else {
             let call = code!(__retry::Call::<__retry::#memory, #timing>::start(#rules));
-            (call, self.return_success(), self.unless_disturbed(self.after_failure()))
+            (call, self.return_success(), self.after_failure())
         };
         let (attempt, mut wait) = (self.attempt(), self.wait());
         let mut state = TokenStream::new();

@@ -33,7 +33,8 @@ impl Loop<'_> {
         };
         let verdict =
             options.verdict(rules, &code!(__error.map_or(#without_error, __probe.__printer())));
-        let last = self.last_result();
+        let (failed, last) =
+            (self.unless_disturbed(code!(__call.fail(#rules, __failure))), self.last_result());
         let on_give_up = value_of(&options.on_give_up)
             .map(Hook::notify)
             .map(|call| code!({ let __event = &__call.give_up_event(#rules, __error, __reason); #call; }));
@@ -42,7 +43,7 @@ impl Loop<'_> {
             #bind_lens
             let mut __error = __error;
             let __failure = #failure;
-            let mut __failed = __call.fail(#rules, __failure);
+            let mut __failed = #failed;
             let __verdict = #verdict;
             match __verdict {
                 __retry::Ok(__wait) => __wait,

@@ -51,11 +51,14 @@ impl Loop<'_> {
 
     pub(super) fn watch_future(&self, future: TokenStream) -> TokenStream {
         let (rules, injector) = (&self.rules, injector());
-        if self.is_watched() {
-            code!(__retry::test::watched(__retry::test::begin(&__call, #rules), #future, #injector))
-        } else {
-            future
+        if !self.is_watched() {
+            return future;
         }
+        let begin = match self.options.hedge {
+            Some(_) => code!(begin_hedged(&__call, #rules, __delay.is_some() && !__is_slow)),
+            None => code!(begin(&__call, #rules)),
+        };
+        code!(__retry::test::watched(__retry::test::#begin, #future, #injector))
     }
 
     /// A statement that binds `__ended`. It follows the attempt, with no await in between.
@@ -77,15 +80,15 @@ impl Loop<'_> {
         })
     }
 
-    /// An expression for the wait. After a test's fault it skips `after_failure`, and so the hooks.
-    pub(super) fn unless_disturbed(&self, after_failure: TokenStream) -> TokenStream {
+    /// An expression of type `Failed`. After a test's fault it is not `failed`, and asks only for `on_retry`.
+    pub(super) fn unless_disturbed(&self, failed: TokenStream) -> TokenStream {
         if !self.is_watched() {
-            return after_failure;
+            return failed;
         }
         let drop_other = self.options.hedge.as_ref().map(|_| code!(__attempts.as_mut().abandon();));
-        code!(match __ended.wait() {
-            __retry::Some(__wait) => { #drop_other __wait }
-            __retry::None => #after_failure,
+        code!(match __ended.failed(&__call) {
+            __retry::Some(__failed) => { #drop_other __failed }
+            __retry::None => #failed,
         })
     }
 }

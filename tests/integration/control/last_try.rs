@@ -57,9 +57,13 @@ async fn no_decision_gets_a_second_last_try_and_none_is_added_to_the_tries() {
         service.call().await
     }
     let hour = secs(3600);
-    for decision in
-        [Decision::Extend, Decision::Reset, Decision::Postpone(hour), Decision::RetryAfter(hour)]
-    {
+    // Like a hint, the wait of `RetryAfter` is never shortened.
+    for (wait, starts) in [(secs(59), &[0, 59_000][..]), (hour, &[0])] {
+        let service = Service::new([(0, DOWN)]);
+        call(&service, 5, Decision::RetryAfter(wait)).await.unwrap_err();
+        assert_eq!(service.starts(), starts);
+    }
+    for decision in [Decision::Extend, Decision::Reset, Decision::Postpone(hour)] {
         let service = Service::new([(0, DOWN)]);
         call(&service, 5, decision).await.unwrap_err();
         assert_eq!(service.starts(), [0, 58_000], "{decision:?}");

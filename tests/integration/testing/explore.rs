@@ -36,7 +36,8 @@ macro_rules! function_with {
 fn a_call_that_would_stop_after_a_timeout_is_left_alone() {
     static SPENT: Budget = Budget::new(2, 0.001);
     assert_eq!(why_left_alone(function_with!(on = [Connect])), "it does not retry a timeout");
-    assert_eq!(why_left_alone(function_with!(except = [Timeout])), "it does not retry a timeout");
+    assert_eq!(why_left_alone(function_with!(except = [Transient])), "it does not retry a timeout");
+    assert_eq!(why_left_alone(function_with!(except = [Io])), "it does not retry a timeout");
     assert_eq!(
         why_left_alone(function_with!(tries = 1)),
         "it would stop after a timeout (no tries left)"
@@ -65,10 +66,7 @@ fn a_call_with_a_hook_on_errors_is_left_alone_unless_it_is_included_and_then_no_
         (&function_with!(on = [Timeout, Fault::Fatal]), "a pattern"),
         (&function_with!(except = [Fault::Fatal]), "a pattern"),
         (&function_with!(when = |_| unreachable!()), "`when`"),
-        (
-            &function_with!(decide = |_, _| unreachable!(), on_retry = |_| unreachable!()),
-            "`decide`",
-        ),
+        (&function_with!(decide = |_, _| unreachable!()), "`decide`"),
         (&function_with!(before_retry = |_| Err(Fault::Fatal)), "`before_retry`"),
         (&|| closure().when(|_| unreachable!()).run(), "`when`"),
         (&|| closure().decide(|_, _| Decision::Stop).run(), "`decide`"),
@@ -81,15 +79,16 @@ fn a_call_with_a_hook_on_errors_is_left_alone_unless_it_is_included_and_then_no_
 }
 
 #[test]
-fn take_back_is_left_alone_even_if_included_and_so_is_what_is_skipped() {
+fn take_back_is_left_alone_and_cannot_be_included_and_so_is_what_is_skipped() {
     #[retry(take_back(text) = |error| error)]
     fn consume(text: String) -> Result<String, String> {
         Ok(text)
     }
     let other = function_with!();
-    let explored = Faults::new().include("consume").skip("call").explore(|| {
-        assert!(consume(String::new()).is_ok() && other().is_ok() && read().is_ok());
-    });
+    let scenario = || assert!(consume(String::new()).is_ok() && other().is_ok() && read().is_ok());
+    let refusal = panic_of(|| Faults::new().include("consume").explore(scenario));
+    assert!(refusal.starts_with("`consume` is included, but cannot be disturbed:"), "{refusal}");
+    let explored = Faults::new().skip("call").explore(scenario);
     assert_eq!(
         explored.to_string(),
         "2 runs passed
@@ -215,4 +214,87 @@ fn a_fault_opens_no_breaker_and_no_run_sees_anothers_guards() {
         assert_eq!(call(DOWN).await, DOWN);
     }));
     assert_eq!((explored.runs(), BREAKER.state()), (4, retry_core::BreakerState::Closed));
+}
+
+#[test]
+fn a_call_that_retries_a_lost_connection_and_no_timeout_loses_its_answer_too() {
+    let calls: [&dyn Fn() -> Result<u8, Fault>; 2] =
+        [&function_with!(on = [Connect, Disconnected]), &function_with!(except = [Timeout])];
+    for call in calls {
+        assert_eq!(test::explore(|| drop(call())).runs(), 2);
+    }
+}
+
+#[test]
+fn on_retry_runs_for_a_fault_as_it_may_change_the_next_attempt() {
+    #[retry(keep = [key], on_retry = |_| key += step)]
+    fn charge(keys: &mut Vec<u8>, mut key: u8, step: u8) -> io::Result<()> {
+        keys.extend((!keys.contains(&key)).then_some(key));
+        Ok(())
+    }
+    let explore = |step| {
+        test::explore(|| {
+            let mut keys = Vec::new();
+            charge(&mut keys, 1, step).unwrap();
+            assert_eq!(keys, [1]);
+        })
+    };
+    assert_eq!(explore(0).runs(), 2);
+    assert!(panic_of(|| explore(1)).starts_with("a retry is not safe"));
+
+    let mut seen = Vec::new();
+    test::explore(|| {
+        let call = Policy::new().retry(|| Ok::<_, Fault>(1));
+        call.on_retry(|event| seen.push((event.attempt(), event.error().is_some()))).run().unwrap();
+    });
+    assert_eq!(seen, [(1, false)]);
+}
+
+#[test]
+fn a_hedge_starts_at_each_wait_of_its_attempt() {
+    async fn insert_if_missing(rows: &Cell<u8>) -> io::Result<()> {
+        if rows.get() == 0 {
+            yield_now().await;
+            yield_now().await;
+            rows.set(rows.get() + 1);
+            yield_now().await;
+            yield_now().await;
+        }
+        Ok(())
+    }
+    #[retry(hedge = delay)]
+    async fn call(rows: &Cell<u8>, delay: Option<std::time::Duration>) -> io::Result<()> {
+        insert_if_missing(rows).await
+    }
+    let explore = |delay, is_closure| {
+        block_on(test::explore_async(async || {
+            let rows = Cell::new(0);
+            let closure = Policy::new().retry_async(|| insert_if_missing(&rows));
+            match (delay, is_closure) {
+                (Some(delay), true) => closure.hedge(delay).await.unwrap(),
+                (None, true) => closure.await.unwrap(),
+                (_, false) => call(&rows, delay).await.unwrap(),
+            }
+            assert_eq!(rows.get(), 1);
+        }))
+    };
+    for is_closure in [false, true] {
+        assert_eq!(explore(None, is_closure).runs(), 2);
+        let message = panic_of(|| explore(Some(secs(3600)), is_closure));
+        assert!(message.contains("hedged in its first attempt, the first time"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_hedged_call_can_be_spawned_whatever_lifetimes_its_output_has() {
+    #[retry(hedge = "1s")]
+    async fn boxed() -> Result<u8, Box<dyn std::error::Error + Send + Sync>> {
+        Ok(1)
+    }
+    #[retry(hedge = "1s", catch_panics)]
+    async fn text() -> Result<std::borrow::Cow<'static, str>, &'static str> {
+        Ok("two".into())
+    }
+    let both = tokio::spawn(async { (boxed().await.unwrap(), text().await.unwrap()) });
+    assert_eq!(both.await.unwrap(), (1, "two".into()));
 }
