@@ -64,6 +64,13 @@ pub use crate::panics::with_std::{catch, catching, no_panic, panic_text, resume_
 #[cfg(feature = "std")]
 pub use crate::report::scrub::scrub;
 pub use crate::report::{Redaction, Text};
+
+/// Lets the queue record through whichever versions of the `metrics` crate are turned on here.
+pub mod metrics {
+    pub use crate::report::{
+        HAS_METRICS as IS_ON, count_labelled as count, record_labelled as record,
+    };
+}
 pub use crate::time::Clock;
 pub use crate::time::alarm::{Alarm, Limited};
 pub use crate::time::blocking::{block, block_unless, block_with};

@@ -33,6 +33,20 @@ fn labels(rules: &Rules, others: &[(&'static str, &str)]) -> Labels {
     [("name", name(rules))].into_iter().chain(others).collect()
 }
 
+pub const HAS_METRICS: bool = true;
+
+pub fn count_labelled(metric: &'static str, labels: &[(&'static str, &'static str)]) {
+    in_each_version!(|facade| facade::counter!(metric, labels).increment(1));
+}
+
+pub fn record_labelled(
+    metric: &'static str,
+    labels: &[(&'static str, &'static str)],
+    time: Duration,
+) {
+    in_each_version!(|facade| facade::histogram!(metric, labels).record(time));
+}
+
 fn count_with(metric: &'static str, labels: &Labels) {
     in_each_version!(|facade| facade::counter!(metric, labels).increment(1));
 }

@@ -19,8 +19,8 @@ mod text;
 
 use core::time::Duration;
 
-pub use metrics::Counted;
 pub(crate) use metrics::take_waiting;
+pub use metrics::{Counted, HAS_METRICS, count_labelled, record_labelled};
 pub use site::Site;
 #[cfg(feature = "std")]
 pub use text::LabelTexts;

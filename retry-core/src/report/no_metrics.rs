@@ -12,6 +12,14 @@ impl Counted {
     pub(crate) const NOTHING: Self = Self;
 }
 
+pub const HAS_METRICS: bool = false;
+
+#[inline]
+pub fn count_labelled(_: &'static str, _: &[(&'static str, &'static str)]) {}
+
+#[inline]
+pub fn record_labelled(_: &'static str, _: &[(&'static str, &'static str)], _: Duration) {}
+
 pub(super) fn count(_: &'static str, _: &Rules) {}
 
 pub(super) fn failed(_: &Rules, _: &Report<'_>) {}
