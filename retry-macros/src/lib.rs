@@ -1,11 +1,11 @@
 //! The macros behind `retry-core`, which re-exports and documents them. Depend on that crate.
 
+mod beside_job;
 mod classify;
 mod function;
 #[cfg(feature = "job")]
 mod job;
 mod options;
-mod redact;
 mod retry;
 #[cfg(test)]
 mod tests;

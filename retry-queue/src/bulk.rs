@@ -164,7 +164,7 @@ async fn end_lapsed(
     let claimant = Arc::new(Claimant {
         worker: String::new(),
         kinds: Vec::new(),
-        intervals: Vec::new(),
+        limits: Vec::new(),
         decoders: Decoders::new(),
         lease: DEFAULT_LEASE,
     });

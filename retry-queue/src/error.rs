@@ -42,7 +42,7 @@ pub enum ErrorKind {
     Storage,
     /// The store has an older format, and was left as it is. `retryctl migrate` upgrades it.
     NeedsUpgrade,
-    /// A job tried to save a checkpoint after it had lost its claim.
+    /// A job tried to save a checkpoint after it had lost its claim, or to follow up after its try.
     ClaimEnded,
     /// This imported job has a unique value that an unfinished job in the store holds.
     NotUnique(JobId),

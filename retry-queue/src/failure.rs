@@ -6,6 +6,7 @@ use retry_core::__private::Redaction;
 use serde::{Deserialize, Serialize};
 
 use crate::progress::is_default;
+use crate::secrets::Secrets;
 use crate::time;
 
 const MAX_FAILURES: usize = 10;
@@ -83,13 +84,15 @@ impl Failure {
     /// text is cut, as a cut could leave one that no longer looks like a secret.
     pub(crate) fn redacted(
         redaction: Redaction,
-        error: &str,
+        secrets: &Secrets,
+        error: String,
         causes: impl Iterator<Item = String>,
     ) -> Self {
+        let (error, causes) = (secrets.mask(error), causes.map(|cause| secrets.mask(cause)));
         let shown = |cause: String| Some(storable(&redaction.apply(&cause)?, MAX_MESSAGE_BYTES));
         Self {
             causes: causes.take(MAX_CAUSES).filter_map(shown).collect(),
-            ..Self::new(redaction.apply(error).as_deref().unwrap_or(REDACTED))
+            ..Self::new(redaction.apply(&error).as_deref().unwrap_or(REDACTED))
         }
     }
 

@@ -4,7 +4,7 @@ use crate::{JobId, State};
 
 /// Selects jobs to list, relaunch, cancel or purge.
 ///
-/// A job must meet every condition. Several ids, states, kinds, keys or causes mean any of them;
+/// A job must meet every condition. Several ids, states, kinds, keys, priorities or causes mean any of them;
 /// several tags or error texts mean all of them. A [`JobId`] or a [`State`] converts into a filter.
 ///
 /// ```
@@ -22,6 +22,7 @@ pub struct Filter {
     pub(crate) older_than: Option<Duration>,
     pub(crate) since: Option<Duration>,
     pub(crate) keys: Vec<String>,
+    pub(crate) priorities: Vec<i16>,
     pub(crate) min_tries: Option<u32>,
     pub(crate) causes: Vec<String>,
     /// In lower case.
@@ -43,6 +44,7 @@ impl Filter {
             older_than: None,
             since: None,
             keys: Vec::new(),
+            priorities: Vec::new(),
             min_tries: None,
             causes: Vec::new(),
             error_texts: Vec::new(),
@@ -97,6 +99,12 @@ impl Filter {
     /// Jobs with this key.
     pub fn key(mut self, key: impl Into<String>) -> Self {
         self.keys.push(key.into());
+        self
+    }
+
+    /// Jobs with this priority.
+    pub fn priority(mut self, priority: i16) -> Self {
+        self.priorities.push(priority);
         self
     }
 

@@ -1,4 +1,4 @@
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,13 +8,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::secrets::Secrets;
 use crate::store::Store;
+use crate::store::jobs::NewJob;
 use crate::store::jobs::checkpoint::SaveCheckpoint;
 use crate::store::leases::Claim;
-use crate::{JobId, Json, Postponement, Queue, failure};
+use crate::{IntoPush, JobId, Json, Postponement, Queue, failure};
 
 const MAX_LOG_LINES: usize = 20;
 const MAX_LINE_BYTES: usize = 500;
+const MAX_FOLLOW_UPS: usize = 1000;
 
 /// A running job's way to its own record and queue, from `#[job(handle = name)]`. Clones share one state.
 ///
@@ -40,7 +43,16 @@ struct Shared {
     stored: Option<(Queue, Arc<Claim>)>,
     checkpoint: Mutex<Option<Json>>,
     log: Mutex<VecDeque<String>>,
+    secrets: Secrets,
+    follow_ups: Mutex<FollowUps>,
     was_told_to_stop: AtomicBool,
+}
+
+#[derive(Default)]
+struct FollowUps {
+    jobs: Vec<NewJob>,
+    is_hedged: bool,
+    has_ended: bool,
 }
 
 impl JobHandle {
@@ -48,9 +60,14 @@ impl JobHandle {
         Self(Arc::default())
     }
 
-    pub(crate) fn new(queue: Queue, claim: Arc<Claim>) -> Self {
+    pub(crate) fn new(queue: Queue, claim: Arc<Claim>, secrets: Secrets) -> Self {
         let checkpoint = claim.checkpoint.clone().map(Json).into();
-        Self(Arc::new(Shared { stored: Some((queue, claim)), checkpoint, ..Shared::default() }))
+        Self(Arc::new(Shared {
+            stored: Some((queue, claim)),
+            checkpoint,
+            secrets,
+            ..Shared::default()
+        }))
     }
 
     /// The job's id.
@@ -59,10 +76,69 @@ impl JobHandle {
         self.claim().map(|claim| claim.id)
     }
 
-    /// The queue that the job came from, for follow-up jobs.
+    /// The queue that the job came from. A push to it stays if this try fails; see [`then`](Self::then).
     #[must_use]
     pub fn queue(&self) -> Option<&Queue> {
         self.0.stored.as_ref().map(|(queue, _)| queue)
+    }
+
+    /// The job's [metadata](crate::JobRecord::meta).
+    #[must_use]
+    pub fn meta(&self) -> &BTreeMap<String, String> {
+        const NONE: &BTreeMap<String, String> = &BTreeMap::new();
+        self.claim().map_or(NONE, |claim| &claim.meta)
+    }
+
+    /// Pushes `job` in the transaction that records this try's success, so that a crash neither breaks a chain
+    /// of jobs nor forks it.
+    ///
+    /// ```
+    /// use retry_queue::{Push, job};
+    /// use std::time::Duration;
+    ///
+    /// #[job(handle = job)]
+    /// async fn poll(feed: String) -> anyhow::Result<()> {
+    ///     println!("reading {feed}");
+    ///     job.then(Push::new(PollJob::new(feed)).after(Duration::from_secs(600)))?;
+    ///     Ok(())
+    /// }
+    /// ```
+    ///
+    /// A failure of this try, or a cancel, drops the push. Under a `#[retry]` on the job's function, so does the
+    /// failure of the attempt that made it. In a direct call this does nothing.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidJob`] as for [`Queue::push`], past 1,000 jobs in one try, or if that `#[retry]` has
+    /// `hedge`. [`ErrorKind::ClaimEnded`] if the try is over.
+    pub fn then(&self, job: impl IntoPush) -> Result<(), Error> {
+        let Some(queue) = self.queue() else { return Ok(()) };
+        let job = queue.encode(job)?;
+        let mut follow_ups = lock(&self.0.follow_ups);
+        let (kind, problem) = if follow_ups.has_ended {
+            (ErrorKind::ClaimEnded, "this try is over")
+        } else if follow_ups.is_hedged {
+            (
+                ErrorKind::InvalidJob,
+                "both attempts of a `hedge` would push it; hedge an inner function",
+            )
+        } else if follow_ups.jobs.len() == MAX_FOLLOW_UPS {
+            (ErrorKind::InvalidJob, "a try may have 1,000 follow-ups; use `Queue::push_all`")
+        } else {
+            follow_ups.jobs.push(job);
+            return Ok(());
+        };
+        Err(Error::new(kind, format!("cannot follow up with `{}`: {problem}", job.kind)))
+    }
+
+    /// For the `#[retry]` on the job's function.
+    #[doc(hidden)]
+    pub fn __attempt_failed(&self) {
+        lock(&self.0.follow_ups).jobs.clear();
+    }
+
+    #[doc(hidden)]
+    pub fn __is_hedged(&self) {
+        lock(&self.0.follow_ups).is_hedged = true;
     }
 
     /// How often the job has been postponed, and why it last was.
@@ -79,7 +155,8 @@ impl JobHandle {
     pub fn checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
         let saved = lock(&self.0.checkpoint).clone();
         // With no source, so that this is the root cause that operators see.
-        let explain = |error| {
+        let explain = |error: Error| {
+            let error = self.0.secrets.mask(error.to_string());
             let advice = "to drop it, relaunch the job with `--restart`";
             Error::new(
                 ErrorKind::InvalidJob,
@@ -129,7 +206,7 @@ impl JobHandle {
 
     /// Keeps a line with this try: the last 20, of up to 500 bytes each. A crash loses them.
     pub fn log(&self, text: impl fmt::Display) {
-        let line = failure::storable(&text.to_string(), MAX_LINE_BYTES);
+        let line = failure::storable(&self.0.secrets.mask(text.to_string()), MAX_LINE_BYTES);
         let mut log = lock(&self.0.log);
         if log.len() == MAX_LOG_LINES {
             log.pop_front();
@@ -154,6 +231,11 @@ impl JobHandle {
 
     pub(crate) fn take_log(&self) -> Vec<String> {
         std::mem::take(&mut *lock(&self.0.log)).into()
+    }
+
+    pub(crate) fn take_follow_ups(&self) -> Vec<NewJob> {
+        let ended = FollowUps { has_ended: true, ..FollowUps::default() };
+        std::mem::replace(&mut *lock(&self.0.follow_ups), ended).jobs
     }
 
     fn claim(&self) -> Option<&Claim> {

@@ -21,6 +21,20 @@ pub trait Job: Serialize + DeserializeOwned + Send + 'static {
     #[doc(hidden)]
     const __INTERVAL: Option<std::time::Duration> = None;
 
+    /// The same, for each key.
+    #[doc(hidden)]
+    const __KEY_INTERVAL: Option<std::time::Duration> = None;
+
+    #[doc(hidden)]
+    const __CONCURRENCY: Option<u32> = None;
+
+    #[doc(hidden)]
+    const __ORDERED: bool = false;
+
+    /// The stored names of the `#[secret]` arguments.
+    #[doc(hidden)]
+    const __SECRETS: &'static [&'static str] = &[];
+
     /// Stored fields that may be ignored.
     #[doc(hidden)]
     const __RETIRED: &'static [&'static str] = &[];

@@ -25,9 +25,10 @@
 //! |---|---|
 //! | Define a job | [`macro@job`], which lists every option |
 //! | Push, inspect, relaunch, cancel | [`Queue`] |
+//! | Give one push a time, a priority or metadata | [`Push`] |
 //! | Find out why jobs are failing | [`Queue::errors`] |
 //! | Run jobs, and push them on a schedule | [`Worker`] |
-//! | Resume a job where it failed | [`JobHandle`] |
+//! | Resume a job where it failed, or chain another to it | [`JobHandle`] |
 //! | Push inside your own transaction | [`PushStatement`] |
 //!
 //! Delivery is at least once: a job whose worker dies runs again, so make it safe to repeat.
@@ -40,6 +41,7 @@
 //! | `sqlite`, on by default | Files, and `Queue::temporary` |
 //! | `postgres` | `postgres://` URLs, with TLS through rustls |
 //! | `axum-08` | `Dashboard`: web pages and a JSON API, as a router for axum 0.8 |
+//! | `metrics-024`, `metrics-025` | Tries, their length and their delay, through the `metrics` facade 0.24 or 0.25 |
 //! | `cli` | The `retryctl` program |
 
 // With no database every `open` is an error, and nothing beyond it can be reached.
@@ -56,13 +58,16 @@ mod failure;
 mod filter;
 mod handle;
 mod job;
+mod job_info;
 mod json;
 mod options;
 mod progress;
+mod push;
 mod push_statement;
 mod queue;
 mod record;
 mod schedule;
+mod secrets;
 mod store;
 mod time;
 mod waiting;
@@ -87,8 +92,10 @@ pub use failure::Failure;
 pub use filter::Filter;
 pub use handle::JobHandle;
 pub use job::Job;
+pub use job_info::JobInfo;
 pub use json::Json;
 pub use options::OpenOptions;
+pub use push::{IntoPush, Push};
 pub use push_statement::PushStatement;
 pub use queue::{ImportIds, Queue};
 pub use record::{JobId, JobRecord, KindStats, Postponement, ScheduleStats, State};

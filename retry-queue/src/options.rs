@@ -1,9 +1,11 @@
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::store::format::Migration;
+use crate::store::jobs::Meta;
 use crate::time::Clock;
 use crate::{Error, Queue};
 
@@ -23,7 +25,10 @@ pub struct OpenOptions {
     pub(crate) max_json_bytes: usize,
     pub(crate) max_connections: usize,
     pub(crate) clock: Option<Clock>,
+    pub(crate) on_push: Vec<OnPush>,
 }
+
+pub(crate) type OnPush = Arc<dyn Fn(&mut Meta) + Send + Sync>;
 
 impl OpenOptions {
     pub(crate) fn new() -> Self {
@@ -34,6 +39,7 @@ impl OpenOptions {
             max_json_bytes: 1 << 20,
             max_connections: 8,
             clock: None,
+            on_push: Vec::new(),
         }
     }
 
@@ -75,6 +81,19 @@ impl OpenOptions {
     /// live worker.
     pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         self.clock = Some(Arc::new(now));
+        self
+    }
+
+    /// Adds [metadata](crate::JobRecord::meta) to every job that is pushed through this queue, such as the id of
+    /// the current trace. Several hooks run in turn.
+    ///
+    /// `add` runs in the caller of the push, and so inside a job for its follow-ups. For a schedule it runs once,
+    /// when that is given to its worker.
+    pub fn on_push(
+        mut self,
+        add: impl Fn(&mut BTreeMap<String, String>) + Send + Sync + 'static,
+    ) -> Self {
+        self.on_push.push(Arc::new(add));
         self
     }
 

@@ -17,20 +17,31 @@ use retry_core::{Aborted, Attempt, Backoff, Policy, StopReason};
 pub use retry_macros::{begin_with, followed_by};
 pub use {retry_core, serde};
 
+use crate::secrets::Secrets;
 pub use crate::store::jobs::Labels;
 use crate::store::jobs::NewJob;
 use crate::store::leases::{Claim, Purpose};
 use crate::time::{self, Micros};
-use crate::{Failure, Job, JobHandle, JobId, Json, Queue};
+use crate::{Failure, IntoPush, Job, JobHandle, JobId, Json, Queue};
 
 impl Labels {
     pub fn new<const N: usize>(
         key: Option<String>,
         tags: [String; N],
         unique: Option<String>,
+        priority: i16,
     ) -> Self {
-        Self { key, tags: tags.into(), unique }
+        Self { key, tags: tags.into(), unique, priority }
     }
+}
+
+/// What a job's `Debug` shows of a secret.
+pub const MASK: &str = crate::secrets::MASK;
+
+/// Called in a constant, so that a limit of zero is a compile error.
+pub const fn concurrency(limit: u32) -> Option<u32> {
+    assert!(limit > 0, "`concurrency` must be at least 1; to stop a kind, use `Queue::pause`");
+    Some(limit)
 }
 
 pub fn label(value: &(impl Display + ?Sized)) -> String {
@@ -60,6 +71,7 @@ impl Contexts {
 pub struct Try<'a> {
     pub(crate) claim: &'a Arc<Claim>,
     queue: &'a Queue,
+    secret_names: &'static [&'static str],
     pub(crate) handle: Option<JobHandle>,
     pub(crate) call: Call<Progress, SinceFirstDue>,
     /// Kept here so that they outlive a panic. They may depend on the arguments.
@@ -100,11 +112,19 @@ pub fn unless_there_is_a_deadline(rules: Rules<Backoff>, tries: u32) -> Rules<Ba
 }
 
 impl<'a> Try<'a> {
-    pub(crate) fn new(claim: &'a Arc<Claim>, queue: &'a Queue) -> Self {
+    pub(crate) fn new(
+        claim: &'a Arc<Claim>,
+        queue: &'a Queue,
+        secret_names: &'static [&'static str],
+    ) -> Self {
         let first_tries = Progress { failures: claim.tries.saturating_sub(1), ..Progress::START };
         let progress = claim.progress.as_ref().map_or(first_tries, |it| it.during_try(claim.tries));
         let call = Call::resume(progress, SinceFirstDue(None));
-        Self { claim, queue, handle: None, call, rules: ONE_TRY, has_begun: false }
+        Self { claim, queue, secret_names, handle: None, call, rules: ONE_TRY, has_begun: false }
+    }
+
+    pub(crate) fn secrets(&self) -> Secrets {
+        Secrets::of(&self.claim.args, self.secret_names)
     }
 
     /// `None` if the job has no deadline.
@@ -182,7 +202,8 @@ impl<'a> Try<'a> {
         has_handle: bool,
         call: F,
     ) -> impl Future<Output = F::Output> + use<J, F> {
-        self.handle = has_handle.then(|| JobHandle::new(self.queue.clone(), self.claim.clone()));
+        self.handle = has_handle
+            .then(|| JobHandle::new(self.queue.clone(), self.claim.clone(), self.secrets()));
         CURRENT.scope((J::NAME, self.attempt(), self.handle.clone().into()), call)
     }
 
@@ -190,7 +211,7 @@ impl<'a> Try<'a> {
         self.claim.id
     }
 
-    pub fn follow_up(&self, job: impl Job) -> FollowUp {
+    pub fn follow_up(&self, job: impl IntoPush) -> FollowUp {
         FollowUp(self.queue.encode(job).map(Box::new))
     }
 
@@ -301,7 +322,8 @@ pub fn report<E>(
     debug: Option<&dyn Debug>,
     source: Option<&(dyn Error + 'static)>,
 ) -> Failure {
-    let debug = debug.map(|error| format!("{error:?}"));
+    let secrets = this.secrets();
+    let debug = debug.map(|error| secrets.mask(format!("{error:?}")));
     let message = match (text, &debug) {
         (Text::Display(error) | Text::Caused(error, _), _) => error.to_string(),
         (_, Some(debug)) => debug.clone(),
@@ -310,7 +332,12 @@ pub fn report<E>(
     let causes = std::iter::successors(source, |cause| (*cause).source());
     Failure {
         error_type: Some(crate::failure::storable(type_name::<E>(), 200)),
-        ..Failure::redacted(this.rules.redaction(), &message, causes.map(ToString::to_string))
+        ..Failure::redacted(
+            this.rules.redaction(),
+            &secrets,
+            message,
+            causes.map(ToString::to_string),
+        )
     }
     .with_backtrace_in(debug.as_deref().unwrap_or_default())
 }

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::time::Duration;
 
 use crate::store::jobs::{NewJob, When};
@@ -35,7 +36,7 @@ use crate::time::Micros;
 /// | rusqlite | `tx.query_row(push.sql(), [push.parameter()], \|row\| row.get(0))` |
 /// | tokio-postgres | `tx.query_one(push.sql(), &[&push.parameter()]).await` |
 /// | sqlx | `sqlx::query_scalar(push.sql()).bind(push.parameter()).fetch_one(&mut *tx).await` |
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use = "the job is pushed only when you run the statement"]
 pub struct PushStatement {
     pub(crate) sql: &'static str,
@@ -60,5 +61,12 @@ impl PushStatement {
     #[must_use]
     pub fn parameter(&self) -> String {
         self.job.to_parameter(self.now)
+    }
+}
+
+/// Without the arguments, as any may be a secret.
+impl fmt::Debug for PushStatement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PushStatement").field("kind", &self.job.kind).finish_non_exhaustive()
     }
 }

@@ -1,12 +1,14 @@
 use std::ffi::OsStr;
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
+use crate::options::OnPush;
 use crate::store::jobs::import::{CheckImport, Import, ImportedJob};
 use crate::store::jobs::push::Push;
-use crate::store::jobs::{NewJob, When, check_label};
+use crate::store::jobs::{Meta, NewJob, check_label};
 use crate::store::limits::pauses::SetPaused;
 use crate::store::operator::causes::{self, GroupByCause};
 use crate::store::operator::list::List;
@@ -14,8 +16,8 @@ use crate::store::operator::stats::Count;
 use crate::store::{Opened, Store};
 use crate::waiting::{self, Waiters};
 use crate::{
-    Change, Changed, ErrorGroup, Filter, Job, JobId, JobRecord, Json, KindStats, OpenOptions,
-    PushStatement, Relaunch, bulk, failure,
+    Change, Changed, ErrorGroup, Filter, IntoPush, Job, JobId, JobRecord, Json, KindStats,
+    OpenOptions, PushStatement, Relaunch, bulk, failure,
 };
 
 /// A handle to a store of jobs. Clones are cheap and share their connections.
@@ -48,6 +50,7 @@ struct Shared {
     store: Store,
     name: String,
     max_json_bytes: usize,
+    on_push: AssertUnwindSafe<Vec<OnPush>>,
     waiters: Waiters,
     /// Last, so that the store is closed before its files go.
     _directory: Option<Directory>,
@@ -100,7 +103,9 @@ impl Queue {
     ) -> Result<Self> {
         let Opened { store, name, .. } = Store::open(location, options).await?;
         let (max_json_bytes, waiters) = (options.max_json_bytes, Waiters::default());
-        let shared = Shared { store, name, max_json_bytes, waiters, _directory: directory };
+        let on_push = AssertUnwindSafe(options.on_push.clone());
+        let shared =
+            Shared { store, name, max_json_bytes, on_push, waiters, _directory: directory };
         Ok(Self { shared: shared.into(), actor: None })
     }
 
@@ -114,28 +119,29 @@ impl Queue {
         }
     }
 
-    /// Stores a job that is due at once. When this returns, the job is on disk.
+    /// Stores a job, which is due at once unless it is a [`Push`](crate::Push) that says otherwise. When this
+    /// returns, the job is on disk.
     ///
     /// A waiting job of its kind with its `unique` value absorbs the push, which returns that job's id. A
     /// running one does not.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob) if the arguments are over [the limit](OpenOptions::max_json_bytes)
-    /// or would not come back from JSON as they are, as a NaN or `Some(None)` would not, or if the key or a tag is over 1 KiB or holds a NUL.
+    /// or would not come back from JSON as they are, as a NaN or `Some(None)` would not, if the key or a tag is over 1 KiB or holds a NUL,
+    /// or if the metadata is over 8 KiB.
     /// [`ErrorKind::Storage`](crate::ErrorKind::Storage) if the database fails, and the job is then not stored.
     /// After [`ErrorKind::OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown), or if this future is dropped, it may be.
-    pub async fn push(&self, job: impl Job) -> Result<JobId, Error> {
-        self.push_after(job, Duration::ZERO).await
+    pub async fn push(&self, job: impl IntoPush) -> Result<JobId, Error> {
+        let job = self.encode(job)?;
+        Ok(self.store().run(Push(vec![job])).await?[0])
     }
 
     /// Stores a job that is due after `delay`, by the store's clock.
     ///
     /// # Errors
     /// Those of [`push`](Self::push).
-    pub async fn push_after(&self, job: impl Job, delay: Duration) -> Result<JobId, Error> {
-        let mut job = self.encode(job)?;
-        job.due = When::After(delay);
-        Ok(self.store().run(Push(vec![job])).await?[0])
+    pub async fn push_after(&self, job: impl IntoPush, delay: Duration) -> Result<JobId, Error> {
+        self.push(job.into_push().after(delay)).await
     }
 
     /// Stores all of the jobs in one transaction, or none, and returns their ids in order.
@@ -144,7 +150,7 @@ impl Queue {
     /// Those of [`push`](Self::push).
     pub async fn push_all(
         &self,
-        jobs: impl IntoIterator<Item = impl Job>,
+        jobs: impl IntoIterator<Item = impl IntoPush>,
     ) -> Result<Vec<JobId>, Error> {
         let jobs = jobs.into_iter().map(|job| self.encode(job)).collect::<Result<_>>()?;
         self.store().run(Push(jobs)).await
@@ -154,7 +160,7 @@ impl Queue {
     ///
     /// # Errors
     /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob), as for [`push`](Self::push).
-    pub fn push_statement(&self, job: impl Job) -> Result<PushStatement, Error> {
+    pub fn push_statement(&self, job: impl IntoPush) -> Result<PushStatement, Error> {
         let job = self.encode(job)?;
         let (sql, now) = self.store().push_statement();
         Ok(PushStatement { sql, now, job })
@@ -360,12 +366,18 @@ impl Queue {
         self.shared.max_json_bytes
     }
 
-    pub(crate) fn encode<J: Job>(&self, job: J) -> Result<NewJob> {
+    pub(crate) fn encode<J: Job>(&self, push: impl IntoPush<Job = J>) -> Result<NewJob> {
+        let crate::Push { job, due, priority, meta: own_meta, replaces } = push.into_push();
+        let mut meta = Meta::new();
+        self.shared.on_push.iter().for_each(|add| add(&mut meta));
+        meta.extend(own_meta);
         let encode = || {
             let args = crate::json::arguments::encode(&job, self.max_json_bytes())?;
             let mut job = NewJob::new(J::NAME.to_owned(), args.0, job.__labels())?;
+            (job.due, job.priority) = (due, priority.unwrap_or(job.priority));
             job.decoder = Some(crate::json::arguments::decodes::<J>);
-            Ok(job.pushed_by(self.actor()))
+            let job = job.pushed_by(self.actor()).with_secrets(J::__SECRETS);
+            job.ordered(J::__ORDERED)?.replacing(replaces)?.with_meta(&meta)
         };
         encode().map_err(|error: Error| error.context(format_args!("cannot push `{}`", J::NAME)))
     }

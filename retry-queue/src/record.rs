@@ -1,5 +1,6 @@
 //! What a store says about its jobs.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::num::ParseIntError;
 use std::str::FromStr;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
 use crate::progress::{JobProgress, is_default};
+use crate::secrets::{Secrets, mask_arguments};
 use crate::{Action, Failure, time};
 
 /// Names a job within its store. A store never gives the same id out twice.
@@ -113,10 +115,12 @@ impl fmt::Display for State {
 
 /// Everything a store holds about one job.
 ///
-/// With `serde_json` it reads and writes one line of `retryctl export`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// With `serde_json` it reads and writes one line of `retryctl export`. That has the job's secrets, and its
+/// `Debug` does not. To show it to people, use [`masked`](Self::masked).
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a job as a JSON object")]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "each is a field of an export")]
 pub struct JobRecord {
     /// Its id in this store.
     pub id: JobId,
@@ -177,6 +181,26 @@ pub struct JobRecord {
     /// The job whose `on_dead` pushed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_death_of: Option<JobId>,
+    /// Of the jobs that may start, one with a higher priority goes first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i16,
+    /// Whether it waits for the earlier jobs of its kind and key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ordered: bool,
+    /// Text that travels with it, from [`Push::meta`](crate::Push::meta) and
+    /// [`OpenOptions::on_push`](crate::OpenOptions::on_push).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub meta: BTreeMap<String, String>,
+    /// The names of its `#[secret]` arguments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secrets: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) masked: bool,
+    /// It goes in order as if it had this id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) order_position: Option<JobId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) replaces: bool,
     #[serde(default, with = "time::optional", skip_serializing_if = "Option::is_none")]
     pub(crate) absorbed_at: Option<SystemTime>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -191,6 +215,35 @@ impl JobRecord {
     #[must_use]
     pub fn is_postponed(&self) -> bool {
         self.state.is_waiting() && self.progress.as_ref().is_some_and(|it| it.postponements > 0)
+    }
+
+    /// The record with `***` for its secret arguments, and for their values in its result and checkpoint. If it
+    /// had any, it can no longer be [imported](crate::Queue::import).
+    #[must_use]
+    pub fn masked(self) -> Self {
+        if self.secrets.is_empty() {
+            return self;
+        }
+        let secrets = Secrets::of(self.args.as_str(), &self.secrets);
+        Self {
+            args: mask_arguments(&self.args, &self.secrets),
+            result: secrets.mask_json(self.result),
+            checkpoint: self.checkpoint.map(|json| secrets.mask_json(json)),
+            masked: true,
+            ..self
+        }
+    }
+}
+
+impl fmt::Debug for JobRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let job = self.clone().masked();
+        let json = if f.alternate() {
+            serde_json::to_string_pretty(&job)
+        } else {
+            serde_json::to_string(&job)
+        };
+        write!(f, "JobRecord {}", json.map_err(|_| fmt::Error)?)
     }
 }
 
@@ -237,7 +290,7 @@ pub struct KindStats {
     /// Running jobs whose leases have lapsed, so that their workers are probably gone.
     #[serde(skip_serializing_if = "is_default")]
     pub lapsed: u64,
-    /// The age of the oldest due job that is neither paused nor waiting for its key or its rate.
+    /// The age of the oldest due job that is neither paused nor waiting for its key, its rate or a place.
     #[serde(
         rename = "lag_seconds",
         serialize_with = "time::seconds",

@@ -7,6 +7,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::parse::{Argument, JobOptions};
+use super::values::{Concurrency, Rate};
 use crate::function::Function;
 use crate::options::rules::backoff_call;
 use crate::options::value::DurationValue;
@@ -61,13 +62,15 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
     let [key, unique] = [&options.key, &options.unique].map(|option| {
         value_of(option).map(label).map_or(code!(__retry::None), |it| code!(__retry::Some(#it)))
     });
-    let interval = value_of(&options.rate).map(|rate| rate.0).into_iter();
+    let priority = value_of(&options.priority).map_or(code!(0), |it| it.0.to_token_stream());
+    let limits = limits(options);
+    let secrets = stored.iter().filter(|it| it.is_secret).flat_map(|it| it.stored_names());
     let retired = value_of(&options.retired).map(|retired| &retired.0).into_iter();
     let deadline = value_of(&options.shared.deadline).into_iter().filter_map(|it| match it {
         DurationValue::Nanos(nanos) => Some(nanos),
         DurationValue::Expression(_) => None,
     });
-    let derives = value_of(&options.derive).into_iter().flat_map(|derives| &derives.0);
+    let (debug, derives) = derives(&job, &stored, options);
     let on_dead = on_dead(arguments, options);
     let tags = value_of(&options.tags).into_iter().flat_map(|tags| &tags.0).map(label);
 
@@ -89,11 +92,14 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
                 }
             }
 
+            #debug
+
             #[automatically_derived]
             impl #krate::Job for #job {
                 const NAME: &'static ::core::primitive::str = #kind;
                 const __BLOCKING: ::core::primitive::bool = #is_blocking;
-                #(const __INTERVAL: __retry::Option<__retry::Duration> = __retry::Some(__retry::Duration::from_nanos(#interval));)*
+                const __SECRETS: &'static [&'static ::core::primitive::str] = &[#(#secrets),*];
+                #limits
                 #(const __RETIRED: &'static [&'static ::core::primitive::str] = &[#(#retired),*];)*
                 #(const __DEADLINE: __retry::Option<__retry::Duration> = __retry::Some(__retry::Duration::from_nanos(#deadline));)*
                 #on_dead
@@ -101,7 +107,7 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
                 fn __labels(self) -> __queue::Labels {
                     #unpack = self;
                     let _ = (#(&#names,)*);
-                    __queue::Labels::new(#key, [#(#tags),*], #unique)
+                    __queue::Labels::new(#key, [#(#tags),*], #unique, #priority)
                 }
 
                 fn __missing_context(
@@ -131,6 +137,57 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
         #[serde(crate = #serde)]
         #visibility struct #job { #(#fields),* }
     }
+}
+
+/// The constants of the options that hold jobs back.
+fn limits(options: &JobOptions) -> TokenStream {
+    let mut constants = TokenStream::new();
+    for (name, rate) in
+        [(code!(__INTERVAL), &options.rate), (code!(__KEY_INTERVAL), &options.key_rate)]
+    {
+        constants.extend(value_of(rate).map(|Rate(nanos)| {
+            code!(const #name: __retry::Option<__retry::Duration> = __retry::Some(__retry::Duration::from_nanos(#nanos));)
+        }));
+    }
+    constants.extend(value_of(&options.concurrency).map(|Concurrency(limit)| {
+        let limit = code!(@limit.span()=> __queue::concurrency(#limit));
+        code!(const __CONCURRENCY: __retry::Option<::core::primitive::u32> = #limit;)
+    }));
+    constants.extend(options.ordered.as_ref().map(|_| {
+        code!(
+            const __ORDERED: ::core::primitive::bool = true;
+        )
+    }));
+    constants
+}
+
+/// A `Debug` that masks the secrets, if that is called for, and what is left to derive.
+fn derives<'a>(
+    job: &Ident,
+    stored: &[&Argument],
+    options: &'a JobOptions,
+) -> (Option<TokenStream>, Vec<&'a syn::Path>) {
+    let has_secrets = stored.iter().any(|it| it.is_secret);
+    let is_debug = |path: &&syn::Path| path.segments.last().is_some_and(|it| it.ident == "Debug");
+    let all = value_of(&options.derive).into_iter().flat_map(|derives| &derives.0);
+    let (masked, derived): (Vec<_>, Vec<_>) = all.partition(|path| has_secrets && is_debug(path));
+    let fields = stored.iter().map(|Argument { name, is_secret, .. }| {
+        let (label, value) = (
+            name.unraw().to_string(),
+            if *is_secret { code!(__queue::MASK) } else { code!(self.#name) },
+        );
+        code!(.field(#label, &#value))
+    });
+    let name = job.to_string();
+    let debug = code! {
+        #[automatically_derived]
+        impl ::core::fmt::Debug for #job {
+            fn fmt(&self, __to: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                __to.debug_struct(#name) #(#fields)* .finish()
+            }
+        }
+    };
+    ((!masked.is_empty()).then_some(debug), derived)
 }
 
 /// ```text

@@ -7,8 +7,8 @@ mod values;
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use crate::beside_job;
 use crate::function::Function;
-use crate::redact;
 use crate::retry::beside_error;
 use parse::{Argument, JobOptions};
 
@@ -18,8 +18,8 @@ pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
         Err(error) => return beside_error(options.clone(), item, &error),
     };
     let mut options = options.clone();
-    if let Some(of_retry) = redact::options_of(&mut function.attributes, "retry") {
-        redact::pass_on(of_retry, &mut options);
+    if let Some(of_retry) = beside_job::options_of(&mut function.attributes, "retry") {
+        beside_job::exchange(of_retry, &mut options, &function.signature);
     }
     let arguments = Argument::take_from(&mut function.signature);
     let fail = |error| {

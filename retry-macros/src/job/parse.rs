@@ -2,19 +2,45 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::{Attribute, Error, Expr, FnArg, Pat, Result, ReturnType, Safety, Signature, Type};
 
-use super::values::{Derives, Rate, Retired, Tags};
+use super::values::{Concurrency, Derives, Priority, Rate, Retired, Tags};
 use crate::options::hook::Hook;
-use crate::options::{Given, Options, set_once, value_of};
+use crate::options::value::Flag;
+use crate::options::{Given, Options, set_once, span_of, value_of};
 use crate::tokens::{
-    bare_type, contains_ident, has_short_lifetime, is_punct, leaves, mentions, named_type,
+    bare_type, contains_ident, has_short_lifetime, is_ident, is_punct, leaves, mentions, named_type,
 };
 
 const NAMES: &[&str] = &[
-    "tries", "backoff", "deadline", "last_try", "on", "except", "when", "classify", "decide",
-    "timeout", "aborted", "attempt", "name", "key", "tags", "unique", "rate", "handle", "on_dead",
-    "derive", "redact", "retired", "crate",
+    "tries",
+    "backoff",
+    "deadline",
+    "last_try",
+    "on",
+    "except",
+    "when",
+    "classify",
+    "decide",
+    "timeout",
+    "aborted",
+    "attempt",
+    "name",
+    "key",
+    "tags",
+    "unique",
+    "rate",
+    "handle",
+    "on_dead",
+    "priority",
+    "concurrency",
+    "ordered",
+    "key_rate",
+    "derive",
+    "redact",
+    "retired",
+    "crate",
 ];
 
 pub struct Argument {
@@ -22,11 +48,12 @@ pub struct Argument {
     /// For a context, the type behind the reference.
     pub ty: Type,
     pub is_context: bool,
+    pub is_secret: bool,
     pub serde_attributes: Vec<Attribute>,
 }
 
 impl Argument {
-    /// Removes `#[context]` and `#[serde]` from the signature, even if it is no job's.
+    /// Removes `#[context]`, `#[secret]` and `#[serde]` from the signature, even if it is no job's.
     pub fn take_from(signature: &mut Signature) -> Result<Vec<Self>> {
         let arguments: Vec<_> = signature.inputs.iter_mut().map(Self::take).collect();
         check_signature(signature)?;
@@ -44,6 +71,10 @@ impl Argument {
             taken
         };
         let (is_context, serde_attributes) = (!take("context").is_empty(), take("serde"));
+        let secret = take("secret").pop();
+        if let Some(secret) = &secret {
+            check_secret(secret, is_context, &serde_attributes)?;
+        }
         if let Some(cfg) = input.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
             let message = "a job's arguments are its stored format, which must be the same in every build; remove `#[cfg]`";
             return Err(Error::new_spanned(cfg, message));
@@ -75,8 +106,38 @@ impl Argument {
             }
             (_, false) => &input.ty,
         };
-        Ok(Self { name: pattern.ident.clone(), ty: (**ty).clone(), is_context, serde_attributes })
+        let (name, ty, is_secret) = (pattern.ident.clone(), (**ty).clone(), secret.is_some());
+        Ok(Self { name, ty, is_context, is_secret, serde_attributes })
     }
+
+    /// Every name under which it may be stored.
+    pub fn stored_names(&self) -> Vec<String> {
+        let tokens =
+            leaves(self.serde_attributes.iter().flat_map(ToTokens::to_token_stream).collect());
+        let renamed = tokens.windows(3).filter_map(|setting| {
+            let is_name = ["rename", "alias", "serialize", "deserialize"]
+                .iter()
+                .any(|it| is_ident(&setting[0], it));
+            syn::parse2::<syn::LitStr>(setting[2].to_token_stream()).ok().filter(|_| is_name)
+        });
+        [self.name.unraw().to_string()]
+            .into_iter()
+            .chain(renamed.map(|name| name.value()))
+            .collect()
+    }
+}
+
+fn check_secret(secret: &Attribute, is_context: bool, serde: &[Attribute]) -> Result<()> {
+    let message = if secret.meta.require_path_only().is_err() {
+        "`#[secret]` takes nothing; write it alone"
+    } else if is_context {
+        "a context is never stored or shown; remove `#[secret]`"
+    } else if serde.iter().any(|it| contains_ident(it.to_token_stream(), "flatten")) {
+        "a secret is masked by its name, and a flattened argument has none; remove `flatten`"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new_spanned(secret, message))
 }
 
 fn is_unsized(ty: &Type) -> bool {
@@ -110,6 +171,10 @@ pub struct JobOptions {
     pub tags: Option<Given<Tags>>,
     pub unique: Option<Given<Expr>>,
     pub rate: Option<Given<Rate>>,
+    pub key_rate: Option<Given<Rate>>,
+    pub priority: Option<Given<Priority>>,
+    pub concurrency: Option<Given<Concurrency>>,
+    pub ordered: Option<Given<Flag>>,
     pub handle: Option<Given<Ident>>,
     pub on_dead: Option<Given<Hook>>,
     pub derive: Option<Given<Derives>>,
@@ -128,6 +193,10 @@ impl JobOptions {
                 "key" => set_once(&mut own.key, option, input),
                 "unique" => set_once(&mut own.unique, option, input),
                 "rate" => set_once(&mut own.rate, option, input),
+                "key_rate" => set_once(&mut own.key_rate, option, input),
+                "priority" => set_once(&mut own.priority, option, input),
+                "concurrency" => set_once(&mut own.concurrency, option, input),
+                "ordered" => set_once(&mut own.ordered, option, input),
                 "handle" => set_once(&mut own.handle, option, input),
                 "on_dead" => set_once(&mut own.on_dead, option, input),
                 "derive" => set_once(&mut own.derive, option, input),
@@ -168,6 +237,7 @@ impl JobOptions {
         }
         let options = Self { shared, ..own };
         options.check_labels(arguments)?;
+        options.check_limits(arguments)?;
         if signature.asyncness.is_none() {
             options.shared.check_blocking("")?;
         }
@@ -200,7 +270,54 @@ impl JobOptions {
                 let message = "`key`, `tags` and `unique` are worked out at the push, where there is no context; use the stored arguments";
                 return Err(Error::new_spanned(label, message));
             }
+            if let Some(secret) = named_in(label, arguments.iter().filter(|it| it.is_secret)) {
+                let message = format!(
+                    "`key`, `tags` and `unique` are shown to operators, and `{secret}` is a secret; use another argument"
+                );
+                return Err(Error::new_spanned(label, message));
+            }
         }
         Ok(())
     }
+
+    fn check_limits(&self, arguments: &[Argument]) -> Result<()> {
+        let for_each_key = [
+            (
+                span_of(&self.ordered),
+                "`ordered` keeps the order of each key; add one, as in `key = customer`, or `key = \"all\"` for a single order",
+            ),
+            (
+                span_of(&self.key_rate),
+                "`key_rate` paces each key; add one, as in `key = customer`, or write `rate` for the whole kind",
+            ),
+        ];
+        let lacks_key =
+            for_each_key.into_iter().find(|(span, _)| span.is_some() && self.key.is_none());
+        if let Some((Some(span), message)) = lacks_key {
+            return Err(Error::new(span, message));
+        }
+        if let Some(span) = span_of(&self.ordered).filter(|_| self.unique.is_some()) {
+            let message = "a push that a twin absorbs would lose its place in the order; remove `ordered` or `unique`";
+            return Err(Error::new(span, message));
+        }
+        let contexts = arguments.iter().filter(|it| it.is_context);
+        if let Some(Priority(priority)) =
+            value_of(&self.priority).filter(|it| named_in(&it.0, contexts).is_some())
+        {
+            let message = "`priority` is worked out at the push, where there is no context; use the stored arguments, or `Push::priority`";
+            return Err(Error::new_spanned(priority, message));
+        }
+        if let Some(Concurrency(limit)) =
+            value_of(&self.concurrency).filter(|it| named_in(&it.0, arguments.iter()).is_some())
+        {
+            let message = "`concurrency` is one limit for the whole kind, so it cannot use an argument; write a number or a constant, or use `key` for one job at a time";
+            return Err(Error::new_spanned(limit, message));
+        }
+        Ok(())
+    }
+}
+
+/// The first of these arguments that `code` uses.
+fn named_in<'a>(code: &Expr, arguments: impl Iterator<Item = &'a Argument>) -> Option<&'a Ident> {
+    arguments.map(|argument| &argument.name).find(|name| mentions(code.to_token_stream(), name))
 }

@@ -1,5 +1,7 @@
 //! The values of the options that only a job has.
 
+use std::ops::RangeInclusive;
+
 use proc_macro2::Ident;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
@@ -17,6 +19,45 @@ pub struct Derives(pub Vec<Path>);
 
 /// The nanoseconds between two starts.
 pub struct Rate(pub u64);
+
+/// An `i16`, which may depend on the arguments.
+pub struct Priority(pub Expr);
+
+/// A constant `u32` that is not zero.
+pub struct Concurrency(pub Expr);
+
+/// Refuses an expression that is a literal, and no whole number in `range`.
+fn check_number(expression: &Expr, range: RangeInclusive<i64>, message: &str) -> Result<()> {
+    let (sign, unsigned) = match expression {
+        Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. }) => (-1, &**expr),
+        _ => (1, expression),
+    };
+    let is_valid = match unsigned {
+        Expr::Lit(syn::ExprLit { lit: Lit::Int(number), .. }) => {
+            number.base10_parse::<i64>().is_ok_and(|number| range.contains(&(sign * number)))
+        }
+        other => !matches!(other, Expr::Lit(_)),
+    };
+    if is_valid { Ok(()) } else { Err(Error::new_spanned(expression, message)) }
+}
+
+impl OptionValue for Priority {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        let expression = Expr::parse_after(key, input)?;
+        let message =
+            "expected a number from -32768 to 32767, as in `priority = 10`; higher goes first";
+        check_number(&expression, i16::MIN.into()..=i16::MAX.into(), message)
+            .map(|()| Self(expression))
+    }
+}
+
+impl OptionValue for Concurrency {
+    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+        let expression = Expr::parse_after(key, input)?;
+        let message = "expected a number of at least 1, as in `concurrency = 3`; to stop a kind, use `Queue::pause`";
+        check_number(&expression, 1..=u32::MAX.into(), message).map(|()| Self(expression))
+    }
+}
 
 impl OptionValue for Tags {
     fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
@@ -64,11 +105,14 @@ impl OptionValue for Rate {
     fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         let Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) = &expression else {
-            return Err(Error::new_spanned(expression, "expected text, as in `rate = \"10/s\"`"));
+            return Err(Error::new_spanned(
+                expression,
+                format!("expected text, as in `{key} = \"10/s\"`"),
+            ));
         };
         let interval = retry_grammar::parse_rate(&text.value());
         interval
             .map(Self)
-            .map_err(|error| Error::new(text.span(), format!("invalid `rate`: {error}")))
+            .map_err(|error| Error::new(text.span(), format!("invalid `{key}`: {error}")))
     }
 }

@@ -52,6 +52,8 @@ macro_rules! options {
         pub struct Options {
             $(pub $field: Option<Given<$value>>,)*
             pub is_job: bool,
+            /// What the `#[job]` on the same function calls its handle.
+            pub job_handle: Option<Ident>,
         }
 
         impl Options {
@@ -88,6 +90,10 @@ macro_rules! options {
                 "tags" => "`tags = [order_id]`".to_owned(),
                 "unique" => "`unique = order_id`".to_owned(),
                 "rate" => "`rate = \"10/s\"`".to_owned(),
+                "key_rate" => "`key_rate = \"5/s\"`".to_owned(),
+                "priority" => "`priority = 10`".to_owned(),
+                "concurrency" => "`concurrency = 3`".to_owned(),
+                "ordered" => "`ordered`".to_owned(),
                 "handle" => "`handle = job`".to_owned(),
                 "on_dead" => "`on_dead = |id| AlertJob::new(id)`".to_owned(),
                 "derive" => "`derive(Debug, Clone)`".to_owned(),

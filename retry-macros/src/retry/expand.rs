@@ -143,6 +143,10 @@ impl Loop<'_> {
             }
         });
         let take_back = self.take_back();
+        let drop_follow_ups = options.job_handle.as_ref().map(|handle| {
+            state.extend(options.hedge.as_ref().map(|_| code!(#handle.__is_hedged();)));
+            code!(#handle.__attempt_failed();)
+        });
         code! {
             let mut __call = #call;
             #state
@@ -152,6 +156,7 @@ impl Loop<'_> {
                     #before_attempt
                     #attempt
                     #return_success
+                    #drop_follow_ups
                     let __wait = #after_failure;
                     #keep_error
                     #before_retry

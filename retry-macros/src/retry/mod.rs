@@ -19,8 +19,9 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::Result;
 
+use crate::beside_job;
 use crate::function::Function;
-use crate::redact;
+use crate::options::Options;
 use crate::tokens::{is_ident, is_punct};
 
 /// Whether a test's recording can count, fail and disturb the attempts.
@@ -38,13 +39,14 @@ pub fn rewrite(options: TokenStream, item: &TokenStream, mode: Mode) -> TokenStr
     rewritten.unwrap_or_else(|error| beside_error(options, item, &error))
 }
 
-fn try_rewrite(options: TokenStream, item: TokenStream, mode: Mode) -> Result<TokenStream> {
+fn try_rewrite(mut options: TokenStream, item: TokenStream, mode: Mode) -> Result<TokenStream> {
     let mut function = Function::parse(item, "retry")?;
-    if let Some(of_job) = redact::options_of(&mut function.attributes, "job") {
-        redact::pass_on(&options, of_job);
+    if let Some(of_job) = beside_job::options_of(&mut function.attributes, "job") {
+        beside_job::exchange(&mut options, of_job, &function.signature);
     }
+    let job_handle = beside_job::take_handle(&mut options);
     let has_defaults = block::has_defaults(&options);
-    let options = block::options_of_method(options)?;
+    let options = Options { job_handle, ..block::options_of_method(options)? };
     let mut body = body::Body::find(&function)?;
     validate::check(&function, &body, &options)?;
     let arguments = arguments::Arguments::plan(&mut function.signature, &mut body, &options)?;

@@ -11,6 +11,7 @@ impl Loop<'_> {
     pub(super) fn is_plain(&self) -> bool {
         let options = self.options;
         options.all_are(Fact::Plain)
+            && options.job_handle.is_none()
             && counts_only(options)
             && value_of(&options.when).and_then(Hook::async_keyword).is_none()
     }

@@ -11,6 +11,7 @@ pub(super) const FILTERS: &[&str] = &[
     "kind",
     "tag",
     "key",
+    "priority",
     "cause",
     "error",
     "min_tries",
@@ -29,6 +30,8 @@ pub(super) fn filter(parameters: &Parameters) -> Result<Filter> {
     let filter = parameters.all("kind").fold(filter, Filter::kind);
     let filter = parameters.all("tag").fold(filter, Filter::tag);
     let filter = parameters.all("key").fold(filter, Filter::key);
+    let filter =
+        parameters.list("priority", str::parse)?.into_iter().fold(filter, Filter::priority);
     let filter = parameters.list("cause", parse_group)?.into_iter().fold(filter, Filter::cause);
     let filter = parameters.all("error").fold(filter, Filter::error);
     Ok(Filter {
@@ -65,9 +68,13 @@ pub(super) async fn page(
     let has_more = jobs.len() > size as usize;
     jobs.truncate(size as usize);
     let next = jobs.last().filter(|_| has_more).map(|last| parameters.with("before", last.id));
-    Ok((jobs, next))
+    Ok((jobs.into_iter().map(JobRecord::masked).collect(), next))
 }
 
 pub(super) async fn job(queue: &Queue, id: JobId) -> Result<JobRecord> {
+    job_with_secrets(queue, id).await.map(JobRecord::masked)
+}
+
+pub(super) async fn job_with_secrets(queue: &Queue, id: JobId) -> Result<JobRecord> {
     Ok(queue.get(id).await?.ok_or_else(|| crate::Error::not_found(id))?)
 }

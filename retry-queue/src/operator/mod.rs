@@ -17,7 +17,7 @@ pub use self::backtrace::users_frames;
 pub use self::escape::{json_line, printable};
 pub use self::input::{parse_assignment, parse_duration, parse_group};
 pub use self::pause::{PauseReport, set_paused};
-pub use self::report::{Report, check_states, is_unfiltered, past_tense, spares};
+pub use self::report::{Report, check_states, is_unfiltered, past_tense, side_effect, spares};
 pub use self::text::{exactly, jobs, problem, relative, roughly, timestamp, when};
 pub use crate::bulk::apply;
 use crate::store::limits::pauses::PausedKinds;

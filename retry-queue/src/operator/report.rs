@@ -41,6 +41,12 @@ pub fn check_states(change: &Change, states: &[State]) -> Result<(), String> {
     })
 }
 
+/// What someone who is about to make this change may not expect of it.
+pub fn side_effect(change: &Change, states: &[State]) -> Option<&'static str> {
+    (matches!(change, Change::Relaunch(_)) && states.contains(&State::Succeeded))
+        .then_some("A job that succeeds again also pushes its follow-up jobs again.")
+}
+
 /// Whether it says nothing about the jobs themselves, so that a change needs consent.
 pub fn is_unfiltered(filter: &Filter) -> bool {
     let min_tries = filter.min_tries.filter(|tries| *tries > 0);

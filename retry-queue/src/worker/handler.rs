@@ -7,18 +7,19 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use retry_core::{Backoff, Jitter, StopReason};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::machine::JobEnd;
+use super::metrics::Measured;
 use super::panic;
 use crate::__private::{Contexts, Ending, FollowUp, Judgement, Outcome, Try};
 use crate::failure::RESULT_DROPPED;
 use crate::progress::JobProgress;
 use crate::store::jobs::When;
 use crate::store::leases::settlement::Settlement;
-use crate::store::leases::{Claim, Purpose};
+use crate::store::leases::{Claim, Limits, Purpose};
 use crate::store::limits::unique::Decoder;
-use crate::{Failure, Job, JobHandle, Postponement, Queue, State, time};
+use crate::{Failure, Job, JobHandle, JobInfo, Postponement, Queue, State, time};
 
 const LAPSED: &str = "the lease lapsed: the worker died, stalled or lost the database";
 
@@ -31,7 +32,8 @@ const POSTPONEMENTS: Backoff =
 pub(super) struct Handler {
     pub(super) name: &'static str,
     pub(super) blocking: bool,
-    pub(super) interval: Option<Duration>,
+    pub(super) limits: Limits,
+    secrets: &'static [&'static str],
     pub(super) decoder: Decoder,
     on_dead: fn(&Try<'_>, &Contexts) -> Option<FollowUp>,
     pub(super) missing_context: fn(&Contexts) -> Option<&'static str>,
@@ -43,7 +45,12 @@ impl Handler {
         Self {
             name: J::NAME,
             blocking: J::__BLOCKING,
-            interval: J::__INTERVAL,
+            limits: Limits {
+                interval: J::__INTERVAL.map(time::span),
+                key_interval: J::__KEY_INTERVAL.map(time::span),
+                concurrency: J::__CONCURRENCY,
+            },
+            secrets: J::__SECRETS,
             decoder: crate::json::arguments::decodes::<J>,
             on_dead: J::__on_dead,
             missing_context: J::__missing_context,
@@ -64,12 +71,15 @@ fn decode_and_run<'a, J: Job>(
     })
 }
 
+pub(super) type MakeSpan = Box<dyn Fn(JobInfo<'_>) -> Span + Send + Sync>;
+
 /// What every job of one worker shares.
 pub(super) struct Handlers {
     pub(super) worker: String,
     /// In the order of the claimant's kinds.
     pub(super) kinds: Vec<Handler>,
     pub(super) contexts: Contexts,
+    pub(super) make_span: Option<MakeSpan>,
 }
 
 impl Handlers {
@@ -78,27 +88,45 @@ impl Handlers {
         claim: Arc<Claim>,
         queue: Queue,
     ) -> impl Future<Output = JobEnd> {
-        let kind = self.kinds[claim.kind].name;
-        let span = tracing::info_span!("job", kind, id = claim.id.0, attempt = claim.tries);
+        let span = claim.span.get_or_init(|| self.span(&claim)).clone();
         async move {
-            let mut this = Try::new(&claim, &queue);
-            let call = (self.kinds[claim.kind].call)(&mut this, &self.contexts);
+            let handler = &self.kinds[claim.kind];
+            let measured = Measured::start(handler.name, &claim);
+            let mut this = Try::new(&claim, &queue, handler.secrets);
+            let call = (handler.call)(&mut this, &self.contexts);
             let outcome = match AssertUnwindSafe(call).catch_unwind().await {
                 Ok(Ending(outcome)) => outcome,
-                Err(panic) => Outcome::unjudged(panic::report(&*panic, this.rules.redaction())),
+                Err(panic) => Outcome::unjudged(panic::report(&*panic, &this)),
             };
-            self.settle(this, outcome, queue.max_json_bytes())
+            let end = self.settle(this, outcome, queue.max_json_bytes());
+            measured.end(&end);
+            end
         }
         .instrument(span)
     }
 
+    /// The user's hook runs on the worker's loop, which its panic must not end.
+    fn span(&self, claim: &Claim) -> Span {
+        let made = self.make_span.as_ref().and_then(|make| {
+            std::panic::catch_unwind(AssertUnwindSafe(|| make(JobInfo(claim)))).ok()
+        });
+        let kind = self.kinds[claim.kind].name;
+        made.unwrap_or_else(|| {
+            tracing::info_span!("job", kind, id = claim.id.0, attempt = claim.tries)
+        })
+    }
+
     fn settle(&self, mut this: Try<'_>, outcome: Outcome, max_result_bytes: usize) -> JobEnd {
         let log = this.handle.as_ref().map(JobHandle::take_log).unwrap_or_default();
+        let follow_ups = this.handle.as_ref().map(JobHandle::take_follow_ups).unwrap_or_default();
         let (judgement, mut report, key_hold) = match outcome {
             Outcome::Succeeded(result) => {
                 let result =
                     result.and_then(|json| json.check_size(max_result_bytes).map(|()| json));
-                return JobEnd::Settled(self.succeed(this.claim.clone(), result, log));
+                return JobEnd::Settled(Settlement {
+                    follow_ups,
+                    ..self.succeed(this.claim.clone(), result, log)
+                });
             }
             Outcome::Failed { .. }
                 if this.handle.as_ref().is_some_and(JobHandle::was_told_to_stop) =>
@@ -167,7 +195,7 @@ impl Handlers {
             Some(Ok(Some(FollowUp(job)))) => {
                 job.map(Some).map_err(|error| Failure::new(&error.to_string()))
             }
-            Some(Err(panic)) => Err(panic::report(&*panic, this.rules.redaction())),
+            Some(Err(panic)) => Err(panic::report(&*panic, this)),
         };
         let mut on_dead = built.unwrap_or_else(|Failure { error, .. }| {
             tracing::error!(?error, "job's `on_dead` could not be built");

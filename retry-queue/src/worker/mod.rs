@@ -5,6 +5,7 @@ mod dispatch;
 mod handler;
 mod keeper;
 mod machine;
+mod metrics;
 mod panic;
 mod request;
 mod shared;
@@ -15,14 +16,14 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use self::dispatch::Dispatcher;
-use self::handler::{Handler, Handlers};
+use self::handler::{Handler, Handlers, MakeSpan};
 use self::machine::{Machine, Until};
 use crate::__private::Contexts;
 use crate::error::{Error, ErrorKind, Result};
 use crate::schedule::Schedule;
-use crate::store::jobs::NewJob;
+use crate::store::jobs::{NewJob, When};
 use crate::store::leases::{Claimant, DEFAULT_LEASE, random_token};
-use crate::{Job, Queue, time};
+use crate::{IntoPush, Job, JobInfo, Queue};
 
 const MIN_LEASE: Duration = Duration::from_millis(100);
 /// As good as for ever, and safe to add to an `Instant`.
@@ -60,6 +61,7 @@ pub struct Worker {
     queues: Vec<Queue>,
     handlers: Vec<Handler>,
     contexts: Contexts,
+    make_span: Option<MakeSpan>,
     settings: Settings,
     schedules: Vec<Result<Schedule, String>>,
 }
@@ -94,6 +96,7 @@ impl Worker {
             queues: vec![queue.clone()],
             handlers: Vec::new(),
             contexts,
+            make_span: None,
             settings,
             schedules: Vec::new(),
         }
@@ -116,7 +119,7 @@ impl Worker {
     /// A schedule is named by its period and the job's kind and arguments, and starts at its next tick. Ticks that were
     /// missed while no worker ran make one job. A tick is skipped, with a warning, while the last one's job is
     /// unfinished. The job goes to this worker's first queue, and runs on any worker that has registered it.
-    pub fn every(self, period: Duration, job: impl Job) -> Self {
+    pub fn every(self, period: Duration, job: impl IntoPush) -> Self {
         self.schedule(job, |job| Schedule::every(period, job))
     }
 
@@ -124,20 +127,43 @@ impl Worker {
     ///
     /// A time that daylight saving skips ticks when the gap ends, and one that it repeats ticks once. A line
     /// whose minute or hour starts with `*` goes on in real time.
-    pub fn cron(self, line: &str, zone: &str, job: impl Job) -> Self {
+    pub fn cron(self, line: &str, zone: &str, job: impl IntoPush) -> Self {
         self.schedule(job, |job| Schedule::cron(line, zone, job))
     }
 
     fn schedule<J: Job>(
         mut self,
-        job: J,
+        job: impl IntoPush<Job = J>,
         make: impl FnOnce(NewJob) -> Result<Schedule, String>,
     ) -> Self {
-        let schedule = self.queues[0].encode(job).map_err(|error| error.to_string()).and_then(make);
+        let job = self.queues[0].encode(job).map_err(|error| error.to_string());
+        let schedule = job.and_then(|job| match job.due {
+            When::After(_) => make(job),
+            _ => Err("its ticks say when it is due, so remove `at`".to_owned()),
+        });
         self.schedules.push(
             schedule
                 .map_err(|problem| format!("the schedule of `{}` is invalid: {problem}", J::NAME)),
         );
+        self
+    }
+
+    /// Makes the span in which each try runs, and in which the queue's events about it are sent. The default
+    /// is `job`, at level `INFO`, with the fields `kind`, `id` and `attempt`.
+    ///
+    /// ```
+    /// # fn example(worker: retry_queue::Worker) -> retry_queue::Worker {
+    /// worker.span(|job| {
+    ///     let trace = job.meta().get("traceparent").map(String::as_str);
+    ///     tracing::info_span!("job", kind = job.kind(), id = %job.id(), trace)
+    /// })
+    /// # }
+    /// ```
+    pub fn span(
+        mut self,
+        make: impl Fn(JobInfo<'_>) -> tracing::Span + Send + Sync + 'static,
+    ) -> Self {
+        self.make_span = Some(Box::new(make));
         self
     }
 
@@ -216,7 +242,7 @@ impl Worker {
 
     /// Runs jobs until none of this worker's kinds is due or running, here or on another worker.
     /// Retries that are due later stay in the queue. The jobs of a worker that has died are waited for,
-    /// and run again. So are those that wait for their rate, but not those of a paused kind.
+    /// and run again. So are those that wait for a `rate` or a `key_rate`, but not those of a paused kind.
     ///
     /// # Errors
     /// Those of [`run_until`](Self::run_until).
@@ -229,18 +255,18 @@ impl Worker {
         if let Some(problem) = self.problem() {
             return Err(Error::new(ErrorKind::InvalidWorker, problem));
         }
-        let Self { queues, handlers, contexts, settings, schedules } = self;
+        let Self { queues, handlers, contexts, make_span, settings, schedules } = self;
         let mut schedules: Vec<Schedule> = schedules.into_iter().flatten().collect();
         // In one order on every worker, as a tick locks them.
         schedules
             .sort_by(|one, other| (&one.job.kind, one.hash).cmp(&(&other.job.kind, other.hash)));
-        let intervals = handlers.iter().map(|handler| handler.interval.map(time::span)).collect();
+        let limits = handlers.iter().map(|handler| handler.limits).collect();
         let worker = format!("{}:{}", gethostname::gethostname().display(), std::process::id());
         let (kinds, blocking) =
             handlers.iter().map(|handler| (handler.name, handler.blocking)).unzip();
         let decoders = handlers.iter().map(|handler| (handler.name, handler.decoder)).collect();
         let claimant =
-            Claimant { worker: worker.clone(), kinds, intervals, decoders, lease: settings.lease };
+            Claimant { worker: worker.clone(), kinds, limits, decoders, lease: settings.lease };
         let stores = queues.iter().map(|queue| (queue.name().to_owned(), queue.store().traits()));
         let machine = Machine::new(
             (claimant, blocking),
@@ -252,7 +278,7 @@ impl Worker {
         .with_schedules(schedules);
         Dispatcher::start(
             machine,
-            Handlers { worker, kinds: handlers, contexts },
+            Handlers { worker, kinds: handlers, contexts, make_span },
             queues,
             settings.lease,
         )

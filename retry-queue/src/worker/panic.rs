@@ -4,8 +4,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::sync::Once;
 
-use retry_core::__private::Redaction;
-
+use crate::__private::Try;
 use crate::{Failure, failure};
 
 thread_local! {
@@ -26,11 +25,12 @@ pub(super) fn install_hook() {
     });
 }
 
-pub(super) fn report(panic: &(dyn Any + Send), redaction: Redaction) -> Failure {
+pub(super) fn report(panic: &(dyn Any + Send), this: &Try<'_>) -> Failure {
     let message = panic.downcast_ref::<String>().map(String::as_str);
     let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
     let location = LOCATION.take().map(|location| failure::storable(&location, 500));
-    let message = redaction.apply(message.unwrap_or("(no message)"));
+    let message = this.secrets().mask(message.unwrap_or("(no message)").to_owned());
+    let message = this.rules.redaction().apply(&message);
     let message = format!("panicked: {}", message.as_deref().unwrap_or(failure::REDACTED));
     Failure { location, ..Failure::new(&message) }
 }

@@ -290,6 +290,10 @@ pub struct Selection {
     #[arg(long)]
     key: Vec<String>,
 
+    /// Only jobs with one of these priorities
+    #[arg(long, value_name = "N", value_delimiter = ',', allow_negative_numbers = true)]
+    priority: Vec<i16>,
+
     /// Only jobs that have had at least this many tries
     #[arg(long, value_name = "N")]
     min_tries: Option<u32>,
@@ -308,6 +312,7 @@ impl Selection {
         let filter = self.cause.iter().fold(filter, Filter::cause);
         let filter = self.error.iter().fold(filter, Filter::error);
         let filter = self.key.iter().fold(filter, Filter::key);
+        let filter = self.priority.iter().copied().fold(filter, Filter::priority);
         let filter = self.min_tries.into_iter().fold(filter, Filter::min_tries);
         let filter = self.up_to.into_iter().fold(filter, Filter::up_to);
         let filter = self.since.into_iter().fold(filter, Filter::since);

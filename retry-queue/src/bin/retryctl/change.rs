@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 use retry_queue::__operator::{
-    self, Report, check_states, is_unfiltered, jobs, past_tense, spares,
+    self, Report, check_states, is_unfiltered, jobs, past_tense, side_effect, spares,
 };
 use retry_queue::{Change, Filter, Queue, State};
 
@@ -39,7 +39,8 @@ pub async fn change(
     }
     check_states(change, &selection.state).or_else(usage)?;
     let queue = store.change(*dry_run).await?;
-    let notes = spared(&queue, change, selection).await?;
+    let mut notes = spared(&queue, change, selection).await?;
+    notes.extend(side_effect(change, &selection.state).map(str::to_owned));
     // Before a purge can make a kind unknown.
     note_unknown_kinds(&queue, &selection.kind, output).await?;
 

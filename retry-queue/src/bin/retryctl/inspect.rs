@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use retry_queue::__operator::{exactly, roughly};
-use retry_queue::{Filter, JobId, Queue};
+use retry_queue::{Filter, JobId, JobRecord, Queue};
 
 use crate::arguments::Selection;
 use crate::output::{Output, spinner};
@@ -52,7 +52,8 @@ pub async fn list(
 ) -> Result<()> {
     let filter = checked(queue, selection, output).await?.newest_first();
     let filter = before.into_iter().fold(filter, Filter::after);
-    let mut jobs = queue.list(filter.limit(limit.saturating_add(1))).await?;
+    let jobs = queue.list(filter.limit(limit.saturating_add(1))).await?;
+    let mut jobs: Vec<JobRecord> = jobs.into_iter().map(JobRecord::masked).collect();
     let (is_cut, layout) = (jobs.len() > limit as usize, output.layout());
     jobs.truncate(limit as usize);
     output.print(&jobs, || tables::list(&jobs, layout))?;
@@ -63,6 +64,6 @@ pub async fn list(
 }
 
 pub async fn show(queue: &Queue, id: JobId, output: &mut Output) -> Result<()> {
-    let job = find(queue, id).await?;
+    let job = find(queue, id).await?.masked();
     output.print(&job, || job_view::show(&job))
 }

@@ -18,6 +18,8 @@ pub fn show(job: &JobRecord) -> String {
         ("Arguments", Some(job.args.to_string())),
         ("Checkpoint", job.checkpoint.as_ref().map(ToString::to_string)),
         ("Key", job.key.clone()),
+        ("Order", job.ordered.then(|| "after the earlier jobs of its kind and key".to_owned())),
+        ("Priority", (job.priority != 0).then(|| job.priority.to_string())),
         ("Unique", job.unique.clone()),
         ("Tags", (!job.tags.is_empty()).then(|| job.tags.join(", "))),
         ("Reports", job.on_death_of.map(|id| format!("the death of job {id}"))),
@@ -32,8 +34,10 @@ pub fn show(job: &JobRecord) -> String {
         .actions
         .iter()
         .map(|it| ("Action", Some(format!("{} by {} at {}", it.kind, it.by, moment(it.at)))));
+    let meta = job.meta.iter().map(|(name, value)| ("Metadata", Some(format!("{name}: {value}"))));
     let fields = fields
         .into_iter()
+        .chain(meta)
         .chain(actions)
         .filter_map(|(name, value)| Some(format!("{name:11}{}", printable(&value?))));
     let log =

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::layout::{Frame, Page, Visit};
 use super::parts::{capital, empty, jobs, line, number};
 use super::{filters, forms};
-use crate::__operator::past_tense;
+use crate::__operator::{past_tense, side_effect};
 use crate::Changed;
 use crate::dashboard::changes::{Order, Verb};
 use crate::dashboard::parameters::Parameters;
@@ -31,7 +31,8 @@ pub(super) async fn page(
     }
     let preview = Order::read(verb, None, &filter.with("dry_run", true))?;
     let changed = preview.run(&app, &DashboardUser::reader("")).await?.changed;
-    let cause = match selection::filter(&filter)?.causes.as_slice() {
+    let selected = selection::filter(&filter)?;
+    let cause = match selected.causes.as_slice() {
         [id] => {
             let groups = app.counts.errors(&Parameters::default()).await?.value;
             groups.iter().find(|group| group.group == *id).map(|group| group.root_cause.clone())
@@ -43,6 +44,7 @@ pub(super) async fn page(
             @if changed.count == 0 { h1 { "There is nothing to " (verb.name()) } }
             @else { h1 { (title) " " (jobs(changed.count)) "?" } }
             p { (meaning(verb, &filter)) }
+            @if let Some(effect) = side_effect(&verb.plain(), &selected.states) { p { (effect) } }
             (summary(&filter, cause.as_deref(), &changed))
             @if let Some(up_to) = changed.up_to.filter(|_| changed.count > 0 && visit.may_change()) {
                 @let counted = parameters.without(&["ticked"]).with("up_to", up_to).with("all", true);

@@ -17,9 +17,10 @@ const COMMON: [Field; 4] = [
     ("tag", "Tag", "any"),
     ("since", "Within the last", "such as 2h"),
 ];
-const OTHERS: [Field; 6] = [
+const OTHERS: [Field; 7] = [
     ("id", "Ids", "such as 17, 18"),
     ("key", "Key", "any"),
+    ("priority", "Priority", "any"),
     ("cause", "Error group", "any"),
     ("min_tries", "Tries, at least", "any"),
     ("older_than", "Older than", "such as 30d"),

@@ -2,7 +2,7 @@
 
 use axum::Extension;
 use axum::extract::State as Shared;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use maud::{Markup, html};
 
@@ -58,17 +58,29 @@ fn buttons(visit: &Visit, job: &JobRecord) -> Markup {
             @if may(Relaunch::new().into()) {
                 // With the state that is shown, so that a stale page changes nothing.
                 div #relaunch {
-                    (forms::form(visit, "relaunch", &this.with("state", job.state), &html! {
-                        button.primary[job.state != State::Succeeded] { "Relaunch" }
-                    }))
+                    @if job.state == State::Succeeded {
+                        @let filter = Parameters::default().with("id", job.id).with("state", job.state);
+                        a.button href=(visit.url(format_args!("jobs/relaunch{filter}"))) { "Relaunch" }
+                    } @else {
+                        (forms::form(visit, "relaunch", &this.with("state", job.state), &html! {
+                            button.primary { "Relaunch" }
+                        }))
+                    }
                 }
             }
             @if may(Change::Cancel) {
                 div #cancel { (forms::form(visit, "cancel", &this, &html! { button { "Cancel" } })) }
             }
-            a #download .button href=(visit.url(format_args!("jobs/{}/export", job.id))) { "Download" }
+            @if may_download(visit, job) {
+                a #download .button href=(visit.url(format_args!("jobs/{}/export", job.id))) { "Download" }
+            }
         }
     }
+}
+
+/// An export has the job's secrets.
+fn may_download(visit: &Visit, job: &JobRecord) -> bool {
+    job.secrets.is_empty() || visit.may_change()
 }
 
 fn facts(visit: &Visit, job: &JobRecord) -> Markup {
@@ -77,17 +89,22 @@ fn facts(visit: &Visit, job: &JobRecord) -> Markup {
         html! { a href=(visit.url(format_args!("jobs{filter}"))) { (line(value)) } }
     };
     let report = |id: JobId| html! { a href=(visit.url(format_args!("jobs/{id}"))) { "the death of job " (id) } };
+    let meta =
+        html! { @for (name, value) in &job.meta { div { (line(name)) ": " (stored(value)) } } };
     let facts = [
         ("Kind", Some(link("kind", &job.kind))),
         ("Tries", Some(html! { (job.tries) })),
         ("Due", job.due_at.map(time_in_full)),
         ("Key", job.key.as_deref().map(|key| link("key", key))),
+        ("Order", job.ordered.then(|| html! { "after the earlier jobs of its kind and key" })),
+        ("Priority", (job.priority != 0).then(|| link("priority", &job.priority.to_string()))),
         ("Unique", job.unique.as_deref().map(stored)),
         (
             "Tags",
             (!job.tags.is_empty())
                 .then(|| html! { @for tag in &job.tags { (link("tag", tag)) " " } }),
         ),
+        ("Metadata", (!job.meta.is_empty()).then_some(meta)),
         ("Reports", job.on_death_of.map(report)),
         ("Worker", job.worker.as_deref().map(line)),
     ];
@@ -97,8 +114,18 @@ fn facts(visit: &Visit, job: &JobRecord) -> Markup {
 }
 
 /// One line for `retryctl import`.
-pub(super) async fn export(Shared(app): Shared<App>, id: Segment) -> Result<impl IntoResponse> {
-    let job = selection::job(&app.queue, id.job_id()?).await?;
+pub(super) async fn export(
+    Shared(app): Shared<App>,
+    Extension(visit): Extension<Visit>,
+    id: Segment,
+) -> Result<impl IntoResponse> {
+    let job = selection::job_with_secrets(&app.queue, id.job_id()?).await?;
+    if !may_download(&visit, &job) {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "This job has secrets, so a reader cannot download it.",
+        ));
+    }
     let line = json_line(&job).map_err(|error| Problem::bad_request(error.to_string()))?;
     let headers = [
         (header::CONTENT_TYPE, "application/jsonl".to_owned()),

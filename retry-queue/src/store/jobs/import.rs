@@ -7,6 +7,7 @@ use super::{Labels, NewJob, When, check_label};
 use crate::cause::Cause;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::JobProgress;
+use crate::store::limits::order::{self, Standing};
 use crate::store::limits::pauses::SetPaused;
 use crate::store::limits::unique;
 use crate::store::schedules::{self, StoredSchedule};
@@ -46,11 +47,22 @@ pub(crate) struct ImportedJob {
 
 impl ImportedJob {
     pub(crate) fn new(record: JobRecord) -> Result<Self> {
-        if !record.merged_ids.iter().chain([&record.id]).all(|id| (1..=MAX_ID).contains(&id.0)) {
+        if !record
+            .merged_ids
+            .iter()
+            .chain([&record.id])
+            .chain(&record.order_position)
+            .all(|id| (1..=MAX_ID).contains(&id.0))
+        {
             return invalid(format!("its id is not between 1 and {MAX_ID}"));
         }
         if record.kind.is_empty() {
             return invalid("its kind is empty".to_owned());
+        }
+        if record.masked {
+            return invalid(
+                "its secrets are masked; import what `retryctl export` writes".to_owned(),
+            );
         }
         record.worker.iter().try_for_each(|worker| check_label("worker", worker))?;
         // No worker of this store runs it, so it arrives as if it had been handed back.
@@ -74,8 +86,16 @@ impl ImportedJob {
             record.failures.last(),
         );
 
-        let labels = Labels { key: record.key, tags: record.tags, unique: record.unique };
-        let mut job = NewJob::new(record.kind, record.args.0, labels)?;
+        let labels = Labels {
+            key: record.key,
+            tags: record.tags,
+            unique: record.unique,
+            priority: record.priority,
+        };
+        let job = NewJob::new(record.kind, record.args.0, labels)?.with_secrets(&record.secrets);
+        let mut job =
+            job.ordered(record.ordered)?.replacing(record.replaces)?.with_meta(&record.meta)?;
+        job.order_position = job.order_position.map(|_| record.order_position.map_or(0, i64::from));
         let time = if state.is_finished() { record.finished_at } else { record.due_at };
         job.due = time.map(time::from_system).map_or(When::NOW, When::At);
         (job.actions, job.on_death_of) = (action::write(&record.actions), record.on_death_of);
@@ -97,7 +117,7 @@ impl ImportedJob {
         })
     }
 
-    fn columns(&self, ids: ImportIds, now: Micros) -> [Value<'_>; 26] {
+    fn columns(&self, ids: ImportIds, now: Micros) -> [Value<'_>; 30] {
         let Self { job, state, progress, .. } = self;
         let time = job.due.resolve(now);
         let due_at = (!matches!(state, State::Dead | State::Cancelled)).then_some(time);
@@ -122,7 +142,7 @@ impl ImportedJob {
             .chain(history)
             .chain(Cause::columns(self.cause.as_deref().cloned()))
             .chain([self.absorbed_at.into()]);
-        std::array::from_fn(|_| all.next().expect("the parts have 26 values"))
+        std::array::from_fn(|_| all.next().expect("the parts have 30 values"))
     }
 
     fn entry(&self, job: JobId, now: Micros) -> Entry {
@@ -159,11 +179,15 @@ impl Operation for Import {
         for jobs in self.jobs.chunks(ROWS_AT_ONCE) {
             let rows: Vec<_> = jobs.iter().map(|job| job.columns(self.ids, now)).collect();
             let ids = tx.write_jobs(IMPORT, &rows, &[]).await?;
-            let waiting = jobs.iter().zip(&ids).filter(|(job, _)| job.state.is_waiting());
+            let waiting = jobs
+                .iter()
+                .zip(&ids)
+                .filter(|(it, _)| it.state.is_waiting() && it.job.order_position.is_none());
             let entries: Vec<Entry> = waiting.map(|(job, id)| job.entry(*id, now)).collect();
             waiting::enter(tx, &entries).await?;
             all_ids.extend(ids);
         }
+        self.restore_order(tx, &all_ids).await?;
         match self.ids {
             ImportIds::Keep => self.restore_merges(tx).await?,
             ImportIds::New => self.link_to_dead_jobs(tx, &all_ids).await?,
@@ -204,8 +228,28 @@ impl Import {
     }
 
     async fn reserve_ids<T: Transaction>(&self, tx: &mut T) -> Result<()> {
+        // A relaunch takes its position in the order from among the ids.
+        let positions = self.jobs.iter().filter_map(|it| it.job.order_position.map(JobId));
         let Some(highest) = self.kept_ids().max() else { return Ok(()) };
+        let highest = positions.fold(highest, JobId::max);
         tx.execute(RESERVE_IDS, &values![highest]).await
+    }
+
+    async fn restore_order<T: Transaction>(&self, tx: &mut T, ids: &[JobId]) -> Result<()> {
+        let as_exported = |(it, id): (&ImportedJob, &JobId)| {
+            let exported = Standing::of(&it.entry(it.id, 0), it.job.order_position)?;
+            Some((Standing { job: *id, ..exported }, it.state.is_waiting()))
+        };
+        let mut jobs: Vec<(Standing, bool)> =
+            self.jobs.iter().zip(ids).filter_map(as_exported).collect();
+        if self.ids == ImportIds::New {
+            let new_ids: Vec<JobId> = jobs.iter().map(|(it, _)| it.job).collect();
+            jobs.sort_by_key(|(it, _)| it.position);
+            jobs.iter_mut().zip(new_ids).for_each(|((it, _), id)| it.position = id.0);
+            order::save_positions(tx, jobs.iter().map(|(it, _)| it).collect()).await?;
+        }
+        let waiting = jobs.into_iter().filter_map(|(it, is_waiting)| is_waiting.then_some(it));
+        order::join(tx, waiting.collect()).await
     }
 
     async fn restore_merges<T: Transaction>(&self, tx: &mut T) -> Result<()> {

@@ -9,8 +9,9 @@ pub(crate) mod push;
 use std::collections::HashMap;
 
 pub use self::new_job::Labels;
-pub(crate) use self::new_job::{NewJob, When, check_label};
+pub(crate) use self::new_job::{Meta, NewJob, When, check_label};
 use super::Transaction;
+use super::limits::order::Standing;
 use super::sql::{Value, row, statements, values};
 use super::waiting::Entry;
 use crate::cause::Cause;
@@ -35,12 +36,18 @@ row! {
         pub(super) unique: Option<String>,
         pub(super) worker: Option<String>,
         progress: Option<String>,
+        order_position: Option<i64>,
     }
 }
 
 impl Head {
     pub(super) fn progress(&self) -> Option<Box<JobProgress>> {
         JobProgress::from_stored(self.progress.clone())
+    }
+
+    /// `None` unless it is `ordered`.
+    pub(super) fn standing(&self) -> Option<Standing> {
+        Standing::of(&self.entry(), self.order_position)
     }
 
     /// What it has in `retry_waiting` if it waits, or had there before its claim.

@@ -1,5 +1,6 @@
 //! A job that is about to be stored.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -13,6 +14,9 @@ use crate::{ActionKind, JobId, action};
 /// Keeps index entries within what PostgreSQL can store.
 const MAX_LABEL_BYTES: usize = 1024;
 const MAX_TAGS: usize = 100;
+const MAX_META_BYTES: usize = 8 << 10;
+
+pub(crate) type Meta = BTreeMap<String, String>;
 
 #[doc(hidden)]
 #[derive(Default)]
@@ -20,6 +24,7 @@ pub struct Labels {
     pub(crate) key: Option<String>,
     pub(crate) tags: Vec<String>,
     pub(crate) unique: Option<String>,
+    pub(crate) priority: i16,
 }
 
 /// A time that may depend on the store's clock.
@@ -27,6 +32,8 @@ pub struct Labels {
 pub(crate) enum When {
     After(Duration),
     At(Micros),
+    /// Then, or now if that has passed.
+    NotBefore(Micros),
 }
 
 impl When {
@@ -36,6 +43,7 @@ impl When {
         match self {
             Self::After(wait) => time::after(now, wait),
             Self::At(time) => time,
+            Self::NotBefore(time) => time.max(now),
         }
     }
 }
@@ -48,9 +56,14 @@ pub(crate) struct NewJob {
     pub(crate) priority: i16,
     pub(crate) on_death_of: Option<JobId>,
     pub(crate) decoder: Option<Decoder>,
+    /// As the column has it: 0 for a job that is pushed in order.
+    pub(super) order_position: Option<i64>,
+    pub(super) replaces: bool,
     key: Option<String>,
     unique: Option<String>,
     tags: Option<String>,
+    meta: Option<String>,
+    secrets: Option<String>,
     pub(super) actions: Option<String>,
 }
 
@@ -58,7 +71,7 @@ impl NewJob {
     pub(crate) fn new(
         kind: String,
         args: String,
-        Labels { key, tags, unique }: Labels,
+        Labels { key, tags, unique, priority }: Labels,
     ) -> Result<Self> {
         unique.iter().try_for_each(|value| check_label("unique value", value))?;
         check_label("name", &kind)?;
@@ -68,8 +81,57 @@ impl NewJob {
             return invalid(format!("it has {} tags, and the limit is {MAX_TAGS}", tags.len()));
         }
         let tags = (!tags.is_empty()).then(|| serde_json::Value::from(tags).to_string());
-        let (due, priority, on_death_of, decoder, actions) = (When::NOW, 0, None, None, None);
-        Ok(Self { kind, args, due, priority, on_death_of, decoder, key, unique, tags, actions })
+        Ok(Self {
+            kind,
+            args,
+            due: When::NOW,
+            priority,
+            on_death_of: None,
+            decoder: None,
+            order_position: None,
+            replaces: false,
+            key,
+            unique,
+            tags,
+            meta: None,
+            secrets: None,
+            actions: None,
+        })
+    }
+
+    pub(crate) fn ordered(self, is_ordered: bool) -> Result<Self> {
+        if is_ordered && (self.key.is_none() || self.unique.is_some()) {
+            return invalid("an ordered job needs a key, and can have no unique value".to_owned());
+        }
+        Ok(Self { order_position: is_ordered.then_some(0), ..self })
+    }
+
+    pub(crate) fn replacing(self, replaces: bool) -> Result<Self> {
+        if replaces && self.unique.is_none() {
+            let message = "`replace` finds the job to replace by its unique value; add `unique = …` to the `#[job]`";
+            return invalid(message.to_owned());
+        }
+        Ok(Self { replaces, ..self })
+    }
+
+    pub(crate) fn with_meta(self, meta: &Meta) -> Result<Self> {
+        let bytes: usize = meta.iter().map(|(name, value)| name.len() + value.len()).sum();
+        if bytes > MAX_META_BYTES {
+            return invalid(format!(
+                "its metadata has {bytes} bytes, and the limit is {MAX_META_BYTES}"
+            ));
+        }
+        Ok(Self { meta: (!meta.is_empty()).then(|| serde_json::json!(meta).to_string()), ..self })
+    }
+
+    /// `names` are those of its secret arguments.
+    pub(crate) fn with_secrets(self, names: &[impl serde::Serialize]) -> Self {
+        Self { secrets: (!names.is_empty()).then(|| serde_json::json!(names).to_string()), ..self }
+    }
+
+    /// Roughly how much it adds to a statement.
+    pub(crate) fn bytes(&self) -> usize {
+        self.args.len() + self.meta.as_ref().map_or(0, String::len)
     }
 
     pub(crate) fn pushed_by(self, actor: Option<&str>) -> Self {
@@ -105,17 +167,38 @@ impl NewJob {
         id: Option<JobId>,
         priority: i16,
         due_at: Option<Micros>,
-    ) -> [Value<'_>; 10] {
-        let Self { kind, key, unique, tags, args, actions, on_death_of, .. } = self;
-        values![id, kind, priority, due_at, key, unique, tags, args, actions, *on_death_of]
+    ) -> [Value<'_>; 14] {
+        let Self { kind, key, unique, tags, args, actions, meta, secrets, .. } = self;
+        values![
+            id,
+            kind,
+            priority,
+            due_at,
+            key,
+            unique,
+            tags,
+            args,
+            actions,
+            self.on_death_of,
+            self.order_position,
+            self.replaces,
+            meta,
+            secrets
+        ]
     }
 
     /// The one parameter of a store's push statement.
     pub(crate) fn to_parameter(&self, now: Option<Micros>) -> String {
-        let Self { kind, priority, key, tags, args, actions, unique, .. } = self;
+        let Self { kind, priority, key, tags, args, actions, unique, meta, secrets, .. } = self;
+        let (delay, not_before) = match self.due {
+            When::After(_) => (self.due.resolve(0), 0),
+            When::At(time) | When::NotBefore(time) => (0, time),
+        };
         serde_json::json!({
             "kind": kind, "priority": priority, "key": key, "unique_value": unique, "tags": tags,
-            "args": args, "actions": actions, "now": now, "delay": self.due.resolve(0),
+            "args": args, "actions": actions, "meta": meta, "secrets": secrets,
+            "order_position": self.order_position, "replaces": u8::from(self.replaces),
+            "now": now, "delay": delay, "not_before": not_before,
         })
         .to_string()
     }

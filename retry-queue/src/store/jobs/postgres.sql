@@ -1,6 +1,6 @@
 -- name: HEADS
-SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress FROM retry_jobs
-WHERE id = ANY($1) AND status <> 'merged';
+SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress, order_position
+FROM retry_jobs WHERE id = ANY($1) AND status <> 'merged';
 
 -- name: DELETE_JOB
 DELETE FROM retry_jobs WHERE id = ANY($1);
@@ -12,22 +12,26 @@ DELETE FROM retry_jobs WHERE id = ANY(ARRAY(SELECT job FROM retry_merges WHERE s
 DELETE FROM retry_merges WHERE survivor = ANY($1);
 
 -- name: PUSH
-INSERT INTO retry_jobs (kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of, created_at)
-SELECT *, $11 FROM unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)
+INSERT INTO retry_jobs (kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    order_position, replaces, meta, secrets, created_at)
+SELECT *, $15 FROM unnest($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 RETURNING id;
 
 -- name: IMPORT
 INSERT INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    order_position, replaces, meta, secrets,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
     failed_at, cause_group, cause, error_text, absorbed_at)
 SELECT coalesce(id, nextval((SELECT pg_get_serial_sequence('retry_jobs', 'id')::regclass))),
     kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    order_position, replaces, meta, secrets,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
     failed_at, cause_group, cause, error_text, absorbed_at
 FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
-    $22, $23, $24, $25, $26) AS job(
+    $22, $23, $24, $25, $26, $27, $28, $29, $30) AS job(
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    order_position, replaces, meta, secrets,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
     failed_at, cause_group, cause, error_text, absorbed_at)
 RETURNING id;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::NewJob;
 use crate::JobId;
 use crate::error::Result;
+use crate::store::limits::order::{self, Standing};
 use crate::store::limits::unique::{self, Absorbed, Decoders};
 use crate::store::sql::{statements, values};
 use crate::store::waiting::{self, Entry};
@@ -54,15 +55,26 @@ pub(in crate::store) async fn push<T: Transaction>(
     let mut twins: HashMap<Lock<'_>, Target> = twins.collect();
     let (mut after, mut new, mut entries) = (before.clone(), Vec::new(), Vec::<Entry>::new());
     let mut absorbed = vec![Absorbed::default(); before.len()];
-    let mut targets = Vec::with_capacity(jobs.len());
+    let (mut targets, mut to_replace) = (Vec::with_capacity(jobs.len()), Vec::new());
     for job in jobs {
         let (entry, own) = (job.entry(now), Target::New(new.len()));
-        let target = job.unique_lock().map_or(own, |value| *twins.entry(value).or_insert(own));
+        // To replace a stored twin, a job is stored too and then merged with it, as a statement's would be.
+        let target = job.unique_lock().map_or(own, |value| {
+            let target = twins.entry(value).or_insert(own);
+            if job.replaces && matches!(target, Target::Waiting(_)) {
+                to_replace.push(value);
+                *target = own;
+            }
+            *target
+        });
         match target {
             Target::Waiting(twin) => {
                 after[twin].absorb(&entry);
                 absorbed[twin]
                     .add(Absorbed { pushed_at: now, is_ordinary: job.on_death_of.is_none() });
+            }
+            Target::New(twin) if twin < new.len() && job.replaces => {
+                (new[twin], entries[twin]) = (*job, entry);
             }
             Target::New(twin) if twin < new.len() => entries[twin].absorb(&entry),
             Target::New(_) => {
@@ -76,14 +88,21 @@ pub(in crate::store) async fn push<T: Transaction>(
     let rows =
         new.iter().zip(&entries).map(|(job, it)| job.columns(None, it.priority, Some(it.due_at)));
     let rows: Vec<_> = rows.collect();
-    let ids = tx.write_jobs(PUSH, &rows, &values![now]).await?;
+    let mut ids = tx.write_jobs(PUSH, &rows, &values![now]).await?;
     for (entry, id) in entries.iter_mut().zip(&ids) {
         entry.job = *id;
     }
     waiting::enter_pushed(tx, &entries).await?;
+    let ordered =
+        new.iter().zip(&entries).filter_map(|(job, it)| Standing::of(it, job.order_position));
+    order::join(tx, ordered.collect()).await?;
     let absorptions = before.iter().cloned().zip(after).zip(absorbed);
     unique::save_absorptions(tx, absorptions.map(|((old, new), it)| (old, new, it)).collect())
         .await?;
+    if !to_replace.is_empty() {
+        unique::merge(tx, to_replace, &decoders).await?;
+        ids = unique::forget_merged(tx, &ids).await?;
+    }
     tx.announce();
     let id = |target| match target {
         Target::Waiting(twin) => before[twin].job,

@@ -1,6 +1,6 @@
 -- name: HEADS
-SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress FROM retry_jobs
-WHERE id = $1 AND status <> 'merged';
+SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress, order_position
+FROM retry_jobs WHERE id = $1 AND status <> 'merged';
 
 -- name: DELETE_JOB
 DELETE FROM retry_jobs WHERE id = $1;
@@ -14,16 +14,18 @@ DELETE FROM retry_merges WHERE survivor = $1;
 -- name: PUSH
 -- `OR FAIL` spares SQLite a journal for each row. After an error the whole transaction is rolled back.
 INSERT OR FAIL INTO retry_jobs (
-    id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of, created_at, version)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 1);
+    id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    order_position, replaces, meta, secrets, created_at, version)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, 1);
 
 -- name: IMPORT
 INSERT INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
+    order_position, replaces, meta, secrets,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
     failed_at, cause_group, cause, error_text, absorbed_at, version)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10,
-    $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, 1);
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
+    $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, 1);
 
 -- name: RESERVE_IDS
 UPDATE sqlite_sequence SET seq = max(seq, $1) WHERE name = 'retry_jobs';

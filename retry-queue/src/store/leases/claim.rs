@@ -1,8 +1,8 @@
 //! What a worker holds of a job.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::Token;
@@ -10,6 +10,8 @@ use crate::JobId;
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::Transaction;
+use crate::store::jobs::Meta;
+use crate::store::limits::order::Standing;
 use crate::store::limits::unique::Decoders;
 use crate::store::sql::{Value, row, statements};
 use crate::store::waiting::Entry;
@@ -22,10 +24,20 @@ statements!(BODIES);
 pub(crate) struct Claimant {
     pub(crate) worker: String,
     pub(crate) kinds: Vec<&'static str>,
-    /// For each kind, the least time between two starts.
-    pub(crate) intervals: Vec<Option<Micros>>,
+    /// For each kind.
+    pub(crate) limits: Vec<Limits>,
     pub(crate) decoders: Decoders<'static>,
     pub(crate) lease: Duration,
+}
+
+/// What a worker's code says of a kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Limits {
+    /// The least time between two starts.
+    pub(crate) interval: Option<Micros>,
+    /// The same, for each key.
+    pub(crate) key_interval: Option<Micros>,
+    pub(crate) concurrency: Option<u32>,
 }
 
 /// What the claims of one lease share.
@@ -55,6 +67,10 @@ pub(crate) struct Claim {
     pub(crate) kind: usize,
     /// As the job last waited.
     pub(crate) entry: Entry,
+    pub(crate) standing: Option<Box<Standing>>,
+    pub(crate) meta: Meta,
+    /// That of its try, once that has started.
+    pub(crate) span: OnceLock<tracing::Span>,
     /// This try included.
     pub(crate) tries: u32,
     pub(crate) absorbed_at: Option<Micros>,
@@ -91,6 +107,8 @@ row! {
         args: String,
         checkpoint: Option<String>,
         failures: Option<String>,
+        order_position: Option<i64>,
+        meta: Option<String>,
     }
 }
 
@@ -119,6 +137,9 @@ impl Claim {
             version: body.version,
             batch,
             kind,
+            standing: Standing::of(&entry, body.order_position).map(Box::new),
+            meta: body.meta.and_then(|meta| serde_json::from_str(&meta).ok()).unwrap_or_default(),
+            span: OnceLock::new(),
             entry,
             tries: body.tries.saturating_add(1),
             absorbed_at: body.absorbed_at,
@@ -135,6 +156,12 @@ impl Claim {
             },
             should_stop: AtomicBool::new(false),
         }
+    }
+
+    /// For an event about the job that is sent from outside its try.
+    pub(crate) fn in_span(&self, send: impl FnOnce()) {
+        let _entered = self.span.get().map(tracing::Span::enter);
+        send();
     }
 
     pub(crate) fn runs_alone(&self) -> bool {

@@ -1,6 +1,6 @@
 -- name: ADD_LEASE
-INSERT INTO retry_leases (token, ends_at, length, started_at, worker, kinds, jobs)
-VALUES ($1, $2, $3, $4, $5, $6, $7);
+INSERT INTO retry_leases (token, ends_at, length, started_at, worker, kinds, jobs, places)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: ALL_LEASES
 SELECT token, ends_at, length, watched_for, started_at, worker, kinds, jobs FROM retry_leases;

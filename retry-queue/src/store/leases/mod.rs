@@ -14,8 +14,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::claim::bodies;
-pub(crate) use self::claim::{Batch, Claim, Claimant, Purpose};
+pub(crate) use self::claim::{Batch, Claim, Claimant, Limits, Purpose};
 use super::Transaction;
+use super::limits::places;
 use super::sql::{Cells, FromRow, Value, foreign_value, row, statements, values};
 use crate::JobId;
 use crate::error::Result;
@@ -92,9 +93,9 @@ row! {
 
 row! {
     /// What says whether a claim still holds.
-    struct JobVersion {
+    pub(super) struct JobVersion {
         id: JobId,
-        version: i64,
+        pub(super) version: i64,
         is_cancelling: bool,
         kind: String,
     }
@@ -167,12 +168,12 @@ pub(super) async fn create<T: Transaction>(
     let jobs: Vec<Listed> = claims.iter().map(listed).collect();
     let (end, length) = (lease_end(tx.now(), claimant.lease), time::span(claimant.lease));
     let (started_at, worker) = (batch.started_at(), &batch.worker);
-    let values =
-        values![batch.token, end, length, started_at, worker, to_json(&kinds), to_json(&jobs)];
+    let (kinds, jobs, places) = (to_json(&kinds), to_json(&jobs), places::listed(claimant, claims));
+    let values = values![batch.token, end, length, started_at, worker, kinds, jobs, places];
     tx.execute(ADD_LEASE, &values).await
 }
 
-async fn versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<Versions> {
+pub(super) async fn versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<Versions> {
     let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
     Ok(tx
         .query_each::<JobVersion, 1>(VERSIONS, &rows, &[])

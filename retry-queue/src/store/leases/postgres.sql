@@ -16,7 +16,8 @@ WHERE lease.ctid = (SELECT ctid FROM retry_leases WHERE token = given.token);
 DELETE FROM retry_leases WHERE token = ANY($1);
 
 -- name: BODIES
-SELECT id, version, tries, cancelling, absorbed_at, on_death_of, progress, args, checkpoint, failures
+SELECT id, version, tries, cancelling, absorbed_at, on_death_of, progress, args, checkpoint, failures,
+    order_position, meta
 FROM retry_jobs WHERE id = ANY($1) AND finished_at IS NULL;
 
 -- name: VERSIONS

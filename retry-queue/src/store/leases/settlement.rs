@@ -9,7 +9,7 @@ use crate::cause::Cause;
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::jobs::{NewJob, When, push};
-use crate::store::limits::{key_holds, keys, unique};
+use crate::store::limits::{key_holds, keys, order, unique};
 use crate::store::sql::{Value, statements, values};
 use crate::store::waiting::{self, Entry};
 use crate::store::{Lock, Locks, Transaction};
@@ -30,6 +30,8 @@ pub(crate) struct Settlement {
     pub(crate) failure: Option<Box<Failure>>,
     /// To be pushed if this is recorded as a death.
     pub(crate) on_dead: Option<Box<NewJob>>,
+    /// To be pushed if this is recorded as a success, and no cancel came first.
+    pub(crate) follow_ups: Vec<NewJob>,
     /// For how long no job of this kind and key is to start.
     pub(crate) key_hold: Option<Duration>,
 }
@@ -46,9 +48,9 @@ pub(crate) struct Settled {
 impl Settlement {
     /// The job is now in this state, with its try counted.
     pub(crate) fn new(claim: Arc<Claim>, state: State) -> Self {
-        let (progress, result, failure, on_dead, key_hold) = Default::default();
+        let (progress, result, failure, on_dead, follow_ups, key_hold) = Default::default();
         let (due, tries) = (When::NOW, claim.tries);
-        Self { claim, state, due, tries, progress, result, failure, on_dead, key_hold }
+        Self { claim, state, due, tries, progress, result, failure, on_dead, follow_ups, key_hold }
     }
 
     /// Puts the job back as it was, in its old place in the line.
@@ -64,18 +66,22 @@ impl Settlement {
         let history =
             self.failure.as_ref().map(|latest| 2 * latest.bytes() + length(&self.claim.failures));
         let log = self.progress.iter().flat_map(|progress| &progress.log).map(String::len);
-        let on_dead = self.on_dead.as_ref().map_or(0, |job| job.args.len());
-        length(&self.result) + history.unwrap_or(0) + log.sum::<usize>() + on_dead
+        let pushes = self.pushes().map(NewJob::bytes).sum::<usize>();
+        length(&self.result) + history.unwrap_or(0) + log.sum::<usize>() + pushes
     }
 
     /// The keys and unique values that recording it touches.
     pub(crate) fn locks(&self) -> impl Iterator<Item = Lock<'_>> {
-        self.claim.entry.locks().chain(self.on_dead.iter().flat_map(|job| job.locks()))
+        self.claim.entry.locks().chain(self.pushes().flat_map(NewJob::locks))
+    }
+
+    fn pushes(&self) -> impl Iterator<Item = &NewJob> {
+        self.on_dead.as_deref().into_iter().chain(&self.follow_ups)
     }
 
     /// Such a one changes no indexed column, and has a statement of its own.
     fn is_plain_success(&self) -> bool {
-        self.state == State::Succeeded && self.failure.is_none()
+        self.state == State::Succeeded && self.failure.is_none() && self.follow_ups.is_empty()
     }
 
     fn stored_progress(&self) -> Option<String> {
@@ -143,34 +149,43 @@ pub(super) async fn settle<T: Transaction>(
 
     let now = tx.now();
     let (mut returning, mut follow_ups, mut holds) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for &(end, state) in &recorded {
+    for &(end, state, is_cancelling) in &recorded {
         let Entry { kind, key, .. } = &end.claim.entry;
         returning.extend(state.is_waiting().then(|| end.next_entry(now)));
         follow_ups.extend(end.on_dead.as_deref().filter(|_| state == State::Dead));
+        follow_ups
+            .extend(end.follow_ups.iter().filter(|_| state == State::Succeeded && !is_cancelling));
         if let (Some(key), Some(length)) = (key, end.key_hold) {
             holds.insert((&**kind, &**key), time::after(now, length));
         }
     }
     key_holds::hold(tx, holds).await?;
     waiting::enter(tx, &returning).await?;
-    if returning.iter().any(|job| job.due_at <= now) {
+    let frees_a_place = |end: &Settlement| {
+        claimant.limits.get(end.claim.kind).is_some_and(|it| it.concurrency.is_some())
+    };
+    if returning.iter().any(|job| job.due_at <= now) || ends.iter().any(frees_a_place) {
         tx.announce();
     }
+    let finished = recorded.iter().filter(|(_, state, _)| state.is_finished());
+    order::finish(tx, finished.filter_map(|(end, ..)| end.claim.standing.as_deref()).collect())
+        .await?;
     let values = returning.iter().filter_map(Entry::unique_lock).collect();
     unique::merge(tx, values, &claimant.decoders).await?;
     push::push(tx, &follow_ups).await?;
     // Last, so that the next turn at each key is decided among all the jobs that now wait for it.
-    let freed = recorded.iter().flat_map(|(end, _)| end.claim.entry.locks()).collect();
+    let freed = recorded.iter().flat_map(|(end, ..)| end.claim.entry.locks()).collect();
     keys::release(tx, freed, &claimant.kinds).await?;
     Ok(settled)
 }
 
-/// Writes the jobs' rows. Returns the settlements that were accepted, and the state that each led to.
+/// Writes the jobs' rows. Returns the settlements that were accepted, the state that each led to, and whether
+/// it had been cancelled.
 async fn record<'a, T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
     ends: &'a [Settlement],
-) -> Result<(Vec<(&'a Settlement, State)>, Settled)> {
+) -> Result<(Vec<(&'a Settlement, State, bool)>, Settled)> {
     let (plain, mut others): (Vec<&Settlement>, Vec<&Settlement>) =
         ends.iter().partition(|end| end.is_plain_success());
     let (now, mut rows) = (tx.now(), Vec::with_capacity(plain.len()));
@@ -186,11 +201,11 @@ async fn record<'a, T: Transaction>(
         ]);
     }
     let succeeded = tx.write_jobs(SUCCEED, &rows, &values![&claimant.worker, now]).await?;
-    let mut recorded: Vec<_> = plain.iter().map(|end| (*end, State::Succeeded)).collect();
+    let mut recorded: Vec<_> = plain.iter().map(|end| (*end, State::Succeeded, false)).collect();
     if succeeded.len() < plain.len() {
         let succeeded = HashSet::<JobId>::from_iter(succeeded);
         others.extend(
-            recorded.extract_if(.., |(end, _)| !succeeded.contains(&end.claim.id)).map(|it| it.0),
+            recorded.extract_if(.., |(end, ..)| !succeeded.contains(&end.claim.id)).map(|it| it.0),
         );
     }
 
@@ -206,7 +221,7 @@ async fn record<'a, T: Transaction>(
         let is_cancelled = job.is_cancelling && end.state != State::Succeeded;
         let state = if is_cancelled { State::Cancelled } else { end.state };
         rows.push(end.columns(state, now));
-        recorded.push((end, state));
+        recorded.push((end, state, job.is_cancelling));
     }
     tx.execute_each(END_TRY, &rows, &[]).await?;
 

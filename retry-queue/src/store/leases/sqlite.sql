@@ -13,7 +13,8 @@ UPDATE retry_leases SET ends_at = $2, watched_for = $3, kinds = $4, jobs = $5 WH
 DELETE FROM retry_leases WHERE token = $1;
 
 -- name: BODIES
-SELECT job.id, version, tries, cancelling, absorbed_at, on_death_of, progress, args, checkpoint, failures
+SELECT job.id, version, tries, cancelling, absorbed_at, on_death_of, progress, args, checkpoint, failures,
+    order_position, meta
 FROM json_each($1) AS given CROSS JOIN retry_jobs AS job ON job.id = given.value WHERE finished_at IS NULL;
 
 -- name: VERSIONS

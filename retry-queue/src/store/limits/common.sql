@@ -12,3 +12,6 @@ SELECT name, paused, next_start, spacing FROM retry_kinds;
 
 -- name: LOCKS_OF_DELETED_JOBS
 SELECT name, kind FROM retry_locks WHERE (SELECT id FROM retry_jobs WHERE id = job) IS NULL;
+
+-- name: PLACES
+SELECT places FROM retry_leases WHERE places IS NOT NULL;

@@ -1,15 +1,16 @@
-//! A server's "slow down" holds back the jobs of one kind and key. They stay in their key's line, and get
-//! no ticket until the hold is lifted.
+//! A server's "slow down", or a start under a `key_rate`, holds back the jobs of one kind and key. They stay in
+//! their key's line, and get no ticket until the hold is lifted.
 
 use std::collections::BTreeMap;
 
 use super::keys;
 use crate::error::Result;
+use crate::store::leases::{Claim, Claimant};
 use crate::store::sql::{statements, values};
 use crate::store::{Lock, Locks, Transaction};
-use crate::time::Micros;
+use crate::time::{self, Micros};
 
-statements!(HOLD_KEY, ENDED_HOLDS, LIFT_HOLD);
+statements!(HOLD_KEY, END_SLOW_DOWN, ENDED_HOLDS, LIFT_HOLD);
 
 const LIFTED_AT_ONCE: usize = 4096;
 
@@ -21,16 +22,38 @@ pub(in crate::store) async fn hold<T: Transaction>(
     tx: &mut T,
     ends: BTreeMap<Held<'_>, Micros>,
 ) -> Result<()> {
-    let rows: Vec<_> = ends.into_iter().map(|((kind, key), end)| values![kind, key, end]).collect();
+    let rows: Vec<_> =
+        ends.into_iter().map(|((kind, key), end)| values![kind, key, end, 0_i64]).collect();
     tx.execute_each(HOLD_KEY, &rows, &[]).await
 }
 
-/// Lifts those of these holds that end by `time`.
-pub(in crate::store) async fn lift<T: Transaction>(
+/// Holds the keys of those of these jobs that have a `key_rate`. They are starting, so they have no hold yet.
+pub(in crate::store) async fn spend_rates<T: Transaction>(
+    tx: &mut T,
+    claimant: &Claimant,
+    claims: &[Claim],
+) -> Result<()> {
+    let (start, mut rows) = (time::after(tx.now(), tx.time_to_commit()), Vec::new());
+    for Claim { kind, entry, .. } in claims {
+        if let Some((interval, key)) = claimant.limits[*kind].key_interval.zip(entry.key.as_ref()) {
+            rows.push(values![&entry.kind, key, start + interval, start + interval]);
+        }
+    }
+    tx.execute_each(HOLD_KEY, &rows, &[]).await
+}
+
+/// Shortens these holds to what their rates call for.
+pub(in crate::store) async fn end_slow_downs<T: Transaction>(
     tx: &mut T,
     holds: Vec<Held<'_>>,
-    time: Micros,
 ) -> Result<()> {
+    let rows: Vec<_> = holds.iter().map(|(kind, key)| values![*kind, *key]).collect();
+    tx.execute_each(END_SLOW_DOWN, &rows, &[]).await?;
+    lift(tx, holds, tx.now()).await
+}
+
+/// Lifts those of these holds that end by `time`.
+async fn lift<T: Transaction>(tx: &mut T, holds: Vec<Held<'_>>, time: Micros) -> Result<()> {
     let locks: Vec<Lock<'_>> = holds.iter().map(|(_, key)| Lock::key(key)).collect();
     tx.guard(Locks::These(&locks)).await?;
     let rows: Vec<_> = holds.into_iter().map(|(kind, key)| values![kind, key]).collect();

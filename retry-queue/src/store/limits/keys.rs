@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::rates;
+use super::places::Taken;
+use super::{order, rates};
 use crate::JobId;
 use crate::error::Result;
 use crate::store::sql::{statements, values};
@@ -61,12 +62,14 @@ async fn take_turns<T: Transaction>(
     let tickets = keys.iter().flatten().map(|job| (job, Line::Ready)).collect();
     let earlier = waiting::take(tx, tickets).await?.into_iter();
     let offered: HashSet<JobId> = earlier.filter(|(_, it)| *it).map(|(job, _)| job).collect();
-    let (limits, now) = (rates::all(tx).await?, tx.now());
+    let (limits, taken, now) = (rates::all(tx).await?, Taken::read(tx).await?, tx.now());
     let until = time::after(tx.began().real_now, 2 * T::TRAITS.poll_interval);
     let mut tickets = Vec::new();
     for firsts in keys {
         let can_start = |job: &&Entry| {
-            !offered.contains(&job.job) && limits.get(&job.kind).is_none_or(|it| !it.is_closed(now))
+            !offered.contains(&job.job)
+                && !taken.is_full(&job.kind)
+                && limits.get(&job.kind).is_none_or(|it| !it.is_closed(now))
         };
         let earliest = firsts.iter().filter(can_start).min_by_key(|job| job.place());
         let favoured = earliest.filter(|job| !own_kinds.contains(&job.kind.as_str()));
@@ -154,5 +157,7 @@ pub(in crate::store) async fn release_orphaned<T: Transaction>(tx: &mut T) -> Re
     }
     tx.guard(Locks::All).await?;
     let orphaned: Vec<(String, String)> = tx.query(LOCKS_OF_DELETED_JOBS, &[]).await?;
+    let keys = orphaned.iter().filter(|(_, kind)| kind.is_empty());
+    order::advance_keys(tx, keys.map(|(key, _)| key.as_str()).collect()).await?;
     release(tx, orphaned.iter().map(|(name, kind)| Lock { name, kind }).collect(), &[]).await
 }

@@ -1,7 +1,10 @@
-//! What holds a due job back: its key, a twin, a server's "slow down", its kind's rate, or a pause.
+//! What holds a due job back: its key, an earlier job, a twin, a server's "slow down", a rate, its kind's
+//! concurrency, or a pause.
 
 pub(super) mod key_holds;
 pub(super) mod keys;
+pub(crate) mod order;
 pub(crate) mod pauses;
+pub(super) mod places;
 pub(super) mod rates;
 pub(crate) mod unique;

@@ -1,4 +1,4 @@
--- name: LOCK_RATE
+-- name: LOCK_KIND
 SELECT paused, next_start, spacing FROM retry_kinds WHERE name = $1 FOR UPDATE SKIP LOCKED;
 
 -- name: ADD_LOCK
@@ -29,8 +29,13 @@ FROM unnest($1, $2, $3) AS previous(line, kind, is_retry), LATERAL (
     ORDER BY kind, is_retry, rank, due_at, job LIMIT 1) AS entry;
 
 -- name: HOLD_KEY
-INSERT INTO retry_key_holds AS hold (kind, key, ends_at) SELECT * FROM unnest($1, $2, $3)
+INSERT INTO retry_key_holds AS hold (kind, key, ends_at, rate_until) SELECT * FROM unnest($1, $2, $3, $4)
 ON CONFLICT (kind, key) DO UPDATE SET ends_at = greatest(hold.ends_at, excluded.ends_at);
+
+-- name: END_SLOW_DOWN
+UPDATE retry_key_holds SET ends_at = greatest(rate_until, 1) WHERE ctid = ANY(ARRAY(
+    SELECT (SELECT ctid FROM retry_key_holds WHERE kind = given.kind AND key = given.key)
+    FROM unnest($1, $2) AS given(kind, key)));
 
 -- name: ENDED_HOLDS
 SELECT hold.* FROM unnest($1) AS given(kind), LATERAL (
@@ -50,7 +55,7 @@ FROM unnest($1, $2) AS given(kind, value), LATERAL (
     WHERE kind = given.kind AND unique_value = given.value AND undecodable = 0 ORDER BY job LIMIT $3) AS entry;
 
 -- name: LOCK_TWINS
-SELECT id, kind, args, coalesce(absorbed_at, created_at), on_death_of IS NULL FROM retry_jobs
+SELECT id, kind, args, coalesce(absorbed_at, created_at), on_death_of IS NULL, replaces FROM retry_jobs
 WHERE id = ANY($1) FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: ABSORB
@@ -78,3 +83,43 @@ SELECT job, survivor FROM retry_merges WHERE job = ANY($1);
 
 -- name: MERGED_INTO
 SELECT job, survivor FROM retry_merges WHERE survivor = ANY($1);
+
+-- name: FORGET_MERGE
+DELETE FROM retry_merges WHERE job = ANY($1);
+
+-- name: REPLACE_JOB
+UPDATE retry_jobs AS job
+SET (args, key, tags, meta, secrets, on_death_of)
+        = (SELECT args, key, tags, meta, secrets, on_death_of FROM retry_jobs WHERE id = given.twin),
+    version = version + 1, status = 'queued', tries = 0, postponed = 0, progress = NULL, checkpoint = NULL
+FROM unnest($1, $2) AS given(job, twin)
+WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.job);
+
+-- name: KINDS_WITH_READY_JOBS
+SELECT name FROM unnest($1) AS name
+WHERE (SELECT 1 FROM retry_waiting WHERE line = 'ready' AND kind = name LIMIT 1) IS NOT NULL;
+
+-- name: JOIN_ORDER
+INSERT INTO retry_order (key, kind, is_behind, position, job, is_retry) SELECT * FROM unnest($1, $2, $3, $4, $5, $6);
+
+-- name: LEAVE_ORDER
+DELETE FROM retry_order WHERE ctid = ANY(ARRAY(
+    SELECT (SELECT ctid FROM retry_order WHERE (key, kind, is_behind, position, job)
+        = (given.key, given.kind, given.is_behind, given.position, given.job))
+    FROM unnest($1, $2, $3, $4, $5) AS given(key, kind, is_behind, position, job)))
+RETURNING job;
+
+-- name: FIRST_IN_ORDER
+SELECT first.* FROM unnest($1, $2) AS given(key, kind), LATERAL (
+    SELECT key, kind, position, job, is_retry, is_behind FROM retry_order WHERE key = given.key AND kind = given.kind
+    ORDER BY is_behind, position, job LIMIT 1) AS first;
+
+-- name: ORDERED_KINDS
+SELECT DISTINCT key, kind FROM retry_order WHERE key = ANY($1);
+
+-- name: NEW_POSITION
+SELECT nextval((SELECT pg_get_serial_sequence('retry_jobs', 'id')::regclass)) FROM unnest($1);
+
+-- name: SAVE_POSITION
+UPDATE retry_jobs AS job SET order_position = given.position FROM unnest($1, $2) AS given(id, position)
+WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id);

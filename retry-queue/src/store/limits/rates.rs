@@ -8,7 +8,7 @@ use crate::store::leases::Claimant;
 use crate::store::sql::{row, statements, values};
 use crate::time::{self, Micros};
 
-statements!(ADD_KIND, LOCK_RATE, SPEND_RATE, ALL_KIND_LIMITS);
+statements!(ADD_KIND, LOCK_KIND, SPEND_RATE, ALL_KIND_LIMITS);
 
 /// Starts that fell due this recently are made up for, so that the time a claim takes does not lower the rate.
 const SLACK: Micros = 20_000;
@@ -51,12 +51,23 @@ pub(in crate::store) async fn all<T: Transaction>(
     Ok(tx.query(ALL_KIND_LIMITS, &[]).await?.into_iter().collect())
 }
 
+/// Keeps other workers from starting jobs of this kind. Returns false if one of them has done so first.
+pub(super) async fn lock_kind<T: Transaction>(tx: &mut T, name: &str) -> Result<bool> {
+    if !tx.query::<()>(LOCK_KIND, &values![name]).await?.is_empty() {
+        return Ok(true);
+    }
+    if all(tx).await?.contains_key(name) {
+        return Ok(false);
+    }
+    tx.execute(ADD_KIND, &values![name]).await?;
+    Ok(!tx.query::<()>(LOCK_KIND, &values![name]).await?.is_empty())
+}
+
 /// What may be claimed of each kind, by its position among the claimant's.
 #[derive(Default)]
 pub(in crate::store) struct Open {
     /// How many more jobs may start. The claim counts these down.
     pub(in crate::store) starts: Vec<usize>,
-    pub(in crate::store) unlimited: Vec<usize>,
     rated: Vec<Allowance>,
 }
 
@@ -75,21 +86,18 @@ pub(in crate::store) async fn open<T: Transaction>(
 ) -> Result<Open> {
     let (now, mut open) = (tx.now(), Open::default());
     open.starts.resize(claimant.kinds.len(), 0);
-    for (kind, (&name, &interval)) in claimant.kinds.iter().zip(&claimant.intervals).enumerate() {
+    for (kind, (&name, own)) in claimant.kinds.iter().zip(&claimant.limits).enumerate() {
         let limits = stored.get(&kind).copied().unwrap_or_default();
-        match interval {
+        match own.interval {
             _ if limits.is_paused => {}
-            None => {
-                open.starts[kind] = usize::MAX;
-                open.unlimited.push(kind);
-            }
+            None => open.starts[kind] = usize::MAX,
             Some(interval) if limits.opens_at(interval, now) > now => {}
             Some(interval) => {
                 if limits.next_start.is_none() {
                     tx.execute(ADD_KIND, &values![name]).await?;
                 }
                 // Another worker may have started a job since the row was read.
-                let locked = tx.query::<KindLimits>(LOCK_RATE, &values![name]).await?.pop();
+                let locked = tx.query::<KindLimits>(LOCK_KIND, &values![name]).await?.pop();
                 let from = locked.map(|limits| limits.opens_at(interval, now));
                 if let Some(from) = from.filter(|from| *from <= now) {
                     let starts = usize::try_from((now - from) / interval + 1).unwrap_or(1);
@@ -103,8 +111,17 @@ pub(in crate::store) async fn open<T: Transaction>(
 }
 
 impl Open {
-    pub(in crate::store) fn rated(&self) -> Vec<usize> {
-        self.rated.iter().map(|allowance| allowance.kind).collect()
+    /// The kinds of which any number may start, and those of which some may.
+    pub(in crate::store) fn unlimited_and_limited(&self) -> (Vec<usize>, Vec<usize>) {
+        let open = (0..self.starts.len()).filter(|kind| self.starts[*kind] > 0);
+        open.partition(|kind| self.starts[*kind] == usize::MAX)
+    }
+
+    pub(super) fn cap(&mut self, kind: usize, most: usize) {
+        self.starts[kind] = self.starts[kind].min(most);
+        for allowance in self.rated.iter_mut().filter(|allowance| allowance.kind == kind) {
+            allowance.starts = self.starts[kind];
+        }
     }
 
     /// Records the starts that were used. This is a claim's last statement.

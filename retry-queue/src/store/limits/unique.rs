@@ -7,11 +7,11 @@ use crate::JobId;
 use crate::error::Result;
 use crate::store::sql::{Value, row, statements, values};
 use crate::store::waiting::{self, Entry};
-use crate::store::{Lock, Transaction};
+use crate::store::{Lock, Transaction, jobs};
 use crate::time::Micros;
 
-statements!(WAITING_TWINS, LOCK_TWINS, ABSORB, MARK_MERGED);
-statements!(REDIRECT_MERGES, ADD_MERGE, SURVIVORS, MERGED_INTO);
+statements!(WAITING_TWINS, LOCK_TWINS, ABSORB, REPLACE_JOB, MARK_MERGED);
+statements!(REDIRECT_MERGES, ADD_MERGE, FORGET_MERGE, SURVIVORS, MERGED_INTO);
 
 /// Bounds one merge. The next claim that meets the survivor merges more.
 const TWINS_AT_ONCE: usize = 2000;
@@ -29,6 +29,13 @@ row! {
         pub(in crate::store) pushed_at: Micros,
         /// It is not the job of an `on_dead`, so its own death is to be reported.
         pub(in crate::store) is_ordinary: bool,
+    }
+}
+
+row! {
+    struct Mergeable {
+        absorbed: Absorbed,
+        replaces: bool,
     }
 }
 
@@ -84,13 +91,13 @@ async fn lock_mergeable<T: Transaction>(
     tx: &mut T,
     jobs: Vec<&Entry>,
     decoders: &Decoders<'_>,
-) -> Result<HashMap<JobId, Absorbed>> {
+) -> Result<HashMap<JobId, Mergeable>> {
     let rows: Vec<_> = jobs.into_iter().map(|job| values![job.job]).collect();
-    let found: Vec<(JobId, String, String, Absorbed)> =
+    let found: Vec<(JobId, String, String, Mergeable)> =
         tx.query_each(LOCK_TWINS, &rows, &[]).await?;
     let can_run = |kind: &str, args: &str| decoders.get(kind).is_none_or(|check| check(args));
     let mergeable = found.into_iter().filter(|(_, kind, args, _)| can_run(kind, args));
-    Ok(mergeable.map(|(id, .., absorbed)| (id, absorbed)).collect())
+    Ok(mergeable.map(|(id, .., job)| (id, job)).collect())
 }
 
 /// Leaves one waiting job of each of these values. Needs their guard.
@@ -103,6 +110,7 @@ pub(in crate::store) async fn merge<T: Transaction>(
 ) -> Result<Merged> {
     let (mut merged, mut absorptions, mut gone) = (Merged::default(), Vec::new(), Vec::new());
     let (groups, mut redirects) = (waiting_twins(tx, values).await?, Vec::new());
+    let mut replacements = Vec::new();
     let with_twins = groups.iter().filter(|twins| twins.len() > 1).flatten().collect();
     let mergeable = lock_mergeable(tx, with_twins, decoders).await?;
     for mut twins in groups {
@@ -112,10 +120,20 @@ pub(in crate::store) async fn merge<T: Transaction>(
         let Some(mut survivor) = twins.first().cloned() else { continue };
         if twins.len() > 1 {
             merged.changed.extend(twins.iter().map(|twin| twin.job));
+            let replacing =
+                twins.iter().map(|twin| twin.job).filter(|id| mergeable[id].replaces).max();
+            let replacing = replacing.filter(|id| *id != survivor.job);
+            replacements.extend(replacing.map(|twin| values![survivor.job, twin]));
             let mut absorbed = Absorbed::default();
+            // In the order of their pushes, so that a replacement undoes only the earlier ones.
+            twins[1..].sort_by_key(|twin| twin.job);
             for twin in twins.drain(1..) {
+                if replacing == Some(twin.job) {
+                    survivor = Entry { job: survivor.job, ..twin.clone() };
+                    absorbed.is_ordinary = false;
+                }
                 survivor.absorb(&twin);
-                absorbed.add(mergeable[&twin.job]);
+                absorbed.add(mergeable[&twin.job].absorbed);
                 redirects.push((twin.job, survivor.job));
                 gone.push(twin);
             }
@@ -130,6 +148,7 @@ pub(in crate::store) async fn merge<T: Transaction>(
     add_merges(tx, redirects).await?;
     let rows: Vec<_> = gone.iter().map(|twin| values![twin.job]).collect();
     tx.execute_each(MARK_MERGED, &rows, &[]).await?;
+    tx.execute_each(REPLACE_JOB, &replacements, &[]).await?;
     save_absorptions(tx, absorptions).await?;
     Ok(merged)
 }
@@ -154,7 +173,7 @@ pub(in crate::store) async fn save_absorptions<T: Transaction>(
     let (mut rows, mut before, mut after) = (Vec::new(), Vec::new(), Vec::new());
     for (old, new, twin) in jobs {
         rows.push(values![new.job, new.due_at, new.priority, twin.pushed_at, twin.is_ordinary]);
-        if old.place() != new.place() {
+        if old != new {
             before.push(old);
             after.push(new);
         }
@@ -172,6 +191,19 @@ pub(in crate::store) async fn add_merges<T: Transaction>(
 ) -> Result<()> {
     let rows: Vec<_> = merges.into_iter().map(|(job, survivor)| values![job, survivor]).collect();
     tx.execute_each(ADD_MERGE, &rows, &[]).await
+}
+
+/// As [`follow_merges`], for jobs that this transaction has pushed. Nobody has seen the ids of the merged
+/// ones, so nothing is kept of them.
+pub(in crate::store) async fn forget_merged<T: Transaction>(
+    tx: &mut T,
+    ids: &[JobId],
+) -> Result<Vec<JobId>> {
+    let survivors = survivors(tx, ids).await?;
+    let rows: Vec<_> = survivors.keys().map(|id| values![*id]).collect();
+    tx.execute_each(FORGET_MERGE, &rows, &[]).await?;
+    jobs::delete(tx, survivors.keys().copied().collect()).await?;
+    Ok(ids.iter().map(|id| *survivors.get(id).unwrap_or(id)).collect())
 }
 
 /// The ids that lead to each of these jobs, in order.

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::jobs::{self, Head};
 use crate::store::leases::Running;
+use crate::store::limits::order::{self, Standing};
 use crate::store::limits::{key_holds, unique};
 use crate::store::sql::{Value, statements, values};
 use crate::store::waiting::{self, Entry};
@@ -89,8 +90,7 @@ impl ChangeBatch {
         jobs: &mut Vec<Head>,
         running: &Running,
     ) -> Result<BatchChanged> {
-        let entries: Vec<Entry> = jobs.iter().map(Head::entry).collect();
-        let waited = waiting::leave(tx, &entries).await?;
+        let waited = stop_waiting(tx, jobs.iter().collect()).await?;
         let states = &self.filter.states;
         jobs.retain(|job| {
             waited.contains(&job.id) || states.is_empty() || states.contains(&State::Running)
@@ -103,6 +103,8 @@ impl ChangeBatch {
         };
         tx.execute_each(CANCEL_WAITING, &ids(true), &values![tx.now()]).await?;
         tx.execute_each(CANCEL_RUNNING, &ids(false), &[]).await?;
+        order::advance(tx, jobs.iter().filter_map(|job| Some(job.standing()?.order())).collect())
+            .await?;
         let has_lapsed = |id: &JobId| running.get(id).is_some_and(|run| run.has_lapsed);
         let lapsed = jobs.iter().map(|job| job.id).filter(has_lapsed).collect();
         Ok(BatchChanged { lapsed, ..BatchChanged::default() })
@@ -115,14 +117,14 @@ impl ChangeBatch {
         options: &Relaunch,
     ) -> Result<BatchChanged> {
         let twins = twins(tx, jobs.iter().collect()).await?;
-        let retrying: Vec<Entry> =
-            jobs.iter().filter(|job| job.status.is_waiting()).map(Head::entry).collect();
-        let waited = waiting::leave(tx, &retrying).await?;
+        let waited =
+            stop_waiting(tx, jobs.iter().filter(|job| job.status.is_waiting()).collect()).await?;
         jobs.retain(|job| {
             waited.contains(&job.id) || (job.status.is_finished() && !twins.contains(&job.id))
         });
 
-        let (mut rows, mut entries) = (Vec::new(), Vec::new());
+        let (mut rows, mut entries, mut in_place, mut to_back) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (position, job) in (0..).zip(jobs.iter()) {
             let tries = if options.keeps_tries { job.tries } else { 0 };
             // Only what shapes the next waits. The deadline starts anew.
@@ -134,21 +136,42 @@ impl ChangeBatch {
                 time::after(first, step.saturating_mul(position))
             });
             rows.push(values![job.id, State::waiting_after(tries), tries, due_at, progress]);
-            entries.push(Entry {
-                is_retry: tries > 0,
-                due_at,
-                alone: false,
-                undecodable: false,
-                ..job.entry()
-            });
+            let is_retry = tries > 0;
+            match job.standing().map(|it| Standing { is_retry, ..it }) {
+                Some(standing) if job.status.is_finished() => to_back.push(standing),
+                Some(standing) => in_place.push(standing),
+                None => entries.push(Entry {
+                    is_retry,
+                    due_at,
+                    alone: false,
+                    undecodable: false,
+                    ..job.entry()
+                }),
+            }
         }
         tx.execute_each(RELAUNCH, &rows, &values![&self.new_args, options.restarts]).await?;
         waiting::enter(tx, &entries).await?;
+        order::send_to_back(tx, &mut to_back).await?;
+        order::join(tx, [in_place, to_back].concat()).await?;
         let holds = jobs.iter().filter_map(|job| Some((&*job.kind, job.key.as_deref()?)));
-        key_holds::lift(tx, holds.collect(), Micros::MAX).await?;
+        key_holds::end_slow_downs(tx, holds.collect()).await?;
         tx.announce();
         Ok(BatchChanged { twins: twins.len(), ..BatchChanged::default() })
     }
+}
+
+/// Takes those of these jobs that are not running out of their lines and orders, and returns them.
+async fn stop_waiting<T: Transaction>(tx: &mut T, jobs: Vec<&Head>) -> Result<HashSet<JobId>> {
+    let entries: Vec<Entry> = jobs.iter().map(|job| job.entry()).collect();
+    let mut waited = waiting::leave(tx, &entries).await?;
+    let (ordered, entries): (Vec<Standing>, Vec<Entry>) =
+        jobs.iter().filter_map(|job| Some((job.standing()?, job.entry()))).unzip();
+    let (firsts, others): (Vec<&Standing>, Vec<&Standing>) =
+        ordered.iter().partition(|it| waited.contains(&it.job));
+    order::remove(tx, &firsts, false).await?;
+    waited.extend(order::remove(tx, &others, true).await?);
+    order::remove_reminders(tx, entries).await?;
+    Ok(waited)
 }
 
 /// The finished jobs that a relaunch skips: an unfinished job, or an earlier one of these, has their unique value.

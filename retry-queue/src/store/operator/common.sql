@@ -3,13 +3,18 @@ SELECT coalesce(max(id), 0) FROM retry_jobs;
 
 -- name: COUNT_WAITING
 -- Of each kind's fresh jobs and retries: how many wait, the first due time, and the first of those that wait
--- only for a worker. A ticket stands for a job that is counted in its key's line.
+-- only for a worker. A ticket stands for a job that is counted in its key's line, and a reminder for one that
+-- is counted in its order.
 SELECT kind, is_retry, CAST(sum(jobs) AS bigint), min(first_due),
     min(CASE WHEN line IN ('ready', 'later') THEN first_due END)
 FROM (
-    SELECT line, kind, is_retry, count(*) FILTER (WHERE key IS NULL OR line <> 'ready') AS jobs, min(due_at) AS first_due
+    SELECT line, kind, is_retry, min(due_at) AS first_due,
+        count(*) FILTER (WHERE job > 0 AND (key IS NULL OR line <> 'ready')) AS jobs
     FROM retry_waiting GROUP BY line, kind, is_retry) AS lines
 GROUP BY kind, is_retry;
+
+-- name: COUNT_BEHIND
+SELECT kind, is_retry, count(*) FROM retry_order WHERE is_behind = 1 GROUP BY kind, is_retry;
 
 -- name: NEXT_KIND
 SELECT kind FROM retry_jobs WHERE kind > $1 ORDER BY kind LIMIT 1;

@@ -29,6 +29,11 @@ row! {
         absorbed_at: Option<Micros>,
         cancelling: bool,
         on_death_of: Option<JobId>,
+        priority: i16,
+        order_position: Option<i64>,
+        replaces: bool,
+        meta: Option<String>,
+        secrets: Option<String>,
         key: Option<String>,
         unique_value: Option<String>,
         worker: Option<String>,
@@ -96,7 +101,14 @@ impl Stored {
             state: self.status,
             args: Json(self.args),
             key: self.key,
-            tags: self.tags.and_then(|tags| serde_json::from_str(&tags).ok()).unwrap_or_default(),
+            tags: decoded(self.tags),
+            priority: self.priority,
+            ordered: self.order_position.is_some(),
+            order_position: self.order_position.filter(|position| *position > 0).map(JobId),
+            replaces: self.replaces && self.status.is_waiting(),
+            meta: decoded(self.meta),
+            secrets: decoded(self.secrets),
+            masked: false,
             tries: self.tries,
             created_at: time::to_system(self.created_at),
             due_at: self.due_at.filter(|_| self.status.is_waiting()).map(time::to_system),
@@ -118,6 +130,11 @@ impl Stored {
             cancelling: self.cancelling && self.status == State::Running,
         }
     }
+}
+
+/// A column that was damaged from outside must not hide the job.
+fn decoded<T: serde::de::DeserializeOwned + Default>(column: Option<String>) -> T {
+    column.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
 }
 
 /// Returns those of the jobs that have finished, and `None` for those that do not exist.

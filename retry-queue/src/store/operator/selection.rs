@@ -149,6 +149,11 @@ impl<'a> Selection<'a> {
         for (column, texts) in [("kind", &filter.kinds), ("key", &filter.keys)] {
             self.add_any_of(column, texts);
         }
+        if !filter.priorities.is_empty() {
+            let priorities = filter.priorities.iter().copied().map(i64::from).collect();
+            let condition = self.is_among("priority", Value::Ints(priorities));
+            self.conditions.push(condition);
+        }
         let is_by_id = self.ids.is_some() || filter.after.is_some();
         for tag in &filter.tags {
             self.add_text(tag, |dialect, tag| match dialect {

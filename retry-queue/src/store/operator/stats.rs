@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::Result;
+use crate::store::limits::places::Taken;
 use crate::store::limits::rates;
 use crate::store::schedules::AllSchedules;
 use crate::store::sql::{row, statements};
@@ -10,7 +11,7 @@ use crate::store::{Access, Operation, Plan, Transaction, leases};
 use crate::time::{self, Micros};
 use crate::{KindStats, ScheduleStats};
 
-statements!(COUNT_JOBS, COUNT_WAITING);
+statements!(COUNT_JOBS, COUNT_WAITING, COUNT_BEHIND);
 
 pub(crate) struct Count;
 
@@ -46,15 +47,21 @@ impl Operation for Count {
         for (kind, _) in limits.iter().filter(|(_, limits)| limits.is_paused) {
             kinds.entry(kind.clone()).or_default().paused = true;
         }
+        let taken = Taken::read(tx).await?;
         for waiting in tx.query::<Waiting>(COUNT_WAITING, &[]).await? {
             let next_start = limits.get(&waiting.kind).and_then(|limits| limits.next_start);
+            let is_full = taken.is_full(&waiting.kind);
             let kind = kinds.entry(waiting.kind).or_default();
             *if waiting.is_retry { &mut kind.retrying } else { &mut kind.queued } = waiting.jobs;
             kind.next_due_at =
                 kind.next_due_at.into_iter().chain([time::to_system(waiting.first_due)]).min();
-            if let Some(due_at) = waiting.first_due_and_free.filter(|_| !kind.paused) {
+            if let Some(due_at) = waiting.first_due_and_free.filter(|_| !kind.paused && !is_full) {
                 kind.lag = kind.lag.max(time::between(due_at.max(next_start.unwrap_or(0)), now));
             }
+        }
+        for (kind, is_retry, jobs) in tx.query::<(String, bool, u64)>(COUNT_BEHIND, &[]).await? {
+            let kind = kinds.entry(kind).or_default();
+            *if is_retry { &mut kind.retrying } else { &mut kind.queued } += jobs;
         }
         for run in leases::running(tx, None).await?.into_values() {
             let kind = kinds.entry(run.kind).or_default();

@@ -7,7 +7,7 @@ use super::{Entry, Line, RetryShare, Turn, pick};
 use crate::error::Result;
 use crate::store::leases::{self, Batch, Claim, Claimant, Purpose, Token, shares};
 use crate::store::limits::rates::{self, KindLimits};
-use crate::store::limits::{key_holds, keys, unique};
+use crate::store::limits::{key_holds, keys, order, places, unique};
 use crate::store::sql::{Value, row, statements, values};
 use crate::store::{Lock, Transaction};
 use crate::time;
@@ -73,6 +73,7 @@ pub(in crate::store) async fn claim<T: Transaction>(
         to_tend.iter().filter(|kind| kind.has_due_jobs && open.starts[kind.position] > 0);
     let come_due: Vec<&str> = come_due.map(|kind| kinds[kind.position]).collect();
     super::promote(tx, &come_due).await?;
+    places::narrow(tx, claimant, &mut open).await?;
 
     let (due, is_all) = match request.alone {
         Alone::ClaimReserved(job) if open.starts[job.kind()] == 0 => (Vec::new(), false),
@@ -110,18 +111,21 @@ async fn candidates<T: Transaction>(
     limit: usize,
 ) -> Result<(Vec<Candidate>, bool)> {
     let (kinds, mut looks, mut spare) = (&claimant.kinds, 0, 0);
+    let (unlimited, limited) = open.unlimited_and_limited();
     loop {
         let page = limit.max(limit.saturating_add(spare).min(MAX_PAGE));
-        let (mut due, is_all) = due::first(tx, kinds, &open.unlimited, page).await?;
-        for kind in open.rated() {
+        let (mut due, unread_rank) = due::first(tx, kinds, &unlimited, page).await?;
+        for &kind in &limited {
             let page = page.min(open.starts[kind] + spare);
             due.extend(due::first(tx, kinds, &[kind], page).await?.0);
             due.sort_by_key(|job| job.entry.place());
         }
+        // A job that has not been read yet must not be passed by one of a lower priority.
+        due.retain(|job| unread_rank.is_none_or(|rank| job.entry.place().0 <= rank));
         looks += 1;
         // Setting jobs aside may have brought others into view.
         match set_aside_blocked(tx, claimant, &mut due).await? {
-            0 => return Ok((due, is_all)),
+            0 => return Ok((due, unread_rank.is_none())),
             _ if looks == MAX_LOOKS => return Ok((due, false)),
             count => spare = (8 * spare).max(count),
         }
@@ -182,6 +186,8 @@ async fn start<T: Transaction>(
     // A job that was deleted behind the queue's back must not keep its turn at its key.
     let passed = deleted.iter().filter_map(|entry| entry.key.as_deref());
     keys::issue_tickets(tx, passed.collect()).await?;
+    order::advance(tx, deleted.iter().filter_map(Entry::order).collect()).await?;
+    key_holds::spend_rates(tx, claimant, &claims).await?;
     leases::create(tx, claimant, &batch, &claims).await?;
     Ok(claims)
 }

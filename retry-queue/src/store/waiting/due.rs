@@ -86,14 +86,14 @@ async fn next<T: Transaction>(
     Ok(found.into_iter().map(candidate).collect())
 }
 
-/// About `limit` fresh jobs and as many retries, in order, and whether that is all. `kinds` are positions
-/// in `names`.
+/// About `limit` fresh jobs and as many retries, in order. Unless that is all, it also returns the best rank that
+/// the others can have. `kinds` are positions in `names`.
 pub(super) async fn first<T: Transaction>(
     tx: &mut T,
     names: &[&str],
     kinds: &[usize],
     limit: usize,
-) -> Result<(Vec<Candidate>, bool)> {
+) -> Result<(Vec<Candidate>, Option<i64>)> {
     let start = (i32::MIN.into(), 0, JobId(0));
     let cursors = |&kind: &usize| {
         [false, true].map(|is_retry| Cursor { kind, is_retry, after: start, first: None })
@@ -141,7 +141,7 @@ pub(super) async fn first<T: Transaction>(
         frontiers[usize::from(entry.is_retry)].is_none_or(|last| entry.place() <= last)
     });
     found.sort_by_key(|job| job.entry.place());
-    Ok((found, open.is_empty()))
+    Ok((found, frontiers.into_iter().flatten().map(|(rank, ..)| rank).min()))
 }
 
 /// No fresh job, or no retry, that has yet to be read comes before this place.

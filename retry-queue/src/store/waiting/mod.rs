@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use self::due::Candidate;
 pub(crate) use self::pick::RetryShare;
-use super::limits::keys;
+use super::limits::{keys, order};
 use super::sql::{Value, row, statements, values};
 use super::{Lock, Transaction};
 use crate::JobId;
@@ -57,7 +57,7 @@ pub(crate) type Place = (i64, Micros, JobId);
 
 row! {
     /// What a claim needs to know of a waiting job.
-    #[derive(Clone, Debug)]
+    #[derive(Clone, Debug, PartialEq)]
     pub(crate) struct Entry {
         pub(crate) job: JobId,
         pub(crate) kind: String,
@@ -146,7 +146,8 @@ pub(super) async fn enter<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Resu
     keys::issue_tickets(tx, at_keys.filter_map(|entry| entry.key.as_deref()).collect()).await
 }
 
-/// As [`enter`], for jobs that have just been pushed. They are copied from their rows, which is faster.
+/// As [`enter`], for jobs that have just been pushed. They are copied from their rows, which is faster. Those
+/// that are ordered are left out.
 pub(super) async fn enter_pushed<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<()> {
     let now = tx.now();
     for part in entries.chunks(PUSHED_AT_ONCE) {
@@ -221,7 +222,8 @@ pub(super) async fn resume_twins<T: Transaction>(tx: &mut T, values: &[Lock<'_>]
     if !twins.is_empty() {
         tx.announce();
     }
-    guard_and_enter(tx, &twins).await
+    guard(tx, &twins).await?;
+    enter(tx, &twins).await
 }
 
 /// Moves jobs of these kinds that have come due out of [`Line::Later`].
@@ -232,12 +234,10 @@ async fn promote<T: Transaction>(tx: &mut T, kinds: &[&str]) -> Result<()> {
     let limit = PROMOTIONS_AT_ONCE.div_ceil(lines.len().max(1));
     let due: Vec<Entry> =
         tx.query_each(TAKE_DUE_FROM_LATER, &lines, &values![tx.now(), limit]).await?;
-    guard_and_enter(tx, &due).await
-}
-
-async fn guard_and_enter<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<()> {
-    guard(tx, entries).await?;
-    enter(tx, entries).await
+    guard(tx, &due).await?;
+    let (reminders, jobs): (Vec<Entry>, Vec<Entry>) = due.into_iter().partition(Entry::is_reminder);
+    order::advance(tx, reminders.iter().filter_map(Entry::order).collect()).await?;
+    enter(tx, &jobs).await
 }
 
 /// [`Transaction::guard`], for the locks of these jobs.

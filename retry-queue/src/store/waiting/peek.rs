@@ -6,12 +6,13 @@ use std::time::Duration;
 use super::due::hidden_range;
 use crate::error::Result;
 use crate::store::leases::{self, Claimant, Names};
+use crate::store::limits::places::Taken;
 use crate::store::limits::rates::KindLimits;
 use crate::store::sql::{Value, row, statements, values};
 use crate::store::{Access, Operation, Transaction};
 use crate::time::{self, Micros};
 
-statements!(OUTLOOK, LEASE_ENDS, WAITS_FOR_A_RUNNING_JOB);
+statements!(OUTLOOK, LEASE_ENDS, WAITS_FOR_A_RUNNING_JOB, WAITS_FOR_A_KEY_RATE);
 
 pub(crate) struct Peek {
     pub(crate) claimant: Arc<Claimant>,
@@ -47,7 +48,7 @@ impl Operation for Peek {
     const ACCESS: Access = Access::Read;
 
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Outlook> {
-        let Claimant { kinds, intervals, .. } = &*self.claimant;
+        let Claimant { kinds, limits, .. } = &*self.claimant;
         let (now, [hidden_from, hidden_to]) = (tx.now(), hidden_range(tx));
         let all: Vec<(Names, Micros, Micros)> = tx.query(LEASE_ENDS, &[]).await?;
         let ours = all.iter().filter(|(names, ..)| names.has_any(kinds));
@@ -58,13 +59,21 @@ impl Operation for Peek {
         }
 
         let values = values![Value::Texts(kinds.clone()), hidden_from, hidden_to];
-        let (mut due_times, mut unpaused) = (Vec::new(), Vec::new());
+        let (mut due_times, mut unpaused, mut rated_by_key) = (Vec::new(), Vec::new(), Vec::new());
+        let may_be_full = until_lapse.is_some() && limits.iter().any(|it| it.concurrency.is_some());
+        let taken = if may_be_full { Taken::read(tx).await? } else { Taken::default() };
         for kind in tx.query::<KindOutlook>(OUTLOOK, &values).await? {
             if kind.limits.is_paused {
                 continue;
             }
-            unpaused.push(kinds[kind.position]);
-            let opens_at = intervals[kind.position].map_or(now, |it| kind.limits.opens_at(it, now));
+            let (name, own) = (kinds[kind.position], limits[kind.position]);
+            // The end of a running job is announced.
+            if own.concurrency.is_some_and(|limit| taken.room(name, limit) == 0) {
+                continue;
+            }
+            unpaused.push(name);
+            rated_by_key.extend(own.key_interval.and(kind.next_hold_end).map(|_| name));
+            let opens_at = own.interval.map_or(now, |it| kind.limits.opens_at(it, now));
             let next = [kind.has_jobs_in_sight.then_some(now), kind.next_fresh, kind.next_retry];
             let next = next.into_iter().flatten().min();
             outlook.has_held_jobs |= kind.has_ready_jobs || next.is_some_and(|time| time <= now);
@@ -76,6 +85,10 @@ impl Operation for Peek {
         if self.is_draining && !all.is_empty() && outlook.until_lapse.is_none() {
             let found = tx.query::<()>(WAITS_FOR_A_RUNNING_JOB, &[Value::Texts(unpaused)]).await?;
             outlook.has_held_jobs |= !found.is_empty();
+        }
+        if self.is_draining && !rated_by_key.is_empty() && !outlook.has_held_jobs {
+            let found = tx.query::<()>(WAITS_FOR_A_KEY_RATE, &[Value::Texts(rated_by_key)]).await?;
+            outlook.has_held_jobs = !found.is_empty();
         }
         Ok(outlook)
     }

@@ -7,7 +7,7 @@ SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON 
 INSERT INTO retry_waiting (line, kind, is_retry, rank, due_at, job, priority, key, unique_value)
 SELECT CASE WHEN due_at > $4 THEN 'later' ELSE coalesce('key:' || key, 'ready') END,
     kind, 0, CASE WHEN due_at > $4 THEN 0 ELSE -priority::integer END, due_at, id, priority, key, unique_value
-FROM retry_jobs WHERE id = ANY($1);
+FROM retry_jobs WHERE id = ANY($1) AND order_position IS NULL;
 
 -- name: REMOVE_ENTRY
 DELETE FROM retry_waiting WHERE ctid = ANY(ARRAY(
@@ -77,4 +77,10 @@ SELECT 1 FROM retry_locks AS held, unnest($1) AS known(kind)
 WHERE held.kind = ''
     AND (SELECT 1 FROM retry_waiting WHERE line = 'key:' || held.name AND kind = known.kind LIMIT 1) IS NOT NULL
     AND (SELECT 1 FROM retry_key_holds WHERE kind = known.kind AND key = held.name) IS NULL
+LIMIT 1;
+
+-- name: WAITS_FOR_A_KEY_RATE
+SELECT 1 FROM retry_key_holds AS hold
+WHERE kind = ANY($1) AND rate_until = ends_at
+    AND (SELECT 1 FROM retry_waiting WHERE line = 'key:' || hold.key AND kind = hold.kind LIMIT 1) IS NOT NULL
 LIMIT 1;

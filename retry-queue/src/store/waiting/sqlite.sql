@@ -8,7 +8,7 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO N
 INSERT OR FAIL INTO retry_waiting (line, kind, is_retry, rank, due_at, job, priority, key, unique_value)
 SELECT iif(due_at > $4, 'later', coalesce('key:' || key, 'ready')),
     kind, 0, iif(due_at > $4, 0, -priority), due_at, id, priority, key, unique_value
-FROM retry_jobs WHERE id BETWEEN $2 AND $3;
+FROM retry_jobs WHERE id BETWEEN $2 AND $3 AND order_position IS NULL;
 
 -- name: REMOVE_ENTRY
 DELETE FROM retry_waiting
@@ -71,4 +71,10 @@ SELECT 1 FROM retry_locks AS held CROSS JOIN json_each($1) AS known
 WHERE held.kind = ''
     AND EXISTS (SELECT 1 FROM retry_waiting WHERE line = 'key:' || held.name AND kind = known.value)
     AND NOT EXISTS (SELECT 1 FROM retry_key_holds WHERE kind = known.value AND key = held.name)
+LIMIT 1;
+
+-- name: WAITS_FOR_A_KEY_RATE
+SELECT 1 FROM json_each($1) AS known CROSS JOIN retry_key_holds AS hold ON hold.kind = known.value
+WHERE rate_until = ends_at
+    AND EXISTS (SELECT 1 FROM retry_waiting WHERE line = 'key:' || hold.key AND kind = hold.kind)
 LIMIT 1;

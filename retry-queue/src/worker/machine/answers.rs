@@ -116,10 +116,13 @@ impl Machine {
         let Receipt { settled: Settled { refused, locked }, claimed, leased_at } =
             receipt.inspect_err(|_| state.lose(asked))?;
         state.note_success();
-        for id in refused {
-            tracing::warn!(id = id.0, "job's outcome was refused: its claim had ended");
-        }
         for end in &asked.settlements {
+            if refused.contains(&end.claim.id) {
+                let id = end.claim.id.0;
+                end.claim.in_span(|| {
+                    tracing::warn!(id, "job's outcome was refused: its claim had ended");
+                });
+            }
             if locked.contains(&end.claim.id) {
                 state.locked.push(end.clone());
                 state.timers[Timer::Resend].bring_forward(now + RESEND_AFTER);

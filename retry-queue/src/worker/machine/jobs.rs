@@ -71,6 +71,11 @@ impl Job {
     }
 
     /// Returns whether it is to be dropped. A sync job can only be asked to stop.
+    fn warn_of_lost_lease(&self) {
+        self.claim
+            .in_span(|| tracing::warn!(id = self.claim.id.0, "job's lease could not be renewed"));
+    }
+
     fn begin_to_stop(&mut self) -> bool {
         if matches!(self.stage, Stage::Running { .. }) {
             self.claim.should_stop.store(true, Relaxed);
@@ -254,7 +259,7 @@ impl Jobs {
     pub(super) fn stop_expiring(&mut self, now: Instant, may_be_lost: impl Fn(usize) -> bool) {
         for (id, job) in &mut self.held {
             if now >= job.safe_until && may_be_lost(id.store) && job.begin_to_stop() {
-                tracing::warn!(id = id.id.0, "job's lease could not be renewed");
+                job.warn_of_lost_lease();
                 self.stops.push(*id);
             }
         }
@@ -316,7 +321,7 @@ impl Jobs {
             Standing::Ended => {
                 job.is_lost = true;
                 if job.is_running() {
-                    tracing::warn!(id = id.id.0, "job's lease could not be renewed");
+                    job.warn_of_lost_lease();
                 }
             }
         }

@@ -250,7 +250,9 @@ impl Machine {
         {
             if is_working && failed.state == crate::State::Dead {
                 let error = failed.failure.as_ref().map(|failure| &failure.error);
-                tracing::error!(id = id.id.0, ?error, reason = "cancelled", "job is dead");
+                failed.claim.in_span(|| {
+                    tracing::error!(id = id.id.0, ?error, reason = "cancelled", "job is dead");
+                });
             }
             let settlement = if is_working { failed } else { Settlement::hand_back(failed.claim) };
             self.stores[id.store].outcomes.push_back(settlement);

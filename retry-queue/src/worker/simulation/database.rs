@@ -65,8 +65,17 @@ impl Database {
 
     /// On SQLite the ids start again too, so that a seed always takes the same course.
     pub(super) fn clear(&self, began: Began) {
-        let tables =
-            ["jobs", "waiting", "leases", "locks", "key_holds", "merges", "kinds", "schedules"];
+        let tables = [
+            "jobs",
+            "waiting",
+            "order",
+            "leases",
+            "locks",
+            "key_holds",
+            "merges",
+            "kinds",
+            "schedules",
+        ];
         let sequence = matches!(self, Self::Sqlite(_)).then(|| "sqlite_sequence".to_owned());
         for table in tables.iter().map(|table| format!("retry_{table}")).chain(sequence) {
             self.run(Raw(format!("DELETE FROM {table}"), None).into(), began);

@@ -1,18 +1,28 @@
 //! What one seed draws: jobs and their options, operators' commands, and faults. Times are in milliseconds.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 pub(super) type Millis = u64;
 
 pub(super) const LEASE: Millis = 10_000;
 pub(super) const WORKERS: usize = 3;
-/// Between two ticks of the schedule, and two starts of the kind with a rate.
+/// Between two ticks of the schedule, and two starts under a `rate` or a `key_rate`.
 pub(super) const PERIOD: Millis = LEASE;
 pub(super) const INTERVAL: Millis = LEASE / 4;
 
 pub(super) const KINDS: [&str; 4] = ["async", "sync", "rated", "tick"];
 /// Everything that was drawn has begun by then.
 pub(super) const HORIZON: Millis = 4 * LEASE;
+
+/// The options that all jobs of a kind share.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct KindOptions {
+    pub(super) concurrency: Option<u32>,
+    pub(super) is_ordered: bool,
+    pub(super) has_key_rate: bool,
+}
 
 /// A job's options, and what it does when it runs.
 #[derive(Clone, Debug)]
@@ -21,6 +31,10 @@ pub(super) struct Plan {
     pub(super) key: Option<&'static str>,
     pub(super) unique: Option<&'static str>,
     pub(super) priority: i16,
+    pub(super) options: KindOptions,
+    pub(super) replaces: bool,
+    /// The position of the plan that each of its tries gives to `then`.
+    pub(super) follow_up: Option<usize>,
     pub(super) delay: Millis,
     pub(super) takes: Millis,
     /// How its first tries end. Any further one succeeds.
@@ -75,8 +89,9 @@ pub(super) enum Fault {
 
 pub(super) struct Draw {
     pub(super) is_file: bool,
-    /// The first is that of the schedule's job, and the next two are those of reports.
+    /// The first is that of the schedule's job, and the next two are those of reports and follow-ups.
     pub(super) plans: Vec<Plan>,
+    pub(super) kinds: BTreeMap<&'static str, KindOptions>,
     pub(super) commands: Vec<(Millis, Command)>,
     pub(super) faults: Vec<(Millis, Fault)>,
     /// For each worker, a kind that it does not know.
@@ -84,7 +99,12 @@ pub(super) struct Draw {
 }
 
 impl Plan {
-    fn new(rng: &mut Rng, position: usize, is_harsh: bool) -> Self {
+    fn new(
+        rng: &mut Rng,
+        position: usize,
+        is_harsh: bool,
+        kinds: &BTreeMap<&str, KindOptions>,
+    ) -> Self {
         let ending = |rng: &mut Rng| match rng.u8(..4) {
             0 | 1 => Ending::Retry([0, rng.u64(..LEASE)][rng.usize(..2)]),
             2 => Ending::Postpone(rng.u64(..LEASE)),
@@ -93,14 +113,22 @@ impl Plan {
         let is_pushed_by_user = position > 2;
         let is_long = is_pushed_by_user && rng.u8(..4) <= u8::from(is_harsh);
         let longest = if is_long { if is_harsh { 4 * LEASE } else { LEASE } } else { LEASE / 5 };
+        let kind = if position == 0 {
+            "tick"
+        } else {
+            ["async", "sync", "rated", "async"][rng.usize(..4)]
+        };
+        let options = kinds[kind];
+        let needs_key = options.is_ordered || options.has_key_rate;
+        let unique = [None, None, Some("x"), Some("x"), Some("y")][rng.usize(..5)]
+            .filter(|_| !options.is_ordered);
         Self {
-            kind: if position == 0 {
-                "tick"
-            } else {
-                ["async", "sync", "rated", "async"][rng.usize(..4)]
-            },
-            key: [None, None, Some("a"), Some("b")][rng.usize(..4)],
-            unique: [None, None, Some("x"), Some("x"), Some("y")][rng.usize(..5)],
+            kind,
+            options,
+            key: [Some("a"), Some("b"), None, None][rng.usize(..if needs_key { 2 } else { 4 })],
+            unique,
+            replaces: is_pushed_by_user && unique.is_some() && rng.u8(..3) == 0,
+            follow_up: (is_pushed_by_user && rng.u8(..4) == 0).then(|| rng.usize(1..3)),
             priority: [0, 0, 0, 5, -5][rng.usize(..5)],
             delay: if is_pushed_by_user && rng.u8(..4) == 0 { rng.u64(..LEASE) } else { 0 },
             takes: rng.u64(..longest),
@@ -146,8 +174,21 @@ impl Draw {
         const DEPLOY: u8 = 1;
         // A harsh draw has longer jobs and more faults.
         let (is_file, is_harsh) = (rng.u8(..3) == 0, rng.bool());
-        let mut plans: Vec<Plan> =
-            (0..rng.usize(5..10)).map(|position| Plan::new(rng, position, is_harsh)).collect();
+        let options = KINDS.map(|kind| {
+            let concurrency = (rng.u8(..4) == 0).then(|| rng.u32(1..3));
+            (
+                kind,
+                KindOptions {
+                    concurrency,
+                    is_ordered: rng.u8(..4) == 0,
+                    has_key_rate: rng.u8(..5) == 0,
+                },
+            )
+        });
+        let mut options = BTreeMap::from(options);
+        let mut plans: Vec<Plan> = (0..rng.usize(5..10))
+            .map(|position| Plan::new(rng, position, is_harsh, &options))
+            .collect();
         let commands = commands(rng, plans.len());
         let mut kinds = KINDS;
         rng.shuffle(&mut kinds);
@@ -159,6 +200,9 @@ impl Draw {
             for plan in plans.iter_mut().skip(3).step_by(2) {
                 (plan.kind, plan.key, plan.takes) = ("sync", None, rng.u64(LEASE..4 * LEASE));
             }
+            let keyless = KindOptions { is_ordered: false, has_key_rate: false, ..options["sync"] };
+            options.insert("sync", keyless);
+            plans.iter_mut().for_each(|plan| plan.options = options[plan.kind]);
         }
         let fault = |rng: &mut Rng| {
             let (worker, length) = (rng.usize(..WORKERS), rng.u64(..4 * LEASE));
@@ -176,6 +220,6 @@ impl Draw {
         };
         let faults =
             (0..rng.usize(if is_harsh { 3..8 } else { 0..3 })).map(|_| fault(rng)).collect();
-        Self { is_file, plans, commands, faults, unknown_kinds }
+        Self { is_file, plans, kinds: options, commands, faults, unknown_kinds }
     }
 }

@@ -20,11 +20,15 @@ type Verdict = Result<(), String>;
 /// How often each of the rarer paths was taken.
 type Counts = BTreeMap<&'static str, u64>;
 
-const RARE_PATHS: [&str; 16] = [
+const RARE_PATHS: [&str; 21] = [
     "absorbed pushes",
     "cancels",
+    "follow-ups",
+    "full kinds",
     "hand-backs",
     "holds",
+    "jobs behind another",
+    "key rates",
     "lost claims",
     "merges",
     "postponements",
@@ -32,6 +36,7 @@ const RARE_PATHS: [&str; 16] = [
     "refunds",
     "refused saves",
     "relaunches",
+    "replacements",
     "resumptions",
     "runs alone",
     "take-overs",
@@ -103,6 +108,13 @@ fn each_check_catches_a_rule_that_is_broken_on_purpose() {
         (Sabotage::ForgetCheckpoints, "lost its checkpoint"),
         (Sabotage::StretchSpreads, "outside its spread"),
         (Sabotage::NameSchedulesApart, "a tick made two jobs"),
+        (Sabotage::ForgetOrder, "out of order"),
+        (Sabotage::ForgetPriorities, "passed a more urgent job"),
+        (Sabotage::ForgetReplacements, "was not replaced"),
+        (Sabotage::IgnoreConcurrency, "past its kind's concurrency"),
+        (Sabotage::IgnoreKeyRates, "its key's rate was broken"),
+        (Sabotage::DropFollowUps, "was never run"),
+        (Sabotage::PushFollowUpsAtOnce, "did not succeed was pushed"),
         (Sabotage::Dawdle, "has been free to start"),
         (Sabotage::DeleteEntries, "the counts differ"),
     ] {

@@ -42,6 +42,10 @@ pub(super) struct Job {
     pub(super) checkpoint: Option<String>,
     pub(super) is_cancelled: bool,
     pub(super) claim_number: u64,
+    /// Those of its last claim.
+    pub(super) args: Option<String>,
+    /// If it has been relaunched: the highest id then, and the count of such relaunches.
+    pub(super) sent_back: Option<(JobId, u64)>,
 }
 
 #[derive(Default)]
@@ -52,6 +56,13 @@ pub(super) struct Promises {
     pub(super) paused: BTreeSet<&'static str>,
     /// The end of each kind and key's hold, by the store's clock.
     pub(super) holds: BTreeMap<(&'static str, &'static str), Micros>,
+    /// When each kind and key may next start under its `key_rate`.
+    pub(super) key_turns: BTreeMap<(&'static str, &'static str), Micros>,
+    /// The arguments that the next run with each unique value is to have.
+    pub(super) replacements: BTreeMap<Exclusive, String>,
+    /// The arguments of the follow-ups that a failure or a cancel is to drop.
+    pub(super) dropped: BTreeSet<String>,
+    pub(super) jobs_sent_back: u64,
     pub(super) last_rated_start: Option<Millis>,
     pub(super) last_clock_step: Option<Millis>,
 }
@@ -84,6 +95,15 @@ impl Promises {
         plan.key.and_then(|key| self.holds.get(&(plan.kind, key))).copied().unwrap_or(0)
     }
 
+    pub(super) fn key_turn(&self, plan: &Plan) -> Micros {
+        plan.key.and_then(|key| self.key_turns.get(&(plan.kind, key))).copied().unwrap_or(0)
+    }
+
+    /// Of two ordered jobs with one kind and key, the one with the lower goes first.
+    pub(super) fn turn_in_order(&self, id: JobId) -> (JobId, u64) {
+        self.jobs.get(&id).and_then(|job| job.sent_back).unwrap_or((id, 0))
+    }
+
     pub(super) fn check_claim(&mut self, claim: &Claim, plan: &Plan, now: Millis) -> Verdict {
         self.claims += 1;
         let earlier = if plan.kind == "rated" { self.last_rated_start.replace(now) } else { None };
@@ -95,10 +115,26 @@ impl Promises {
             if self.last_clock_step.is_some() { Micros::MAX } else { claim.batch.claimed_at };
         let (is_held, is_paused, number) =
             (time < self.hold_end(plan), self.paused.contains(plan.kind), self.claims);
+        let is_before_keys_turn = time < self.key_turn(plan);
+        if let Some(key) = plan.key.filter(|_| plan.options.has_key_rate) {
+            self.key_turns
+                .insert((plan.kind, key), claim.batch.claimed_at + INTERVAL.cast_signed() * 1000);
+        }
+        let replacement = plan
+            .value()
+            .filter(|_| !claim.entry.undecodable)
+            .and_then(|it| self.replacements.remove(&it));
         let job = self.job(claim.id);
         job.claim_number = number;
+        let has_changed = job.args.replace(claim.args.clone()).is_some_and(|it| it != claim.args);
+        if has_changed {
+            (job.tries, job.endings, job.not_before, job.checkpoint) = (0, 0, 0, None);
+        }
         let complaints = [
             (is_too_soon, "started, and the rate was broken"),
+            (is_before_keys_turn, "started, and its key's rate was broken"),
+            (replacement.is_some_and(|it| it != claim.args), "was not replaced"),
+            (has_changed && !plan.replaces, "has the arguments of a push that does not replace"),
             (is_held, "started under a hold"),
             (is_paused, "started while its kind was paused"),
             (time < job.not_before, "started before it was due"),

@@ -39,11 +39,22 @@ CREATE TABLE retry_leases (
     started_at  bigint,
     worker      text,
     kinds       text NOT NULL,
-    jobs        text NOT NULL
+    jobs        text NOT NULL,
+    places      text
 ) WITH (vacuum_truncate = off);
 
 -- A lease is too short-lived to be worth compressing.
 ALTER TABLE retry_leases ALTER jobs SET STORAGE EXTERNAL;
+
+CREATE TABLE retry_order (
+    position  bigint NOT NULL,
+    job       bigint NOT NULL,
+    is_behind smallint NOT NULL,
+    is_retry  smallint NOT NULL,
+    key       text COLLATE "C" NOT NULL,
+    kind      text COLLATE "C" NOT NULL,
+    PRIMARY KEY (key, kind, is_behind, position, job)
+) WITH (autovacuum_vacuum_scale_factor = 0.01, vacuum_index_cleanup = on, vacuum_truncate = off);
 
 CREATE TABLE retry_locks (
     job  bigint NOT NULL,
@@ -53,11 +64,12 @@ CREATE TABLE retry_locks (
 ) WITH (vacuum_truncate = off);
 
 CREATE TABLE retry_key_holds (
-    ends_at bigint NOT NULL,
-    kind    text COLLATE "C" NOT NULL,
-    key     text COLLATE "C" NOT NULL,
+    ends_at    bigint NOT NULL,
+    rate_until bigint NOT NULL,
+    kind       text COLLATE "C" NOT NULL,
+    key        text COLLATE "C" NOT NULL,
     PRIMARY KEY (kind, key)
-);
+) WITH (vacuum_truncate = off);
 
 -- The condition is always true. It keeps the planner from using this index to look for a key.
 CREATE INDEX retry_key_holds_by_end ON retry_key_holds (kind, ends_at) WHERE ends_at > 0;

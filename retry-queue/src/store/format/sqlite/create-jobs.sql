@@ -18,6 +18,10 @@ CREATE TABLE retry_jobs (
     -- When it last absorbed a push.
     absorbed_at    INTEGER,
     on_death_of    INTEGER,
+    -- NULL unless it is `ordered`. Lower goes first, and 0 stands for its id.
+    order_position INTEGER,
+    -- It is to take the place of a waiting twin.
+    replaces       INTEGER NOT NULL DEFAULT 0,
     key            TEXT,
     unique_value   TEXT,
     -- Of the latest failure or postponement. The group is '' until a migration has worked it out.
@@ -29,6 +33,8 @@ CREATE TABLE retry_jobs (
     worker         TEXT,
     -- These hold JSON; `actions` a line of it for each.
     tags           TEXT,
+    meta           TEXT,
+    secrets        TEXT,
     progress       TEXT,
     actions        TEXT,
     args           TEXT NOT NULL,

@@ -14,6 +14,7 @@ CREATE TABLE retry_waiting (
     -- The negated priority, but 0 in the line 'later'.
     rank         INTEGER NOT NULL DEFAULT 0,
     due_at       INTEGER NOT NULL,
+    -- A negative id is no job, but a reminder to look at the order of this kind and key.
     job          INTEGER NOT NULL,
     priority     INTEGER NOT NULL DEFAULT 0,
     alone        INTEGER NOT NULL DEFAULT 0,
@@ -40,8 +41,21 @@ CREATE TABLE retry_leases (
     worker      TEXT,
     -- JSON: the names of the kinds, and `[id, version, whether its try is refunded]` for each job.
     kinds       TEXT NOT NULL,
-    jobs        TEXT NOT NULL
+    jobs        TEXT NOT NULL,
+    -- JSON: `[id, version, kind, limit]` for each job whose kind has a `concurrency`.
+    places      TEXT
 ) STRICT;
+
+-- The unfinished jobs that are `ordered`. Those that are behind another are in no line.
+CREATE TABLE retry_order (
+    key       TEXT NOT NULL,
+    kind      TEXT NOT NULL,
+    is_behind INTEGER NOT NULL,
+    position  INTEGER NOT NULL,
+    job       INTEGER NOT NULL,
+    is_retry  INTEGER NOT NULL,
+    PRIMARY KEY (key, kind, is_behind, position, job)
+) STRICT, WITHOUT ROWID;
 
 -- What running jobs hold: keys, whose `kind` is '', and unique values.
 CREATE TABLE retry_locks (
@@ -56,6 +70,8 @@ CREATE TABLE retry_key_holds (
     kind    TEXT NOT NULL,
     key     TEXT NOT NULL,
     ends_at INTEGER NOT NULL,
+    -- The part of that which is due to `key_rate`, and which no relaunch lifts.
+    rate_until INTEGER NOT NULL,
     PRIMARY KEY (kind, key)
 ) STRICT, WITHOUT ROWID;
 
@@ -73,10 +89,18 @@ CREATE TRIGGER retry_tags_remove AFTER DELETE ON retry_jobs WHEN old.tags IS NOT
     DELETE FROM retry_tags WHERE job = old.id AND tag IN (SELECT value FROM json_each(old.tags));
 END;
 
+CREATE TRIGGER retry_tags_replace AFTER UPDATE OF tags ON retry_jobs BEGIN
+    DELETE FROM retry_tags WHERE job = old.id AND tag IN (SELECT value FROM json_each(old.tags));
+    INSERT INTO retry_tags SELECT DISTINCT value, new.id FROM json_each(new.tags);
+END;
+
 -- A push in the user's transaction is one statement, which can write to only one table. The queue's own
 -- pushes have version 1, and line their jobs up themselves.
 CREATE TRIGGER retry_waiting_add AFTER INSERT ON retry_jobs WHEN new.version = 0 AND new.status = 'queued' BEGIN
-    INSERT INTO retry_waiting (line, kind, is_retry, due_at, job, priority, key, unique_value)
-    VALUES (iif(new.key IS NULL AND new.priority = 0 AND new.due_at <= new.created_at, 'ready', 'later'),
-        new.kind, 0, new.due_at, new.id, new.priority, new.key, new.unique_value);
+    INSERT INTO retry_waiting (line, kind, is_retry, rank, due_at, job, priority, key, unique_value)
+    SELECT iif(is_ready, 'ready', 'later'), new.kind, 0, iif(is_ready, -new.priority, 0), new.due_at,
+        iif(new.order_position IS NULL, new.id, -new.id), new.priority, new.key, new.unique_value
+    FROM (SELECT new.key IS NULL AND new.due_at <= new.created_at AS is_ready);
+    INSERT INTO retry_order (key, kind, is_behind, position, job, is_retry)
+    SELECT new.key, new.kind, 1, new.id, new.id, 0 WHERE new.order_position IS NOT NULL;
 END;

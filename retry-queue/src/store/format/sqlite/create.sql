@@ -10,7 +10,7 @@ CREATE TABLE retry_tags (
     PRIMARY KEY (tag, job)
 ) STRICT, WITHOUT ROWID;
 
--- A row for each kind that has been paused or has a rate.
+-- A row for each kind that has been paused, or has a rate or a concurrency.
 CREATE TABLE retry_kinds (
     name       TEXT PRIMARY KEY,
     paused     INTEGER NOT NULL DEFAULT 0,

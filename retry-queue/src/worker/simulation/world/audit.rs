@@ -54,19 +54,25 @@ impl World<'_> {
                 .any(|held| plan.exclusives().any(|needed| needed == held))
         };
         if self.promises.paused.contains(plan.kind)
+            || self.is_behind_another(job, all)
             || all.iter().any(|it| it.state == State::Running && shares_a_lock(it))
         {
             return Ok(());
         }
         let workers = self.slots.iter().map(|process| &self.processes[*process]);
         let workers = workers.filter(|it| {
-            it.machine.is_some() && self.draw.unknown_kinds[it.slot] != Some(plan.kind)
+            it.machine.is_some()
+                && self.draw.unknown_kinds[it.slot] != Some(plan.kind)
+                && self.places_left(it.slot, plan.kind, all).is_none_or(|left| left > 0)
         });
         let Some(has_room) = workers.filter_map(|process| process.has_room_since).min() else {
             return Ok(());
         };
 
         let may_start_at = time::from_system(due_at).max(self.promises.hold_end(&plan));
+        // One worker has half the rate.
+        let may_start_at =
+            may_start_at.max(self.promises.key_turn(&plan) + INTERVAL.cast_signed() * 1000);
         let overdue_by =
             Millis::try_from(time::between(may_start_at, self.began().now).as_millis()).unwrap();
         let rate = self
@@ -74,7 +80,9 @@ impl World<'_> {
             .last_rated_start
             .filter(|_| plan.kind == "rated")
             .map(|it| it + 2 * INTERVAL);
-        let locks = plan.exclusives().filter_map(|lock| self.last_freed.get(&lock).copied());
+        let place = plan.options.concurrency.map(|_| (plan.kind, ""));
+        let locks =
+            plan.exclusives().chain(place).filter_map(|lock| self.last_freed.get(&lock).copied());
         let own = locks.chain(rate).chain(self.last_change.get(&job.id).copied());
         let free_since = own.fold(
             has_room.max(self.last_disturbance).max(self.now.saturating_sub(overdue_by)),
@@ -102,6 +110,11 @@ impl World<'_> {
             // A clock that steps back by two ticks repeats them.
             if job.kind == "tick" && !ticks.insert(tick) && self.steps_back < 2 {
                 return Err(format!("a tick made two jobs: {jobs:?}"));
+            }
+            if self.promises.dropped.contains(job.args.as_str()) {
+                return Err(format!(
+                    "the follow-up of a try that did not succeed was pushed: {job:?}"
+                ));
             }
             if job.on_death_of.is_some() && !reports.insert(job.args.as_str()) {
                 return Err(format!("a job was reported dead twice: {job:?}"));

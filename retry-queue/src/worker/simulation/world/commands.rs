@@ -73,6 +73,10 @@ impl World<'_> {
             self.ask(Push(vec![job]))[0]
         };
         self.pushed.push(id);
+        if let Some(value) = plan.value().filter(|_| plan.replaces) {
+            self.count("replacements");
+            self.promises.replacements.insert(value, args.clone());
+        }
         if plan.unique.is_none() {
             self.promises.job(id).not_before = due_at;
         }
@@ -103,17 +107,27 @@ impl World<'_> {
         }
         self.count("cancels");
         self.promises.job(job.id).is_cancelled = true;
-        self.promises.discharge(job.args.as_str(), &self.plan(job.args.as_str()), u64::MAX);
+        let plan = self.plan(job.args.as_str());
+        self.promises.discharge(job.args.as_str(), &plan, u64::MAX);
+        self.promises.replacements.retain(|value, _| Some(*value) != plan.value());
+        self.last_freed.extend(plan.exclusives().map(|lock| (lock, self.now)));
     }
 
     fn relaunch(&mut self, spread: Millis, keeps_tries: bool) -> Verdict {
         let mut before = self.records();
+        let highest_id =
+            before.iter().map(|job| job.id).chain(self.pushed.clone()).max().unwrap_or(JobId(0));
         before.retain(|job| matches!(job.state, State::Dead | State::Cancelled | State::Retrying));
         let (now, spread) = (self.began().now, Duration::from_millis(spread));
         let jobs = u32::try_from(before.len().max(1)).unwrap();
         let step = if self.is(Sabotage::StretchSpreads) { 2 * spread } else { spread / jobs };
         let options = Relaunch { keeps_tries, ..Relaunch::new() };
         self.change(options.into(), before.iter().map(|job| job.id).collect(), Some((now, step)));
+        before.sort_by_key(|job| self.promises.turn_in_order(job.id));
+        for job in before.iter().filter(|job| job.state.is_finished()) {
+            self.promises.jobs_sent_back += 1;
+            self.promises.job(job.id).sent_back = Some((highest_id, self.promises.jobs_sent_back));
+        }
 
         for job in self.ask(List(Filter::all().ids(before.iter().map(|job| job.id)))) {
             let (Some(due_at), plan) =

@@ -6,7 +6,7 @@ use super::super::draw::{Fault, INTERVAL, KINDS, LEASE, Millis, PERIOD};
 use super::{CONCURRENCY, Event, Process, Sabotage, Thread, World};
 use crate::schedule::Schedule;
 use crate::store::Traits;
-use crate::store::leases::Claimant;
+use crate::store::leases::{Claimant, Limits};
 use crate::worker::Settings;
 use crate::worker::machine::{Machine, Until};
 
@@ -58,13 +58,22 @@ impl World<'_> {
         let (process, lease) = (self.processes.len(), Duration::from_millis(LEASE));
         let kinds: Vec<&str> =
             KINDS.into_iter().filter(|kind| self.draw.unknown_kinds[slot] != Some(*kind)).collect();
-        // The last worker is of a deploy that has half the rate.
+        // The last worker is of a deploy that has half the rates.
         let interval = INTERVAL.cast_signed() * if slot == 2 { 2000 } else { 1000 };
         let has_rate = |kind: &&str| *kind == "rated" && !self.is(Sabotage::IgnoreTheRate);
-        let intervals = kinds.iter().map(|kind| has_rate(kind).then_some(interval)).collect();
+        let limits = kinds.iter().map(|kind| Limits {
+            interval: has_rate(kind).then_some(interval),
+            key_interval: Some(interval).filter(|_| {
+                self.draw.kinds[kind].has_key_rate && !self.is(Sabotage::IgnoreKeyRates)
+            }),
+            concurrency: self
+                .concurrency(slot, kind)
+                .filter(|_| !self.is(Sabotage::IgnoreConcurrency)),
+        });
+        let limits = limits.collect();
         let blocking = kinds.iter().map(|kind| *kind == "sync").collect();
         let claimant =
-            Claimant { worker: process.to_string(), kinds, intervals, decoders: [].into(), lease };
+            Claimant { worker: process.to_string(), kinds, limits, decoders: [].into(), lease };
         let traits = Traits { poll_interval: lease / 2, has_one_writer: self.draw.is_file };
         let settings =
             Settings { concurrency: CONCURRENCY, lease, grace: lease / 10, ..Settings::DEFAULT };

@@ -22,10 +22,15 @@ impl World<'_> {
     pub(super) fn new_job(&self, position: usize, number: u64) -> NewJob {
         let plan = &self.draw.plans[position];
         let unique = plan.unique.filter(|_| !self.is(Sabotage::ForgetUniqueValues));
-        let labels = Labels::new(plan.key.map(str::to_owned), [], unique.map(str::to_owned));
-        let mut job =
+        let priority = if self.is(Sabotage::ForgetPriorities) { 0 } else { plan.priority };
+        let labels =
+            Labels::new(plan.key.map(str::to_owned), [], unique.map(str::to_owned), priority);
+        let job =
             NewJob::new(plan.kind.to_owned(), format!("[{position},{number}]"), labels).unwrap();
-        (job.due, job.priority) = (When::After(Duration::from_millis(plan.delay)), plan.priority);
+        let job = job.ordered(plan.options.is_ordered && !self.is(Sabotage::ForgetOrder)).unwrap();
+        let replaces = plan.replaces && unique.is_some() && !self.is(Sabotage::ForgetReplacements);
+        let mut job = job.replacing(replaces).unwrap();
+        job.due = When::After(Duration::from_millis(plan.delay));
         job
     }
 
@@ -83,8 +88,10 @@ impl World<'_> {
         if !self.can_decode(process, &claim) {
             return postpone(claim, 1000, true);
         }
+        let number = self.rng.u64(..1 << 50);
+        let follow_ups = Vec::from_iter(plan.follow_up.map(|next| self.new_job(next, number)));
         let end = match plan.endings.get(self.promises.job(claim.id).endings) {
-            None => return Settlement::new(claim, State::Succeeded),
+            None => return Settlement { follow_ups, ..Settlement::new(claim, State::Succeeded) },
             Some(&Ending::Postpone(wait)) => postpone(claim, wait, false),
             Some(&Ending::Retry(wait)) => Settlement {
                 due: When::After(Duration::from_millis(wait)),
@@ -97,6 +104,6 @@ impl World<'_> {
                 Settlement { on_dead: Some(report), ..Settlement::new(claim, State::Dead) }
             }
         };
-        Settlement { key_hold: plan.slow_down.map(Duration::from_millis), ..end }
+        Settlement { follow_ups, key_hold: plan.slow_down.map(Duration::from_millis), ..end }
     }
 }

@@ -4,6 +4,7 @@ mod audit;
 mod commands;
 mod faults;
 mod jobs;
+mod limits;
 mod network;
 mod observe;
 mod sabotage;

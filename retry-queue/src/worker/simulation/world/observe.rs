@@ -49,6 +49,7 @@ impl World<'_> {
         let (plan, now) = (self.plan(&claim.args), self.began().now);
         self.last_change.insert(claim.id, self.now);
         self.last_freed.extend(plan.exclusives().map(|lock| (lock, self.now)));
+        self.last_freed.insert((plan.kind, ""), self.now);
         let postponements = |it: &Option<Box<crate::progress::JobProgress>>| {
             it.as_ref().map_or(0, |it| it.postponements)
         };
@@ -73,8 +74,17 @@ impl World<'_> {
         } else {
             0
         };
-        if let Some(report) = end.on_dead.as_ref().filter(|_| !job.is_cancelled) {
+        let is_cancelled = job.is_cancelled;
+        if let Some(report) = end.on_dead.as_ref().filter(|_| !is_cancelled) {
             self.promises.owe(&report.args, &self.plan(&report.args));
+        }
+        for next in &end.follow_ups {
+            if *state == State::Succeeded && !is_cancelled {
+                self.count("follow-ups");
+                self.promises.owe(&next.args, &self.plan(&next.args));
+            } else {
+                self.promises.dropped.insert(next.args.clone());
+            }
         }
     }
 
@@ -85,12 +95,12 @@ impl World<'_> {
         if claim.checkpoint.is_some() {
             self.count("resumptions");
         }
-        let others = if plan.unique.is_some() && !claim.entry.undecodable {
-            self.records()
-        } else {
-            Vec::new()
-        };
-        match others.iter().find(|job| self.is_waiting_twin(job, &claim.args)) {
+        let all = self.records();
+        self.check_limits(claim, self.processes[holder.process].slot, &all)?;
+        match all
+            .iter()
+            .find(|job| !claim.entry.undecodable && self.is_waiting_twin(job, &claim.args))
+        {
             Some(twin) => {
                 Err(format!("job {} started beside its waiting twin {}", claim.id, twin.id))
             }

@@ -16,20 +16,27 @@ pub(in super::super) enum Sabotage {
     ChargePostponements,
     Dawdle,
     DeleteEntries,
+    DropFollowUps,
     DropReports,
     ForgetCancels,
     ForgetCheckpoints,
     ForgetHolds,
     ForgetLostClaims,
+    ForgetOrder,
     ForgetPauses,
+    ForgetPriorities,
+    ForgetReplacements,
     ForgetUniqueValues,
     ForgetWaits,
     HurryTheWatch,
+    IgnoreConcurrency,
+    IgnoreKeyRates,
     IgnoreTheRate,
     LetRunningJobsAbsorb,
     NameSchedulesApart,
     NeverStopJobs,
     NeverWatch,
+    PushFollowUpsAtOnce,
     RepeatReports,
     SkipRefunds,
     StretchSpreads,
@@ -64,6 +71,10 @@ impl World<'_> {
         for end in &mut settlements {
             match sabotage {
                 Sabotage::ChargePostponements => end.tries = end.claim.tries,
+                Sabotage::DropFollowUps => end.follow_ups.clear(),
+                Sabotage::PushFollowUpsAtOnce => {
+                    self.ask(crate::store::jobs::push::Push(std::mem::take(&mut end.follow_ups)));
+                }
                 Sabotage::DropReports => end.on_dead = None,
                 Sabotage::ForgetHolds => end.key_hold = None,
                 Sabotage::ForgetWaits => end.due = When::NOW,

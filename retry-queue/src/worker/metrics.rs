@@ -1,0 +1,47 @@
+//! The queue's metrics, which docs/queue.md lists. Without a `metrics` feature of the core they are nothing.
+
+use std::time::Instant;
+
+use retry_core::__private::metrics::{IS_ON, count, record};
+
+use super::machine::JobEnd;
+use crate::store::leases::{Claim, Purpose};
+use crate::{State, time};
+
+/// Counts one try when it is dropped, so that one which is stopped counts too.
+pub(super) struct Measured {
+    kind: &'static str,
+    /// `None` if the claim only records how another worker's try ended.
+    started: Option<Instant>,
+    outcome: &'static str,
+}
+
+impl Measured {
+    pub(super) fn start(kind: &'static str, claim: &Claim) -> Self {
+        let started = (IS_ON && claim.purpose == Purpose::Run).then(Instant::now);
+        if started.is_some() {
+            let delay = time::between(claim.entry.due_at, claim.batch.claimed_at);
+            record("retry_job_start_delay_seconds", &[("kind", kind)], delay);
+        }
+        Self { kind, started, outcome: "interrupted" }
+    }
+
+    pub(super) fn end(mut self, end: &JobEnd) {
+        let (JobEnd::Settled(end) | JobEnd::Cancelled(end)) = end else { return };
+        self.outcome = match end.state {
+            State::Succeeded => "succeeded",
+            State::Dead => "dead",
+            _ if end.failure.is_some() => "failed",
+            _ => "postponed",
+        };
+    }
+}
+
+impl Drop for Measured {
+    fn drop(&mut self) {
+        count("retry_job_tries_total", &[("kind", self.kind), ("outcome", self.outcome)]);
+        if let Some(started) = self.started {
+            record("retry_job_run_seconds", &[("kind", self.kind)], started.elapsed());
+        }
+    }
+}
