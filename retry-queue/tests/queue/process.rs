@@ -114,6 +114,23 @@ pub async fn single(value: u32) {
 #[job(tries = forever, backoff = "none")]
 pub async fn ticked() {}
 
+/// Its first try fails if its number is a multiple of 5.
+#[job(tries = forever, backoff = "fixed(20ms)", key = key, ordered, key_rate = "25/s", concurrency = 3, priority = number % 3, attempt = attempt)]
+pub async fn in_order(key: u8, number: i16, #[context] journal: &Journal) -> bool {
+    journal.add("in_order", &format!("{key} {number}"));
+    tokio::time::sleep(Duration::from_millis(15)).await;
+    number % 5 != 0 || attempt.number() > 1
+}
+
+#[job(tries = forever, backoff = "none", handle = job)]
+pub async fn link(chain: u8, left: u32) -> anyhow::Result<()> {
+    if left > 0 {
+        job.then(LinkJob::new(chain, left - 1))?;
+    }
+    tokio::time::sleep(Duration::from_millis(40)).await;
+    Ok(())
+}
+
 pub const PERIOD: Duration = Duration::from_millis(250);
 
 #[tokio::test]
@@ -137,6 +154,7 @@ async fn serve() {
     let worker = worker.register::<StubbornJob>().register::<RiskyJob>();
     let worker = worker.register::<FragileJob>().context(journal);
     let worker = worker.register::<PagedJob>().register::<DoomedJob>().register::<MournJob>();
+    let worker = worker.register::<InOrderJob>().register::<LinkJob>();
     let mut worker = worker.register::<RatedJob>().register::<TickedJob>();
     if std::env::var_os("WORKER_TICKS").is_some() {
         worker = worker.every(PERIOD, TickedJob::new());

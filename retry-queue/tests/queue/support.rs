@@ -277,3 +277,29 @@ pub fn assert_has(text: impl std::fmt::Display, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
+
+/// Collects the events of this thread, until the guard is dropped.
+pub fn capture_events() -> (Log, tracing::subscriber::DefaultGuard) {
+    struct Lines(Log);
+    impl std::io::Write for Lines {
+        fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+            self.0.add(String::from_utf8_lossy(line));
+            Ok(line.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    // With a single subscriber, tracing would let a thread that has none switch an event off for all.
+    static SECOND: std::sync::OnceLock<tracing::Dispatch> = std::sync::OnceLock::new();
+    SECOND.get_or_init(|| tracing_subscriber::fmt().with_writer(std::io::sink).finish().into());
+    let (log, subscriber) = (Log::default(), tracing_subscriber::fmt());
+    let lines = log.clone();
+    (
+        log,
+        tracing::subscriber::set_default(
+            subscriber.with_ansi(false).with_writer(move || Lines(lines.clone())).finish(),
+        ),
+    )
+}

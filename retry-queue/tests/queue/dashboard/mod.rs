@@ -9,4 +9,4 @@ mod guards;
 mod hostile;
 mod pages;
 mod serve;
-mod site;
+pub mod site;

@@ -7,7 +7,12 @@ mod checkpoints;
 mod deadlines;
 #[cfg(unix)]
 mod deaths;
+mod follow_ups;
 mod long_waits;
+mod metadata;
+#[cfg(feature = "metrics-025")]
+mod metrics;
 mod postponing;
 mod pushing;
+mod secrets;
 mod sync_jobs;

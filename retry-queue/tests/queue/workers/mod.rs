@@ -8,4 +8,6 @@ mod crashes;
 #[cfg(unix)]
 mod endurance;
 mod leases;
+#[cfg(unix)]
+mod limits_under_kills;
 mod setup;
