@@ -51,7 +51,6 @@ struct Shared {
 #[derive(Default)]
 struct FollowUps {
     jobs: Vec<NewJob>,
-    is_hedged: bool,
     has_ended: bool,
 }
 
@@ -108,19 +107,14 @@ impl JobHandle {
     /// failure of the attempt that made it. In a direct call this does nothing.
     ///
     /// # Errors
-    /// [`ErrorKind::InvalidJob`] as for [`Queue::push`], past 1,000 jobs in one try, or if that `#[retry]` has
-    /// `hedge`. [`ErrorKind::ClaimEnded`] if the try is over.
+    /// [`ErrorKind::InvalidJob`] as for [`Queue::push`], or past 1,000 jobs in one try.
+    /// [`ErrorKind::ClaimEnded`] if the try is over.
     pub fn then(&self, job: impl IntoPush) -> Result<(), Error> {
         let Some(queue) = self.queue() else { return Ok(()) };
         let job = queue.encode(job)?;
         let mut follow_ups = lock(&self.0.follow_ups);
         let (kind, problem) = if follow_ups.has_ended {
             (ErrorKind::ClaimEnded, "this try is over")
-        } else if follow_ups.is_hedged {
-            (
-                ErrorKind::InvalidJob,
-                "both attempts of a `hedge` would push it; hedge an inner function",
-            )
         } else if follow_ups.jobs.len() == MAX_FOLLOW_UPS {
             (ErrorKind::InvalidJob, "a try may have 1,000 follow-ups; use `Queue::push_all`")
         } else {
@@ -134,11 +128,6 @@ impl JobHandle {
     #[doc(hidden)]
     pub fn __attempt_failed(&self) {
         lock(&self.0.follow_ups).jobs.clear();
-    }
-
-    #[doc(hidden)]
-    pub fn __is_hedged(&self) {
-        lock(&self.0.follow_ups).is_hedged = true;
     }
 
     /// How often the job has been postponed, and why it last was.

@@ -143,10 +143,8 @@ impl Loop<'_> {
             }
         });
         let take_back = self.take_back();
-        let drop_follow_ups = options.job_handle.as_ref().map(|handle| {
-            state.extend(options.hedge.as_ref().map(|_| code!(#handle.__is_hedged();)));
-            code!(#handle.__attempt_failed();)
-        });
+        let drop_follow_ups =
+            options.job_handle.as_ref().map(|handle| code!(#handle.__attempt_failed();));
         code! {
             let mut __call = #call;
             #state

@@ -7,7 +7,7 @@ use super::body::Body;
 use super::output;
 use crate::function::Function;
 use crate::options::{Fact, Options};
-use crate::tokens::{bare_type, is_ident, is_punct, leaves};
+use crate::tokens::{bare_type, is_ident, is_punct, leaves, mentions};
 
 pub fn check(function: &Function, body: &Body, options: &Options) -> Result<()> {
     let signature = &function.signature;
@@ -18,6 +18,13 @@ pub fn check(function: &Function, body: &Body, options: &Options) -> Result<()> 
     {
         let message = "`#[track_caller]` cannot reach into a retried body; keep it on a function that calls this one";
         return Err(Error::new_spanned(attribute, message));
+    }
+    let handle = options.job_handle.as_ref().filter(|it| mentions(function.body.stream(), it));
+    if let Some((hedge, handle)) = options.hedge.as_ref().zip(handle) {
+        let message = format!(
+            "two attempts at once cannot share the job's `{handle}`; move `hedge` to a function that this one calls"
+        );
+        return Err(Error::new(hedge.key.span(), message));
     }
     check_output(function, body, options)?;
     if body.is_async { Ok(()) } else { options.check_blocking(", or use `deadline`") }

@@ -39,4 +39,8 @@ fn secret_context(#[secret] #[context] token: &String) { let _ = token; }
 #[job]
 fn flattened_secret(#[secret] #[serde(flatten)] login: std::collections::HashMap<String, String>) { let _ = login; }
 
+#[job(handle = job)]
+#[retry_core::retry(hedge = "1s")]
+async fn hedged() -> bool { job.id().is_some() }
+
 fn main() {}

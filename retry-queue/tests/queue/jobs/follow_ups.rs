@@ -40,12 +40,6 @@ async fn retry_first(succeeds_at: u32) -> anyhow::Result<()> {
     Ok(())
 }
 
-#[job(handle = job, tries = 1)]
-#[retry(hedge = "1h", tries = 2, backoff = "none")]
-async fn hedged() -> Result<(), retry_queue::Error> {
-    job.then(NextJob::new(0))
-}
-
 #[job(handle = job, unique = "page", key = "host")]
 async fn visit(count: u32, #[context] log: &Log) -> anyhow::Result<()> {
     log.add(count);
@@ -72,13 +66,11 @@ on_each_store! {
         let flaky = queue.push(FlakyJob::new()).await.unwrap();
         queue.push(JobFirstJob::new()).await.unwrap();
         queue.push_all([3, 9].map(RetryFirstJob::new)).await.unwrap();
-        let hedged = queue.push(HedgedJob::new()).await.unwrap();
         let worker = || Worker::new(&queue).register::<FlakyJob>().register::<JobFirstJob>();
-        worker().register::<RetryFirstJob>().register::<HedgedJob>().drain().await.unwrap();
+        worker().register::<RetryFirstJob>().drain().await.unwrap();
         let mut pushed = numbers(&queue).await;
         pushed.sort_unstable();
         assert_eq!(pushed, [3, 12, 23]);
-        assert_has(&queue.wait(hedged).await.unwrap().failures[0].error, "both attempts of a `hedge`");
 
         queue.relaunch(Filter::all().id(flaky).state(State::Succeeded)).await.unwrap();
         worker().drain().await.unwrap();
