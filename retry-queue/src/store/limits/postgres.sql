@@ -88,10 +88,12 @@ SELECT job, survivor FROM retry_merges WHERE survivor = ANY($1);
 DELETE FROM retry_merges WHERE job = ANY($1);
 
 -- name: REPLACE_JOB
+-- It takes on `replaces` too, for a running twin that may yet come back to wait.
 UPDATE retry_jobs AS job
 SET (args, key, tags, meta, secrets, on_death_of)
         = (SELECT args, key, tags, meta, secrets, on_death_of FROM retry_jobs WHERE id = given.twin),
-    version = version + 1, status = 'queued', tries = 0, postponed = 0, progress = NULL, checkpoint = NULL
+    version = version + 1, status = 'queued', tries = 0, postponed = 0, progress = NULL, checkpoint = NULL,
+    replaces = 1
 FROM unnest($1, $2) AS given(job, twin)
 WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.job);
 

@@ -69,10 +69,12 @@ SELECT job, survivor FROM retry_merges WHERE survivor = $1;
 DELETE FROM retry_merges WHERE job = $1;
 
 -- name: REPLACE_JOB
+-- It takes on `replaces` too, for a running twin that may yet come back to wait.
 UPDATE retry_jobs
 SET (args, key, tags, meta, secrets, on_death_of)
         = (SELECT args, key, tags, meta, secrets, on_death_of FROM retry_jobs WHERE id = $2),
-    version = version + 1, status = 'queued', tries = 0, postponed = 0, progress = NULL, checkpoint = NULL
+    version = version + 1, status = 'queued', tries = 0, postponed = 0, progress = NULL, checkpoint = NULL,
+    replaces = 1
 WHERE id = $1;
 
 -- name: KINDS_WITH_READY_JOBS

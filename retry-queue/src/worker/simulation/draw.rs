@@ -172,6 +172,7 @@ fn commands(rng: &mut Rng, plans: usize) -> Vec<(Millis, Command)> {
 impl Draw {
     pub(super) fn new(rng: &mut Rng) -> Self {
         const DEPLOY: u8 = 1;
+        const PARTITION: u8 = 4;
         // A harsh draw has longer jobs and more faults.
         let (is_file, is_harsh) = (rng.u8(..3) == 0, rng.bool());
         let options = KINDS.map(|kind| {
@@ -202,7 +203,15 @@ impl Draw {
             }
             let keyless = KindOptions { is_ordered: false, has_key_rate: false, ..options["sync"] };
             options.insert("sync", keyless);
-            plans.iter_mut().for_each(|plan| plan.options = options[plan.kind]);
+            for plan in &mut plans {
+                plan.options = options[plan.kind];
+            }
+        }
+        // A worker that is cut off must stop a job only if that is long, and another wants its key.
+        if only_sort == Some(PARTITION) {
+            for plan in plans.iter_mut().skip(3) {
+                (plan.key, plan.takes) = (Some("a"), rng.u64(LEASE..3 * LEASE));
+            }
         }
         let fault = |rng: &mut Rng| {
             let (worker, length) = (rng.usize(..WORKERS), rng.u64(..4 * LEASE));
@@ -211,7 +220,7 @@ impl Draw {
                 DEPLOY => Fault::Deploy(worker),
                 2 => Fault::Pause(worker, length),
                 3 => Fault::BlockRuntime(worker, length),
-                4 | 5 if !is_file => Fault::Partition(worker, length),
+                PARTITION | 5 if !is_file => Fault::Partition(worker, length),
                 4..=6 => Fault::Outage(length),
                 _ => Fault::StepClock([3_600_000, 7000, -7000][rng.usize(..3)]),
             };
