@@ -35,14 +35,9 @@ pub fn print_peak_memory() -> Result<()> {
 }
 
 pub async fn idle(location: &str) -> Result<()> {
-    const REST: Duration = Duration::from_secs(5);
     let (queue, elsewhere) = (Queue::open(location).await?, Queue::open(location).await?);
     let measure = async {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let before = cpu_time()?;
-        tokio::time::sleep(REST).await;
-        let share = cpu_time()?.saturating_sub(before).div_duration_f64(REST);
-        println!("  idle: {:.2}% of a core", share * 100.0);
+        println!("  idle: {:.2}% of a core", idle_share().await? * 100.0);
 
         let mut longest = Duration::ZERO;
         for number in 0..20 {
@@ -58,6 +53,15 @@ pub async fn idle(location: &str) -> Result<()> {
         measured = measure => measured,
         ended = worker(&queue).run_until(std::future::pending::<()>()) => Ok(ended?),
     }
+}
+
+/// The share of a core that this process uses, once it has settled.
+pub async fn idle_share() -> Result<f64> {
+    const REST: Duration = Duration::from_secs(5);
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    let before = cpu_time()?;
+    tokio::time::sleep(REST).await;
+    Ok(cpu_time()?.saturating_sub(before).div_duration_f64(REST))
 }
 
 fn cpu_time() -> Result<Duration> {

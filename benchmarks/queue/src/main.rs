@@ -1,6 +1,6 @@
 //! `cargo run --release --manifest-path benchmarks/queue/Cargo.toml [PART…]`
 //!
-//! The parts are `sqlite`, `postgres`, `burdens`, `footprint`, `incident`, `dashboard` and `recovery`.
+//! The parts are `sqlite`, `postgres`, `burdens`, `held`, `footprint`, `incident`, `dashboard` and `recovery`.
 //!
 //! docs/benchmarks.md has the method and the figures.
 
@@ -9,6 +9,7 @@ mod bare;
 mod cases;
 mod dashboard;
 mod footprint;
+mod held;
 mod incident;
 mod ours;
 mod programs;
@@ -71,6 +72,13 @@ async fn main() -> Result<()> {
         burdens(file).await?;
         println!("PostgreSQL, the same");
         burdens(|| empty_database(&server)).await?;
+    }
+    if wanted("held") {
+        println!("SQLite, no-op jobs a second beside 1,000,000 others");
+        held::measure(|_| file()).await?;
+        let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
+        println!("PostgreSQL, the same");
+        held::measure(|number| server.create_database(&format!("held{number}"))).await?;
     }
     if wanted("footprint") {
         let server = test_postgres::Server::start().context("PostgreSQL is not installed")?;
