@@ -44,6 +44,9 @@ mod queue {}
 #[doc = include_str!("../docs/jobs.md")]
 mod jobs {}
 
+#[doc = include_str!("../docs/scheduling.md")]
+mod scheduling {}
+
 #[doc = include_str!("../docs/postgres.md")]
 mod postgres {}
 
