@@ -9,18 +9,22 @@ use crate::tokens::{is_ident, is_punct};
 /// Stands before the name of the job's handle, at the start of the options of a `#[retry]`.
 const HANDLE: &str = "__handle";
 
-/// The options of the attribute of this name, if there is one.
-pub fn options_of<'a>(attributes: &'a mut [Attribute], name: &str) -> Option<&'a mut TokenStream> {
+/// The options of each attribute of this name.
+pub fn options_of<'a>(
+    attributes: &'a mut [Attribute],
+    name: &str,
+) -> impl Iterator<Item = &'a mut TokenStream> {
     let is_named =
-        |it: &&mut Attribute| it.path().segments.last().is_some_and(|it| it.ident == name);
-    let attribute = attributes.iter_mut().find(is_named)?;
-    if let Meta::Path(path) = &attribute.meta {
-        attribute.meta = syn::parse_quote!(#path());
-    }
-    match &mut attribute.meta {
-        Meta::List(list) => Some(&mut list.tokens),
-        _ => None,
-    }
+        move |it: &&mut Attribute| it.path().segments.last().is_some_and(|it| it.ident == name);
+    attributes.iter_mut().filter(is_named).filter_map(|attribute| {
+        if let Meta::Path(path) = &attribute.meta {
+            attribute.meta = syn::parse_quote!(#path());
+        }
+        match &mut attribute.meta {
+            Meta::List(list) => Some(&mut list.tokens),
+            _ => None,
+        }
+    })
 }
 
 /// Adds to the options of each. A `redact` that either has of its own stands.

@@ -88,11 +88,11 @@ impl Failure {
         error: String,
         causes: impl Iterator<Item = String>,
     ) -> Self {
-        let (error, causes) = (secrets.mask(error), causes.map(|cause| secrets.mask(cause)));
-        let shown = |cause: String| Some(storable(&redaction.apply(&cause)?, MAX_MESSAGE_BYTES));
+        let shown =
+            |cause: String| Some(storable(&secrets.redact(redaction, cause)?, MAX_MESSAGE_BYTES));
         Self {
             causes: causes.take(MAX_CAUSES).filter_map(shown).collect(),
-            ..Self::new(redaction.apply(&error).as_deref().unwrap_or(REDACTED))
+            ..Self::new(secrets.redact(redaction, error).as_deref().unwrap_or(REDACTED))
         }
     }
 

@@ -323,7 +323,7 @@ pub fn report<E>(
     source: Option<&(dyn Error + 'static)>,
 ) -> Failure {
     let secrets = this.secrets();
-    let debug = debug.map(|error| secrets.mask(format!("{error:?}")));
+    let debug = debug.map(|error| format!("{error:?}"));
     let message = match (text, &debug) {
         (Text::Display(error) | Text::Caused(error, _), _) => error.to_string(),
         (_, Some(debug)) => debug.clone(),
@@ -339,5 +339,5 @@ pub fn report<E>(
             causes.map(ToString::to_string),
         )
     }
-    .with_backtrace_in(debug.as_deref().unwrap_or_default())
+    .with_backtrace_in(&secrets.mask(debug.unwrap_or_default()))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use retry_core::__private::Redaction;
 use serde_json::Value;
 
 use crate::Json;
@@ -22,7 +23,7 @@ impl Secrets {
         if names.is_empty() {
             return secrets;
         }
-        let args: Value = serde_json::from_str(args).unwrap_or_default();
+        let args: BTreeMap<String, Json> = serde_json::from_str(args).unwrap_or_default();
         names.iter().filter_map(|name| args.get(name.as_ref())).for_each(|it| secrets.add(it));
         secrets.0.retain(|text| text.len() >= SHORTEST);
         secrets.0.sort_unstable_by(|one, other| (other.len(), other).cmp(&(one.len(), one)));
@@ -30,27 +31,42 @@ impl Secrets {
         secrets
     }
 
-    fn add(&mut self, value: &Value) {
-        match value {
-            Value::String(text) => {
-                let quoted = [format!("{text:?}"), value.to_string()];
-                self.0.extend(quoted.map(|it| it[1..it.len() - 1].to_owned()));
-                self.0.extend([text.clone(), text.trim().to_owned()]);
+    /// It goes by the JSON's text, as a `Value` would round a long number.
+    fn add(&mut self, json: &Json) {
+        if let Ok(text) = json.decode::<String>() {
+            let quoted = [format!("{text:?}"), json.to_string()];
+            self.0.extend(quoted.map(|it| it[1..it.len() - 1].to_owned()));
+            self.0.extend([text.trim().to_owned(), text]);
+        } else if let Ok(bytes) = json.decode::<Vec<u8>>() {
+            let text = String::from_utf8_lossy(&bytes).into_owned();
+            self.0.extend([json.to_string(), format!("{bytes:?}"), format!("{bytes:#?}"), text]);
+        } else if let Ok(items) = json.decode::<Vec<Json>>() {
+            for item in &items {
+                self.add(item);
             }
-            Value::Number(number) => self.0.push(number.to_string()),
-            // Bytes, which mean nothing one by one.
-            Value::Array(items) if items.iter().all(|it| it.as_u64().is_some_and(|n| n < 256)) => {
-                let bytes: Vec<u8> = serde_json::from_value(value.clone()).unwrap_or_default();
-                self.0.extend([format!("{bytes:?}"), String::from_utf8_lossy(&bytes).into_owned()]);
+        } else if let Ok(fields) = json.decode::<BTreeMap<String, Json>>() {
+            for (name, field) in fields {
+                // The key of a map may be a secret, and the name of a struct's field is not.
+                let is_field_name = name.chars().all(|it| it.is_ascii_lowercase() || it == '_');
+                self.0.extend((!is_field_name).then_some(name));
+                self.add(&field);
             }
-            Value::Array(items) => items.iter().for_each(|item| self.add(item)),
-            Value::Object(fields) => fields.values().for_each(|field| self.add(field)),
-            Value::Null | Value::Bool(_) => {}
+        } else if json.decode::<f64>().is_ok() {
+            self.0.push(json.to_string());
         }
     }
 
     pub(crate) fn mask(&self, text: String) -> String {
-        self.0.iter().fold(text, |text, secret| text.replace(secret, MASK))
+        mask_all(self.0.iter(), text)
+    }
+
+    /// What may be shown of an error's text. A secret that is a plain word, as `Bearer` in a token's struct, is
+    /// masked last: `redaction` may need it to find another.
+    pub(crate) fn redact(&self, redaction: Redaction, text: String) -> Option<String> {
+        let is_word =
+            |secret: &&String| secret.chars().all(|it| it.is_ascii_alphabetic() || it == '_');
+        let text = mask_all(self.0.iter().filter(|it| !is_word(it)), text);
+        Some(mask_all(self.0.iter().filter(is_word), redaction.apply(&text)?.into_owned()))
     }
 
     /// For a result or a checkpoint. One that holds no secret keeps its text.
@@ -63,7 +79,9 @@ impl Secrets {
     fn mask_value(&self, value: Value) -> Value {
         match value {
             Value::String(text) => self.mask(text).into(),
-            Value::Number(number) if self.0.contains(&number.to_string()) => MASK.into(),
+            Value::Number(_) | Value::Array(_) if self.0.contains(&value.to_string()) => {
+                MASK.into()
+            }
             Value::Array(items) => items.into_iter().map(|item| self.mask_value(item)).collect(),
             Value::Object(fields) => fields
                 .into_iter()
@@ -72,6 +90,10 @@ impl Secrets {
             _ => value,
         }
     }
+}
+
+fn mask_all<'a>(secrets: impl Iterator<Item = &'a String>, text: String) -> String {
+    secrets.fold(text, |text, secret| text.replace(secret, MASK))
 }
 
 /// `args`, with the mask in place of those with these names. If they are damaged, nothing of them is shown.

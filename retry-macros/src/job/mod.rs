@@ -18,7 +18,7 @@ pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
         Err(error) => return beside_error(options.clone(), item, &error),
     };
     let mut options = options.clone();
-    if let Some(of_retry) = beside_job::options_of(&mut function.attributes, "retry") {
+    for of_retry in beside_job::options_of(&mut function.attributes, "retry") {
         beside_job::exchange(of_retry, &mut options, &function.signature);
     }
     let arguments = Argument::take_from(&mut function.signature);

@@ -179,6 +179,9 @@ fn unknown_option(key: &Ident, names: &[&str]) -> Error {
         _ if names.contains(&"on_dead") && ["cron", "every", "schedule"].contains(&&*word) => {
             "a schedule belongs to the worker: use `Worker::cron` or `Worker::every`".to_owned()
         }
+        _ if names.contains(&"on_dead") && word.starts_with("secret") => {
+            "mark the argument itself, as in `#[secret] token: String`".to_owned()
+        }
         Some("tries") if word.contains("retries") || word.ends_with("times") => {
             "use `tries`, which counts the first call too: 3 retries are `tries = 4`".to_owned()
         }

@@ -41,7 +41,7 @@ pub fn rewrite(options: TokenStream, item: &TokenStream, mode: Mode) -> TokenStr
 
 fn try_rewrite(mut options: TokenStream, item: TokenStream, mode: Mode) -> Result<TokenStream> {
     let mut function = Function::parse(item, "retry")?;
-    if let Some(of_job) = beside_job::options_of(&mut function.attributes, "job") {
+    for of_job in beside_job::options_of(&mut function.attributes, "job") {
         beside_job::exchange(&mut options, of_job, &function.signature);
     }
     let job_handle = beside_job::take_handle(&mut options);

@@ -22,7 +22,7 @@ pub fn check(function: &Function, body: &Body, options: &Options) -> Result<()> 
     let handle = options.job_handle.as_ref().filter(|it| mentions(function.body.stream(), it));
     if let Some((hedge, handle)) = options.hedge.as_ref().zip(handle) {
         let message = format!(
-            "two attempts at once cannot share the job's `{handle}`; move `hedge` to a function that this one calls"
+            "two attempts at once cannot share the handle `{handle}`; move `hedge` to a function that this one calls"
         );
         return Err(Error::new(hedge.key.span(), message));
     }

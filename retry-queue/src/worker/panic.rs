@@ -29,8 +29,8 @@ pub(super) fn report(panic: &(dyn Any + Send), this: &Try<'_>) -> Failure {
     let message = panic.downcast_ref::<String>().map(String::as_str);
     let message = message.or_else(|| panic.downcast_ref::<&str>().copied());
     let location = LOCATION.take().map(|location| failure::storable(&location, 500));
-    let message = this.secrets().mask(message.unwrap_or("(no message)").to_owned());
-    let message = this.rules.redaction().apply(&message);
+    let message =
+        this.secrets().redact(this.rules.redaction(), message.unwrap_or("(no message)").to_owned());
     let message = format!("panicked: {}", message.as_deref().unwrap_or(failure::REDACTED));
     Failure { location, ..Failure::new(&message) }
 }

@@ -33,6 +33,9 @@ fn keyed_by_secret(#[secret] token: String) { let _ = token; }
 #[job(tags = [format!("token:{token}")])]
 fn tagged_with_secret(#[secret] token: String) { let _ = token; }
 
+#[job(secret = token)]
+fn secret_as_option(token: String) { let _ = token; }
+
 #[job]
 fn secret_context(#[secret] #[context] token: &String) { let _ = token; }
 

@@ -99,3 +99,36 @@ on_each_store! {
         assert_has(retryctl(&place, "relaunch 1 --state succeeded --dry-run").stderr, again);
     }
 }
+
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+struct Login {
+    scheme: String,
+    key: [u8; 4],
+    serial: u128,
+    scopes: std::collections::BTreeMap<String, u8>,
+}
+
+#[job(tries = 1, handle = job)]
+#[retry(tries = 1)]
+#[retry(tries = 2, backoff = "none")]
+async fn log_in(#[secret] login: Login) -> anyhow::Result<()> {
+    job.save(&(login.key, 3)).await?;
+    anyhow::bail!("{login:?} {:#?} got Bearer abcdefOTHER123456", login.key)
+}
+
+#[tokio::test]
+async fn every_part_of_a_secret_is_masked_and_none_hides_another_from_the_scrubber() {
+    let ((events, _guard), queue) = (capture_events(), Queue::temporary().await.unwrap());
+    let scopes = [("tok-9z".into(), 1)].into();
+    let login =
+        Login { scheme: "Bearer".into(), key: [201, 202, 203, 204], serial: u128::MAX, scopes };
+    let id = queue.push(LogInJob::new(login)).await.unwrap();
+    Worker::new(&queue).register::<LogInJob>().drain().await.unwrap();
+    let job = queue.wait(id).await.unwrap().masked();
+    let shown =
+        format!("{} {} {}", job.failures[0].error, job.checkpoint.unwrap(), events.take().concat());
+    for part in ["OTHER", "203,", "tok-9z", &u128::MAX.to_string()] {
+        assert!(!shown.contains(part), "{part} is in {shown}");
+    }
+    assert_has(shown, "serial: ***");
+}
