@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::time::Micros;
 
 statements!(ADD_ENTRY, ADD_PUSHED, REMOVE_ENTRY, REMOVE_CLAIMED);
-statements!(TAKE_ENTRY, TAKE_LINE, TAKE_DUE_FROM_LATER);
+statements!(TAKE_ENTRY, TAKE_LINE, TAKE_DUE_FROM_LATER, URGENT_AND_DUE);
 
 /// The most jobs that one claim moves out of [`Line::Later`], over all of its kinds.
 const PROMOTIONS_AT_ONCE: usize = 4096;
@@ -232,8 +232,16 @@ async fn promote<T: Transaction>(tx: &mut T, kinds: &[&str]) -> Result<()> {
         kinds.iter().flat_map(|kind| [false, true].map(|is_retry| values![*kind, is_retry]));
     let lines: Vec<_> = lines.collect();
     let limit = PROMOTIONS_AT_ONCE.div_ceil(lines.len().max(1));
-    let due: Vec<Entry> =
+    let mut due: Vec<Entry> =
         tx.query_each(TAKE_DUE_FROM_LATER, &lines, &values![tx.now(), limit]).await?;
+    if due.len() >= limit {
+        // More may be due, and an urgent one must not wait until they have all been moved.
+        let kinds: Vec<_> = kinds.iter().map(|kind| values![*kind]).collect();
+        let urgent: Vec<Entry> =
+            tx.query_each(URGENT_AND_DUE, &kinds, &values![tx.now(), limit]).await?;
+        remove(tx, urgent.iter().map(|entry| (entry, Line::Later)).collect()).await?;
+        due.extend(urgent);
+    }
     guard(tx, &due).await?;
     let (reminders, jobs): (Vec<Entry>, Vec<Entry>) = due.into_iter().partition(Entry::is_reminder);
     order::advance(tx, reminders.iter().filter_map(Entry::order).collect()).await?;

@@ -84,3 +84,9 @@ SELECT 1 FROM retry_key_holds AS hold
 WHERE kind = ANY($1) AND rate_until = ends_at
     AND (SELECT 1 FROM retry_waiting WHERE line = 'key:' || hold.key AND kind = hold.kind LIMIT 1) IS NOT NULL
 LIMIT 1;
+
+-- name: URGENT_AND_DUE
+SELECT entry.* FROM unnest($1) AS given(kind), LATERAL (
+    SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value FROM retry_waiting
+    WHERE line = 'later' AND priority > 0 AND kind = given.kind AND due_at <= $2
+    ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED) AS entry;

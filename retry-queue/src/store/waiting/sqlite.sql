@@ -78,3 +78,8 @@ SELECT 1 FROM json_each($1) AS known CROSS JOIN retry_key_holds AS hold ON hold.
 WHERE rate_until = ends_at
     AND EXISTS (SELECT 1 FROM retry_waiting WHERE line = 'key:' || hold.key AND kind = hold.kind)
 LIMIT 1;
+
+-- name: URGENT_AND_DUE
+SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value
+FROM retry_waiting INDEXED BY retry_waiting_urgent
+WHERE line = 'later' AND priority > 0 AND kind = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3 + 0;

@@ -2,7 +2,7 @@
 
 use retry_queue::{Filter, Push, Queue, Worker, job};
 
-use crate::support::{HOUR, Log};
+use crate::support::{Gate, HOUR, HeldJob, Log, eventually};
 
 #[job]
 async fn newsletter(#[context] log: &Log) {
@@ -49,6 +49,17 @@ on_each_store! {
         queue.push(NewsletterJob::new()).await.unwrap();
         place.clock.advance(HOUR);
         assert_eq!(run(&queue).await, ["reset", "newsletter"]);
+    }
+
+    async fn an_urgent_job_passes_thousands_of_its_kind_that_fell_due_just_before_it(place) {
+        let (queue, log, gate) = (place.open_frozen().await, Log::default(), Gate::default());
+        let push = |name: &str| Push::new(HeldJob::new(name.into())).after(HOUR);
+        queue.push_all((0..5000).map(|_| push("bulk")).chain([push("urgent").priority(1)])).await.unwrap();
+        place.clock.advance(HOUR);
+        let worker = Worker::new(&queue).register::<HeldJob>().context(log.clone()).context(gate).concurrency(1);
+        let first_start = eventually("a start", async || !log.entries().is_empty());
+        worker.grace(std::time::Duration::ZERO).run_until(first_start).await.unwrap();
+        assert_eq!(log.take(), ["urgent"]);
     }
 
     async fn a_time_is_kept_by_both_ways_to_push_and_one_that_has_passed_means_now(place) {

@@ -29,6 +29,8 @@ CREATE TABLE retry_waiting (
 CREATE INDEX retry_waiting_twins ON retry_waiting (kind, unique_value, job)
     WHERE unique_value IS NOT NULL AND undecodable = 0;
 
+CREATE INDEX retry_waiting_urgent ON retry_waiting (kind, due_at) WHERE line = 'later' AND priority > 0;
+
 -- The running jobs: a row for each batch that was claimed.
 CREATE TABLE retry_leases (
     token       INTEGER PRIMARY KEY,
