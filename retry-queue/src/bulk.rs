@@ -14,6 +14,9 @@ use crate::store::operator::change::{ChangeBatch, FindTwins};
 use crate::store::operator::scan::Scan;
 use crate::{Change, Changed, Filter, JobId, Queue, State, time};
 
+/// Bounds a cancel whose jobs are the follow-ups of others, which go on pushing them.
+const MAX_CHASES: usize = 100;
+
 /// Says how far a change had come if it is dropped before its end.
 struct Progress(Changed);
 
@@ -104,8 +107,13 @@ async fn in_batches(
     };
     let (store, mut scan) = (queue.store(), Scan::new(filter, change));
     let (mut first_due, mut lapsed) = (None, HashSet::new());
+    // A chain must not outrun its cancel: a link that succeeds before its batch has pushed the next.
+    let is_open_ended = filter.ids.is_none() && filter.up_to.is_none();
+    let mut chases = if *change == Change::Cancel && is_open_ended { MAX_CHASES } else { 0 };
+    let (mut has_found_any, mut first_missed) = (false, None);
     while let Some(page) = scan.next(store).await? {
         changed.up_to = Some(page.highest);
+        has_found_any |= !page.jobs.is_empty();
         let (first_due, began) = (*first_due.get_or_insert(page.now), Instant::now());
         let mut ids: Vec<JobId> = page.jobs.iter().map(|(id, _)| *id).collect();
         // More than once only if a limit is not reached, because some were skipped.
@@ -115,11 +123,20 @@ async fn in_batches(
             let spread = step.map(|step| (time::after(first_due, step.saturating_mul(done)), step));
             let (change, filter, new_args) = (change.clone(), filter.clone(), new_args.clone());
             let actor = queue.actor().map(str::to_owned);
+            let (wanted, lowest) = (ids.len(), ids.iter().copied().min());
             let batch =
                 store.run(ChangeBatch { change, filter, ids, actor, spread, new_args }).await?;
+            first_missed =
+                first_missed.into_iter().chain(lowest.filter(|_| batch.kinds.len() < wanted)).min();
             changed.add(batch.kinds);
             changed.skipped += batch.twins as u64;
             lapsed.extend(batch.lapsed);
+        }
+        if scan.is_over() && chases > 0 && std::mem::take(&mut has_found_any) {
+            let after = first_missed.take().or(Some(page.highest));
+            let follow_ups =
+                Filter { after, only_follow_ups: true, newest_first: false, ..filter.clone() };
+            (scan, chases) = (Scan::new(&follow_ups, change), chases - 1);
         }
         if scan.is_over() || changed.room(filter) == 0 {
             break;

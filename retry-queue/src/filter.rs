@@ -27,6 +27,7 @@ pub struct Filter {
     pub(crate) causes: Vec<String>,
     /// In lower case.
     pub(crate) error_texts: Vec<String>,
+    pub(crate) only_follow_ups: bool,
     pub(crate) up_to: Option<JobId>,
     pub(crate) after: Option<JobId>,
     pub(crate) limit: Option<u32>,
@@ -48,6 +49,7 @@ impl Filter {
             min_tries: None,
             causes: Vec::new(),
             error_texts: Vec::new(),
+            only_follow_ups: false,
             up_to: None,
             after: None,
             limit: None,

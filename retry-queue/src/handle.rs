@@ -111,7 +111,8 @@ impl JobHandle {
     /// [`ErrorKind::ClaimEnded`] if the try is over.
     pub fn then(&self, job: impl IntoPush) -> Result<(), Error> {
         let Some(queue) = self.queue() else { return Ok(()) };
-        let job = queue.encode(job)?;
+        let mut job = queue.encode(job)?;
+        job.follows = self.id();
         let mut follow_ups = lock(&self.0.follow_ups);
         let (kind, problem) = if follow_ups.has_ended {
             (ErrorKind::ClaimEnded, "this try is over")

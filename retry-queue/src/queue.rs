@@ -240,6 +240,9 @@ impl Queue {
 
     /// Cancels the unfinished jobs that match, and returns how many.
     ///
+    /// Unless the filter has ids or [`up_to`](Filter::up_to), that includes the [follow-ups](crate::JobHandle::then)
+    /// which are pushed meanwhile, so that a chain ends.
+    ///
     /// A running job stays `running` until its worker next renews the lease and drops it. A sync
     /// job runs to its end. Either is recorded as succeeded if it succeeds first. If its lease has
     /// lapsed, this waits half a lease for its worker to come back, and then ends the job itself.

@@ -181,6 +181,9 @@ pub struct JobRecord {
     /// The job whose `on_dead` pushed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_death_of: Option<JobId>,
+    /// The job whose [`then`](crate::JobHandle::then) pushed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follows: Option<JobId>,
     /// Of the jobs that may start, one with a higher priority goes first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub priority: i16,

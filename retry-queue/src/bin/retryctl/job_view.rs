@@ -22,6 +22,7 @@ pub fn show(job: &JobRecord) -> String {
         ("Priority", (job.priority != 0).then(|| job.priority.to_string())),
         ("Unique", job.unique.clone()),
         ("Tags", (!job.tags.is_empty()).then(|| job.tags.join(", "))),
+        ("Follows", job.follows.map(|id| format!("job {id}"))),
         ("Reports", job.on_death_of.map(|id| format!("the death of job {id}"))),
         ("Pushed", Some(moment(job.created_at))),
         ("Started", job.started_at.map(moment)),

@@ -105,6 +105,11 @@ fn facts(visit: &Visit, job: &JobRecord) -> Markup {
                 .then(|| html! { @for tag in &job.tags { (link("tag", tag)) " " } }),
         ),
         ("Metadata", (!job.meta.is_empty()).then_some(meta)),
+        (
+            "Follows",
+            job.follows
+                .map(|id| html! { a href=(visit.url(format_args!("jobs/{id}"))) { "job " (id) } }),
+        ),
         ("Reports", job.on_death_of.map(report)),
         ("Worker", job.worker.as_deref().map(line)),
     ];

@@ -17,9 +17,9 @@ use crate::store::{Access, Lock, Locks, Operation, Transaction};
 use crate::time::{self, Micros};
 use crate::{ImportIds, JobId, JobRecord, Json, State, action, failure};
 
-statements!(IMPORT, RESERVE_IDS, SET_ON_DEATH_OF, TAKEN_IDS);
+statements!(IMPORT, RESERVE_IDS, SET_ORIGIN, TAKEN_IDS);
 
-/// In `on_death_of`, for a dead job that an import with new ids left behind.
+/// In `on_death_of` or `follows`, for a job that an import with new ids left behind.
 pub(in crate::store) const NOT_IMPORTED: JobId = JobId(0);
 
 /// Leaves the store room for new ids, and is exact in every JSON reader.
@@ -99,6 +99,7 @@ impl ImportedJob {
         let time = if state.is_finished() { record.finished_at } else { record.due_at };
         job.due = time.map(time::from_system).map_or(When::NOW, When::At);
         (job.actions, job.on_death_of) = (action::write(&record.actions), record.on_death_of);
+        job.follows = record.follows;
         Ok(Self {
             id: record.id,
             merged_ids: record.merged_ids,
@@ -117,7 +118,7 @@ impl ImportedJob {
         })
     }
 
-    fn columns(&self, ids: ImportIds, now: Micros) -> [Value<'_>; 30] {
+    fn columns(&self, ids: ImportIds, now: Micros) -> [Value<'_>; 31] {
         let Self { job, state, progress, .. } = self;
         let time = job.due.resolve(now);
         let due_at = (!matches!(state, State::Dead | State::Cancelled)).then_some(time);
@@ -142,7 +143,7 @@ impl ImportedJob {
             .chain(history)
             .chain(Cause::columns(self.cause.as_deref().cloned()))
             .chain([self.absorbed_at.into()]);
-        std::array::from_fn(|_| all.next().expect("the parts have 30 values"))
+        std::array::from_fn(|_| all.next().expect("the parts have 31 values"))
     }
 
     fn entry(&self, job: JobId, now: Micros) -> Entry {
@@ -190,7 +191,7 @@ impl Operation for Import {
         self.restore_order(tx, &all_ids).await?;
         match self.ids {
             ImportIds::Keep => self.restore_merges(tx).await?,
-            ImportIds::New => self.link_to_dead_jobs(tx, &all_ids).await?,
+            ImportIds::New => self.link_to_origins(tx, &all_ids).await?,
         }
         for kind in &self.paused {
             SetPaused(kind.clone(), true).run(tx).await?;
@@ -260,15 +261,17 @@ impl Import {
         self.reserve_ids(tx).await
     }
 
-    /// Has each `on_death_of` name its job's new id.
-    async fn link_to_dead_jobs<T: Transaction>(&self, tx: &mut T, new_ids: &[JobId]) -> Result<()> {
+    /// Has each `on_death_of` and `follows` name its job's new id.
+    async fn link_to_origins<T: Transaction>(&self, tx: &mut T, new_ids: &[JobId]) -> Result<()> {
         let jobs = || self.jobs.iter().zip(new_ids);
         let new_id: HashMap<JobId, JobId> = jobs().map(|(job, id)| (job.id, *id)).collect();
         let link = |(job, id): (&ImportedJob, &JobId)| {
-            Some(values![*id, *new_id.get(&job.job.on_death_of?).unwrap_or(&NOT_IMPORTED)])
+            let [dead, follows] = [job.job.on_death_of, job.job.follows]
+                .map(|old| Some(*new_id.get(&old?).unwrap_or(&NOT_IMPORTED)));
+            dead.or(follows).map(|_| values![*id, dead, follows])
         };
         let rows: Vec<_> = jobs().filter_map(link).collect();
-        tx.execute_each(SET_ON_DEATH_OF, &rows, &[]).await
+        tx.execute_each(SET_ORIGIN, &rows, &[]).await
     }
 
     async fn check<T: Transaction>(&self, tx: &mut T) -> Result<()> {

@@ -55,6 +55,7 @@ pub(crate) struct NewJob {
     pub(crate) due: When,
     pub(crate) priority: i16,
     pub(crate) on_death_of: Option<JobId>,
+    pub(crate) follows: Option<JobId>,
     pub(crate) decoder: Option<Decoder>,
     /// As the column has it: 0 for a job that is pushed in order.
     pub(super) order_position: Option<i64>,
@@ -87,6 +88,7 @@ impl NewJob {
             due: When::NOW,
             priority,
             on_death_of: None,
+            follows: None,
             decoder: None,
             order_position: None,
             replaces: false,
@@ -167,7 +169,7 @@ impl NewJob {
         id: Option<JobId>,
         priority: i16,
         due_at: Option<Micros>,
-    ) -> [Value<'_>; 14] {
+    ) -> [Value<'_>; 15] {
         let Self { kind, key, unique, tags, args, actions, meta, secrets, .. } = self;
         values![
             id,
@@ -183,7 +185,8 @@ impl NewJob {
             self.order_position,
             self.replaces,
             meta,
-            secrets
+            secrets,
+            self.follows,
         ]
     }
 

@@ -13,25 +13,25 @@ DELETE FROM retry_merges WHERE survivor = ANY($1);
 
 -- name: PUSH
 INSERT INTO retry_jobs (kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
-    order_position, replaces, meta, secrets, created_at)
-SELECT *, $15 FROM unnest($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+    order_position, replaces, meta, secrets, follows, created_at)
+SELECT *, $16 FROM unnest($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 RETURNING id;
 
 -- name: IMPORT
 INSERT INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
-    order_position, replaces, meta, secrets,
+    order_position, replaces, meta, secrets, follows,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
     failed_at, cause_group, cause, error_text, absorbed_at)
 SELECT coalesce(id, nextval((SELECT pg_get_serial_sequence('retry_jobs', 'id')::regclass))),
     kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
-    order_position, replaces, meta, secrets,
+    order_position, replaces, meta, secrets, follows,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
     failed_at, cause_group, cause, error_text, absorbed_at
 FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
-    $22, $23, $24, $25, $26, $27, $28, $29, $30) AS job(
+    $22, $23, $24, $25, $26, $27, $28, $29, $30, $31) AS job(
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
-    order_position, replaces, meta, secrets,
+    order_position, replaces, meta, secrets, follows,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
     failed_at, cause_group, cause, error_text, absorbed_at)
 RETURNING id;
@@ -39,8 +39,9 @@ RETURNING id;
 -- name: RESERVE_IDS
 SELECT setval(ids, greatest($1, nextval(ids))) FROM pg_get_serial_sequence('retry_jobs', 'id') AS ids;
 
--- name: SET_ON_DEATH_OF
-UPDATE retry_jobs AS job SET on_death_of = given.dead FROM unnest($1, $2) AS given(id, dead)
+-- name: SET_ORIGIN
+UPDATE retry_jobs AS job SET on_death_of = given.dead, follows = given.follows
+FROM unnest($1, $2, $3) AS given(id, dead, follows)
 WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id);
 
 -- name: TAKEN_IDS

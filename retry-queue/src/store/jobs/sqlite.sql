@@ -15,23 +15,23 @@ DELETE FROM retry_merges WHERE survivor = $1;
 -- `OR FAIL` spares SQLite a journal for each row. After an error the whole transaction is rolled back.
 INSERT OR FAIL INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
-    order_position, replaces, meta, secrets, created_at, version)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, 1);
+    order_position, replaces, meta, secrets, follows, created_at, version)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, 1);
 
 -- name: IMPORT
 INSERT INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
-    order_position, replaces, meta, secrets,
+    order_position, replaces, meta, secrets, follows,
     status, tries, created_at, started_at, finished_at, worker, progress, postponed, result, checkpoint, failures,
     failed_at, cause_group, cause, error_text, absorbed_at, version)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
-    $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, 1);
+    $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, 1);
 
 -- name: RESERVE_IDS
 UPDATE sqlite_sequence SET seq = max(seq, $1) WHERE name = 'retry_jobs';
 
--- name: SET_ON_DEATH_OF
-UPDATE retry_jobs SET on_death_of = $2 WHERE id = $1;
+-- name: SET_ORIGIN
+UPDATE retry_jobs SET on_death_of = $2, follows = $3 WHERE id = $1;
 
 -- name: TAKEN_IDS
 SELECT id FROM retry_jobs WHERE id IN (SELECT value FROM json_each($1))

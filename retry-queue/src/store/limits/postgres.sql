@@ -90,8 +90,8 @@ DELETE FROM retry_merges WHERE job = ANY($1);
 -- name: REPLACE_JOB
 -- It takes on `replaces` too, for a running twin that may yet come back to wait.
 UPDATE retry_jobs AS job
-SET (args, key, tags, meta, secrets, on_death_of)
-        = (SELECT args, key, tags, meta, secrets, on_death_of FROM retry_jobs WHERE id = given.twin),
+SET (args, key, tags, meta, secrets, on_death_of, follows)
+        = (SELECT args, key, tags, meta, secrets, on_death_of, follows FROM retry_jobs WHERE id = given.twin),
     version = version + 1, status = 'queued', tries = 0, postponed = 0, progress = NULL, checkpoint = NULL,
     replaces = 1
 FROM unnest($1, $2) AS given(job, twin)

@@ -149,6 +149,9 @@ impl<'a> Selection<'a> {
         for (column, texts) in [("kind", &filter.kinds), ("key", &filter.keys)] {
             self.add_any_of(column, texts);
         }
+        if filter.only_follow_ups {
+            self.conditions.push("follows IS NOT NULL".to_owned());
+        }
         if !filter.priorities.is_empty() {
             let priorities = filter.priorities.iter().copied().map(i64::from).collect();
             let condition = self.is_among("priority", Value::Ints(priorities));

@@ -60,7 +60,26 @@ async fn many(count: u32) -> anyhow::Result<()> {
     Ok(())
 }
 
+#[job(handle = job)]
+async fn endless() -> anyhow::Result<()> {
+    tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    Ok(job.then(EndlessJob::new())?)
+}
+
 on_each_store! {
+    async fn a_chain_does_not_outrun_its_cancel(place) {
+        let queue = place.open().await;
+        for _ in 0..8 {
+            let first = queue.push(EndlessJob::new()).await.unwrap();
+            let worker = tokio::spawn(Worker::new(&queue).register::<EndlessJob>().drain());
+            queue.wait(first).await.unwrap();
+            assert_eq!(queue.cancel(Filter::all().kind(EndlessJob::NAME)).await.unwrap(), 1);
+            worker.await.unwrap().unwrap();
+            let second = queue.list(Filter::all().after(first).limit(1)).await.unwrap();
+            assert_eq!(second[0].follows, Some(first));
+        }
+    }
+
     async fn only_the_try_and_the_attempt_that_succeed_push(place) {
         let queue = place.open().await;
         let flaky = queue.push(FlakyJob::new()).await.unwrap();

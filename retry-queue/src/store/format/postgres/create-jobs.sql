@@ -9,6 +9,7 @@ CREATE TABLE retry_jobs (
     finished_at    bigint,
     absorbed_at    bigint,
     on_death_of    bigint,
+    follows        bigint,
     failed_at      bigint,
     order_position bigint,
     cancelling     integer NOT NULL DEFAULT 0,

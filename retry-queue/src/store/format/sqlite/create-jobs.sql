@@ -18,6 +18,8 @@ CREATE TABLE retry_jobs (
     -- When it last absorbed a push.
     absorbed_at    INTEGER,
     on_death_of    INTEGER,
+    -- The job whose `then` pushed it.
+    follows        INTEGER,
     -- NULL unless it is `ordered`. Lower goes first, and 0 stands for its id.
     order_position INTEGER,
     -- It is to take the place of a waiting twin.
