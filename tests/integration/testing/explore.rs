@@ -9,6 +9,8 @@ use tokio::task::yield_now;
 
 use crate::support::{DOWN, Fault, block_on, panic_of, secs};
 
+type Call<'a> = &'a dyn Fn() -> Result<u8, Fault>;
+
 #[retry]
 fn read() -> Result<u8, Fault> {
     Ok(1)
@@ -62,7 +64,7 @@ fn a_call_that_would_stop_after_a_timeout_is_left_alone() {
 #[test]
 fn a_call_with_a_hook_on_errors_is_left_alone_unless_it_is_included_and_then_no_hook_runs() {
     let closure = || Policy::new().retry(|| Ok::<_, Fault>(1)).name("call");
-    let calls: [(&dyn Fn() -> Result<u8, Fault>, &str); 8] = [
+    let calls: [(Call<'_>, &str); 8] = [
         (&function_with!(on = [Timeout, Fault::Fatal]), "a pattern"),
         (&function_with!(except = [Fault::Fatal]), "a pattern"),
         (&function_with!(when = |_| unreachable!()), "`when`"),
@@ -218,7 +220,7 @@ fn a_fault_opens_no_breaker_and_no_run_sees_anothers_guards() {
 
 #[test]
 fn a_call_that_retries_a_lost_connection_and_no_timeout_loses_its_answer_too() {
-    let calls: [&dyn Fn() -> Result<u8, Fault>; 2] =
+    let calls: [Call<'_>; 2] =
         [&function_with!(on = [Connect, Disconnected]), &function_with!(except = [Timeout])];
     for call in calls {
         assert_eq!(test::explore(|| drop(call())).runs(), 2);

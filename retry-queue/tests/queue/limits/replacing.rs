@@ -37,7 +37,7 @@ on_each_store! {
         let job = record(&queue, id).await;
         assert_eq!((job.state, job.tries, job.priority, job.failures.len()), (State::Queued, 0, -1, 1));
         assert_eq!((job.key.as_deref(), job.due_at), (Some("new"), Some(place.clock.now() + HOUR)));
-        assert_eq!(Vec::from_iter(job.meta.keys()), ["new"]);
+        assert_eq!(job.meta.keys().collect::<Vec<_>>(), ["new"]);
         for (tag, found) in [("fails", 0), ("new", 1)] {
             assert_eq!(queue.list(Filter::all().tag(tag)).await.unwrap().len(), found);
         }

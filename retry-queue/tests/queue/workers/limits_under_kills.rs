@@ -44,7 +44,7 @@ on_each_store! {
             let prefix = format!("in_order {key} ");
             let mut numbers: Vec<i16> = journal(&place).iter().filter_map(|it| it.strip_prefix(&prefix)?.parse().ok()).collect();
             numbers.dedup();
-            assert_eq!(numbers, Vec::from_iter(0..EVENTS), "key {key}");
+            assert_eq!(numbers, (0..EVENTS).collect::<Vec<_>>(), "key {key}");
             let of_key: Vec<&JobRecord> = jobs.iter().filter(|job| job.key == Some(key.to_string())).collect();
             let starts: Vec<_> = of_key.iter().map(|job| job.started_at.unwrap()).collect();
             assert!(starts.windows(2).all(|pair| pair[1] >= pair[0] + Duration::from_millis(35)));
