@@ -1,9 +1,9 @@
 use quote::quote;
 use syn::visit::Visit;
 
-/// The variables that a file binds.
 use crate::retry::Mode;
 
+/// The variables that a file binds.
 #[derive(Default)]
 struct Variables(Vec<String>);
 
@@ -30,7 +30,11 @@ fn no_generated_variable_can_collide_with_an_item() {
             cancel = C, aborted = f, sleep = f,
         }),
         retried(quote!(catch_panics, before_retry = f, aborted = |user, _| user, timeout = T)),
-        retried(quote!(take_back(user) = f)),
+        crate::retry::rewrite(
+            quote!(take_back(user) = f),
+            &quote! { fn f(user: A) -> R { g(user) } },
+            Mode::Watched,
+        ),
         crate::retry::rewrite(
             quote!(),
             &quote!(
