@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ending::{self, Ending};
 use crate::time::{self, Micros};
 
 /// Something that was done to a job through [`Queue::acting_as`](crate::Queue::acting_as).
@@ -57,7 +58,20 @@ pub(crate) fn read(stored: Option<&str>, created_at: Micros) -> Vec<Action> {
     stored.unwrap_or_default().lines().filter_map(read_line).collect()
 }
 
-pub(crate) fn write(actions: &[Action]) -> Option<String> {
-    let lines = actions.iter().map(|it| line(it.kind, &it.by, Some(time::from_system(it.at))));
-    (!actions.is_empty()).then(|| lines.collect())
+/// The column that holds both, oldest first.
+pub(crate) fn write(actions: &[Action], endings: &[Ending]) -> Option<String> {
+    let actions =
+        actions.iter().map(|it| (it.at, line(it.kind, &it.by, Some(time::from_system(it.at)))));
+    let mut lines: Vec<_> = endings.iter().map(|it| (it.at, ending::line(it))).collect();
+    let mut text = String::new();
+    // A merge, and no sort, so that each list keeps its own order even if the clock has stepped back.
+    lines.reverse();
+    for (at, action) in actions {
+        while let Some((_, ending)) = lines.pop_if(|(ended_at, _)| *ended_at <= at) {
+            text += &ending;
+        }
+        text += &action;
+    }
+    text.extend(lines.into_iter().rev().map(|(_, ending)| ending));
+    (!text.is_empty()).then_some(text)
 }

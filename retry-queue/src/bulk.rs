@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::counted::{Counted, Membership};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::leases::exchange::Exchange;
 use crate::store::leases::settlement::Settlement;
@@ -11,7 +12,7 @@ use crate::store::leases::take_over::{Scope, Watch, Watcher};
 use crate::store::leases::{Claimant, DEFAULT_LEASE, random_token};
 use crate::store::limits::unique::Decoders;
 use crate::store::operator::change::{ChangeBatch, FindTwins};
-use crate::store::operator::scan::Scan;
+use crate::store::operator::scan::{Found, Scan};
 use crate::{Change, Changed, Filter, JobId, Queue, State, time};
 
 /// Bounds a cancel whose jobs are the follow-ups of others, which go on pushing them.
@@ -45,16 +46,16 @@ impl Changed {
 
 pub(crate) async fn preview(queue: &Queue, change: &Change, filter: &Filter) -> Result<Changed> {
     new_args(queue, change, filter).await?;
-    let (store, mut scan) = (queue.store(), Scan::new(filter, change));
-    let (mut changed, mut taken) = (Changed::default(), HashSet::new());
-    while let Some(page) = scan.next(store).await? {
+    let (store, mut scan) = (queue.store(), Scan::for_counting(filter, change));
+    let (mut changed, mut taken, mut counted) = (Changed::default(), HashSet::new(), Vec::new());
+    'pages: while let Some(page) = scan.next(store).await? {
         changed.up_to = Some(page.highest);
-        let ids =
-            page.jobs.iter().map(|(id, _)| *id).filter(|_| matches!(change, Change::Relaunch(_)));
-        let mut values = store.run(FindTwins(ids.collect())).await?;
-        for (id, kind) in page.jobs {
+        let may_be_twins =
+            page.jobs.iter().filter(|job| job.is_unique && matches!(change, Change::Relaunch(_)));
+        let mut values = store.run(FindTwins(may_be_twins.map(|job| job.id).collect())).await?;
+        for Found { id, kind, version, is_finished, .. } in page.jobs {
             if changed.room(filter) == 0 {
-                return Ok(changed);
+                break 'pages;
             }
             // Its twin may have been on an earlier page.
             let is_skipped =
@@ -63,44 +64,66 @@ pub(crate) async fn preview(queue: &Queue, change: &Change, filter: &Filter) -> 
                 changed.skipped += 1;
             } else {
                 changed.add([kind]);
+                // An unfinished job's version grows with each try. A finished job's grows only if it is relaunched.
+                counted.push((id, is_finished.then_some(version)));
             }
         }
     }
-    Ok(changed)
+    Ok(Changed { counted: Some(Counted::new(counted)), ..changed })
 }
 
-/// Also returns whether it got to the end: `should_stop` is asked between batches, with the count so far.
-///
-/// # Errors
-/// If the database fails.
-pub async fn apply(
+/// How far a change came.
+pub(crate) struct Applied {
+    pub(crate) changed: Changed,
+    /// Whether it got to the end, or the error that stopped it.
+    pub(crate) is_complete: Result<bool>,
+}
+
+impl Applied {
+    pub(crate) fn into_result(self) -> Result<Changed> {
+        match (self.is_complete, self.changed.count) {
+            (Ok(_), _) => Ok(self.changed),
+            (Err(error), 0) => Err(error),
+            (Err(error), count) => {
+                Err(error.context(format_args!("stopped after changing {count} jobs")))
+            }
+        }
+    }
+}
+
+/// `should_stop` is asked between batches, with the count so far.
+pub(crate) async fn apply(
     queue: &Queue,
     change: &Change,
     filter: &Filter,
+    counted: Option<&Counted>,
     should_stop: impl Fn(u64) -> bool,
-) -> Result<(Changed, bool)> {
+) -> Applied {
     let mut progress = Progress(Changed::default());
-    let ended = in_batches(queue, change, filter, &mut progress.0, should_stop).await;
-    match (std::mem::take(&mut progress.0), ended) {
-        (changed, Ok(is_complete)) => Ok((changed, is_complete)),
-        (Changed { count: 0, .. }, Err(error)) => Err(error),
-        (Changed { count, .. }, Err(error)) => {
-            Err(error.context(format_args!("stopped after changing {count} jobs")))
-        }
+    let is_complete =
+        in_batches(queue, change, filter, counted, &mut progress.0, should_stop).await;
+    let mut changed = std::mem::take(&mut progress.0);
+    if let (Some(counted), Ok(true), true) = (counted, &is_complete, changed.room(filter) > 0) {
+        changed.stale = counted.len().saturating_sub(changed.count + changed.skipped);
     }
+    Applied { changed, is_complete }
 }
 
 async fn in_batches(
     queue: &Queue,
     change: &Change,
     filter: &Filter,
+    counted: Option<&Counted>,
     changed: &mut Changed,
     should_stop: impl Fn(u64) -> bool,
 ) -> Result<bool> {
     let new_args = new_args(queue, change, filter).await?;
     let step = match change {
         Change::Relaunch(options) if !options.spread.is_zero() => {
-            let jobs = preview(queue, change, filter).await?.count;
+            let jobs = match counted {
+                Some(counted) => counted.len(),
+                None => preview(queue, change, filter).await?.count,
+            };
             Some(options.spread / u32::try_from(jobs.max(1)).unwrap_or(u32::MAX))
         }
         _ => None,
@@ -108,24 +131,32 @@ async fn in_batches(
     let (store, mut scan) = (queue.store(), Scan::new(filter, change));
     let (mut first_due, mut lapsed) = (None, HashSet::new());
     // A chain must not outrun its cancel: a link that succeeds before its batch has pushed the next.
-    let is_open_ended = filter.ids.is_none() && filter.up_to.is_none();
+    let is_open_ended = filter.ids.is_none() && filter.up_to.is_none() && counted.is_none();
     let mut chases = if *change == Change::Cancel && is_open_ended { MAX_CHASES } else { 0 };
     let (mut has_found_any, mut first_missed) = (false, None);
     while let Some(page) = scan.next(store).await? {
         changed.up_to = Some(page.highest);
         has_found_any |= !page.jobs.is_empty();
         let (first_due, began) = (*first_due.get_or_insert(page.now), Instant::now());
-        let mut ids: Vec<JobId> = page.jobs.iter().map(|(id, _)| *id).collect();
+        let mut ids = Vec::new();
+        for job in &page.jobs {
+            match counted.map_or(Membership::Counted, |it| it.membership(job.id, job.version)) {
+                Membership::Counted => ids.push(job.id),
+                Membership::Uncounted if filter.limit.is_none() => changed.uncounted += 1,
+                _ => {}
+            }
+        }
         // More than once only if a limit is not reached, because some were skipped.
         while !ids.is_empty() && changed.room(filter) > 0 {
             let ids: Vec<JobId> = ids.drain(..ids.len().min(changed.room(filter))).collect();
             let done = u32::try_from(changed.count).unwrap_or(u32::MAX);
             let spread = step.map(|step| (time::after(first_due, step.saturating_mul(done)), step));
             let (change, filter, new_args) = (change.clone(), filter.clone(), new_args.clone());
-            let actor = queue.actor().map(str::to_owned);
+            let (actor, counted) = (queue.actor().map(str::to_owned), counted.cloned());
             let (wanted, lowest) = (ids.len(), ids.iter().copied().min());
-            let batch =
-                store.run(ChangeBatch { change, filter, ids, actor, spread, new_args }).await?;
+            let batch = store
+                .run(ChangeBatch { change, filter, counted, ids, actor, spread, new_args })
+                .await?;
             first_missed =
                 first_missed.into_iter().chain(lowest.filter(|_| batch.kinds.len() < wanted)).min();
             changed.add(batch.kinds);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::counted::Counted;
 use crate::{JobId, Json};
 
 /// What [`Queue::apply`](crate::Queue::apply) does to the jobs of a filter, and
@@ -40,6 +41,7 @@ pub struct Relaunch {
     pub(crate) spread: Duration,
     pub(crate) keeps_tries: bool,
     pub(crate) restarts: bool,
+    pub(crate) keeps_tags: bool,
     pub(crate) arguments: Vec<(String, Json)>,
 }
 
@@ -67,11 +69,17 @@ impl Relaunch {
         self
     }
 
-    /// Replaces an argument, and drops the checkpoint. The filter must name one job by its id, and that
-    /// must have no key and no unique value. Its tags stay as they are.
+    /// Replaces an argument, and drops the checkpoint and the tags, which came from the old arguments. The
+    /// filter must name one job by its id, and that must have no key and no unique value.
     pub fn set(mut self, argument: impl Into<String>, value: Json) -> Self {
         self.arguments.push((argument.into(), value));
         self.restart()
+    }
+
+    /// Keeps the tags of a job whose arguments are [set](Self::set).
+    pub fn keep_tags(mut self) -> Self {
+        self.keeps_tags = true;
+        self
     }
 }
 
@@ -91,7 +99,15 @@ pub struct Changed {
     pub kinds: BTreeMap<String, u64>,
     /// How many were not relaunched because an unfinished job has their unique value.
     pub skipped: u64,
-    /// The highest id that was looked at. Give it to [`Filter::up_to`](crate::Filter::up_to) to apply what
-    /// a preview has shown, and spare the jobs that are pushed meanwhile.
+    /// After [`Queue::apply_counted`](crate::Queue::apply_counted): how many jobs match now, but were left because
+    /// the preview had not counted them. It is 0 if the filter has a limit.
+    pub uncounted: u64,
+    /// After [`Queue::apply_counted`](crate::Queue::apply_counted): how many of the counted jobs were left because
+    /// they had changed or gone.
+    pub stale: u64,
+    /// The highest id that was looked at, for [`Filter::up_to`](crate::Filter::up_to).
     pub up_to: Option<JobId>,
+    /// `None` unless this is a preview.
+    #[serde(skip)]
+    pub(crate) counted: Option<Counted>,
 }

@@ -51,6 +51,19 @@ pub enum ErrorKind {
     OutcomeUnknown,
 }
 
+/// The source of the error of a queue whose file has gone. Such a queue never recovers.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+pub(crate) struct FileReplaced;
+
+impl fmt::Display for FileReplaced {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the open file is no longer at its path")
+    }
+}
+
+impl std::error::Error for FileReplaced {}
+
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), classes: Classes::NONE, source: None }

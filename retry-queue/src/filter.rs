@@ -130,7 +130,7 @@ impl Filter {
         self
     }
 
-    /// Jobs whose id is no higher than this, such as the highest that a [preview](crate::Queue::preview) saw.
+    /// Jobs whose id is no higher than this.
     pub fn up_to(mut self, id: JobId) -> Self {
         self.up_to = Some(id);
         self

@@ -51,12 +51,15 @@ mod action;
 mod bulk;
 mod cause;
 mod change;
+mod counted;
 #[cfg(feature = "axum-08")]
 mod dashboard;
+mod ending;
 mod error;
 mod failure;
 mod filter;
 mod handle;
+mod hold;
 mod job;
 mod job_info;
 mod json;
@@ -68,6 +71,7 @@ mod queue;
 mod record;
 mod schedule;
 mod secrets;
+mod stats;
 mod store;
 mod time;
 mod waiting;
@@ -85,8 +89,12 @@ pub mod __operator;
 pub use action::{Action, ActionKind};
 pub use cause::ErrorGroup;
 pub use change::{Change, Changed, Relaunch};
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use dashboard::tokens::Tokens as __Tokens;
 #[cfg(feature = "axum-08")]
 pub use dashboard::{Dashboard, DashboardUser};
+pub use ending::Ending;
 pub use error::{Error, ErrorKind};
 pub use failure::Failure;
 pub use filter::Filter;
@@ -98,7 +106,8 @@ pub use options::OpenOptions;
 pub use push::{IntoPush, Push};
 pub use push_statement::PushStatement;
 pub use queue::{ImportIds, Queue};
-pub use record::{JobId, JobRecord, KindStats, Postponement, ScheduleStats, State};
+pub use record::{JobId, JobRecord, Postponement, State};
 #[doc = include_str!("job.md")]
 pub use retry_macros::job;
+pub use stats::{KindStats, LongestWaits, ScheduleStats};
 pub use worker::Worker;

@@ -223,10 +223,10 @@ impl Queue {
     /// | The filter names | It relaunches |
     /// |---|---|
     /// | no id and no state | dead jobs |
-    /// | ids, and no state | those that are dead, cancelled or retrying |
+    /// | ids, and no state | those that are dead, cancelled or retrying, or queued for a later time |
     /// | states | jobs in those states, `Succeeded` included |
     ///
-    /// A queued or running job is never touched, so to relaunch a job twice runs it once. Nor is one whose
+    /// A job that is due or running is left as it is, so to relaunch a job twice runs it once. Nor is one whose
     /// unique value an unfinished job has. [`apply`](Self::apply) has further options.
     ///
     /// This, [`cancel`](Self::cancel) and [`purge`](Self::purge) go in short batches, so that workers
@@ -271,8 +271,41 @@ impl Queue {
         change: impl Into<Change>,
         filter: impl Into<Filter>,
     ) -> Result<Changed, Error> {
-        let (change, filter) = (change.into(), filter.into());
-        Ok(bulk::apply(self, &change, &filter, |_| false).await?.0)
+        bulk::apply(self, &change.into(), &filter.into(), None, |_| false).await.into_result()
+    }
+
+    /// As [`apply`](Self::apply), but touches only jobs that this [`preview`](Self::preview) counted, and that still
+    /// match. Use it where someone has confirmed a number.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), retry_queue::Error> {
+    /// use retry_queue::{Change, Queue, State};
+    ///
+    /// # let queue = Queue::temporary().await?;
+    /// let preview = queue.preview(Change::Purge, State::Dead).await?;
+    /// println!("Purge {} jobs?", preview.count);
+    /// let purged = queue.apply_counted(Change::Purge, State::Dead, &preview).await?;
+    /// println!("{} died meanwhile, and were left", purged.uncounted);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`apply`](Self::apply), and [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob) if `preview` is not from a preview.
+    pub async fn apply_counted(
+        &self,
+        change: impl Into<Change>,
+        filter: impl Into<Filter>,
+        preview: &Changed,
+    ) -> Result<Changed, Error> {
+        let Some(counted) = &preview.counted else {
+            return Err(Error::new(
+                crate::ErrorKind::InvalidJob,
+                "`apply_counted` needs the result of `preview`",
+            ));
+        };
+        bulk::apply(self, &change.into(), &filter.into(), Some(counted), |_| false)
+            .await
+            .into_result()
     }
 
     /// Says what [`apply`](Self::apply) would do, and changes nothing.
@@ -284,8 +317,7 @@ impl Queue {
         change: impl Into<Change>,
         filter: impl Into<Filter>,
     ) -> Result<Changed, Error> {
-        let (change, filter) = (change.into(), filter.into());
-        bulk::preview(self, &change, &filter).await
+        bulk::preview(self, &change.into(), &filter.into()).await
     }
 
     /// Stops all workers from claiming jobs of this kind. Running jobs finish, and pushes go on. Returns

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::num::ParseIntError;
 use std::str::FromStr;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::hold::Hold;
 use crate::json::Json;
 use crate::progress::{JobProgress, is_default};
 use crate::secrets::{Secrets, mask_arguments};
-use crate::{Action, Failure, time};
+use crate::{Action, Ending, Failure, time};
 
 /// Names a job within its store. A store never gives the same id out twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -178,6 +179,9 @@ pub struct JobRecord {
     /// Who pushed, relaunched or cancelled it, oldest first: see [`Queue::acting_as`](crate::Queue::acting_as).
     #[serde(default, skip_serializing_if = "is_default")]
     pub actions: Vec<Action>,
+    /// How it had ended before each relaunch, oldest first. About the latest hundred endings and actions are kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_endings: Vec<Ending>,
     /// The job whose `on_dead` pushed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_death_of: Option<JobId>,
@@ -211,6 +215,11 @@ pub struct JobRecord {
     /// It is running, and has been told to stop.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) cancelling: bool,
+    /// This and `held_by` are filled in only where an operator looks at one job, and an import ignores them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) version: Option<i64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) held_by: Vec<Hold>,
 }
 
 impl JobRecord {
@@ -264,70 +273,4 @@ pub struct Postponement {
     /// The messages of its causes, outermost first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub causes: Vec<String>,
-}
-
-/// How many jobs of one kind a store holds, from [`Queue::stats`](crate::Queue::stats).
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct KindStats {
-    /// The jobs' `name`.
-    pub kind: String,
-    /// Jobs in [`State::Queued`].
-    pub queued: u64,
-    /// Jobs in [`State::Running`].
-    pub running: u64,
-    /// Jobs in [`State::Retrying`].
-    pub retrying: u64,
-    /// Jobs in [`State::Succeeded`].
-    pub succeeded: u64,
-    /// Jobs in [`State::Dead`].
-    pub dead: u64,
-    /// Jobs in [`State::Cancelled`].
-    pub cancelled: u64,
-    /// The earliest due time of a waiting job.
-    #[serde(with = "time::optional")]
-    pub next_due_at: Option<SystemTime>,
-    /// Whether no worker may claim its jobs: see [`Queue::pause`](crate::Queue::pause).
-    #[serde(skip_serializing_if = "is_default")]
-    pub paused: bool,
-    /// Running jobs whose leases have lapsed, so that their workers are probably gone.
-    #[serde(skip_serializing_if = "is_default")]
-    pub lapsed: u64,
-    /// The age of the oldest due job that is neither paused nor waiting for its key, its rate or a place.
-    #[serde(
-        rename = "lag_seconds",
-        serialize_with = "time::seconds",
-        skip_serializing_if = "is_default"
-    )]
-    pub lag: Duration,
-    /// The schedules that workers have run for it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub schedules: Vec<ScheduleStats>,
-}
-
-/// A schedule of [`Worker::every`](crate::Worker::every) or [`Worker::cron`](crate::Worker::cron).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct ScheduleStats {
-    /// As in `every 5m` or `0 3 * * * Europe/Berlin`.
-    pub schedule: String,
-    /// Its next tick.
-    #[serde(with = "time::required")]
-    pub next_tick_at: SystemTime,
-    /// Whether a worker has announced it in the last three minutes. After 30 days without, it is forgotten.
-    pub has_worker: bool,
-}
-
-#[cfg(feature = "axum-08")]
-impl KindStats {
-    pub(crate) fn count(&self, state: State) -> u64 {
-        match state {
-            State::Queued => self.queued,
-            State::Running => self.running,
-            State::Retrying => self.retrying,
-            State::Succeeded => self.succeeded,
-            State::Dead => self.dead,
-            State::Cancelled => self.cancelled,
-        }
-    }
 }

@@ -14,7 +14,8 @@ use crate::{Failure, JobId, JobRecord, Postponement, failure};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ErrorGroup {
-    /// A short id, for [`Filter::cause`](crate::Filter::cause). It is the same in every store.
+    /// A short id, for [`Filter::cause`](crate::Filter::cause). It is the same in every store. It is empty
+    /// for the group that sums up a kind's causes beyond the largest 10,000.
     pub group: String,
     /// The jobs' `name`.
     pub kind: String,

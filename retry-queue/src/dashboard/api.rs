@@ -5,30 +5,43 @@ use axum::http::{HeaderName, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{any, get, post};
 use axum::{Extension, Json, Router};
+use serde::Serialize;
 
-use super::changes::{self, Noted, Order, Outcome, Verb};
-use super::counts::Counted;
+use super::changes::{self, Verb};
+use super::counts::Age;
 use super::parameters::{Parameters, Segment};
 use super::problem::{Problem, Result};
-use super::selection::{self, FILTERS, PAGING};
+use super::selection::{self, FILTERS, PAGING, Paging};
 use super::{App, DashboardUser};
-use crate::__operator::unknown_kinds;
+use crate::__operator::{Audience, Report, inspect, unknown_kinds};
 use crate::JobId;
+
+/// What `retryctl --json` prints, with what it would say on the side.
+#[derive(Serialize)]
+struct Noted<T> {
+    #[serde(flatten)]
+    report: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
 
 pub(super) fn routes() -> Router<App> {
     let mut routes = Router::new()
         .route("/api/stats", get(stats))
         .route("/api/errors", get(errors))
+        .route("/api/keys", get(keys))
         .route("/api/jobs", get(jobs))
         .route("/api/jobs/{job}", get(job))
         .route("/api/{*unknown}", any(unknown));
     for verb in Verb::ALL {
         let one = move |State(app), Extension(user), id: Segment, parameters: Parameters| async move {
-            let parameters = parameters.check(&[verb.options(), &["state", "dry_run"]])?;
+            let parameters =
+                parameters.check(&[verb.options(), &["state", "dry_run", "counted", "version"]])?;
             change(&app, &user, verb, Some(id.job_id()?), &parameters).await
         };
         let many = move |State(app), Extension(user), parameters: Parameters| async move {
-            let parameters = parameters.check(&[FILTERS, verb.options(), &["all", "dry_run"]])?;
+            let parameters =
+                parameters.check(&[&FILTERS, verb.options(), &["all", "dry_run", "counted"]])?;
             change(&app, &user, verb, None, &parameters).await
         };
         routes = routes
@@ -52,19 +65,27 @@ pub(super) fn routes() -> Router<App> {
 async fn stats(State(app): State<App>, parameters: Parameters) -> Result<impl IntoResponse> {
     parameters.check(&[])?;
     let stats = app.counts.stats().await?;
-    Ok((age(&stats), Json(stats.value)))
+    Ok((age(stats.age), Json(stats.value.clone())))
 }
 
 async fn errors(State(app): State<App>, parameters: Parameters) -> Result<impl IntoResponse> {
-    let parameters = parameters.check(&[FILTERS, &["limit"]])?;
+    let parameters = parameters.check(&[&FILTERS, &["limit"]])?;
     let size = selection::page_size(&parameters)? as usize;
     let groups = app.counts.errors(&parameters).await?;
-    Ok((age(&groups), Json(groups.value.iter().take(size).cloned().collect::<Vec<_>>())))
+    Ok((age(groups.age), Json(groups.value.iter().take(size).cloned().collect::<Vec<_>>())))
+}
+
+async fn keys(State(app): State<App>, parameters: Parameters) -> Result<impl IntoResponse> {
+    let keys = app.counts.keys(&parameters.check(&[&["key", "limit"]])?).await?;
+    Ok((age(keys.age), Json(keys.value.clone())))
 }
 
 async fn jobs(State(app): State<App>, parameters: Parameters) -> Result<impl IntoResponse> {
-    let (jobs, next) = selection::page(&app.queue, &parameters.check(&[FILTERS, PAGING])?).await?;
-    Ok((next.map(|next| [(header::LINK, format!("<jobs{next}>; rel=\"next\""))]), Json(jobs)))
+    let parameters = parameters.check(&[&FILTERS, PAGING])?;
+    let listing = Paging::read(&parameters)?.list(&app.queue).await?;
+    let link =
+        |next| [(header::LINK, format!("<jobs{}>; rel=\"next\"", parameters.with("before", next)))];
+    Ok((listing.next.map(link), Json(listing.jobs)))
 }
 
 async fn job(
@@ -73,7 +94,7 @@ async fn job(
     parameters: Parameters,
 ) -> Result<impl IntoResponse> {
     parameters.check(&[])?;
-    Ok(Json(selection::job(&app.queue, id.job_id()?).await?))
+    Ok(Json(inspect(&app.queue, id.job_id()?).await?))
 }
 
 async fn change(
@@ -82,17 +103,20 @@ async fn change(
     verb: Verb,
     job: Option<JobId>,
     parameters: &Parameters,
-) -> Result<Json<Outcome>> {
-    Order::read(verb, job, parameters)?.run(app, user).await.map(Json)
+) -> Result<Json<Noted<Report>>> {
+    let report =
+        changes::run(app, user, changes::read(verb, job, parameters, Audience::Api)?).await?;
+    let note = report.remarks().reduce(|all, next| format!("{all} {next}"));
+    Ok(Json(Noted { report, note }))
 }
 
 async fn unknown() -> Problem {
     Problem::new(
         StatusCode::NOT_FOUND,
-        "There is no such route. The API has `stats`, `errors`, `jobs` and `kinds`.",
+        "There is no such route. The API has `stats`, `errors`, `keys`, `jobs` and `kinds`.",
     )
 }
 
-fn age<T>(counted: &Counted<T>) -> [(HeaderName, String); 1] {
-    [(header::AGE, counted.at.elapsed().unwrap_or_default().as_secs().to_string())]
+fn age(age: Age) -> [(HeaderName, String); 1] {
+    [(header::AGE, age.elapsed().as_secs().to_string())]
 }

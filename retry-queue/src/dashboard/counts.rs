@@ -5,80 +5,105 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant, SystemTime};
 
-use moka::Expiry;
 use moka::future::Cache;
 
 use super::parameters::Parameters;
 use super::problem::Result;
-use super::selection::{self, FILTERS};
-use crate::__operator::paused_kinds;
-use crate::store::operator::activity::{Activity, CountActivity};
+use super::selection::{self, FILTERS, Listing, Paging};
+use crate::__operator::{self, KeyStats, paused_kinds};
+use crate::store::operator::survey::{Survey, TakeSurvey};
 use crate::{Error, ErrorGroup, KindStats, Queue};
 
-/// An answer lives this many times as long as it took, so each query takes a hundredth of one core.
-const LIFE_PER_COST: u32 = 100;
-const LONGEST_LIFE: Duration = Duration::from_secs(120);
+/// How often a page asks for itself again.
+pub(super) const REFRESH: Duration = Duration::from_secs(2);
+/// A figure is to be replaced on the screen by this age. That leaves the page half a second of ten to arrive.
+const MAX_AGE: Duration = Duration::from_millis(9500);
 const MAX_ANSWERS: u64 = 32;
 
-#[derive(Clone)]
-pub(super) struct Counted<T> {
-    pub(super) value: T,
+/// How long an answer is shared, from the end of its query.
+fn life(cost: Duration) -> Duration {
+    // A cheap query takes a hundredth of a core. The next query, too, must end before this answer is too old.
+    let wanted = (100 * cost).min(MAX_AGE.saturating_sub(2 * cost));
+    // In a store that is too large for that, the figures get older, and the workers keep their time.
+    wanted.max(3 * cost)
+}
+
+/// When an answer's query began, and for how long it is shared.
+#[derive(Clone, Copy)]
+pub(super) struct Age {
     pub(super) at: SystemTime,
-    life: Duration,
+    began: Instant,
+    expires: Instant,
+}
+
+impl Age {
+    pub(super) fn elapsed(self) -> Duration {
+        self.began.elapsed()
+    }
+
+    /// When a page with this answer should refresh. A costly answer is replaced as soon as it expires.
+    pub(super) fn refresh(self) -> Duration {
+        let left =
+            self.expires.saturating_duration_since(Instant::now()) + Duration::from_millis(20);
+        if self.expires - self.began > 2 * REFRESH { left.min(REFRESH) } else { REFRESH }
+    }
+}
+
+pub(super) struct Answer<T> {
+    pub(super) value: T,
+    pub(super) age: Age,
+}
+
+type Shared<T> = Result<Arc<Answer<T>>>;
+
+struct Answers<K, T>(Cache<(u64, K), Arc<Answer<T>>>);
+
+struct UntilExpiry;
+
+impl<K, T> moka::Expiry<K, Arc<Answer<T>>> for UntilExpiry {
+    fn expire_after_create(
+        &self,
+        _: &K,
+        answer: &Arc<Answer<T>>,
+        now: Instant,
+    ) -> Option<Duration> {
+        Some(answer.age.expires.saturating_duration_since(now))
+    }
+
+    fn expire_after_update(
+        &self,
+        key: &K,
+        answer: &Arc<Answer<T>>,
+        now: Instant,
+        _: Option<Duration>,
+    ) -> Option<Duration> {
+        self.expire_after_create(key, answer, now)
+    }
+}
+
+impl<K: Eq + Hash + Send + Sync + 'static, T: Send + Sync + 'static> Default for Answers<K, T> {
+    fn default() -> Self {
+        let newest_stay = moka::policy::EvictionPolicy::lru();
+        let cache = Cache::builder().max_capacity(MAX_ANSWERS).eviction_policy(newest_stay);
+        Self(cache.expire_after(UntilExpiry).build())
+    }
 }
 
 pub(super) struct Counts {
     queue: Queue,
     /// Part of each key, so that an answer which was under way during a change is not shown after it.
     changes: AtomicU64,
+    survey: Answers<(), Survey>,
     stats: Answers<(), Vec<KindStats>>,
-    errors: Answers<Parameters, Arc<[ErrorGroup]>>,
-    activity: Answers<CountActivity, Arc<Activity>>,
-}
-
-type Answers<K, T> = Cache<(u64, K), Counted<T>>;
-
-struct ByCost;
-
-impl<K, T> Expiry<K, Counted<T>> for ByCost {
-    fn expire_after_create(&self, _: &K, answer: &Counted<T>, _: Instant) -> Option<Duration> {
-        Some(answer.life)
-    }
-
-    fn expire_after_update(
-        &self,
-        _: &K,
-        answer: &Counted<T>,
-        _: Instant,
-        _: Option<Duration>,
-    ) -> Option<Duration> {
-        Some(answer.life)
-    }
-}
-
-fn answers<K, T>() -> Answers<K, T>
-where
-    K: Eq + Hash + Send + Sync + 'static,
-    T: Clone + Send + Sync + 'static,
-{
-    let newest_stay = moka::policy::EvictionPolicy::lru();
-    Cache::builder()
-        .max_capacity(MAX_ANSWERS)
-        .eviction_policy(newest_stay)
-        .expire_after(ByCost)
-        .build()
+    errors: Answers<Parameters, Vec<ErrorGroup>>,
+    keys: Answers<Parameters, Vec<KeyStats>>,
+    listings: Answers<Parameters, Listing>,
 }
 
 impl Counts {
     pub(super) fn new(queue: &Queue) -> Self {
-        let changes = AtomicU64::new(0);
-        Self {
-            queue: queue.clone(),
-            changes,
-            stats: answers(),
-            errors: answers(),
-            activity: answers(),
-        }
+        let (changes, survey, stats, errors, keys, listings) = Default::default();
+        Self { queue: queue.clone(), changes, survey, stats, errors, keys, listings }
     }
 
     /// Whoever changed something wants to see the effect.
@@ -86,46 +111,54 @@ impl Counts {
         self.changes.fetch_add(1, SeqCst);
     }
 
-    pub(super) async fn stats(&self) -> Result<Counted<Vec<KindStats>>> {
+    /// What the pages show, so that they agree.
+    pub(super) async fn survey(&self) -> Shared<Survey> {
+        self.get(&self.survey, (), self.queue.store().run(TakeSurvey)).await
+    }
+
+    /// For programs, which need no chart and no causes beside the counts.
+    pub(super) async fn stats(&self) -> Shared<Vec<KindStats>> {
         self.get(&self.stats, (), self.queue.stats()).await
     }
 
-    pub(super) async fn errors(
-        &self,
-        parameters: &Parameters,
-    ) -> Result<Counted<Arc<[ErrorGroup]>>> {
-        let filter = selection::filter(parameters)?;
-        let count = async { Ok(self.queue.errors(filter).await?.into()) };
-        self.get(&self.errors, parameters.only(FILTERS), count).await
+    pub(super) async fn errors(&self, parameters: &Parameters) -> Shared<Vec<ErrorGroup>> {
+        let count = self.queue.errors(selection::filter(parameters)?);
+        self.get(&self.errors, parameters.only(&FILTERS), count).await
     }
 
-    pub(super) async fn activity(&self, bars: CountActivity) -> Result<Counted<Arc<Activity>>> {
-        let count = async { Ok(self.queue.store().run(bars).await?.into()) };
-        self.get(&self.activity, bars, count).await
+    pub(super) async fn keys(&self, parameters: &Parameters) -> Shared<Vec<KeyStats>> {
+        let (key, limit) = (parameters.all("key").next(), selection::page_size(parameters)?);
+        self.get(&self.keys, parameters.clone(), __operator::keys(&self.queue, key, limit)).await
     }
 
-    async fn get<K, T>(
+    pub(super) async fn listing(&self, parameters: &Parameters) -> Shared<Listing> {
+        let list = Paging::read(parameters)?.list_or_last(&self.queue);
+        self.get(&self.listings, parameters.clone(), list).await
+    }
+
+    async fn get<K: Eq + Hash + Send + Sync + 'static, T: Send + Sync + 'static>(
         &self,
-        answers: &Answers<K, T>,
+        Answers(answers): &Answers<K, T>,
         key: K,
-        count: impl Future<Output = std::result::Result<T, Error>>,
-    ) -> Result<Counted<T>>
-    where
-        K: Eq + Hash + Send + Sync + 'static,
-        T: Clone + Send + Sync + 'static,
-    {
+        query: impl Future<Output = std::result::Result<T, Error>>,
+    ) -> Shared<T> {
         // A cheap query, so that an old answer does not hide a store that is down.
         paused_kinds(&self.queue).await?;
-        let count = Box::pin(async {
+        let query = Box::pin(async {
             let (at, began) = (SystemTime::now(), Instant::now());
-            let value = count.await?;
-            Ok::<_, Error>(Counted {
-                value,
-                at,
-                life: (LIFE_PER_COST * began.elapsed()).min(LONGEST_LIFE),
-            })
+            let value = query.await?;
+            let age = Age { at, began, expires: Instant::now() + life(began.elapsed()) };
+            Ok::<_, Error>(Arc::new(Answer { value, age }))
         });
-        let answer = answers.try_get_with((self.changes.load(SeqCst), key), count).await;
+        let answer = answers.try_get_with((self.changes.load(SeqCst), key), query).await;
         Ok(answer.map_err(Arc::unwrap_or_clone)?)
     }
+}
+
+#[test]
+fn a_figure_that_takes_under_two_seconds_is_replaced_within_ten() {
+    for cost in (0..1900).map(Duration::from_millis) {
+        assert!(cost + life(cost) + cost <= MAX_AGE, "{cost:?}");
+    }
+    assert_eq!(life(Duration::from_secs(20)), Duration::from_secs(60));
 }

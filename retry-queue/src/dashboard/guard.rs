@@ -23,8 +23,12 @@ const HEADERS: [(HeaderName, &str); 5] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-const NO_USER: &str = "You are not logged in. Log in to the application that serves this. If that is \
-    `retryctl serve`, open the URL with its token, or send the token as `Authorization: Bearer`.";
+const NO_USER: &str = "You are not logged in. Log in to the application that serves this.";
+
+/// What to tell the sender of this request if there is no user, in place of [`NO_USER`].
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+pub(super) struct LoginAdvice(pub(super) &'static str);
 
 pub(super) async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
     let (mut request, body) = request.into_parts();
@@ -65,7 +69,10 @@ pub(super) async fn guard(State(app): State<App>, request: Request, next: Next) 
 fn admit(request: &Parts, user: Option<&DashboardUser>) -> Result<DashboardUser> {
     let refuse = |why| Err(Problem::new(StatusCode::FORBIDDEN, why));
     match user {
-        None => Err(Problem::new(StatusCode::UNAUTHORIZED, NO_USER)),
+        None => {
+            let advice = request.extensions.get().map_or(NO_USER, |LoginAdvice(advice)| advice);
+            Err(Problem::new(StatusCode::UNAUTHORIZED, advice))
+        }
         Some(user) if request.method.is_safe() => Ok(user.clone()),
         Some(_) if is_from_another_origin(request) => {
             refuse("A change from another origin is refused. Nothing was changed.")

@@ -9,7 +9,7 @@ use axum::routing::get;
 use super::App;
 use super::parameters::Parameters;
 use super::problem::Result;
-use crate::KindStats;
+use crate::{KindStats, LongestWaits};
 
 pub(super) fn routes() -> Router<App> {
     Router::new().route("/metrics", get(metrics))
@@ -26,13 +26,36 @@ async fn metrics(State(app): State<App>, parameters: Parameters) -> Result<impl 
             move |state| format!("{{{},state=\"{state}\"}} {}", label(kind), kind.count(state));
         crate::State::ALL.iter().copied().map(sample)
     });
-    let age = stats.at.elapsed().unwrap_or_default().as_secs_f64();
+    let by_reason = stats.value.iter().flat_map(|kind| {
+        let LongestWaits { key, rate, limit, decoder } = kind.waits;
+        [("key", key), ("rate", rate), ("limit", limit), ("decoder", decoder)].map(
+            |(reason, age)| {
+                format!("{{{},reason=\"{reason}\"}} {}", label(kind), age.as_secs_f64())
+            },
+        )
+    });
+    let age = stats.age.elapsed().as_secs_f64();
     let gauges = [
         gauge("jobs", "Jobs in the store.", by_state),
         gauge(
             "lag_seconds",
             "The age of the oldest due job that is neither paused nor waiting for its key or its rate.",
             by_kind(|kind| kind.lag.as_secs_f64().to_string()),
+        ),
+        gauge(
+            "runtime_seconds",
+            "For how long the oldest running job has been in its try.",
+            by_kind(|kind| kind.runtime.as_secs_f64().to_string()),
+        ),
+        gauge(
+            "wait_seconds",
+            "The age of the oldest job that waits for a key, a rate, a limit or a worker that can decode it.",
+            by_reason,
+        ),
+        gauge(
+            "unattended_schedules",
+            "Schedules that no worker has.",
+            by_kind(|kind| kind.schedules.iter().filter(|it| !it.has_worker).count().to_string()),
         ),
         gauge(
             "paused",

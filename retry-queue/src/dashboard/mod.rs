@@ -11,6 +11,10 @@ mod pages;
 mod parameters;
 mod problem;
 mod selection;
+#[cfg(feature = "cli")]
+mod sessions;
+#[cfg(feature = "cli")]
+pub(crate) mod tokens;
 mod user;
 
 use std::fmt;

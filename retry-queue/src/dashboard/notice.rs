@@ -1,36 +1,51 @@
 //! What a form did. It travels in a cookie to the next page, so that a reload does not send the form again.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use axum::http::HeaderMap;
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use moka::future::Cache;
 
 use super::problem::Result;
-use crate::failure;
+use crate::{failure, time};
 
 const COOKIE: &str = "retry-notice";
 /// A cookie holds 4 KiB, and each byte may take three.
 const MAX_BYTES: usize = 1000;
 
+/// One that no page has picked up by then is out of date.
+const LIFE: Duration = Duration::from_secs(60);
+
 #[derive(Clone)]
 pub(super) struct Notice {
     pub(super) text: String,
     pub(super) is_failure: bool,
+    pub(super) at: SystemTime,
 }
 
 impl Notice {
+    pub(super) fn success(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_failure: false, at: SystemTime::now() }
+    }
+
+    pub(super) fn failure(text: impl Into<String>) -> Self {
+        Self { is_failure: true, ..Self::success(text) }
+    }
+
     pub(super) fn to_cookie(&self) -> CookieJar {
-        let text = failure::storable(&self.text, MAX_BYTES);
-        CookieJar::new().add(cookie(format!("{}:{text}", self.is_failure)))
+        let (text, at) = (failure::storable(&self.text, MAX_BYTES), time::from_system(self.at));
+        CookieJar::new().add(cookie(format!("{}:{at}:{text}", self.is_failure)))
     }
 }
 
 pub(super) fn read(headers: &HeaderMap) -> Option<Notice> {
     let cookies = CookieJar::from_headers(headers);
-    let (is_failure, text) = cookies.get(COOKIE)?.value().split_once(':')?;
-    Some(Notice { text: text.to_owned(), is_failure: is_failure.parse().ok()? })
+    let mut parts = cookies.get(COOKIE)?.value().splitn(3, ':');
+    let (is_failure, at) =
+        (parts.next()?.parse().ok()?, time::to_system(parts.next()?.parse().ok()?));
+    let notice = Notice { text: parts.next()?.to_owned(), is_failure, at };
+    (at.elapsed().unwrap_or_default() < LIFE).then_some(notice)
 }
 
 pub(super) fn removal() -> CookieJar {
@@ -44,7 +59,7 @@ fn cookie(value: String) -> Cookie<'static> {
 }
 
 /// The forms that were sent lately, by their contents. Each rendering of a form has a number of its own.
-pub(super) struct Submissions(Cache<String, String>);
+pub(super) struct Submissions(Cache<String, Notice>);
 
 impl Submissions {
     pub(super) fn new() -> Self {
@@ -57,7 +72,7 @@ impl Submissions {
     pub(super) async fn once(
         &self,
         form: Option<String>,
-        work: impl Future<Output = Result<String>>,
+        work: impl Future<Output = Result<Notice>>,
     ) -> Notice {
         let work = Box::pin(work);
         let done = match form {
@@ -65,11 +80,14 @@ impl Submissions {
             Some(form) => match self.0.entry(form).or_try_insert_with(work).await {
                 Ok(done) if done.is_fresh() => Ok(done.into_value()),
                 Ok(done) => {
-                    Ok(format!("{} The form was sent twice, and acted on once.", done.value()))
+                    let first = done.into_value();
+                    let text =
+                        format!("{} The form was sent twice, and acted on once.", first.text);
+                    Ok(Notice { text, at: SystemTime::now(), ..first })
                 }
                 Err(problem) => Err(Arc::unwrap_or_clone(problem)),
             },
         };
-        Notice { is_failure: done.is_err(), text: done.unwrap_or_else(|problem| problem.detail) }
+        done.unwrap_or_else(|problem| Notice::failure(problem.detail))
     }
 }

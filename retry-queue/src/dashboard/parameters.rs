@@ -9,6 +9,7 @@ use axum::http::{StatusCode, header};
 use serde_json::{Map, Value};
 
 use super::problem::{Problem, Result};
+use crate::__operator::{Arity, Field, parse_id};
 
 const MAX_QUERY_BYTES: usize = 16 << 10;
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -88,13 +89,18 @@ impl Parameters {
                 return Err(empty(name));
             }
         }
-        known.iter().try_for_each(|name| check_count(name, self.all(name).count()))?;
+        known.iter().try_for_each(|name| {
+            check_count(self.all(name).count()).map_err(|why| invalid(name, why))
+        })?;
         Ok(self)
     }
 
     /// As `check`, for a form, which sends its blank fields too.
     pub(super) fn check_form(mut self, known: &[&[&str]]) -> Result<Self> {
-        self.0.retain(|(_, value)| !value.is_empty());
+        let is_exact =
+            |name: &str| Field::named(name).is_some_and(|it| it.arity == Arity::Repeated);
+        self.0
+            .retain(|(name, value)| !if is_exact(name) { value } else { value.trim() }.is_empty());
         self.check(known)
     }
 
@@ -108,17 +114,6 @@ impl Parameters {
 
     pub(super) fn has(&self, name: &str) -> bool {
         self.all(name).next().is_some()
-    }
-
-    /// Values that are repeated, or separated by commas.
-    pub(super) fn list<T, E: Display>(
-        &self,
-        name: &str,
-        parse: impl Fn(&str) -> std::result::Result<T, E>,
-    ) -> Result<Vec<T>> {
-        let texts: Vec<&str> = self.all(name).flat_map(|value| value.split(',')).collect();
-        check_count(name, texts.len())?;
-        texts.into_iter().map(|text| parse(text.trim()).map_err(|why| invalid(name, why))).collect()
     }
 
     pub(super) fn one<T, E: Display>(
@@ -178,9 +173,9 @@ fn empty(name: &str) -> Problem {
     invalid(name, "it is empty")
 }
 
-fn check_count(name: &str, count: usize) -> Result<()> {
+pub(super) fn check_count(count: usize) -> std::result::Result<(), String> {
     if count > MAX_VALUES {
-        return Err(invalid(name, format_args!("it may have up to {MAX_VALUES} values")));
+        return Err(format!("it may have up to {MAX_VALUES} values"));
     }
     Ok(())
 }
@@ -200,7 +195,6 @@ impl<S: Send + Sync> FromRequestParts<S> for Segment {
 
 impl Segment {
     pub(super) fn job_id(&self) -> Result<crate::JobId> {
-        let text = &self.0;
-        text.parse().map_err(|_| Problem::bad_request(format!("`{text}` is no job's id.")))
+        parse_id(&self.0).map_err(|why| Problem::bad_request(why + "."))
     }
 }

@@ -5,6 +5,7 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
+use crate::error::FileReplaced;
 use crate::{Error, ErrorKind};
 
 pub(super) type Result<T> = std::result::Result<T, Problem>;
@@ -13,11 +14,13 @@ pub(super) type Result<T> = std::result::Result<T, Problem>;
 pub(super) struct Problem {
     pub(super) status: StatusCode,
     pub(super) detail: String,
+    /// The store will not answer again until the server is restarted.
+    pub(super) needs_restart: bool,
 }
 
 impl Problem {
     pub(super) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into() }
+        Self { status, detail: detail.into(), needs_restart: false }
     }
 
     pub(super) fn bad_request(detail: impl Into<String>) -> Self {
@@ -43,7 +46,19 @@ impl From<Error> for Problem {
             ErrorKind::OutcomeUnknown => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self::new(status, error.to_string())
+        let needs_restart = std::error::Error::source(&error)
+            .is_some_and(<dyn std::error::Error>::is::<FileReplaced>);
+        let advice =
+            if needs_restart { " Restart the program that serves this dashboard." } else { "" };
+        let mut text = error.to_string();
+        // The queue's messages are clauses. One that starts with a path or a name keeps its case.
+        if ["no ", "it ", "only ", "the ", "this ", "those ", "cannot ", "another "]
+            .iter()
+            .any(|word| text.starts_with(word))
+        {
+            text[..1].make_ascii_uppercase();
+        }
+        Self { status, detail: format!("{}.{advice}", text.trim_end_matches('.')), needs_restart }
     }
 }
 

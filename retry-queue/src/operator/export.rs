@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::store::paused_kinds;
 use crate::store::jobs::check_label;
 use crate::store::jobs::import::CheckImport;
 use crate::store::schedules::{AllSchedules, StoredSchedule};
@@ -15,7 +16,7 @@ pub enum Setting {
 }
 
 pub async fn settings(queue: &Queue) -> Result<Vec<Setting>, Error> {
-    let paused = super::paused_kinds(queue).await?.into_iter().map(Setting::Paused);
+    let paused = paused_kinds(queue).await?.into_iter().map(Setting::Paused);
     Ok(paused
         .chain(queue.store().run(AllSchedules).await?.into_iter().map(Setting::Schedule))
         .collect())

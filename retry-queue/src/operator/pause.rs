@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{paused_kinds, printable};
+use super::escape::printable;
+use super::store::paused_kinds;
 use crate::progress::is_default;
-use crate::{Error, Queue};
+use crate::{Error, ErrorKind, Queue};
 
 #[derive(Serialize)]
 pub struct PauseReport {
@@ -25,10 +26,22 @@ pub async fn set_paused(
 ) -> Result<PauseReport, Error> {
     let changed = match (dry_run, paused) {
         (true, _) => paused != paused_kinds(queue).await?.iter().any(|name| name == kind),
-        (false, true) => queue.pause(kind).await?,
-        (false, false) => queue.resume(kind).await?,
+        (false, true) => queue.pause(kind).await.map_err(|error| failed(error, kind, "paused"))?,
+        (false, false) => {
+            queue.resume(kind).await.map_err(|error| failed(error, kind, "resumed"))?
+        }
     };
     Ok(PauseReport { kind: kind.to_owned(), paused, changed, dry_run })
+}
+
+fn failed(error: Error, kind: &str, done: &str) -> Error {
+    let kind = printable(kind);
+    match error.kind() {
+        ErrorKind::OutcomeUnknown => {
+            error.context(format_args!("it is not known whether `{kind}` was {done}"))
+        }
+        _ => error.context(format_args!("`{kind}` was not {done}")),
+    }
 }
 
 impl fmt::Display for PauseReport {

@@ -3,11 +3,16 @@
 use std::time::{Duration, SystemTime};
 
 use retry_grammar::DurationText;
+use thousands::Separable;
 
 use crate::{JobRecord, State, failure};
 
 pub fn jobs(count: u64) -> String {
     format!("{count} job{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn jobs_with_commas(count: u64) -> String {
+    format!("{} job{}", count.separate_with_commas(), if count == 1 { "" } else { "s" })
 }
 
 /// The time that says most about a job in its state, and what it is the time of.

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
-use retry_queue::__operator::{parse_assignment, parse_duration, parse_group};
-use retry_queue::{Filter, JobId, Json, Relaunch, State};
+use retry_queue::__operator::{parse_assignment, parse_duration, parse_id};
+use retry_queue::{JobId, Json, Relaunch};
+
+use crate::selection::Selection;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -24,7 +26,7 @@ Exit status:
   1  the store, a file or a record could not be used, or a change was interrupted
   2  the command line is wrong
   3  a job that was named by its id does not exist; nothing was changed
-  4  a kind lags by more than `stats --max-lag`";
+  4  a kind is past `stats --max-lag` or `--max-runtime`";
 
 /// Inspect a retry-queue store, and relaunch what failed.
 #[derive(Parser)]
@@ -82,6 +84,21 @@ pub enum StoreCommand {
         /// Exit with status 4 if a job that could run has been due for longer than this: 5m
         #[arg(long, value_name = "AGE", value_parser = parse_duration)]
         max_lag: Option<Duration>,
+
+        /// Exit with status 4 if a job has been running for longer than this: 1h
+        #[arg(long, value_name = "AGE", value_parser = parse_duration)]
+        max_runtime: Option<Duration>,
+    },
+
+    /// List the keys whose jobs are held back, and then those with the most failing jobs
+    Keys {
+        /// Only this key
+        #[arg(value_parser = NonEmptyStringValueParser::new())]
+        key: Option<String>,
+
+        /// The most keys to list of each sort
+        #[arg(long, short = 'n', default_value_t = 50)]
+        limit: u32,
     },
 
     /// Group the failing jobs by kind and root cause, largest group first
@@ -106,21 +123,22 @@ pub enum StoreCommand {
         limit: u32,
 
         /// List only jobs with a lower id: the next page
-        #[arg(long, value_name = "ID")]
+        #[arg(long, value_name = "ID", value_parser = parse_id)]
         before: Option<JobId>,
     },
 
-    /// Show a job's arguments, times and failures
+    /// Show a job's arguments, times and failures, and what holds it
     Show {
         /// The job's id
+        #[arg(value_parser = parse_id)]
         id: JobId,
     },
 
     /// Queue jobs again with the same id and arguments, and their tries reset
     ///
-    /// Jobs named by id are relaunched if they are dead, cancelled or retrying. A filter without
-    /// --state takes dead jobs only. A succeeded job needs --state succeeded. A queued or running
-    /// job is never touched, so to relaunch twice runs a job once.
+    /// Jobs named by id are relaunched if they are dead, cancelled or retrying, and made due now if
+    /// they are queued for later. A filter without --state takes dead jobs only. A succeeded job needs
+    /// --state succeeded. A job that is due or running is left, so to relaunch twice runs a job once.
     Relaunch(RelaunchArguments),
 
     /// Cancel queued, retrying and running jobs
@@ -182,9 +200,17 @@ pub struct Guarded {
     #[arg(long, short)]
     pub yes: bool,
 
-    /// Say what would change, and change nothing
+    /// Say what would change, and change no job
     #[arg(long)]
     pub dry_run: bool,
+
+    /// Touch only jobs that the dry run which gave this token counted
+    #[arg(long, value_name = "TOKEN", conflicts_with = "dry_run", value_parser = NonEmptyStringValueParser::new())]
+    pub counted: Option<String>,
+
+    /// Leave the one job that is named, unless it still has the version that `show` gave
+    #[arg(long, value_name = "N", conflicts_with = "counted")]
+    pub version: Option<i64>,
 }
 
 #[derive(Args)]
@@ -208,9 +234,13 @@ pub struct RelaunchArguments {
     #[arg(long)]
     restart: bool,
 
-    /// Replace an argument of one job, and drop its checkpoint: 'doc="a.xml"'
+    /// Replace an argument of one job, and drop its checkpoint and tags: 'doc="a.xml"'
     #[arg(long, value_name = "NAME=JSON", value_parser = parse_assignment)]
     pub set: Vec<(String, Json)>,
+
+    /// Keep the tags of a job whose arguments are set
+    #[arg(long, requires = "set")]
+    keep_tags: bool,
 }
 
 impl RelaunchArguments {
@@ -218,6 +248,7 @@ impl RelaunchArguments {
         let options = self.spread.into_iter().fold(Relaunch::new(), Relaunch::spread);
         let options = if self.keep_tries { options.keep_tries() } else { options };
         let options = if self.restart { options.restart() } else { options };
+        let options = if self.keep_tags { options.keep_tags() } else { options };
         self.set.iter().fold(options, |options, (name, value)| options.set(name, value.clone()))
     }
 }
@@ -250,79 +281,4 @@ pub struct ImportArguments {
     /// Check the jobs against the store, and store nothing
     #[arg(long)]
     pub dry_run: bool,
-}
-
-#[derive(Args)]
-pub struct Selection {
-    /// Only these jobs
-    #[arg(value_name = "ID", value_delimiter = ',')]
-    pub ids: Vec<JobId>,
-
-    /// Only jobs in one of these states
-    #[arg(long, short, value_delimiter = ',', ignore_case = true, value_parser = state())]
-    pub state: Vec<State>,
-
-    /// Only jobs of this kind; repeat it for any of several
-    #[arg(long, short)]
-    pub kind: Vec<String>,
-
-    /// Only jobs with this tag; repeat it for all of several
-    #[arg(long, short)]
-    tag: Vec<String>,
-
-    /// Only jobs that finished, or if unfinished were pushed, at least this long ago: 90m, '7 days'
-    #[arg(long, value_name = "AGE", value_parser = parse_duration)]
-    older_than: Option<Duration>,
-
-    /// Only jobs that finished, or if unfinished were last tried or pushed, within this time: 2h
-    #[arg(long, value_name = "AGE", value_parser = parse_duration)]
-    since: Option<Duration>,
-
-    /// Only the jobs of a group that `errors` lists; repeat it for any of several
-    #[arg(long, value_name = "GROUP", value_delimiter = ',', value_parser = parse_group)]
-    cause: Vec<String>,
-
-    /// Only failing jobs whose latest error has this text, in any case; repeat it for all of several
-    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
-    error: Vec<String>,
-
-    /// Only jobs with this key; repeat it for any of several
-    #[arg(long)]
-    key: Vec<String>,
-
-    /// Only jobs with one of these priorities
-    #[arg(long, value_name = "N", value_delimiter = ',', allow_negative_numbers = true)]
-    priority: Vec<i16>,
-
-    /// Only jobs that have had at least this many tries
-    #[arg(long, value_name = "N")]
-    min_tries: Option<u32>,
-
-    /// Spare jobs with a higher id, such as those pushed since a dry run
-    #[arg(long, value_name = "ID")]
-    up_to: Option<JobId>,
-}
-
-impl Selection {
-    pub fn filter(&self) -> Filter {
-        let filter = self.ids.iter().copied().fold(Filter::all(), Filter::id);
-        let filter = self.state.iter().copied().fold(filter, Filter::state);
-        let filter = self.kind.iter().fold(filter, Filter::kind);
-        let filter = self.tag.iter().fold(filter, Filter::tag);
-        let filter = self.cause.iter().fold(filter, Filter::cause);
-        let filter = self.error.iter().fold(filter, Filter::error);
-        let filter = self.key.iter().fold(filter, Filter::key);
-        let filter = self.priority.iter().copied().fold(filter, Filter::priority);
-        let filter = self.min_tries.into_iter().fold(filter, Filter::min_tries);
-        let filter = self.up_to.into_iter().fold(filter, Filter::up_to);
-        let filter = self.since.into_iter().fold(filter, Filter::since);
-        self.older_than.into_iter().fold(filter, Filter::older_than)
-    }
-}
-
-fn state() -> impl TypedValueParser<Value = State> {
-    PossibleValuesParser::new(State::ALL.iter().map(|state| state.as_str())).try_map(|name| {
-        let mut states = State::ALL.iter().copied();
-        states.find(|state| name.eq_ignore_ascii_case(state.as_str())).ok_or("no such state")
-    })
 }

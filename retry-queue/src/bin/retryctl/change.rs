@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 use retry_queue::__operator::{
-    self, Report, check_states, is_unfiltered, jobs, past_tense, side_effect, spares,
+    Audience, ChangeRequest, Mode, check_states, ids_of, is_unfiltered, jobs, past_tense,
 };
-use retry_queue::{Change, Filter, Queue, State};
+use retry_queue::{Change, Filter};
 
-use crate::arguments::{Guarded, RelaunchArguments, Selection};
+use crate::arguments::{Guarded, RelaunchArguments};
 use crate::output::{Output, printable, spinner};
-use crate::store::{Store, find, note_unknown_kinds};
+use crate::store::{Store, checked};
 use crate::usage;
 
 pub async fn relaunch(
@@ -19,7 +19,7 @@ pub async fn relaunch(
     arguments: &RelaunchArguments,
     output: &mut Output,
 ) -> Result<()> {
-    if !arguments.set.is_empty() && arguments.jobs.selection.ids.len() != 1 {
+    if !arguments.set.is_empty() && ids_of(&arguments.jobs.selection.0).len() != 1 {
         return usage("--set changes one job: give its id");
     }
     change(store, &arguments.options().into(), &arguments.jobs, arguments.limit, output).await
@@ -28,44 +28,49 @@ pub async fn relaunch(
 pub async fn change(
     store: &Store,
     change: &Change,
-    Guarded { selection, yes, dry_run }: &Guarded,
+    Guarded { selection, yes, dry_run, counted, version }: &Guarded,
     limit: Option<u32>,
     output: &mut Output,
 ) -> Result<()> {
-    let (done, filter) =
-        (past_tense(change), limit.into_iter().fold(selection.filter(), Filter::limit));
-    if is_unfiltered(&filter) && !yes && !dry_run {
+    let named = ids_of(&selection.0).to_vec();
+    if is_unfiltered(&selection.0) && !yes && !dry_run && counted.is_none() {
         return usage(format!("give an id or a filter, or add --yes to {}", everything(change)));
     }
-    check_states(change, &selection.state).or_else(usage)?;
+    if version.is_some() && named.len() != 1 {
+        return usage("--version is that of one job: give its id");
+    }
+    check_states(change, &selection.0).or_else(usage)?;
     let queue = store.change(*dry_run).await?;
-    let mut notes = spared(&queue, change, selection).await?;
-    notes.extend(side_effect(change, &selection.state).map(str::to_owned));
-    // Before a purge can make a kind unknown.
-    note_unknown_kinds(&queue, &selection.kind, output).await?;
+    let filter = checked(&queue, selection, output).await?;
+    let request = ChangeRequest {
+        change: change.clone(),
+        filter: limit.into_iter().fold(filter, Filter::limit),
+        mode: if *dry_run { Mode::DryRun } else { Mode::Change { counted: counted.clone() } },
+        named,
+        version: *version,
+        audience: Audience::Terminal,
+    };
 
     let progress = spinner("Looking for jobs");
-    let (changed, is_complete) = if *dry_run {
-        (queue.preview(change.clone(), filter).await?, true)
-    } else {
-        let is_interrupted = catch_interruption()?;
-        let should_stop = |count| {
-            progress.set_message(format!("{} {done}", jobs(count)));
-            is_interrupted.load(Relaxed)
-        };
-        __operator::apply(&queue, change, &filter, should_stop).await?
+    let is_interrupted = if *dry_run { Arc::default() } else { catch_interruption()? };
+    let should_stop = |count| {
+        progress.set_message(format!("{} {}", jobs(count), past_tense(change)));
+        is_interrupted.load(Relaxed)
     };
+    let report = request.run(&queue, should_stop).await?;
     drop(progress);
 
-    let report = Report { change, changed: &changed, is_dry_run: *dry_run };
-    let kinds = changed.kinds.iter().filter(|_| *dry_run);
+    let kinds = report.changed.kinds.iter().filter(|_| *dry_run);
     let kinds = kinds.map(|(kind, count)| format!("  {}: {count}", printable(kind)));
     output.print(&report, || {
         std::iter::once(report.to_string()).chain(kinds).collect::<Vec<_>>().join("\n")
     })?;
-    notes.iter().try_for_each(|note| output.note(note))?;
+    report.remarks().try_for_each(|note| output.note(&printable(&note)))?;
+    if let Some(token) = report.counted.as_ref().filter(|_| report.changed.count > 0) {
+        output.note(&format!("To touch no others, replace --dry-run with --counted {token}."))?;
+    }
     output.flush()?;
-    ensure!(is_complete, "interrupted; run the command again for the rest");
+    ensure!(report.is_complete, "interrupted; run the command again for the rest");
     Ok(())
 }
 
@@ -76,22 +81,6 @@ fn everything(change: &Change) -> &'static str {
         Change::Cancel => "cancel every unfinished job",
         _ => "delete every finished job",
     }
-}
-
-/// A note on each job that was named, and will be left as it is.
-async fn spared(queue: &Queue, change: &Change, selection: &Selection) -> Result<Vec<String>> {
-    let mut notes = Vec::new();
-    for id in &selection.ids {
-        let state = find(queue, *id).await?.state;
-        let reason = match (change, state) {
-            (Change::Relaunch(_), State::Succeeded) if selection.state.is_empty() => {
-                Some("add --state succeeded to run it again")
-            }
-            _ => spares(change, state),
-        };
-        notes.extend(reason.map(|reason| format!("Job {id} ({state}) was left: {reason}.")));
-    }
-    Ok(notes)
 }
 
 /// The first signal stops the change after its batch, so that the count is right. A second ends it.

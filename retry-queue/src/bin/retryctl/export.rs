@@ -8,8 +8,8 @@ use retry_queue::__operator::export::{Setting, settings};
 use retry_queue::__operator::{jobs, paused_kinds};
 use retry_queue::{Filter, Queue};
 
-use crate::arguments::Selection;
 use crate::output::{Output, json_line, printable, spinner};
+use crate::selection::Selection;
 use crate::store::checked;
 
 const PAGE_BYTES: usize = 8 << 20;

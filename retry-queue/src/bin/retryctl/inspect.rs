@@ -1,28 +1,42 @@
-//! The commands that only read: `stats`, `errors`, `list` and `show`.
+//! The commands that only read: `stats`, `keys`, `errors`, `list` and `show`.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use retry_queue::__operator::{exactly, roughly};
-use retry_queue::{Filter, JobId, JobRecord, Queue};
+use anyhow::{Result, ensure};
+use retry_queue::__operator::{self, exactly, roughly};
+use retry_queue::{Filter, JobId, JobRecord, KindStats, Queue};
 
-use crate::arguments::Selection;
 use crate::output::{Output, spinner};
+use crate::selection::Selection;
 use crate::store::{checked, find};
 use crate::{Refusal, job_view, tables};
 
-pub async fn stats(queue: &Queue, max_lag: Option<Duration>, output: &mut Output) -> Result<()> {
+pub async fn stats(
+    queue: &Queue,
+    max_lag: Option<Duration>,
+    max_runtime: Option<Duration>,
+    output: &mut Output,
+) -> Result<()> {
     let stats = queue.stats().await?;
     let layout = output.layout();
     output.print(&stats, || tables::stats(&stats, layout))?;
     output.flush()?;
-    match stats.iter().max_by_key(|kind| kind.lag).zip(max_lag) {
-        Some((worst, limit)) if worst.lag > limit => {
-            let (kind, lag, limit) = (&worst.kind, roughly(worst.lag), exactly(limit));
-            bail!(Refusal::Lag(format!("`{kind}` lags by {lag}, which is over {limit}")))
-        }
-        _ => Ok(()),
-    }
+    let excess = |age: fn(&KindStats) -> Duration, limit: Option<Duration>, words: &str| {
+        let (worst, limit) = stats.iter().max_by_key(|kind| age(kind)).zip(limit)?;
+        let (kind, text) = (&worst.kind, roughly(age(worst)));
+        (age(worst) > limit)
+            .then(|| format!("`{kind}` {words} {text}, which is over {}", exactly(limit)))
+    };
+    let lag = excess(|kind| kind.lag, max_lag, "lags by");
+    let runtime = excess(|kind| kind.runtime, max_runtime, "has a job that has been running for");
+    let excesses: Vec<String> = lag.into_iter().chain(runtime).collect();
+    ensure!(excesses.is_empty(), Refusal::Stall(excesses.join("; ")));
+    Ok(())
+}
+
+pub async fn keys(queue: &Queue, key: Option<&str>, limit: u32, output: &mut Output) -> Result<()> {
+    let (keys, layout) = (__operator::keys(queue, key, limit).await?, output.layout());
+    output.print(&keys, || tables::keys(&keys, layout))
 }
 
 pub async fn errors(
@@ -64,6 +78,6 @@ pub async fn list(
 }
 
 pub async fn show(queue: &Queue, id: JobId, output: &mut Output) -> Result<()> {
-    let job = find(queue, id).await?.masked();
+    let job = find(queue, id).await?;
     output.print(&job, || job_view::show(&job))
 }

@@ -3,7 +3,9 @@
 use std::iter::once;
 use std::time::SystemTime;
 
-use retry_queue::__operator::{relative, timestamp, users_frames};
+use retry_queue::__operator::{
+    describe_hold, holds_of, relative, timestamp, users_frames, version_of,
+};
 use retry_queue::{Failure, JobRecord, Postponement, State};
 
 use crate::output::printable;
@@ -13,6 +15,7 @@ pub fn show(job: &JobRecord) -> String {
         ("Job", Some(job.id.to_string())),
         ("Kind", Some(job.kind.clone())),
         ("State", Some(job.state.to_string())),
+        ("Version", version_of(job).map(|version| version.to_string())),
         ("Died of", job.death_reason.clone()),
         ("Tries", Some(job.tries.to_string())),
         ("Arguments", Some(job.args.to_string())),
@@ -36,9 +39,16 @@ pub fn show(job: &JobRecord) -> String {
         .iter()
         .map(|it| ("Action", Some(format!("{} by {} at {}", it.kind, it.by, moment(it.at)))));
     let meta = job.meta.iter().map(|(name, value)| ("Metadata", Some(format!("{name}: {value}"))));
+    let holds = holds_of(job).iter().map(|hold| ("Held by", Some(describe_hold(hold))));
+    let endings = job.earlier_endings.iter().map(|it| {
+        let reason = it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        ("Earlier", Some(format!("{} at {}{reason}", it.state, moment(it.at))))
+    });
     let fields = fields
         .into_iter()
+        .chain(holds)
         .chain(meta)
+        .chain(endings)
         .chain(actions)
         .filter_map(|(name, value)| Some(format!("{name:11}{}", printable(&value?))));
     let log =

@@ -10,10 +10,10 @@ mod job_view;
 mod migrate;
 mod output;
 mod pause;
+mod selection;
 mod serve;
 mod store;
 mod tables;
-mod tokens;
 
 use std::process::ExitCode;
 use std::{fmt, io};
@@ -31,13 +31,13 @@ use crate::store::Store;
 enum Refusal {
     Usage(String),
     NoSuchJob(JobId),
-    Lag(String),
+    Stall(String),
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Usage(text) | Self::Lag(text) => f.write_str(text),
+            Self::Usage(text) | Self::Stall(text) => f.write_str(text),
             Self::NoSuchJob(id) => write!(f, "there is no job {id}"),
         }
     }
@@ -78,7 +78,7 @@ async fn main() -> ExitCode {
         None => 1,
         Some(Refusal::Usage(_)) => 2,
         Some(Refusal::NoSuchJob(_)) => 3,
-        Some(Refusal::Lag(_)) => 4,
+        Some(Refusal::Stall(_)) => 4,
     })
 }
 
@@ -111,8 +111,11 @@ fn completions(shell: clap_complete::Shell, output: &mut Output) -> Result<()> {
 
 async fn run(command: StoreCommand, store: &Store, output: &mut Output) -> Result<()> {
     match command {
-        StoreCommand::Stats { max_lag } => {
-            inspect::stats(&store.read().await?, max_lag, output).await
+        StoreCommand::Stats { max_lag, max_runtime } => {
+            inspect::stats(&store.read().await?, max_lag, max_runtime, output).await
+        }
+        StoreCommand::Keys { key, limit } => {
+            inspect::keys(&store.read().await?, key.as_deref(), limit, output).await
         }
         StoreCommand::Errors { selection, limit } => {
             inspect::errors(&store.read().await?, &selection, limit, output).await

@@ -1,18 +1,16 @@
 //! `retryctl serve`.
 
+use std::env::{self, VarError};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use axum::http::StatusCode;
-use axum::middleware::from_fn_with_state;
-use retry_queue::Dashboard;
+use retry_queue::__Tokens as Tokens;
 use serde_json::json;
 use tokio::net::TcpListener;
 
 use crate::output::Output;
 use crate::store::Store;
-use crate::tokens::{self, Tokens};
+use crate::usage;
 
 pub async fn serve(
     store: &Store,
@@ -24,11 +22,21 @@ pub async fn serve(
     let listener = listener
         .with_context(|| format!("cannot listen on {listen} (--listen names another address)"))?;
     let address = listener.local_addr()?;
-    let tokens = Arc::new(Tokens::from_environment(read_only, address.port())?);
+    let (given, for_reading) = (token_in("RETRYCTL_TOKEN")?, token_in("RETRYCTL_READ_TOKEN")?);
+    if given.is_some() && given == for_reading {
+        return usage("RETRYCTL_READ_TOKEN must differ from RETRYCTL_TOKEN");
+    }
+    // A token that was given is never printed, since the output may go to a log.
+    let (main, query) = match given {
+        Some(token) => (token, String::new()),
+        None => {
+            let token = Tokens::random()?;
+            (token.clone(), format!("?token={token}"))
+        }
+    };
     let queue = store.change(read_only).await?;
 
     let local = SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port());
-    let query = tokens.random().map(|token| format!("?token={token}")).unwrap_or_default();
     let url =
         format!("http://{}/{query}", if address.ip().is_unspecified() { local } else { address });
     output.print(&json!({ "url": url }), || url.clone())?;
@@ -40,10 +48,18 @@ pub async fn serve(
         output.note("This is plain HTTP, in which the token can be read. Put a proxy with TLS in front of it.")?;
     }
 
-    let known = tokens.clone();
-    let app = Dashboard::new(&queue, move |request| known.find_user(&request.headers))
-        .into_router()
-        .fallback(async || (StatusCode::NOT_FOUND, "There is no such page.\n"))
-        .layer(from_fn_with_state(tokens, tokens::trade_for_cookie));
-    Ok(axum::serve(listener, app).await?)
+    let tokens = Tokens { main, for_reading, read_only, port: address.port() };
+    Ok(axum::serve(listener, tokens.guard(&queue)).await?)
+}
+
+fn token_in(variable: &str) -> Result<Option<String>> {
+    let is_token =
+        |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+    match env::var(variable) {
+        Err(VarError::NotPresent) => Ok(None),
+        Ok(text) if is_token(text.trim()) => Ok(Some(text.trim().to_owned())),
+        _ => usage(format!(
+            "{variable} must be ASCII letters, digits or signs, with no spaces, and not empty"
+        )),
+    }
 }

@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
-use retry_queue::__operator::unknown_kinds;
-use retry_queue::{Error, Filter, JobId, JobRecord, OpenOptions, Queue};
+use retry_queue::__operator::{ids_of, inspect, kinds_of, unknown_kinds};
+use retry_queue::{Error, ErrorKind, Filter, JobId, JobRecord, OpenOptions, Queue};
 
 use crate::Refusal;
-use crate::arguments::Selection;
 use crate::output::{Output, printable};
+use crate::selection::Selection;
 
 pub struct Store(pub OsString);
 
@@ -34,17 +34,21 @@ pub fn options() -> OpenOptions {
     Queue::options().create(false).upgrade(false).max_json_bytes(usize::MAX)
 }
 
+/// With its secrets masked.
 pub async fn find(queue: &Queue, id: JobId) -> Result<JobRecord> {
-    queue.get(id).await?.ok_or_else(|| anyhow!(Refusal::NoSuchJob(id)))
+    inspect(queue, id).await.map_err(|error| match error.kind() {
+        ErrorKind::NotFound(id) => anyhow!(Refusal::NoSuchJob(id)),
+        _ => error.into(),
+    })
 }
 
 /// The selection's filter, once each job that it names is known to exist.
 pub async fn checked(queue: &Queue, selection: &Selection, output: &mut Output) -> Result<Filter> {
-    for id in &selection.ids {
+    for id in ids_of(&selection.0) {
         find(queue, *id).await?;
     }
-    note_unknown_kinds(queue, &selection.kind, output).await?;
-    Ok(selection.filter())
+    note_unknown_kinds(queue, kinds_of(&selection.0), output).await?;
+    Ok(selection.0.clone())
 }
 
 pub async fn note_unknown_kinds(

@@ -1,15 +1,18 @@
 //! Counts, groups and jobs as tables.
 
 use std::iter::once;
+use std::time::Duration;
 
 use comfy_table::{ColumnConstraint, ContentArrangement, Row, Table, presets};
-use retry_queue::__operator::{problem, relative, roughly, when};
+use retry_queue::__operator::{
+    Audience, KeyStats, describe_hold, problem, relative, roughly, stalls, when,
+};
 use retry_queue::{ErrorGroup, JobRecord, KindStats, State};
 
 use crate::output::{Layout, printable};
 
 /// The columns of free text, which give way at a terminal.
-const FLEXIBLE: &[&str] = &["KIND", "ARGUMENTS", "ROOT CAUSE", "NEXT DUE"];
+const FLEXIBLE: &[&str] = &["KIND", "ARGUMENTS", "ROOT CAUSE", "NEXT DUE", "KEY", "HELD BY"];
 
 /// Columns without borders. In a pipe a row is one line, so that `grep` and `awk` work. At a terminal it may
 /// take `height`. A row may have more cells than the header has.
@@ -81,8 +84,22 @@ fn remarks(stats: &KindStats) -> impl Iterator<Item = String> {
     paused
         .into_iter()
         .chain(lapsed)
+        .chain(stalls(stats, Duration::from_secs(1), Audience::Terminal))
         .chain(schedules)
         .map(|remark| printable(&format!("{}: {remark}", stats.kind)))
+}
+
+pub fn keys(keys: &[KeyStats], layout: Layout) -> String {
+    if keys.is_empty() {
+        return "No key is held or failing.".to_owned();
+    }
+    let rows = keys.iter().map(|it| {
+        let holds: Vec<String> = it.held_by.iter().map(describe_hold).collect();
+        let counts = [it.dead, it.failing, it.held].map(|count| count.to_string());
+        let hold = [it.held_since.map(relative).unwrap_or_default(), holds.join("; ")];
+        [it.key.clone(), it.kind.clone()].into_iter().chain(counts).chain(hold).collect()
+    });
+    table(&["KEY", "KIND", "DEAD", "FAILING", "HELD", "SINCE", "HELD BY"], rows, layout, 4)
 }
 
 pub fn errors(groups: &[ErrorGroup], layout: Layout) -> String {
@@ -93,7 +110,7 @@ pub fn errors(groups: &[ErrorGroup], layout: Layout) -> String {
     let rows = groups.iter().map(|it| {
         let waiting = if it.postponed == it.count { "postponed: " } else { "" };
         vec![
-            it.group.clone(),
+            if it.group.is_empty() { "-".to_owned() } else { it.group.clone() },
             it.count.to_string(),
             it.kind.clone(),
             relative(it.first_seen),

@@ -1,44 +1,40 @@
 //! The chart of the jobs that ended lately, and of those that are coming due.
 
-use std::time::Duration;
-
 use maud::{Markup, html};
 
-use super::layout::Visit;
 use super::parts::{capital, number};
 use crate::__operator::{exactly, timestamp};
-use crate::State;
 use crate::dashboard::parameters::Parameters;
 use crate::dashboard::problem::Result;
-use crate::store::operator::activity::{CountActivity, Span};
+use crate::store::operator::survey::{SCALES, Scale, Span, Survey};
+use crate::{State, time};
 
 const HEIGHT: u64 = 1000;
 const BAR: usize = 10;
 
-/// From the bottom of a bar to its top.
-const SERIES: [(State, &str); 5] = [
-    (State::Succeeded, "succeeded"),
-    (State::Cancelled, "cancelled"),
-    (State::Dead, "died"),
-    (State::Retrying, "retries due"),
-    (State::Queued, "first tries due"),
+/// The style of each part of a bar, and its name, from the bottom to the top.
+const SERIES: [(&str, &str); 6] = [
+    ("succeeded", "succeeded"),
+    ("cancelled", "cancelled"),
+    ("dead", "died"),
+    ("overdue", "due and waiting"),
+    ("retrying", "retries to come"),
+    ("queued", "first tries to come"),
 ];
+
+type Bar = [u64; SERIES.len()];
 
 #[derive(Clone, Copy)]
 pub(super) struct Range {
     name: &'static str,
-    pub(super) spans: CountActivity,
+    scale: Scale,
 }
 
-/// A third as much of the future as of the past, which is where the style sheet puts "now".
-const fn range(name: &'static str, minutes: u64, before: u16) -> Range {
-    Range {
-        name,
-        spans: CountActivity { span: Duration::from_secs(minutes * 60), before, after: before / 3 },
-    }
-}
-
-const RANGES: [Range; 3] = [range("1h", 1, 60), range("12h", 15, 48), range("6d", 180, 48)];
+const RANGES: [Range; 3] = [
+    Range { name: "1h", scale: SCALES[0] },
+    Range { name: "12h", scale: SCALES[1] },
+    Range { name: "6d", scale: SCALES[2] },
+];
 
 impl Range {
     pub(super) fn read(parameters: &Parameters) -> Result<Self> {
@@ -49,22 +45,32 @@ impl Range {
     }
 }
 
-fn count(span: &Span, state: State) -> u64 {
-    span.jobs.iter().find(|(own, _)| *own == state).map_or(0, |(_, jobs)| *jobs)
+fn counts(span: &Span, due: u64) -> Bar {
+    let [succeeded, cancelled, dead, retrying, queued] =
+        [State::Succeeded, State::Cancelled, State::Dead, State::Retrying, State::Queued]
+            .map(|it| span.count(it));
+    [succeeded, cancelled, dead, due, retrying, queued]
 }
 
-pub(super) fn chart(visit: &Visit, range: Range, spans: &[Span]) -> Markup {
-    let CountActivity { span: length, before, after } = range.spans;
-    let highest =
-        spans.iter().map(|span| span.jobs.iter().map(|(_, jobs)| jobs).sum()).max().unwrap_or(0);
-    let now = usize::from(before) * BAR + BAR / 2;
+pub(super) fn chart(range: Range, survey: &Survey) -> Markup {
+    let (scale, spans) = (range.scale, survey.spans(range.scale));
+    let (length, present) = (time::between(0, scale.span), usize::from(scale.before));
+    // However long ago they fell due, they wait now.
+    let due = survey.stats.iter().map(|kind| kind.due).sum();
+    let bars: Vec<Bar> = spans
+        .iter()
+        .enumerate()
+        .map(|(index, span)| counts(span, if index == present { due } else { 0 }))
+        .collect();
+    let highest = bars.iter().map(|bar| bar.iter().sum()).max().unwrap_or(0);
+    let now = present * BAR + BAR / 2;
     html! {
         section #activity .card {
             div.heading {
                 h2 { "Ended, and coming due" }
                 nav.tabs aria-label="Range of the chart" {
                     @for Range { name, .. } in RANGES {
-                        a href=(visit.url(format_args!("overview?range={name}")))
+                        a href={ "?range=" (name) "#activity" } data-in-place
                             aria-current=[(name == range.name).then_some("true")] { (name) }
                     }
                 }
@@ -77,13 +83,13 @@ pub(super) fn chart(visit: &Visit, range: Range, spans: &[Span]) -> Markup {
                 svg role="img" aria-label="Jobs over time. The totals follow."
                     viewBox={ "0 0 " (spans.len() * BAR) " " (HEIGHT) } preserveAspectRatio="none" {
                     line x1=(now) x2=(now) y1="0" y2=(HEIGHT) {}
-                    @for (index, span) in spans.iter().enumerate() { (bar(index * BAR, span, highest)) }
+                    @for (index, span) in spans.iter().enumerate() { (bar(index * BAR, span, bars[index], highest)) }
                 }
-                div.axis { span { (range.name) " ago" } span { "now" } span { "in " (exactly(length * u32::from(after))) } }
+                div.axis { span { (range.name) " ago" } span { "now" } span { "in " (exactly(length * u32::from(scale.after()))) } }
                 figcaption {
-                    @for (state, name) in SERIES {
-                        @let total: u64 = spans.iter().map(|span| count(span, state)).sum();
-                        @if total > 0 { span.badge.(state) { (capital(name)) " " (number(total)) } }
+                    @for (part, (style, name)) in SERIES.into_iter().enumerate() {
+                        @let total: u64 = bars.iter().map(|bar| bar[part]).sum();
+                        @if total > 0 { span.badge.(style) { (capital(name)) " " (number(total)) } }
                     }
                 }
             }
@@ -91,14 +97,13 @@ pub(super) fn chart(visit: &Visit, range: Range, spans: &[Span]) -> Markup {
     }
 }
 
-fn bar(left: usize, span: &Span, highest: u64) -> Markup {
+fn bar(left: usize, span: &Span, counts: Bar, highest: u64) -> Markup {
     let (mut top, mut parts, mut title) = (HEIGHT, Vec::new(), timestamp(span.start));
-    for (state, name) in SERIES {
-        let jobs @ 1.. = count(span, state) else { continue };
+    for ((style, name), jobs) in SERIES.into_iter().zip(counts).filter(|(_, jobs)| *jobs > 0) {
         // One death among thousands of successes still shows.
         let height = (jobs * (HEIGHT * 9 / 10) / highest).max(HEIGHT / 60);
         top -= height;
-        parts.push(html! { rect.(state) x=(left + 1) y=(top) width=(BAR - 2) height=(height) {} });
+        parts.push(html! { rect.(style) x=(left + 1) y=(top) width=(BAR - 2) height=(height) {} });
         title = format!("{title}\n{} {name}", number(jobs));
     }
     html! { g { title { (title) } @for part in parts { (part) } } }

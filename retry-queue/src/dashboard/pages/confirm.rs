@@ -4,61 +4,63 @@ use axum::Extension;
 use axum::extract::State as Shared;
 use maud::{Markup, html};
 
+use super::forms;
 use super::layout::{Frame, Page, Visit};
-use super::parts::{capital, empty, jobs, line, number};
-use super::{filters, forms};
-use crate::__operator::{past_tense, side_effect};
-use crate::Changed;
-use crate::dashboard::changes::{Order, Verb};
+use super::parts::{capital, empty, jobs, line, number, prose};
+use crate::__operator::{Audience, Field, Mode, Note, past_tense};
+use crate::dashboard::changes::{self, Verb};
 use crate::dashboard::parameters::Parameters;
-use crate::dashboard::selection::{self, FILTERS};
+use crate::dashboard::problem::Result;
+use crate::dashboard::selection::FILTERS;
 use crate::dashboard::{App, DashboardUser};
+use crate::{Changed, Filter, State};
 
 pub(super) async fn page(
     Shared(app): Shared<App>,
     Extension(visit): Extension<Visit>,
+    Extension(user): Extension<DashboardUser>,
     verb: Verb,
     parameters: Parameters,
 ) -> Page {
-    let parameters = parameters.check_form(&[FILTERS, &["back", "ticked"]])?;
-    let (filter, back) = (parameters.only(FILTERS), visit.url(forms::back(&parameters)?));
+    let parameters = parameters.check_form(&[&FILTERS, &["back", "ticked"]])?;
+    let filter = parameters.only(&FILTERS);
+    let go_back = html! { a.back href=(visit.url(forms::back(&parameters)?)) { "Go back" } };
     let title = capital(verb.name());
     let frame = Frame { title: &title, section: "jobs", refresh: None };
     if parameters.has("ticked") && !parameters.has("id") {
-        let advice =
-            html! { a href=(back) { "Go back" } ", and tick the jobs to " (verb.name()) "." };
+        let advice = html! { (go_back) ", and tick the jobs to " (verb.name()) "." };
         return Ok(visit.page(&frame, &empty("No job is ticked", &advice)));
     }
-    let preview = Order::read(verb, None, &filter.with("dry_run", true))?;
-    let changed = preview.run(&app, &DashboardUser::reader("")).await?.changed;
-    let selected = selection::filter(&filter)?;
-    let cause = match selected.causes.as_slice() {
-        [id] => {
-            let groups = app.counts.errors(&Parameters::default()).await?.value;
-            groups.iter().find(|group| group.group == *id).map(|group| group.root_cause.clone())
-        }
-        _ => None,
-    };
+    let mut request = changes::read(verb, None, &filter.with("dry_run", true), Audience::Page)?;
+    if !user.may_change {
+        request.mode = Mode::Count;
+    }
+    let selected = request.filter.clone();
+    let report = changes::run(&app, &user, request).await?;
+    let (changed, cause) = (&report.changed, root_cause(&app, &selected).await?);
     let content = html! {
         section #confirm .card {
             @if changed.count == 0 { h1 { "There is nothing to " (verb.name()) } }
             @else { h1 { (title) " " (jobs(changed.count)) "?" } }
-            p { (meaning(verb, &filter)) }
-            @if let Some(effect) = side_effect(&verb.plain(), &selected.states) { p { (effect) } }
-            (summary(&filter, cause.as_deref(), &changed))
-            @if let Some(up_to) = changed.up_to.filter(|_| changed.count > 0 && visit.may_change()) {
-                @let counted = parameters.without(&["ticked"]).with("up_to", up_to).with("all", true);
-                (forms::form(&visit, verb.name(), &counted, &html! {
-                    @if verb == Verb::Relaunch { (options()) }
-                    div.buttons {
-                        button.primary { (title) " " (jobs(changed.count)) }
-                        a href=(back) { "Go back" }
+            p { (meaning(verb, &selected)) }
+            @for (note, remark) in report.notes.iter().zip(report.remarks()) {
+                p.remark {
+                    (prose(&remark))
+                    @if matches!(note, Note::RetryingLeft(_)) {
+                        " " a href=(parameters.with("state", "dead,retrying")) { "Include them" }
                     }
+                }
+            }
+            (summary(&filter, cause.as_deref(), changed))
+            @if let Some(token) = report.counted.as_ref().filter(|_| changed.count > 0) {
+                (forms::form(&visit, verb.name(), &parameters.without(&["ticked"]).with("counted", token), &html! {
+                    @if verb == Verb::Relaunch { (options()) }
+                    div.buttons { button.primary { (title) " " (jobs(changed.count)) } (go_back) }
                 }))
             } @else {
                 p {
-                    @if changed.count > 0 { "You may only read, so they cannot be " (past_tense(&verb.plain())) ". " }
-                    a href=(back) { "Go back" }
+                    @if changed.count > 0 && !user.may_change { "You may only read, so they cannot be " (past_tense(&report.change)) ". " }
+                    (go_back)
                 }
             }
         }
@@ -66,13 +68,23 @@ pub(super) async fn page(
     Ok(visit.page(&frame, &content))
 }
 
-fn meaning(verb: Verb, filter: &Parameters) -> &'static str {
+/// That of the one group which the filter names.
+async fn root_cause(app: &App, filter: &Filter) -> Result<Option<String>> {
+    let [group] = &filter.causes[..] else { return Ok(None) };
+    let groups = app.counts.errors(&Parameters::default().with("cause", group)).await?;
+    Ok(groups.value.first().map(|group| group.root_cause.clone()))
+}
+
+fn meaning(verb: Verb, filter: &Filter) -> &'static str {
     match verb {
-        Verb::Relaunch if filter.has("state") => {
-            "The jobs that match run again, with the same ids and arguments."
+        Verb::Relaunch if filter.states.contains(&State::Succeeded) => {
+            "The jobs that match run again, with the same ids and arguments, even those that have succeeded already."
         }
-        Verb::Relaunch if filter.has("id") => {
-            "Those of the jobs that are dead, cancelled or retrying run again, with the same ids and arguments."
+        Verb::Relaunch if filter.ids.is_some() => {
+            "Those of the jobs that are dead, cancelled, retrying or queued for later run now, with the same ids and arguments."
+        }
+        Verb::Relaunch if !filter.states.is_empty() => {
+            "The jobs that match run again, with the same ids and arguments."
         }
         Verb::Relaunch => "The dead jobs that match run again, with the same ids and arguments.",
         Verb::Cancel => {
@@ -88,7 +100,7 @@ fn summary(filter: &Parameters, cause: Option<&str>, changed: &Changed) -> Marku
         dl {
             @if filter.pairs().is_empty() { dt { "Filter" } dd { "none" } }
             @if !ids.is_empty() { dt { "Ids" } dd { (line(&ids.join(", "))) } }
-            @for (name, value) in filter.without(&["id"]).pairs() { dt { (filters::label(name)) } dd { (line(value)) } }
+            @for (name, value) in filter.without(&["id"]).pairs() { dt { (Field::named(name).map_or(&**name, |field| field.label)) } dd { (line(value)) } }
             @if let Some(cause) = cause { dt { "Root cause" } dd { (line(cause)) } }
             @if changed.count > 0 {
                 dt { "Jobs" }

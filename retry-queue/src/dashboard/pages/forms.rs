@@ -7,13 +7,15 @@ use axum::{Extension, Router};
 use maud::{Markup, html};
 
 use super::layout::Visit;
-use crate::dashboard::changes::{self, Order, Verb};
+use crate::__operator::{Audience, Report, parse_id};
+use crate::Change;
+use crate::dashboard::changes::{self, Verb};
+use crate::dashboard::notice::Notice;
 use crate::dashboard::parameters::{Parameters, invalid};
 use crate::dashboard::problem::Result;
 use crate::dashboard::selection::FILTERS;
 use crate::dashboard::{App, DashboardUser};
 use crate::store::leases::random_token;
-use crate::{Change, JobId};
 
 /// `fixed` goes in the URL, since a browser would rewrite the line ends of a hidden field.
 pub(super) fn form(visit: &Visit, verb: &str, fixed: &Parameters, content: &Markup) -> Markup {
@@ -48,51 +50,64 @@ async fn change(
     verb: Verb,
     parameters: Parameters,
 ) -> Result<Response> {
-    let parameters =
-        parameters.check_form(&[FILTERS, verb.options(), &["job", "all", "back", "form"]])?;
-    let job = parameters.one("job", str::parse::<JobId>)?;
+    let parameters = parameters.check_form(&[
+        &FILTERS,
+        verb.options(),
+        &["job", "version", "counted", "all", "back", "form"],
+    ])?;
+    let job = parameters.one("job", parse_id)?;
     let back = job.map_or_else(|| back(&parameters), |id| Ok(format!("jobs/{id}")))?;
-    let order = Order::read(verb, job, &parameters)?;
+    let request = changes::read(verb, job, &parameters, Audience::Page)?;
     let form = parameters.has("form").then(|| format!("{} {parameters}", verb.name()));
-    let spread = parameters.all("spread").next().map(|time| format!(" They come due over {time}."));
+    let spread = parameters.all("spread").next().map(str::to_owned);
     let notice = changes::to_its_end(async move {
         let work = async {
-            let outcome = order.run(&app, &user).await?;
-            let report = outcome.report().to_string();
-            Ok(
-                match (
-                    outcome.note,
-                    outcome.changed.count + outcome.changed.skipped,
-                    outcome.change,
-                ) {
-                    (Some(note), ..) => note,
-                    (None, 0, _) => format!("{report} They had changed since the page was loaded."),
-                    (None, _, Change::Cancel) => {
-                        format!("{report} One that is running stops within seconds.")
-                    }
-                    (None, ..) => report + &spread.unwrap_or_default(),
-                },
-            )
+            Ok(describe(&changes::run(&app, &user, request).await?, job.is_some(), spread))
         };
         Ok(app.submissions.once(form, work).await)
     });
     Ok((notice.await?.to_cookie(), Redirect::to(&visit.url(back))).into_response())
 }
 
-async fn pause(app: App, visit: Visit, paused: bool, parameters: Parameters) -> Result<Response> {
-    let parameters = parameters.check_form(&[&["kind", "form"]])?;
-    let kind = parameters.all("kind").next().ok_or_else(|| invalid("kind", "it is missing"))?;
-    let work = async { Ok(changes::pause(&app, kind, paused, false).await?.to_string()) };
-    // To pause twice is to pause once.
-    let notice = app.submissions.once(None, work).await;
-    Ok((notice.to_cookie(), Redirect::to(&visit.url("overview"))).into_response())
+fn describe(report: &Report, is_one_job: bool, spread: Option<String>) -> Notice {
+    let has_changed = report.changed.count > 0;
+    // The remark on one job that was left says it all.
+    let mut sentences = Vec::from_iter((has_changed || !is_one_job).then(|| report.to_string()));
+    if has_changed {
+        sentences.extend(spread.map(|time| format!("They come due over {time}.")));
+        let is_cancel = report.change == Change::Cancel;
+        sentences.extend(is_cancel.then(|| "One that is running stops within seconds.".to_owned()));
+    }
+    sentences.extend(report.remarks());
+    if has_changed {
+        Notice::success(sentences.join(" "))
+    } else {
+        Notice::failure(sentences.join(" "))
+    }
 }
 
-/// The list of jobs that a change was begun from, or else the overview. It is never another site.
+async fn pause(app: App, visit: Visit, paused: bool, parameters: Parameters) -> Result<Response> {
+    let parameters = parameters.check_form(&[&["kind", "back", "form"]])?;
+    let kind = parameters.all("kind").next().ok_or_else(|| invalid("kind", "it is missing"))?;
+    let back = visit.url(back(&parameters)?);
+    let work =
+        async { Ok(Notice::success(changes::pause(&app, kind, paused, false).await?.to_string())) };
+    // To pause twice is to pause once.
+    let notice = app.submissions.once(None, work).await;
+    Ok((notice.to_cookie(), Redirect::to(&back)).into_response())
+}
+
+/// The page that a change was begun from, or else the overview. It is never another site.
 pub(super) fn back(parameters: &Parameters) -> Result<String> {
-    let list = |text: &str| match text.split_once('?').unwrap_or((text, "")) {
-        ("jobs", query) => Ok(format!("jobs{}", Parameters::parse(query.as_bytes()))),
-        _ => Err("it is not the list of jobs"),
+    let page = |text: &str| {
+        let (path, query) = text.split_once('?').unwrap_or((text, ""));
+        match (path, path.strip_prefix("jobs/").map(parse_id)) {
+            ("overview" | "errors" | "jobs", _) => {
+                Ok(format!("{path}{}", Parameters::parse(query.as_bytes())))
+            }
+            (_, Some(Ok(id))) => Ok(format!("jobs/{id}")),
+            _ => Err("it is no page of this dashboard"),
+        }
     };
-    Ok(parameters.one("back", list)?.unwrap_or_else(|| "overview".to_owned()))
+    Ok(parameters.one("back", page)?.unwrap_or_else(|| "overview".to_owned()))
 }

@@ -6,21 +6,22 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use maud::{Markup, html};
 
-use super::layout::{Frame, Page, REFRESH, Visit};
-use super::parts::{badge, json, line, stored, time_in_full};
-use super::{forms, timeline};
-use crate::__operator::{json_line, problem, spares};
+use super::layout::{Frame, Page, Visit};
+use super::parts::{badge, capital, json, line, stored, time_in_full};
+use super::{forms, keys, timeline};
+use crate::__operator::{inspect, json_line, problem, spares};
+use crate::dashboard::App;
+use crate::dashboard::counts::REFRESH;
 use crate::dashboard::parameters::{Parameters, Segment};
 use crate::dashboard::problem::{Problem, Result};
-use crate::dashboard::{App, selection};
-use crate::{Change, JobId, JobRecord, Relaunch, State};
+use crate::{Change, Error, JobId, JobRecord, Relaunch, State};
 
 pub(super) async fn page(
     Shared(app): Shared<App>,
     Extension(visit): Extension<Visit>,
     id: Segment,
 ) -> Page {
-    let job = selection::job(&app.queue, id.job_id()?).await?;
+    let job = inspect(&app.queue, id.job_id()?).await?;
     let values = [
         ("Arguments", Some(&job.args)),
         ("Checkpoint", job.checkpoint.as_ref()),
@@ -33,6 +34,9 @@ pub(super) async fn page(
         }
         @if let Some(problem) = problem(&job).filter(|_| job.state != State::Queued || job.is_postponed()) {
             p #cause .card.(job.state) { (stored(&problem)) }
+        }
+        @if !job.held_by.is_empty() {
+            div #holds .card.queued { @for hold in &job.held_by { p { "Held by " (keys::hold(&visit, hold)) "." } } }
         }
         div #story {
             (timeline::timeline(&job))
@@ -50,26 +54,30 @@ pub(super) async fn page(
     Ok(visit.page(&Frame { title: &title, section: "jobs", refresh: Some(REFRESH) }, &content))
 }
 
+/// Each button keeps its place in every state, so that a click never lands on another than it was aimed at.
 fn buttons(visit: &Visit, job: &JobRecord) -> Markup {
-    let this = Parameters::default().with("job", job.id);
-    let may = |change: Change| visit.may_change() && spares(&change, job.state).is_none();
+    let as_shown =
+        Parameters::default().with("job", job.id).with("version", job.version.unwrap_or_default());
+    let form = |verb: &str, change: Change, is_primary: bool| {
+        let reason = spares(&change, job);
+        let button = html! {
+            button.primary[is_primary && reason.is_none()] disabled[reason.is_some()] title=[reason.map(capital)] { (capital(verb)) }
+        };
+        forms::form(visit, verb, &as_shown, &button)
+    };
     html! {
         div.buttons {
-            @if may(Relaunch::new().into()) {
-                // With the state that is shown, so that a stale page changes nothing.
+            @if visit.may_change() {
                 div #relaunch {
                     @if job.state == State::Succeeded {
                         @let filter = Parameters::default().with("id", job.id).with("state", job.state);
-                        a.button href=(visit.url(format_args!("jobs/relaunch{filter}"))) { "Relaunch" }
+                        @let question = filter.with("back", format_args!("jobs/{}", job.id));
+                        a.button href=(visit.url(format_args!("jobs/relaunch{question}"))) { "Relaunch" }
                     } @else {
-                        (forms::form(visit, "relaunch", &this.with("state", job.state), &html! {
-                            button.primary { "Relaunch" }
-                        }))
+                        (form("relaunch", Relaunch::new().into(), true))
                     }
                 }
-            }
-            @if may(Change::Cancel) {
-                div #cancel { (forms::form(visit, "cancel", &this, &html! { button { "Cancel" } })) }
+                div #cancel { (form("cancel", Change::Cancel, false)) }
             }
             @if may_download(visit, job) {
                 a #download .button href=(visit.url(format_args!("jobs/{}/export", job.id))) { "Download" }
@@ -124,7 +132,8 @@ pub(super) async fn export(
     Extension(visit): Extension<Visit>,
     id: Segment,
 ) -> Result<impl IntoResponse> {
-    let job = selection::job_with_secrets(&app.queue, id.job_id()?).await?;
+    let id = id.job_id()?;
+    let job = app.queue.get(id).await?.ok_or_else(|| Error::not_found(id))?;
     if !may_download(&visit, &job) {
         return Err(Problem::new(
             StatusCode::FORBIDDEN,

@@ -1,56 +1,60 @@
 //! The list of jobs.
 
-use std::time::Instant;
-
 use axum::Extension;
 use axum::extract::State as Shared;
 use maud::{Markup, html};
 
 use super::filters;
-use super::layout::{Frame, Page, REFRESH, Visit};
-use super::parts::{badge, capital, empty, line, number, time};
-use crate::__operator::{check_states, problem, when};
+use super::layout::{Frame, Page, Visit};
+use super::parts::{as_of, badge, capital, empty, line, number, time};
+use crate::__operator::{problem, spares_state, when};
 use crate::dashboard::App;
 use crate::dashboard::changes::Verb;
 use crate::dashboard::parameters::Parameters;
-use crate::dashboard::selection::{self, FILTERS, PAGING};
+use crate::dashboard::selection::{self, FILTERS, Listing, PAGING};
 use crate::{JobRecord, KindStats, State};
-
-/// Viewers do not share a listing, so a costly one is refreshed seldom.
-const WAIT_PER_COST: u32 = 400;
 
 pub(super) async fn page(
     Shared(app): Shared<App>,
     Extension(visit): Extension<Visit>,
     parameters: Parameters,
 ) -> Page {
-    let parameters = parameters.check_form(&[FILTERS, PAGING])?;
+    let parameters = parameters.check_form(&[&FILTERS, PAGING])?;
     let frame = Frame { title: "Jobs", section: "jobs", refresh: None };
     if let Some(page) = filters::refusal(&visit, &frame, &parameters) {
         return Ok(page);
     }
     let states = selection::filter(&parameters)?.states;
-    let counts = app.counts.stats().await?;
-    let began = Instant::now();
-    let (jobs, next) = selection::page(&app.queue, &parameters).await?;
-    let refresh = Some(REFRESH.max(WAIT_PER_COST * began.elapsed()));
+    let (survey, listing) = tokio::try_join!(app.counts.survey(), app.counts.listing(&parameters))?;
+    let Listing { jobs, before, next } = &listing.value;
+    let refresh = Some(listing.age.refresh().min(survey.age.refresh()));
+    let first_page = parameters.without(&["before"]);
     let url = |parameters: &Parameters| visit.url(format_args!("jobs{parameters}"));
+    // The counts know kinds, and no other filter.
+    let has_counts = first_page.without(&["state", "kind", "limit"]).pairs().is_empty();
+    let count = |state| {
+        has_counts.then(|| count(state, &parameters, &states, &listing.value, &survey.value.stats))
+    };
     let content = html! {
-        div.heading { h1 { "Jobs" } }
-        (tabs(&visit, &parameters, &states, &counts.value))
+        div.heading {
+            h1 { "Jobs" }
+            span.facts { (as_of("Listed", listing.age)) @if has_counts { (as_of("Counted", survey.age)) } }
+        }
+        (tabs(&visit, &parameters, &states, count))
         (filters::form(&visit, "jobs", &parameters))
         @if !jobs.is_empty() {
-            form #jobs .card {
+            // Without `autocomplete`, Back would tick the rows that are now where the ticked ones were.
+            form #jobs .card autocomplete="off" {
                 @if visit.may_change() { (actions(&visit, &parameters, &states)) }
-                (table(&visit, &jobs))
-                @if next.is_some() || parameters.has("before") {
+                (table(&visit, jobs))
+                @if next.is_some() || before.is_some() {
                     nav.footer aria-label="Pages of jobs" {
-                        @if parameters.has("before") { a.button href=(url(&parameters.without(&["before"]))) { "Newest" } }
-                        @if let Some(next) = &next { a.button rel="next" href=(url(next)) { "Older" } }
+                        @if before.is_some() { a.button href=(url(&first_page)) { "Newest" } }
+                        @if let Some(next) = next { a.button rel="next" href=(url(&parameters.with("before", next))) { "Older" } }
                     }
                 }
             }
-        } @else if parameters.without(&["limit"]).pairs().is_empty() {
+        } @else if first_page.without(&["limit"]).pairs().is_empty() {
             (empty("There are no jobs yet", &html! {
                 "Push one with " code { "queue.push(…)" } ", and it will show up here."
             }))
@@ -61,12 +65,32 @@ pub(super) async fn page(
     Ok(visit.page(&Frame { refresh, ..frame }, &content))
 }
 
-fn tabs(visit: &Visit, parameters: &Parameters, chosen: &[State], stats: &[KindStats]) -> Markup {
+/// The number on a state's tab. The list may be newer than the count, and must not be seen to contradict it.
+fn count(
+    state: State,
+    parameters: &Parameters,
+    chosen: &[State],
+    listing: &Listing,
+    kinds: &[KindStats],
+) -> u64 {
+    let listed = listing.jobs.iter().filter(|job| job.state == state).count() as u64;
+    let is_whole = listing.before.is_none() && listing.next.is_none();
+    if is_whole && (chosen.is_empty() || chosen.contains(&state)) {
+        return listed;
+    }
+    let is_shown = |it: &&KindStats| {
+        !parameters.has("kind") || parameters.all("kind").any(|kind| kind == it.kind)
+    };
+    listed.max(kinds.iter().filter(is_shown).map(|it| it.count(state)).sum())
+}
+
+fn tabs(
+    visit: &Visit,
+    parameters: &Parameters,
+    chosen: &[State],
+    count: impl Fn(State) -> Option<u64>,
+) -> Markup {
     let others = parameters.without(&["state", "before"]);
-    // The counts know kinds, and no other filter.
-    let has_counts = others.without(&["kind", "limit"]).pairs().is_empty();
-    let is_shown =
-        |it: &&KindStats| !others.has("kind") || others.all("kind").any(|kind| kind == it.kind);
     html! {
         nav #states .tabs aria-label="States" {
             a href=(visit.url(format_args!("jobs{others}"))) aria-current=[chosen.is_empty().then_some("true")] { "All" }
@@ -74,7 +98,7 @@ fn tabs(visit: &Visit, parameters: &Parameters, chosen: &[State], stats: &[KindS
                 a href=(visit.url(format_args!("jobs{}", others.with("state", state))))
                     aria-current=[chosen.contains(&state).then_some("true")] {
                     span.badge.(state) { (capital(state.as_str())) }
-                    @if has_counts { " " small { (number(stats.iter().filter(is_shown).map(|it| it.count(state)).sum())) } }
+                    @if let Some(count) = count(state) { " " small { (number(count)) } }
                 }
             }
         }
@@ -84,8 +108,13 @@ fn tabs(visit: &Visit, parameters: &Parameters, chosen: &[State], stats: &[KindS
 /// Each leads to a page that says how many jobs it would change.
 fn actions(visit: &Visit, parameters: &Parameters, states: &[State]) -> Markup {
     let back = format!("jobs{parameters}");
-    let verbs = || Verb::ALL.into_iter().filter(|verb| check_states(&verb.plain(), states).is_ok());
-    let matching = parameters.only(FILTERS).with("back", &back);
+    let verbs = |by_id: bool| {
+        let fits = move |verb: &Verb| {
+            states.iter().all(|it| spares_state(&verb.plain(), *it, by_id).is_none())
+        };
+        Verb::ALL.into_iter().filter(fits)
+    };
+    let matching = parameters.only(&FILTERS).with("back", &back);
     html! {
         div.actions {
             input type="hidden" name="ticked" value="true";
@@ -93,13 +122,13 @@ fn actions(visit: &Visit, parameters: &Parameters, states: &[State]) -> Markup {
             @for state in states { input type="hidden" name="state" value=(state); }
             div #ticked role="group" aria-label="The ticked jobs" {
                 span.quiet { "Ticked" }
-                @for verb in verbs() {
+                @for verb in verbs(true) {
                     button formaction=(visit.url(format_args!("jobs/{}", verb.name()))) { (capital(verb.name())) "…" }
                 }
             }
             div #matching role="group" aria-label="All jobs that match" {
                 span.quiet { "All that match" }
-                @for verb in verbs() {
+                @for verb in verbs(parameters.has("id")) {
                     a.button href=(visit.url(format_args!("jobs/{}{matching}", verb.name()))) { (capital(verb.name())) "…" }
                 }
             }
@@ -112,7 +141,7 @@ fn table(visit: &Visit, jobs: &[JobRecord]) -> Markup {
         table {
             thead {
                 tr {
-                    @if visit.may_change() { th.tick { input #tick-all type="checkbox" aria-label="Tick all on this page"; } }
+                    @if visit.may_change() { th.tick { label.check { input #tick-all type="checkbox"; span { "All on this page" } } } }
                     th { "Job" } th { "State" } th.count { "Tries" } th { "When" } th { "Arguments and root cause" }
                 }
             }
@@ -125,6 +154,7 @@ fn table(visit: &Visit, jobs: &[JobRecord]) -> Markup {
                         }
                         th scope="row" {
                             a href=(visit.url(format_args!("jobs/{}", job.id))) { (line(&job.kind)) " " span.quiet { (job.id) } }
+                            @if job.priority != 0 { small { "priority " (job.priority) } }
                         }
                         td { (badge(job.state)) }
                         td.count data-label="Tries" { (job.tries) }

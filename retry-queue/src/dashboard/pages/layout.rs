@@ -1,17 +1,16 @@
 //! What is around every page.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use axum::http::StatusCode;
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
 
-use super::parts::{line, stored};
+use super::parts::{line, prose, time_of_day};
+use crate::dashboard::counts::REFRESH;
 use crate::dashboard::notice::Notice;
 use crate::dashboard::problem::{Problem, Result};
 use crate::dashboard::{DashboardUser, assets};
-
-pub(super) const REFRESH: Duration = Duration::from_secs(2);
 
 pub(super) type Page = Result<Html<String>>;
 
@@ -59,11 +58,15 @@ impl Visit {
                 body {
                     a.skip href="#main" { "Skip to the content" }
                     (self.header(section))
-                    p #status role="status" {}
-                    @if let Some(Notice { text, is_failure }) = &self.notice {
-                        p #notice .failure[*is_failure] role="status" { (stored(text)) }
+                    main #main data-at=(time_of_day(SystemTime::now())) data-refresh=[refresh.map(|wait| wait.as_millis())] { (content) }
+                    div #messages {
+                        div #notices role="status" {
+                            @if let Some(Notice { text, is_failure, at }) = &self.notice {
+                                p #notice .failure[*is_failure] { time { (time_of_day(*at)) } " " (prose(text)) }
+                            }
+                        }
+                        p #status role="status" {}
                     }
-                    main #main data-refresh=[refresh.map(|wait| wait.as_millis())] { (content) }
                 }
             }
         }
@@ -76,7 +79,7 @@ impl Visit {
                     span.brand { "retry-queue" }
                     @if let Some(user) = &self.user {
                         nav aria-label="Pages" {
-                            @for (path, name) in [("overview", "Overview"), ("errors", "Errors"), ("jobs", "Jobs")] {
+                            @for (path, name) in [("overview", "Overview"), ("errors", "Errors"), ("jobs", "Jobs"), ("keys", "Keys")] {
                                 a href=(self.url(path)) aria-current=[(path == section).then_some("page")] { (name) }
                             }
                         }
@@ -100,14 +103,14 @@ pub(in crate::dashboard) fn problem(visit: &Visit, problem: &Problem, is_read: b
         StatusCode::NOT_FOUND => "Not found",
         _ => "That request cannot be served",
     };
-    let refresh = (is_down && is_read).then_some(REFRESH);
+    let refresh = (is_down && is_read && !problem.needs_restart).then_some(REFRESH);
     let content = html! {
         section #problem .card.empty {
             h1 { (title) }
-            p #detail { (stored(&problem.detail)) }
+            p #detail { (prose(&problem.detail)) }
             @if refresh.is_some() {
-                p { "This page keeps trying, and comes back by itself." }
-            } @else if visit.user.is_some() {
+                p { "This page keeps trying." }
+            } @else if visit.user.is_some() && !is_down {
                 p { a href=(visit.url("jobs")) { "See all jobs" } }
             }
         }

@@ -7,6 +7,7 @@ mod filters;
 mod forms;
 mod job;
 mod jobs;
+mod keys;
 mod layout;
 mod overview;
 mod parts;
@@ -24,11 +25,13 @@ pub(super) fn routes() -> Router<App> {
         .route("/", get(overview::page))
         .route("/overview", get(overview::page))
         .route("/errors", get(errors::page))
+        .route("/keys", get(keys::page))
         .route("/jobs", get(jobs::page))
         .route("/jobs/{job}", get(job::page))
         .route("/jobs/{job}/export", get(job::export));
     let confirm = |routes: Router<App>, verb: Verb| {
-        let page = move |app, visit, parameters| confirm::page(app, visit, verb, parameters);
+        let page =
+            move |app, visit, user, parameters| confirm::page(app, visit, user, verb, parameters);
         routes.route(&format!("/jobs/{}", verb.name()), get(page))
     };
     Verb::ALL.into_iter().fold(routes, confirm).merge(forms::routes())

@@ -6,7 +6,9 @@ use jsonformat::Indentation;
 use maud::{Markup, html};
 use thousands::Separable;
 
+pub(super) use crate::__operator::jobs_with_commas as jobs;
 use crate::__operator::{printable, relative, timestamp};
+use crate::dashboard::counts::Age;
 use crate::{Json, State};
 
 const MAX_JSON_BYTES: usize = 64 << 10;
@@ -18,6 +20,18 @@ pub(super) fn stored(text: &str) -> Markup {
     html! { bdi { (lines.join("\n")) } }
 }
 
+/// One of our own messages, in which backticks mark names and code.
+pub(super) fn prose(text: &str) -> Markup {
+    if text.matches('`').count() % 2 == 1 {
+        return stored(text);
+    }
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (stored(part)) } } @else { (printable(part)) }
+        }
+    }
+}
+
 /// The start of stored text, on one line.
 pub(super) fn line(text: &str) -> Markup {
     let start = text.char_indices().nth(300).map(|(end, _)| format!("{}…", &text[..end]));
@@ -26,10 +40,6 @@ pub(super) fn line(text: &str) -> Markup {
 
 pub(super) fn number(count: u64) -> String {
     count.separate_with_commas()
-}
-
-pub(super) fn jobs(count: u64) -> String {
-    format!("{} job{}", number(count), if count == 1 { "" } else { "s" })
 }
 
 pub(super) fn capital(word: &str) -> String {
@@ -46,9 +56,15 @@ pub(super) fn time_in_full(moment: SystemTime) -> Markup {
     html! { (time(moment)) " " small.exact { (timestamp(moment)) } }
 }
 
-pub(super) fn counted(at: SystemTime) -> Markup {
-    let is_recent = at.elapsed().unwrap_or_default().as_secs() < 3;
-    html! { span.quiet { "Counted " @if is_recent { "just now" } @else { (time(at)) } } }
+pub(super) fn time_of_day(time: SystemTime) -> String {
+    jiff::Timestamp::try_from(time).unwrap_or_default().strftime("%H:%M:%S UTC").to_string()
+}
+
+/// When figures were counted, or jobs listed. The script turns the time into an age, and keeps that current.
+pub(super) fn as_of(verb: &str, age: Age) -> Markup {
+    html! {
+        span.quiet.age { (verb) " " time data-age=(age.elapsed().as_millis()) title=(timestamp(age.at)) { "at " (time_of_day(age.at)) } }
+    }
 }
 
 pub(super) fn badge(state: State) -> Markup {

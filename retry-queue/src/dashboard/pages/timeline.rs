@@ -41,6 +41,11 @@ fn events(job: &JobRecord) -> Vec<Event> {
     if !job.actions.iter().any(|action| action.kind == ActionKind::Pushed) {
         events.push(event(job.created_at, State::Queued, html! { "Pushed" }));
     }
+    let ending = |state, tries: u32, reason: Option<&str>| match state {
+        State::Dead => html! { "Died" @if let Some(reason) = reason { ": " (line(reason)) } },
+        State::Succeeded => html! { "Try " (tries) " succeeded" },
+        _ => html! { "Ended as cancelled" },
+    };
     for action in &job.actions {
         let heading = html! { (capital(&action.kind.to_string())) " by " (line(&action.by)) };
         events.push(event(action.at, State::Queued, heading));
@@ -52,6 +57,9 @@ fn events(job: &JobRecord) -> Vec<Event> {
             ..event(failure.at, State::Retrying, heading)
         });
     }
+    for it in &job.earlier_endings {
+        events.push(event(it.at, it.state, ending(it.state, it.tries, it.reason.as_deref())));
+    }
     if let Some(it) = &job.postponement {
         let heading = html! { "Postponed" @if it.count > 1 { ", " (it.count) " times so far" } };
         events.push(Event {
@@ -61,12 +69,7 @@ fn events(job: &JobRecord) -> Vec<Event> {
     }
     let latest = match (job.state, job.started_at, job.finished_at) {
         (State::Running, Some(at), _) => Some((at, html! { "Try " (job.tries) " began" })),
-        (State::Dead, _, Some(at)) => Some((
-            at,
-            html! { "Died" @if let Some(reason) = &job.death_reason { ": " (line(reason)) } },
-        )),
-        (State::Succeeded, _, Some(at)) => Some((at, html! { "Try " (job.tries) " succeeded" })),
-        (State::Cancelled, _, Some(at)) => Some((at, html! { "Ended as cancelled" })),
+        (state, _, Some(at)) => Some((at, ending(state, job.tries, job.death_reason.as_deref()))),
         (_, Some(at), _) if !job.log.is_empty() => Some((at, html! { "The latest try began" })),
         _ => None,
     };

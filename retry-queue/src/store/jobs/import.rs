@@ -98,7 +98,8 @@ impl ImportedJob {
         job.order_position = job.order_position.map(|_| record.order_position.map_or(0, i64::from));
         let time = if state.is_finished() { record.finished_at } else { record.due_at };
         job.due = time.map(time::from_system).map_or(When::NOW, When::At);
-        (job.actions, job.on_death_of) = (action::write(&record.actions), record.on_death_of);
+        (job.actions, job.on_death_of) =
+            (action::write(&record.actions, &record.earlier_endings), record.on_death_of);
         job.follows = record.follows;
         Ok(Self {
             id: record.id,

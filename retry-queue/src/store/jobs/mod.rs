@@ -17,8 +17,8 @@ use super::waiting::Entry;
 use crate::cause::Cause;
 use crate::error::Result;
 use crate::progress::JobProgress;
-use crate::time::Micros;
-use crate::{JobId, State};
+use crate::time::{self, Micros};
+use crate::{Ending, JobId, State};
 
 statements!(HEADS, DELETE_JOB, DELETE_MERGED_JOBS, DELETE_MERGES);
 
@@ -37,12 +37,20 @@ row! {
         pub(super) worker: Option<String>,
         progress: Option<String>,
         order_position: Option<i64>,
+        finished_at: Option<Micros>,
     }
 }
 
 impl Head {
     pub(super) fn progress(&self) -> Option<Box<JobProgress>> {
         JobProgress::from_stored(self.progress.clone())
+    }
+
+    /// `None` unless it has finished.
+    pub(super) fn ending(&self) -> Option<Ending> {
+        let at = time::to_system(self.finished_at?);
+        let reason = self.progress().and_then(|progress| progress.death_reason);
+        Some(Ending { state: self.status, at, tries: self.tries, reason })
     }
 
     /// `None` unless it is `ordered`.

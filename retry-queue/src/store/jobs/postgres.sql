@@ -1,5 +1,5 @@
 -- name: HEADS
-SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress, order_position
+SELECT id, kind, status, tries, priority, due_at, key, unique_value, worker, progress, order_position, finished_at
 FROM retry_jobs WHERE id = ANY($1) AND status <> 'merged';
 
 -- name: DELETE_JOB

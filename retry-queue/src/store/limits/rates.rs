@@ -43,6 +43,11 @@ impl KindLimits {
     pub(in crate::store) fn is_closed(self, now: Micros) -> bool {
         self.is_paused || self.next_start > Some(now)
     }
+
+    /// Whether workers start jobs as soon as the kind's rate allows, give or take a second.
+    pub(in crate::store) fn is_spending_rate(self, now: Micros) -> bool {
+        self.next_start > Some(now - 1_000_000)
+    }
 }
 
 pub(in crate::store) async fn all<T: Transaction>(

@@ -113,7 +113,6 @@ fn further_causes(mut totals: Vec<Group>, listed: &[Group]) -> Vec<Group> {
             rest.postponed -= group.postponed;
         }
         rest.cause = format!("(further causes, beyond the first {MAX_GROUPS})");
-        rest.id = cause::group_id(&rest.kind, &rest.cause);
     }
     totals.retain(|rest| rest.jobs > 0);
     totals

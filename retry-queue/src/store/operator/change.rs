@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::selection::Selection;
+use crate::counted::{Counted, Membership};
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::jobs::{self, Head};
@@ -14,14 +15,15 @@ use crate::store::sql::{Value, statements, values};
 use crate::store::waiting::{self, Entry};
 use crate::store::{Access, Lock, Locks, Operation, Transaction};
 use crate::time::{self, Micros};
-use crate::{ActionKind, Change, Filter, JobId, Relaunch, State, action};
+use crate::{ActionKind, Change, Filter, JobId, Relaunch, State, action, ending};
 
-statements!(LOCK_JOBS, RELAUNCH, CANCEL_WAITING, CANCEL_RUNNING, ADD_ACTION);
+statements!(LOCK_JOBS, RELAUNCH, CANCEL_WAITING, CANCEL_RUNNING, ADD_ACTION, DROP_TAGS);
 
-/// Changes those of `ids` that still meet the filter.
+/// Changes those of `ids` that still meet the filter, and are as they were counted.
 pub(crate) struct ChangeBatch {
     pub(crate) change: Change,
     pub(crate) filter: Filter,
+    pub(crate) counted: Option<Counted>,
     pub(crate) ids: Vec<JobId>,
     pub(crate) actor: Option<String>,
     /// When the first job of a spread relaunch is to be due, and each next one after it.
@@ -53,7 +55,11 @@ impl Operation for ChangeBatch {
         let filter = Filter { ids: Some(ids), after: None, limit: None, ..self.filter.clone() };
         let mut selection = Selection::new(tx, &filter).await?;
         selection.only_eligible(&self.change, self.filter.ids.is_some());
-        let ids: Vec<JobId> = selection.rows(tx, "id").await?;
+        let mut found: Vec<(JobId, i64)> = selection.rows(tx, "id, version").await?;
+        if let Some(counted) = &self.counted {
+            found.retain(|(id, version)| counted.membership(*id, *version) == Membership::Counted);
+        }
+        let ids: Vec<JobId> = found.into_iter().map(|(id, _)| id).collect();
         let mut heads = jobs::heads(tx, &ids).await?;
         let mut jobs: Vec<Head> = ids.iter().filter_map(|id| heads.remove(id)).collect();
 
@@ -135,7 +141,15 @@ impl ChangeBatch {
             let due_at = self.spread.map_or(tx.now(), |(first, step)| {
                 time::after(first, step.saturating_mul(position))
             });
-            rows.push(values![job.id, State::waiting_after(tries), tries, due_at, progress]);
+            let ending = job.ending().map(|it| ending::line(&it));
+            rows.push(values![
+                job.id,
+                State::waiting_after(tries),
+                tries,
+                due_at,
+                progress,
+                ending
+            ]);
             let is_retry = tries > 0;
             match job.standing().map(|it| Standing { is_retry, ..it }) {
                 Some(standing) if job.status.is_finished() => to_back.push(standing),
@@ -150,6 +164,11 @@ impl ChangeBatch {
             }
         }
         tx.execute_each(RELAUNCH, &rows, &values![&self.new_args, options.restarts]).await?;
+        if self.new_args.is_some() && !options.keeps_tags {
+            for job in jobs.iter() {
+                tx.execute(DROP_TAGS, &values![job.id]).await?;
+            }
+        }
         waiting::enter(tx, &entries).await?;
         order::send_to_back(tx, &mut to_back).await?;
         order::join(tx, [in_place, to_back].concat()).await?;

@@ -11,7 +11,7 @@ use crate::store::limits::unique;
 use crate::store::sql::{row, statements, values};
 use crate::store::{Access, Operation, Plan, Transaction};
 use crate::time::{self, Micros};
-use crate::{Filter, JobId, JobRecord, Json, State, action, failure};
+use crate::{Filter, JobId, JobRecord, Json, State, action, ending, failure};
 
 statements!(STATUSES);
 
@@ -125,6 +125,9 @@ impl Stored {
             death_reason,
             log,
             actions: action::read(self.actions.as_deref(), self.created_at),
+            earlier_endings: ending::read(self.actions.as_deref()),
+            version: None,
+            held_by: Vec::new(),
             on_death_of: self.on_death_of.filter(|id| *id != NOT_IMPORTED),
             follows: self.follows.filter(|id| *id != NOT_IMPORTED),
             absorbed_at: self.absorbed_at.map(time::to_system),

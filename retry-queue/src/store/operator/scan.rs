@@ -2,14 +2,16 @@
 
 use super::selection::{self, Selection};
 use crate::error::Result;
-use crate::store::sql::statements;
+use crate::store::sql::{row, statements};
 use crate::store::{Access, Operation, Plan, Store, Transaction};
 use crate::time::Micros;
 use crate::{Change, Filter, JobId};
 
 statements!(HIGHEST_ID);
 
-const PAGE: u32 = 2000;
+/// A page is changed in one transaction, which must be short.
+const PAGE_TO_CHANGE: u32 = 2000;
+const PAGE_TO_COUNT: u32 = 200_000;
 
 #[derive(Clone)]
 pub(crate) struct Scan {
@@ -19,9 +21,18 @@ pub(crate) struct Scan {
     is_over: bool,
 }
 
+row! {
+    pub(crate) struct Found {
+        pub(crate) id: JobId,
+        pub(crate) kind: String,
+        pub(crate) version: i64,
+        pub(crate) is_finished: bool,
+        pub(crate) is_unique: bool,
+    }
+}
+
 pub(crate) struct Page {
-    /// Each with its kind.
-    pub(crate) jobs: Vec<(JobId, String)>,
+    pub(crate) jobs: Vec<Found>,
     pub(crate) now: Micros,
     /// No later page goes beyond it, so that jobs which are pushed meanwhile are not chased.
     pub(crate) highest: JobId,
@@ -29,7 +40,15 @@ pub(crate) struct Page {
 
 impl Scan {
     pub(crate) fn new(filter: &Filter, change: &Change) -> Self {
-        Self { filter: filter.clone().limit(PAGE), change: change.clone(), is_over: false }
+        Self {
+            filter: filter.clone().limit(PAGE_TO_CHANGE),
+            change: change.clone(),
+            is_over: false,
+        }
+    }
+
+    pub(crate) fn for_counting(filter: &Filter, change: &Change) -> Self {
+        Self { filter: filter.clone().limit(PAGE_TO_COUNT), ..Self::new(filter, change) }
     }
 
     pub(crate) async fn next(&mut self, store: &Store) -> Result<Option<Page>> {
@@ -39,8 +58,8 @@ impl Scan {
         super::causes::prepare(store, &self.filter).await?;
         let page = store.run(self.clone()).await?;
         (self.filter.after, self.filter.up_to) =
-            (page.jobs.last().map(|job| job.0), Some(page.highest));
-        self.is_over = page.jobs.len() < PAGE as usize;
+            (page.jobs.last().map(|job| job.id), Some(page.highest));
+        self.is_over = u32::try_from(page.jobs.len()).ok() < self.filter.limit;
         Ok(Some(page))
     }
 
@@ -65,6 +84,7 @@ impl Operation for Scan {
         };
         let mut selection = Selection::new(tx, &self.filter).await?;
         selection.only_eligible(&self.change, self.filter.ids.is_some());
-        Ok(Page { jobs: selection.rows(tx, "id, kind").await?, now: tx.now(), highest })
+        let columns = "id, kind, version, finished_at IS NOT NULL, unique_value IS NOT NULL";
+        Ok(Page { jobs: selection.rows(tx, columns).await?, now: tx.now(), highest })
     }
 }

@@ -65,13 +65,22 @@ impl<'a> Selection<'a> {
     pub(super) fn only_eligible(&mut self, change: &Change, names_jobs: bool) {
         use State::{Cancelled, Dead, Queued, Retrying, Running, Succeeded};
         let states: &[State] = match (change, &self.filter.states[..]) {
-            (Change::Relaunch(_), []) if names_jobs => &[Dead, Cancelled, Retrying],
+            (Change::Relaunch(_), []) if names_jobs => &[Dead, Cancelled, Retrying, Queued],
             (Change::Relaunch(_), []) => &[Dead],
+            (Change::Relaunch(_), _) if names_jobs => {
+                &[Dead, Cancelled, Retrying, Succeeded, Queued]
+            }
             (Change::Relaunch(_), _) => &[Dead, Cancelled, Retrying, Succeeded],
             (Change::Cancel, _) => &[Queued, Retrying, Running],
             (Change::Purge, _) => &[Succeeded, Dead, Cancelled],
         };
         self.add_states(states);
+        if names_jobs && matches!(change, Change::Relaunch(options) if options.arguments.is_empty())
+        {
+            // A queued job that is due already would only lose its place in line.
+            let now = self.bind(self.now);
+            self.conditions.push(format!("(status <> 'queued' OR due_at > {now})"));
+        }
         if *change == Change::Cancel {
             // A job that has been told to stop is left to its worker, if that is alive.
             let is_alive = self.is_running(|run| !run.has_lapsed);

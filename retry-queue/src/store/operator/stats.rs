@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::held_keys::longest_held;
 use crate::error::Result;
+use crate::hold::Hold;
 use crate::store::limits::places::Taken;
 use crate::store::limits::rates;
 use crate::store::schedules::AllSchedules;
-use crate::store::sql::{row, statements};
+use crate::store::sql::{row, statements, values};
 use crate::store::{Access, Operation, Plan, Transaction, leases};
 use crate::time::{self, Micros};
 use crate::{KindStats, ScheduleStats};
@@ -15,14 +17,29 @@ statements!(COUNT_JOBS, COUNT_WAITING, COUNT_BEHIND);
 
 pub(crate) struct Count;
 
+type Kinds = BTreeMap<String, KindStats>;
+
+row! {
+    /// Some jobs of one kind, in whatever state.
+    #[derive(Clone, Copy)]
+    pub(super) struct Totals {
+        pub(super) all: u64,
+        pub(super) dead: u64,
+        pub(super) cancelled: u64,
+    }
+}
+
 row! {
     /// The fresh jobs, or the retries, of one kind.
     struct Waiting {
         kind: String,
         is_retry: bool,
         jobs: u64,
+        due: u64,
         first_due: Micros,
         first_due_and_free: Option<Micros>,
+        first_due_behind_twin: Option<Micros>,
+        first_undecodable_push: Option<Micros>,
     }
 }
 
@@ -36,49 +53,83 @@ impl Operation for Count {
     }
 
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Vec<KindStats>> {
-        let (mut kinds, limits, now) =
-            (BTreeMap::<String, KindStats>::new(), rates::all(tx).await?, tx.now());
-        for stored in AllSchedules.run(tx).await? {
-            let (has_worker, next_tick_at) =
-                (stored.has_worker(now), time::to_system(stored.next_tick_at));
-            let schedule = ScheduleStats { schedule: stored.line, next_tick_at, has_worker };
-            kinds.entry(stored.kind).or_default().schedules.push(schedule);
-        }
-        for (kind, _) in limits.iter().filter(|(_, limits)| limits.is_paused) {
-            kinds.entry(kind.clone()).or_default().paused = true;
-        }
-        let taken = Taken::read(tx).await?;
-        for waiting in tx.query::<Waiting>(COUNT_WAITING, &[]).await? {
-            let next_start = limits.get(&waiting.kind).and_then(|limits| limits.next_start);
-            let is_full = taken.is_full(&waiting.kind);
-            let kind = kinds.entry(waiting.kind).or_default();
-            *if waiting.is_retry { &mut kind.retrying } else { &mut kind.queued } = waiting.jobs;
-            kind.next_due_at =
-                kind.next_due_at.into_iter().chain([time::to_system(waiting.first_due)]).min();
-            if let Some(due_at) = waiting.first_due_and_free.filter(|_| !kind.paused && !is_full) {
-                kind.lag = kind.lag.max(time::between(due_at.max(next_start.unwrap_or(0)), now));
+        let totals = tx.query(COUNT_JOBS, &[]).await?;
+        from_totals(tx, totals).await
+    }
+}
+
+/// `totals` may have several parts for a kind. They are the only figures that need all of `retry_jobs`.
+pub(super) async fn from_totals<T: Transaction>(
+    tx: &mut T,
+    totals: Vec<(String, Totals)>,
+) -> Result<Vec<KindStats>> {
+    let (mut kinds, now) = (Kinds::new(), tx.now());
+    for stored in AllSchedules.run(tx).await? {
+        let (has_worker, next_tick_at) =
+            (stored.has_worker(now), time::to_system(stored.next_tick_at));
+        let schedule = ScheduleStats { schedule: stored.line, next_tick_at, has_worker };
+        kinds.entry(stored.kind).or_default().schedules.push(schedule);
+    }
+    add_waiting(tx, &mut kinds).await?;
+    for held in longest_held(tx, 1, None).await? {
+        let (hold, wait) = (held.hold(), time::between(held.first_due, now));
+        let waits = &mut kinds.entry(held.kind).or_default().waits;
+        let longest =
+            if matches!(hold, Hold::KeyRate { .. }) { &mut waits.rate } else { &mut waits.key };
+        *longest = wait.max(*longest);
+    }
+    for run in leases::running(tx, None).await?.into_values() {
+        let kind = kinds.entry(run.kind).or_default();
+        kind.running += 1;
+        kind.lapsed += u64::from(run.has_lapsed);
+        let runtime = run.started.map(|(started_at, _)| time::between(started_at, now));
+        kind.runtime = kind.runtime.max(runtime.unwrap_or_default());
+    }
+    // No index knows of a success, so the succeeded are the rest.
+    for (kind, Totals { all, dead, cancelled }) in totals {
+        let kind = kinds.entry(kind).or_default();
+        kind.dead += dead;
+        kind.cancelled += cancelled;
+        kind.succeeded += all.saturating_sub(dead + cancelled);
+    }
+    let finish = |(kind, it): (String, KindStats)| {
+        let succeeded = it.succeeded.saturating_sub(it.queued + it.retrying + it.running);
+        KindStats { kind, succeeded, ..it }
+    };
+    Ok(kinds.into_iter().map(finish).collect())
+}
+
+async fn add_waiting<T: Transaction>(tx: &mut T, kinds: &mut Kinds) -> Result<()> {
+    let (limits, taken, now) = (rates::all(tx).await?, Taken::read(tx).await?, tx.now());
+    let age = |time: Option<Micros>| time::between(time.unwrap_or(now), now);
+    for (kind, _) in limits.iter().filter(|(_, limits)| limits.is_paused) {
+        kinds.entry(kind.clone()).or_default().paused = true;
+    }
+    for waiting in tx.query::<Waiting>(COUNT_WAITING, &values![now]).await? {
+        let limits = limits.get(&waiting.kind).copied().unwrap_or_default();
+        let is_full = taken.is_full(&waiting.kind);
+        let kind = kinds.entry(waiting.kind).or_default();
+        *if waiting.is_retry { &mut kind.retrying } else { &mut kind.queued } = waiting.jobs;
+        kind.due += waiting.due;
+        kind.next_due_at =
+            kind.next_due_at.into_iter().chain([time::to_system(waiting.first_due)]).min();
+        kind.waits.key = kind.waits.key.max(age(waiting.first_due_behind_twin));
+        kind.waits.decoder = kind.waits.decoder.max(age(waiting.first_undecodable_push));
+        let first_due = waiting.first_due_and_free.filter(|_| !kind.paused);
+        if is_full {
+            kind.waits.limit = kind.waits.limit.max(age(first_due));
+        } else if let Some(due_at) = first_due {
+            kind.lag = kind.lag.max(age(limits.next_start.max(Some(due_at))));
+            if limits.is_spending_rate(now) {
+                kind.waits.rate = kind.waits.rate.max(age(first_due));
             }
         }
-        for (kind, is_retry, jobs) in tx.query::<(String, bool, u64)>(COUNT_BEHIND, &[]).await? {
-            let kind = kinds.entry(kind).or_default();
-            *if is_retry { &mut kind.retrying } else { &mut kind.queued } += jobs;
-        }
-        for run in leases::running(tx, None).await?.into_values() {
-            let kind = kinds.entry(run.kind).or_default();
-            kind.running += 1;
-            kind.lapsed += u64::from(run.has_lapsed);
-        }
-        // No index knows of a success, so the succeeded are the rest.
-        for (kind, all, dead, cancelled) in
-            tx.query::<(String, u64, u64, u64)>(COUNT_JOBS, &[]).await?
-        {
-            let kind = kinds.entry(kind).or_default();
-            (kind.dead, kind.cancelled) = (dead, cancelled);
-            kind.succeeded =
-                all.saturating_sub(dead + cancelled + kind.queued + kind.retrying + kind.running);
-        }
-        Ok(kinds.into_iter().map(|(kind, stats)| KindStats { kind, ..stats }).collect())
     }
+    for (kind, is_retry, jobs) in tx.query::<(String, bool, u64)>(COUNT_BEHIND, &[]).await? {
+        let kind = kinds.entry(kind).or_default();
+        *if is_retry { &mut kind.retrying } else { &mut kind.queued } += jobs;
+    }
+    Ok(())
 }
 
 /// The kinds that have jobs, found by hopping along the index.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, FileReplaced, Result};
 
 /// The database and its log, as they were when the connection was made.
 pub(super) struct Identity([(PathBuf, Option<(u64, u64)>); 2]);
@@ -28,7 +28,7 @@ impl Identity {
             "{} was deleted or replaced while the queue had it open; open the queue again",
             path.display()
         );
-        Err(Error::new(ErrorKind::Storage, message))
+        Err(Error::new(ErrorKind::Storage, message).caused_by(FileReplaced))
     }
 }
 

@@ -85,7 +85,7 @@ async fn a_wrong_password_database_or_privilege_is_named() {
     server.psql(
         "GRANT SELECT ON retry_format TO ada;
          GRANT SELECT, INSERT, UPDATE, DELETE ON retry_jobs, retry_waiting, retry_order, retry_leases, retry_locks,
-             retry_key_holds, retry_merges, retry_commits, retry_kinds, retry_schedules TO ada;
+             retry_key_holds, retry_merges, retry_commits, retry_counts, retry_kinds, retry_schedules TO ada;
          GRANT USAGE, UPDATE ON retry_jobs_id_seq TO ada",
     );
     let queue = Queue::open(format!(" \"{good}\"\n")).await.unwrap();

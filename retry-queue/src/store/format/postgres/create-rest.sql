@@ -86,3 +86,11 @@ CREATE TABLE retry_commits (
     committed boolean NOT NULL,
     PRIMARY KEY (began_at, token)
 );
+
+CREATE TABLE retry_counts (
+    counted_at bigint NOT NULL,
+    bytes      bigint NOT NULL,
+    token      text COLLATE "C" PRIMARY KEY,
+    change     text NOT NULL,
+    jobs       text NOT NULL
+);

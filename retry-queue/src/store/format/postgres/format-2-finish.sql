@@ -28,7 +28,8 @@ DECLARE
     granted record;
 BEGIN
     FOREACH name IN ARRAY ARRAY[
-        'retry_waiting', 'retry_order', 'retry_leases', 'retry_locks', 'retry_key_holds', 'retry_merges', 'retry_commits'
+        'retry_waiting', 'retry_order', 'retry_leases', 'retry_locks', 'retry_key_holds', 'retry_merges', 'retry_commits',
+        'retry_counts'
     ] LOOP
         EXECUTE format('ALTER TABLE %I OWNER TO %s', name, jobs.relowner::regrole);
         FOR granted IN SELECT * FROM aclexplode(jobs.relacl) LOOP

@@ -106,3 +106,12 @@ CREATE TRIGGER retry_waiting_add AFTER INSERT ON retry_jobs WHEN new.version = 0
     INSERT INTO retry_order (key, kind, is_behind, position, job, is_retry)
     SELECT new.key, new.kind, 1, new.id, new.id, 0 WHERE new.order_position IS NOT NULL;
 END;
+
+-- The jobs that dry runs have counted, for the changes that follow them.
+CREATE TABLE retry_counts (
+    token      TEXT PRIMARY KEY,
+    change     TEXT NOT NULL,
+    counted_at INTEGER NOT NULL,
+    bytes      INTEGER NOT NULL,
+    jobs       TEXT NOT NULL
+) STRICT;

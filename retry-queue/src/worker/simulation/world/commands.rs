@@ -160,8 +160,16 @@ impl World<'_> {
         spread: Option<(time::Micros, Duration)>,
     ) -> usize {
         let filter = Filter::all().ids(ids.clone());
-        self.ask(ChangeBatch { change, filter, ids, actor: None, spread, new_args: None })
-            .kinds
-            .len()
+        self.ask(ChangeBatch {
+            change,
+            filter,
+            counted: None,
+            ids,
+            actor: None,
+            spread,
+            new_args: None,
+        })
+        .kinds
+        .len()
     }
 }
