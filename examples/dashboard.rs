@@ -21,9 +21,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     // The jobs are made up and the port is on loopback, so everyone may change them. admin.rs has a login.
     let dashboard = Dashboard::new(&queue, |_| Some(DashboardUser::operator("you")));
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    println!(
-        "The services are back. Relaunch what died of a refused connection, and see it succeed:"
-    );
+    println!("The services are back. Relaunch what died of a refused connection, and it succeeds.");
+    println!("Relaunch `restock` evenly over a minute, and watch the figures as it dies again.");
     println!("http://{}/", listener.local_addr()?);
 
     tokio::select! {
