@@ -1,5 +1,7 @@
 //! The dashboard on a large store, mounted in the worker's own process.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -9,13 +11,16 @@ use tokio::task::JoinSet;
 
 use crate::{JOBS, ours, report};
 
-const PAGES: [&str; 4] = ["overview", "errors", "jobs?state=dead", "jobs/10"];
+/// The pages that the viewers keep open.
+const PAGES: [&str; 5] = ["overview", "errors", "keys", "jobs?state=dead", "jobs/10"];
+/// The slowest filter, and a confirmation that counts 100,000 jobs.
+const OTHER_PAGES: [&str; 2] = ["jobs?error=nothing", "jobs/relaunch?state=dead"];
 const VIEWERS: usize = 20;
 const WINDOW: Duration = Duration::from_mins(1);
 
 pub async fn measure(location: &str) -> Result<()> {
     let queue = Queue::open(location).await?;
-    for page in PAGES {
+    for page in PAGES.iter().chain(&OTHER_PAGES) {
         let (url, _server) = serve(&queue).await?;
         let mut times = [Duration::ZERO; 2];
         for time in &mut times {
@@ -33,21 +38,24 @@ pub async fn measure(location: &str) -> Result<()> {
     // The rate of jobs varies by more than the effect that is looked for, so the CPU's time is measured too.
     let (url, _server) = serve(&queue).await?;
     reqwest::get(format!("{url}/overview")).await?.error_for_status()?;
-    let (before, viewers) = (machine_ticks()?, watch(&url));
+    let oldest = Arc::new(AtomicU64::new(0));
+    let (before, viewers) = (machine_ticks()?, watch(&url, &oldest));
     tokio::time::sleep(WINDOW).await;
     let after = machine_ticks()?;
     stop(viewers).await?;
     let share = (after.busy - before.busy) / (after.all - before.all);
     println!("  {VIEWERS} viewers keep the machine {:.1}% busy", share * 100.0);
+    println!("  the oldest figure on a screen was {} ms old", oldest.swap(0, Relaxed));
 
     let (mut alone, mut watched) = (Vec::new(), Vec::new());
     for _ in 0..crate::ROUNDS {
         alone.push(drain(&queue).await?);
-        let viewers = watch(&url);
+        let viewers = watch(&url, &oldest);
         watched.push(drain(&queue).await?);
         stop(viewers).await?;
     }
     report(3 * JOBS, [("jobs a second, no viewers", alone), ("with the viewers", watched)]);
+    println!("  beside the drains, the oldest figure was {} ms old", oldest.load(Relaxed));
     Ok(())
 }
 
@@ -67,17 +75,31 @@ async fn serve(queue: &Queue) -> Result<(String, JoinSet<std::io::Result<()>>)> 
     Ok((url, server))
 }
 
-/// Each loads its page again when the page says to, as its script does.
-fn watch(url: &str) -> JoinSet<Result<()>> {
-    let view = |url: String| async move {
+/// Each viewer loads its page again when the page says to, as the page's script does.
+/// `oldest` gets the greatest age, in milliseconds, that a figure reached before it was replaced.
+fn watch(url: &str, oldest: &Arc<AtomicU64>) -> JoinSet<Result<()>> {
+    let view = |url: String, oldest: Arc<AtomicU64>| async move {
         let client = reqwest::Client::new();
+        let mut counted_at: Option<Instant> = None;
         loop {
             let page = client.get(&url).send().await?.error_for_status()?.text().await?;
-            let wait = page.split("data-refresh=\"").nth(1).and_then(|rest| rest.split('"').next());
-            tokio::time::sleep(Duration::from_millis(wait.context("no refresh")?.parse()?)).await;
+            if let Some(counted_at) = counted_at {
+                oldest.fetch_max(counted_at.elapsed().as_millis().try_into()?, Relaxed);
+            }
+            let age = milliseconds(&page, "data-age").max();
+            counted_at = age.and_then(|age| Instant::now().checked_sub(age));
+            let wait = milliseconds(&page, "data-refresh").next().context("no refresh")?;
+            tokio::time::sleep(wait).await;
         }
     };
-    PAGES.iter().cycle().take(VIEWERS).map(|page| view(format!("{url}/{page}"))).collect()
+    let pages = PAGES.iter().cycle().take(VIEWERS);
+    pages.map(|page| view(format!("{url}/{page}"), oldest.clone())).collect()
+}
+
+/// The values of an attribute in a page.
+fn milliseconds(page: &str, attribute: &str) -> impl Iterator<Item = Duration> {
+    let values = page.split(attribute).skip(1).filter_map(|rest| rest.split('"').nth(1));
+    values.filter_map(|value| value.parse().ok()).map(Duration::from_millis)
 }
 
 async fn stop(mut viewers: JoinSet<Result<()>>) -> Result<()> {
