@@ -20,7 +20,9 @@ on_each_store! {
             ("/api/errors", "errors"),
             ("/api/errors?kind=report", "errors --kind report"),
             ("/api/jobs", "list"),
+            ("/api/keys", "keys"),
             ("/api/jobs/3", "show 3"),
+            ("/api/jobs?id=%231+3,", "list #1 3,"),
         ] {
             assert_eq!(site.get(path).await.json(), retryctl(&place, &format!("{command} --json")).json(), "{path}");
         }
@@ -104,13 +106,25 @@ on_each_store! {
         assert_eq!(site.states().await, "dead succeeded dead cancelled cancelled");
     }
 
-    async fn a_bulk_change_stops_at_the_highest_id_that_was_counted(place) {
+    async fn a_bulk_change_touches_only_what_its_dry_run_counted(place) {
         let site = Site::filled(&place).await;
         let counted = site.post("/api/jobs/purge?state=dead&dry_run=true").await.json();
         place.add_dead_jobs(1).await;
-        let body = json!({ "state": ["dead"], "up_to": counted["up_to"] });
-        site.post_body("/api/jobs/purge", JSON, &body.to_string()).await.json();
+        let body = json!({ "state": ["dead"], "counted": counted["counted"] }).to_string();
+        site.post_body("/api/jobs/relaunch", JSON, &body).await.is_problem(400, "No job was relaunched: those jobs were counted for a purge");
+        site.post("/api/jobs/purge?counted=17").await.is_problem(400, "no such count");
+        assert_eq!(site.post_body("/api/jobs/purge", JSON, &body).await.json(), json!({ "purged": 2, "uncounted": 1 }));
+        assert_eq!(site.post_body("/api/jobs/purge", JSON, &body).await.json(), json!({ "purged": 0, "uncounted": 1, "stale": 2 }));
         assert_eq!(site.states().await, "succeeded retrying queued dead");
+    }
+
+    async fn a_change_that_names_a_version_is_made_once(place) {
+        let site = Site::filled(&place).await;
+        let path = format!("/api/jobs/1/relaunch?version={}", site.get("/api/jobs/1").await.json()["version"]);
+        assert_eq!(site.post(&path).await.json(), json!({ "relaunched": 1 }));
+        site.queue.cancel(JobId::from(1)).await.unwrap();
+        let note = "Job 1 (cancelled) was left: it has changed since it was shown.";
+        assert_eq!(site.post(&path).await.json(), json!({ "relaunched": 0, "note": note }));
     }
 
     async fn a_relaunch_is_spread(place) {

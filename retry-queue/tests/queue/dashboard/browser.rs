@@ -41,6 +41,8 @@ async fn a_group_is_relaunched_from_the_printed_url_and_seen_to_succeed() {
     browser.until("#confirm h1", "Relaunch 2 jobs?").await;
     browser.click("#confirm button").await;
     browser.until("#notice", "2 jobs relaunched.").await;
+    browser.until("#groups", "no ledger").await;
+    browser.click("header a[href$=overview]").await;
     browser.until("#totals .succeeded strong", "3").await;
     assert_eq!(site.states().await, "succeeded succeeded succeeded retrying queued");
     browser.open(&serve.url("jobs/1")).await;
@@ -89,7 +91,7 @@ async fn a_refresh_keeps_what_is_typed_and_what_is_ticked() {
 
     browser.click("#job-6 input").await;
     place.sql("DELETE FROM retry_jobs WHERE id = 6").await;
-    browser.client.execute_async("refresh().then(arguments[0])", vec![]).await.unwrap();
+    browser.until("#status", "Not refreshing while jobs are ticked").await;
     assert_eq!(browser.eval("document.querySelector('#job-6 input').checked").await, true);
     browser.click("#job-6 input").await;
     eventually("job 6 goes", async || {
@@ -126,6 +128,7 @@ async fn a_kind_is_paused_and_resumed_by_keyboard() {
             browser.eval("document.activeElement.ariaLabel").await == label
         })
         .await;
+        browser.until_true("!isActing").await;
         press(Key::Enter).await;
         browser.until("#notice", notice).await;
         assert_eq!(site.queue.stats().await.unwrap()[0].paused, paused);
@@ -150,6 +153,30 @@ async fn markup_makes_no_element_and_no_page_is_wider_than_a_phone() {
     browser.click("#kinds button").await;
     browser.until("#notice", &hostile::markup("kind")).await;
     assert!(site.queue.stats().await.unwrap()[0].paused);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_page_and_its_buttons_fit_a_phone_and_a_tablet() {
+    let Some((browser, site, place)) = visit("").await else { return };
+    place.add_dead_jobs(12_345).await;
+    place.sql("UPDATE retry_jobs SET key = 'customer:1234567' WHERE id = 1").await;
+    for width in [320, 768, 820, 1030] {
+        browser.client.set_window_size(width, 800).await.unwrap();
+        for path in ["", "/errors", "/jobs", "/jobs/1", "/keys", "/jobs/purge?state=dead"] {
+            browser.open(&format!("{}{path}", site.url)).await;
+            let excess = "Math.max(document.documentElement.scrollWidth, ...[...document.querySelectorAll('button, header a')]
+                .map((it) => it.getBoundingClientRect().right)) - document.documentElement.clientWidth";
+            assert_eq!(
+                browser.eval(&format!("[innerWidth, {excess}]")).await,
+                json!([width, 0]),
+                "{path}"
+            );
+        }
+    }
+    browser.client.set_window_size(320, 800).await.unwrap();
+    browser.open(&format!("{}/jobs?limit=3", site.url)).await;
+    browser.click("thead label span").await;
+    browser.until("#ticked", "3 ticked").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -3,7 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
+use fantoccini::actions::{InputSource, MOUSE_BUTTON_LEFT, MouseActions, PointerAction};
 use fantoccini::elements::Element;
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -73,8 +75,42 @@ impl Browser {
         found.unwrap_or_else(|error| panic!("{selector}: {error}"))
     }
 
+    /// Waits, as a person would, until nothing is over the element.
     pub async fn click(&self, selector: &str) {
-        self.find(selector).await.click().await.unwrap();
+        eventually(&format!("a click on {selector}"), async || {
+            self.find(selector).await.click().await.is_ok()
+        })
+        .await;
+    }
+
+    /// Two presses of the mouse on one spot, whatever has come to be there by the second.
+    pub async fn double_click(&self, selector: &str, gap: Duration) {
+        let element = self.find(selector).await;
+        let is_on_top = "const box = arguments[0].getBoundingClientRect();
+            return !isActing && document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2) === arguments[0]";
+        eventually("the element is free", async || {
+            self.client.execute(is_on_top, vec![json!(element)]).await.unwrap() == true
+        })
+        .await;
+        let click = |mouse: MouseActions| {
+            let button = MOUSE_BUTTON_LEFT;
+            mouse.then(PointerAction::Down { button }).then(PointerAction::Up { button })
+        };
+        let aim = PointerAction::MoveToElement { element, duration: None, x: 0.0, y: 0.0 };
+        let mouse = click(click(MouseActions::new("mouse".into()).then(aim)).pause(gap));
+        self.client.perform_actions(mouse).await.unwrap();
+    }
+
+    pub async fn text(&self, selector: &str) -> String {
+        self.find(selector).await.text().await.unwrap()
+    }
+
+    pub async fn until_true(&self, expression: &str) {
+        let script = format!("return {expression}");
+        eventually(expression, async || {
+            self.client.execute(&script, vec![]).await.is_ok_and(|it| it == true)
+        })
+        .await;
     }
 
     pub async fn eval(&self, expression: &str) -> Value {

@@ -5,7 +5,8 @@ use reqwest::Method;
 use super::site::{AS_FILLED, Site, send};
 use crate::support::assert_has;
 
-const PAGES: [&str; 6] = ["", "/errors", "/jobs", "/jobs/1", "/jobs/relaunch", "/jobs/1/export"];
+const PAGES: [&str; 7] =
+    ["/keys?key=charge", "", "/errors", "/jobs", "/jobs/1", "/jobs/relaunch", "/jobs/1/export"];
 const READS: [&str; 5] = ["/api/stats", "/api/errors", "/api/jobs", "/api/jobs/1", "/metrics"];
 const CHANGES: [&str; 13] = [
     "/api/jobs/1/relaunch",

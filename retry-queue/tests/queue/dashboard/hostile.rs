@@ -64,7 +64,7 @@ pub fn paths() -> Vec<String> {
     };
     let lists =
         ["kind", "tag", "key", "error", "since"].map(|name| format!("/jobs?{}", query(name)));
-    let pages = ["", "/errors", "/jobs", "/jobs/1", "/jobs/2"].map(str::to_owned);
+    let pages = ["", "/errors", "/keys", "/jobs", "/jobs/1", "/jobs/2"].map(str::to_owned);
     let others =
         [format!("/jobs/relaunch?{}", query("kind")), format!("/jobs?{}=1", &query("key")[4..])];
     [&pages[..], &lists, &others].concat()

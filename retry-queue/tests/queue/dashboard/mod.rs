@@ -7,6 +7,8 @@ mod browser;
 mod chromium;
 mod guards;
 mod hostile;
+#[cfg(unix)]
+mod incident;
 mod pages;
 mod serve;
 pub mod site;

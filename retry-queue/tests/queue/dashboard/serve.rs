@@ -52,11 +52,31 @@ on_each_store! {
         assert_eq!((traded.status, traded.header("location")), (303, "./jobs?state=dead"));
         let port = reqwest::Url::parse(&serve.printed).unwrap().port().unwrap();
         let (cookie, attributes) = traded.header("set-cookie").split_once(';').unwrap();
-        assert_eq!(cookie, format!("retryctl-{port}={token}"));
+        let session = cookie.strip_prefix(&format!("retryctl-{port}=")).unwrap();
+        assert!(session.len() == 32 && !session.contains(token));
+        serve.send(Method::GET, "api/jobs", session).await.is_problem(401, "wrong or out of date");
+        let forged = client().get(serve.url("")).header("cookie", format!("retryctl-{port}={token}"));
+        send(forged).await.is_page(401, "A session ends after 12 hours");
         assert_has(attributes, "HttpOnly");
         assert_has(attributes, "SameSite=Lax");
         send(client().get(serve.url("jobs")).header("cookie", cookie)).await.is_page(200, "charge");
         assert!(!Serve::start(&place, &[], &[]).printed.contains(token));
+    }
+
+    async fn a_wrong_token_or_a_readers_link_takes_no_rights_and_says_so(place) {
+        let place = filled(place).await;
+        let serve = Serve::start(&place, &[], &[("RETRYCTL_TOKEN", "secret"), ("RETRYCTL_READ_TOKEN", "public")]);
+        let refused = send(client().get(serve.url("?token=old"))).await;
+        refused.is_page(401, "that token is wrong or out of date");
+        assert!(!refused.body.contains('`'));
+        let cookie = |answer: Answer| answer.header("set-cookie").split(';').next().unwrap().to_owned();
+        let session = cookie(send(client().get(serve.url("?token=secret"))).await);
+        for (token, message) in [("old", "still logged in as before"), ("public", "for reading only")] {
+            let notice = cookie(send(client().get(serve.url(&format!("?token={token}"))).header("cookie", &session)).await);
+            let page = send(client().get(serve.url("")).header("cookie", format!("{session}; {notice}"))).await;
+            page.is_page(200, message);
+            page.is_page(200, "Pause charge");
+        }
     }
 
     async fn the_read_token_and_read_only_refuse_changes(place) {

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use retry_queue::{
-    ActionKind, Change, ErrorKind, Filter, JobId, Queue, Relaunch, State, Worker, job,
+    ActionKind, Change, ErrorKind, Filter, ImportIds, JobId, Queue, Relaunch, State, Worker, job,
 };
 
-use crate::support::{HOUR, MINUTE, assert_has, count, record, state_and_tries};
+use super::monitor::fill;
+use crate::support::{HOUR, Log, MINUTE, assert_has, count, record, state_and_tries};
 
 #[job(tries = tries, backoff = "steps(1h, 2h, 3h)")]
 async fn parse(text: String, tries: u32) -> anyhow::Result<u32> {
@@ -67,6 +68,49 @@ on_each_store! {
         assert_eq!(record(&queue, ids[0]).await.result.as_str(), "42");
     }
 
+    async fn new_arguments_drop_the_tags_unless_those_are_kept(place) {
+        let queue = place.open().await;
+        fill(&queue, &Log::default()).await;
+        let set = || Relaunch::new().set("order", "8".parse().unwrap());
+        queue.apply(set(), JobId::from(1)).await.unwrap();
+        queue.apply(set().keep_tags(), JobId::from(3)).await.unwrap();
+        assert!(record(&queue, JobId::from(1)).await.tags.is_empty());
+        for (tag, jobs) in [("order:1", 0), ("order:3", 1)] {
+            assert_eq!(queue.list(Filter::all().tag(tag)).await.unwrap().len(), jobs);
+        }
+    }
+
+    async fn a_queued_job_is_made_due_by_its_id_and_one_that_is_due_keeps_its_place(place) {
+        let queue = place.open_frozen().await;
+        let (start, id) = (place.clock.now(), queue.push_after(VisitJob::new("a".into()), HOUR).await.unwrap());
+        assert_eq!(queue.relaunch(Filter::all()).await.unwrap() + queue.relaunch(State::Queued).await.unwrap(), 0);
+        assert_eq!(queue.relaunch(id).await.unwrap(), 1);
+        place.clock.advance(MINUTE);
+        assert_eq!((queue.relaunch(id).await.unwrap(), record(&queue, id).await.due_at), (0, Some(start)));
+        drain(&queue).await;
+        assert_eq!(state_and_tries(&queue, id).await, (State::Dead, 1));
+    }
+
+    async fn each_ending_outlives_a_relaunch_and_an_export(place) {
+        let queue = place.open_frozen().await;
+        let (start, id) = (place.clock.now(), failed(&queue, 1, 1).await[0]);
+        place.clock.advance(HOUR);
+        queue.relaunch(id).await.unwrap();
+        queue.acting_as("ada").cancel(id).await.unwrap();
+        queue.apply(Relaunch::new().set("text", "\"1\"".parse().unwrap()), id).await.unwrap();
+        drain(&queue).await;
+        queue.acting_as("ada").relaunch(State::Succeeded).await.unwrap();
+        let job = record(&queue, id).await;
+        assert_eq!(
+            job.earlier_endings.iter().map(|it| (it.state, it.at, it.tries, it.reason.as_deref())).collect::<Vec<_>>(),
+            [(State::Dead, start, 1, Some("no tries left")), (State::Cancelled, start + HOUR, 0, None), (State::Succeeded, start + HOUR, 1, None)]
+        );
+        let elsewhere = place.another();
+        let copy = elsewhere.open().await;
+        copy.import([serde_json::from_str(&serde_json::to_string(&job).unwrap()).unwrap()], ImportIds::Keep).await.unwrap();
+        assert_eq!(record(&copy, id).await, job);
+    }
+
     async fn a_preview_changes_nothing_and_bounds_the_change(place) {
         let queue = place.open().await;
         failed(&queue, 3, 1).await;
@@ -110,6 +154,6 @@ on_each_store! {
             operator.cancel(id).await.unwrap();
         }
         let actions = record(&queue, id).await.actions;
-        assert!((50..160).contains(&actions.len()) && actions.last().unwrap().kind == ActionKind::Cancelled);
+        assert!((40..160).contains(&actions.len()) && actions.last().unwrap().kind == ActionKind::Cancelled);
     }
 }

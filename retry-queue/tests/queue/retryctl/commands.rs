@@ -176,6 +176,31 @@ on_each_store! {
         assert_eq!(count(&place.open().await, State::Queued).await, 3);
     }
 
+    async fn a_dry_run_gives_a_count_that_holds_the_change_to_its_jobs(place) {
+        let place = filled(place).await;
+        let dry_run = retryctl(&place, "purge --state dead --dry-run");
+        let token = dry_run.stderr.trim_end_matches(['.', '\n']).rsplit(' ').next().unwrap();
+        assert_eq!(retryctl(&place, "purge --state dead --dry-run --json").json()["counted"], token);
+        place.add_dead_jobs(3).await;
+        retryctl(&place, "purge --state dead --counted 0").fails(1, "no job was purged: this store has no such count");
+        let purged = retryctl(&place, &format!("purge --state dead --counted {token}")).text();
+        assert_eq!(purged, "2 jobs purged. 3 jobs left: matching now, but not counted.\n");
+
+        place.sql("UPDATE retry_counts SET counted_at = 1").await;
+        retryctl(&place, &format!("purge --counted {token}")).fails(1, "no such count");
+        retryctl(&place, "purge --dry-run").text();
+        assert_eq!(place.texts("SELECT token FROM retry_counts").await.len(), 1);
+    }
+
+    async fn a_job_is_left_if_its_version_is_not_the_one_given(place) {
+        let place = filled(place).await;
+        let command = format!("cancel 4 --version {}", retryctl(&place, "show 4 --json").json()["version"]);
+        assert_eq!(retryctl(&place, &command).text(), "1 job cancelled.\n");
+        retryctl(&place, "relaunch 4").text();
+        assert_has(retryctl(&place, &command).stderr, "Job 4 (queued) was left: it has changed");
+        retryctl(&place, "cancel 4 5 --version 1").fails(2, "one job");
+    }
+
     async fn cancel_and_purge_need_a_filter_or_a_yes(place) {
         let place = filled(place).await;
         retryctl(&place, "purge").fails(2, "add --yes to delete every finished job");
