@@ -1,6 +1,6 @@
 //! Leaves a store with thousands of failures of a few causes, to try `retryctl` on.
 //!
-//! `cargo run -F full --example incident`, then follow docs/retryctl.md.
+//! `cargo run -F full --example incident`, then follow docs/queue/retryctl.md.
 
 mod shop;
 

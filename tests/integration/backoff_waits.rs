@@ -142,7 +142,7 @@ fn a_shrinking_factor_is_refused() {
 
 #[test]
 fn the_table_in_the_docs_is_true() {
-    let rows = include_str!("../../docs/backoff.md")
+    let rows = include_str!("../../docs/attribute/backoff.md")
         .lines()
         .map(|line| line.split('|').map(str::trim).collect::<Vec<_>>());
     let rows: Vec<_> = rows

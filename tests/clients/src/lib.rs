@@ -1,6 +1,6 @@
-//! Compiles and runs the examples in `docs/integrations.md`.
+//! Compiles and runs the examples in `docs/attribute/integrations.md`.
 
 #![cfg(doctest)]
 
-#[doc = include_str!("../../../docs/integrations.md")]
+#[doc = include_str!("../../../docs/attribute/integrations.md")]
 mod integrations {}

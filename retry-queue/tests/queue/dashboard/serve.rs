@@ -118,7 +118,7 @@ async fn the_commands_in_the_docs_work() {
     let place = filled(Place::sqlite()).await;
     let token = ("RETRYCTL_TOKEN", "secret");
     let serve = Serve::start(&place, &[], &[token]);
-    let page = include_str!("../../../../docs/dashboard.md")
+    let page = include_str!("../../../../docs/queue/dashboard.md")
         .replace("http://127.0.0.1:7878/", &serve.url(""));
     let script: Vec<&str> = page.lines().filter(|line| line.starts_with("api")).collect();
     let mut shell = std::process::Command::new("bash");

@@ -81,7 +81,7 @@ async fn a_wrong_password_database_or_privilege_is_named() {
     Queue::open(server.url()).await.unwrap();
     assert_has(refusal(&good).await, "permission denied for table retry_format");
 
-    // The grants that docs/postgres.md lists are enough to push and to work.
+    // The grants that docs/queue/postgres.md lists are enough to push and to work.
     server.psql(
         "GRANT SELECT ON retry_format TO ada;
          GRANT SELECT, INSERT, UPDATE, DELETE ON retry_jobs, retry_waiting, retry_order, retry_leases, retry_locks,

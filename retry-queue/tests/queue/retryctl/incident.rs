@@ -31,7 +31,7 @@ async fn with_everything(place: &Place) {
 async fn the_incident_in_the_docs_can_be_followed() {
     let place = Place::sqlite();
     shop::have_a_bad_night(place.location.as_ref()).await.unwrap();
-    let page = include_str!("../../../../docs/retryctl.md");
+    let page = include_str!("../../../../docs/queue/retryctl.md");
     let incident = page.split("\n## ").nth(1).unwrap();
     // Times and examples differ from run to run.
     let stable = |line: &str| line.split_whitespace().take(3).collect::<Vec<_>>().join(" ");

@@ -1,4 +1,4 @@
-//! The cases that were drawn, held against the table of option by driver in docs/options.md.
+//! The cases that were drawn, held against the table of option by driver in docs/attribute/options.md.
 
 use std::collections::BTreeSet;
 
@@ -40,7 +40,7 @@ fn cases(column: usize) -> impl Iterator<Item = &'static Case> {
 
 #[test]
 fn an_option_is_drawn_in_just_the_drivers_that_the_docs_give_it() {
-    let docs = include_str!("../../../../docs/options.md");
+    let docs = include_str!("../../../../docs/attribute/options.md");
     let table = docs.lines().skip_while(|line| !line.starts_with("| Option | Attribute |"));
     let mut documented = BTreeSet::new();
     for row in table.skip(2).take_while(|line| line.starts_with('|')) {
