@@ -1,11 +1,11 @@
 use core::fmt;
+use core::panic::{RefUnwindSafe, UnwindSafe};
 use core::pin::Pin;
 use core::sync::atomic::{AtomicBool, Ordering};
-use core::task::{Context, Poll, Waker};
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use core::task::{Context, Poll};
+use std::sync::{Arc, OnceLock};
 
-use super::lock;
+use event_listener::{Event, EventListener};
 
 /// Tells sync and async calls to stop retrying. Clones share one state.
 ///
@@ -38,13 +38,8 @@ pub struct CancelToken(
 #[derive(Default)]
 struct Shared {
     cancelled: AtomicBool,
-    waiters: Mutex<Waiters>,
-}
-
-#[derive(Default)]
-struct Waiters {
-    last_key: u64,
-    wakers: BTreeMap<u64, Waker>,
+    /// Notified after `cancelled` is set.
+    event: Event,
 }
 
 impl CancelToken {
@@ -58,8 +53,7 @@ impl CancelToken {
     pub fn cancel(&self) {
         let shared = self.shared();
         shared.cancelled.store(true, Ordering::Release);
-        let wakers = core::mem::take(&mut lock(&shared.waiters).wakers);
-        wakers.into_values().for_each(Waker::wake);
+        shared.event.notify(usize::MAX);
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
@@ -75,7 +69,7 @@ impl CancelToken {
     }
 
     pub(crate) fn waiter(&self) -> Waiter {
-        Waiter { shared: Arc::clone(self.shared()), key: None }
+        Waiter { shared: Arc::clone(self.shared()), listener: None }
     }
 
     fn shared(&self) -> &Arc<Shared> {
@@ -98,32 +92,27 @@ impl fmt::Debug for CancelToken {
 /// Ends when its token is cancelled.
 pub(crate) struct Waiter {
     shared: Arc<Shared>,
-    key: Option<u64>,
+    /// Made at the first poll, because it allocates.
+    listener: Option<EventListener>,
 }
 
 impl Future for Waiter {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let Self { shared, key } = self.get_mut();
-        let mut waiters = lock(&shared.waiters);
-        // Read under the lock: `cancel` sets the flag before it takes the wakers.
+        let Self { shared, listener } = self.get_mut();
+        // Listen before reading the flag, so that a `cancel` between the two is not missed.
+        let listener = listener.get_or_insert_with(|| shared.event.listen());
+        // The flag stays set, so a listener that has finished is never polled again, which would panic.
         if shared.cancelled.load(Ordering::Acquire) {
             return Poll::Ready(());
         }
-        let key = *key.get_or_insert_with(|| {
-            waiters.last_key += 1;
-            waiters.last_key
-        });
-        waiters.wakers.insert(key, cx.waker().clone());
-        Poll::Pending
+        Pin::new(listener).poll(cx)
     }
 }
 
-impl Drop for Waiter {
-    fn drop(&mut self) {
-        if let Some(key) = self.key {
-            lock(&self.shared.waiters).wakers.remove(&key);
-        }
-    }
-}
+const _: () = {
+    const fn has_auto_traits<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
+    has_auto_traits::<CancelToken>();
+    has_auto_traits::<Waiter>();
+};
