@@ -5,9 +5,9 @@ use quote::{ToTokens, quote};
 use syn::{Attribute, Data, DeriveInput, Error, Fields, Member, Path, Result, Type};
 
 use super::names;
-use crate::options::OptionValue;
 use crate::options::filter::{CLASSES, nearest_class};
 use crate::options::hook::Hook;
+use crate::options::{OptionValue, key_of};
 use crate::tokens::contains_ident;
 
 pub struct Classified<'a> {
@@ -174,7 +174,9 @@ impl Marks {
                             mark.error("`retry_after` goes on the field that holds the `Duration`")
                         );
                     }
-                    ("with", Position::Field) => self.with = Some(Hook::parse_after(name, mark.input)?),
+                    ("with", Position::Field) => {
+                        self.with = Some(Hook::parse_after(&key_of(name.clone()), mark.input)?);
+                    }
                     ("with", _) => return Err(mark.error("`with` goes on the field that the function takes")),
                     (_, Position::Field) => {
                         return Err(mark

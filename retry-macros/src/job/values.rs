@@ -2,13 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use proc_macro2::Ident;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Lit, Path, Result, Token};
 
-use crate::options::OptionValue;
 use crate::options::value::list;
+use crate::options::{Key, OptionValue};
 
 pub struct Tags(pub Vec<Expr>);
 
@@ -42,7 +41,7 @@ fn check_number(expression: &Expr, range: RangeInclusive<i64>, message: &str) ->
 }
 
 impl OptionValue for Priority {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         let message =
             "expected a number from -32768 to 32767, as in `priority = 10`; higher goes first";
@@ -52,7 +51,7 @@ impl OptionValue for Priority {
 }
 
 impl OptionValue for Concurrency {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         let message = "expected a number of at least 1, as in `concurrency = 3`; to stop a kind, use `Queue::pause`";
         check_number(&expression, 1..=u32::MAX.into(), message).map(|()| Self(expression))
@@ -60,13 +59,13 @@ impl OptionValue for Concurrency {
 }
 
 impl OptionValue for Tags {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         list(key, input, Expr::parse).map(Self)
     }
 }
 
 impl OptionValue for Retired {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let path = |input: ParseStream<'_>| {
             let (span, path) = (input.span(), input.parse::<syn::LitStr>().ok());
             let is_name = |part: &str| !part.is_empty() && part.trim() == part;
@@ -79,7 +78,7 @@ impl OptionValue for Retired {
 }
 
 impl OptionValue for Derives {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         if !input.peek(syn::token::Paren) {
             return Err(Error::new(
                 key.span(),
@@ -102,7 +101,7 @@ impl OptionValue for Derives {
 }
 
 impl OptionValue for Rate {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         let Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) = &expression else {
             return Err(Error::new_spanned(

@@ -6,8 +6,8 @@ use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, Pat, Result, Token};
 
-use super::OptionValue;
 use super::value::list;
+use super::{Key, OptionValue};
 use crate::tokens::code;
 
 /// The variants of `retry_core::Class`. A variant of a derived enum with one of these names has
@@ -55,7 +55,7 @@ enum Entry {
 }
 
 impl OptionValue for Filter {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let filter = Self(list(key, input, entries)?.into_iter().flatten().collect());
         if let Some(cancelled) = filter.classes().find(|class| key == "on" && *class == "Cancelled")
         {

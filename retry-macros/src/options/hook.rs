@@ -6,7 +6,7 @@ use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprClosure, Result, ReturnType};
 
-use super::{OptionValue, example};
+use super::{Key, OptionValue};
 use crate::tokens::{code, is_ident, leaves};
 
 #[derive(Clone)]
@@ -17,8 +17,8 @@ pub enum Hook {
 }
 
 impl OptionValue for Hook {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
-        let example = example(&key.to_string());
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
+        let example = &key.example;
         let mut closure = match Expr::parse_after(key, input)? {
             Expr::Closure(closure) => closure,
             other @ (Expr::Lit(_)

@@ -4,6 +4,7 @@ pub mod answers;
 mod check;
 pub mod filter;
 pub mod hook;
+mod key;
 mod outcome;
 pub mod rules;
 mod table;
@@ -17,7 +18,9 @@ use syn::{Error, Result, Token};
 
 use filter::Filter;
 use hook::Hook;
-pub use table::{Fact, Options, example};
+pub use key::Key;
+use table::example;
+pub use table::{Fact, Options};
 
 /// An option that was written. Its key is kept for the span.
 pub struct Given<T> {
@@ -27,7 +30,7 @@ pub struct Given<T> {
 
 /// Reads what follows an option's key.
 pub trait OptionValue {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self>
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self>
     where
         Self: Sized;
 
@@ -46,7 +49,7 @@ impl Options {
     pub fn parse(
         tokens: TokenStream,
         names: &[&str],
-        mut read_other: impl FnMut(&Ident, ParseStream<'_>) -> Result<()>,
+        mut read_other: impl FnMut(&Key, ParseStream<'_>) -> Result<()>,
     ) -> Result<Self> {
         let parser = |input: ParseStream<'_>| {
             let mut options = Self::default();
@@ -57,6 +60,7 @@ impl Options {
                 if !names.iter().any(|name| key == name) {
                     return Err(unknown_option(&key, names));
                 }
+                let key = key_of(key);
                 if !options.read(&key, input)? {
                     read_other(&key, input)?;
                 }
@@ -147,27 +151,32 @@ pub fn span_of<T>(option: &Option<Given<T>>) -> Option<Span> {
 
 pub fn set_once<T: OptionValue>(
     slot: &mut Option<Given<T>>,
-    key: &Ident,
+    key: &Key,
     input: ParseStream<'_>,
 ) -> Result<()> {
     if slot.is_some() {
         return Err(Error::new(key.span(), format!("`{key}` is given twice; remove one")));
     }
-    *slot = Some(Given { key: key.clone(), value: T::parse_after(key, input)? });
+    *slot = Some(Given { key: key.ident.clone(), value: T::parse_after(key, input)? });
     Ok(())
 }
 
+/// Adds the table's example to the name of an option.
+pub fn key_of(ident: Ident) -> Key {
+    Key { example: example(&ident.to_string()), ident }
+}
+
 /// Reads `= value`.
-pub fn assigned<T: Parse>(key: &Ident, input: ParseStream<'_>) -> Result<T> {
+pub fn assigned<T: Parse>(key: &Key, input: ParseStream<'_>) -> Result<T> {
     equals(key, input)?;
     input.parse().map_err(|error| {
-        Error::new(error.span(), format!("{error}; write it as in {}", example(&key.to_string())))
+        Error::new(error.span(), format!("{error}; write it as in {}", key.example))
     })
 }
 
-fn equals(key: &Ident, input: ParseStream<'_>) -> Result<()> {
+fn equals(key: &Key, input: ParseStream<'_>) -> Result<()> {
     if input.parse::<Option<Token![=]>>()?.is_none() || input.is_empty() || input.peek(Token![,]) {
-        let message = format!("`{key}` needs `=` and a value, as in {}", example(&key.to_string()));
+        let message = format!("`{key}` needs `=` and a value, as in {}", key.example);
         return Err(Error::new(key.span(), message));
     }
     Ok(())

@@ -93,6 +93,11 @@ impl Options {
         code!(__retry::Rules::new(#name, __retry::Clock::#clock, #policy) #(.#calls)*)
     }
 
+    /// An expression of type `&Rules`, which names the constant or the variable that holds them.
+    pub fn rules_reference(&self) -> TokenStream {
+        if self.rules_are_constant() { code!(__RETRY_RULES) } else { code!(&__rules) }
+    }
+
     /// An expression of type `&Profile`.
     pub fn profile(&self) -> Option<TokenStream> {
         value_of(&self.profile).map(|place| code!(@place.span()=> __retry::profile(&(#place))))

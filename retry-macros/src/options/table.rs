@@ -11,7 +11,7 @@ use super::take_back::TakeBack;
 use super::value::{
     BackoffValue, DurationValue, Flag, Label, Level, Name, Names, Place, Switch, TriesValue,
 };
-use super::{Given, OptionValue, set_once};
+use super::{Given, Key, OptionValue, set_once};
 
 /// What is true of an option, whatever its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +74,7 @@ macro_rules! options {
             }
 
             /// Reads the value of `key`, or returns false if the table has no such option.
-            pub(super) fn read(&mut self, key: &Ident, input: ParseStream<'_>) -> Result<bool> {
+            pub(super) fn read(&mut self, key: &Key, input: ParseStream<'_>) -> Result<bool> {
                 match key.to_string().as_str() {
                     $($name => set_once(&mut self.$field, key, input)?,)*
                     _ => return Ok(false),

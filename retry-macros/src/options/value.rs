@@ -9,7 +9,7 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, Lit, LitStr, Path, Result, Token};
 
-use super::{OptionValue, assigned, equals, example};
+use super::{Key, OptionValue, assigned, equals};
 use crate::tokens::{code, generated_at};
 
 pub enum TriesValue {
@@ -50,7 +50,7 @@ pub struct Switch(pub bool);
 pub struct Flag;
 
 impl OptionValue for Expr {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let mut expression = assigned(key, input)?;
         // A fragment of `macro_rules!` is as good as the literal or closure inside it.
         while let Self::Group(group) = expression {
@@ -61,19 +61,19 @@ impl OptionValue for Expr {
 }
 
 impl OptionValue for Ident {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         assigned(key, input)
     }
 }
 
 impl OptionValue for Path {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         assigned(key, input)
     }
 }
 
 impl OptionValue for TriesValue {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         let refuse = |message| Err(Error::new_spanned(&expression, message));
         let is_negative =
@@ -96,7 +96,7 @@ impl OptionValue for TriesValue {
 }
 
 impl OptionValue for BackoffValue {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         let written = expression.to_token_stream().to_string();
         let message = match (literal(&expression), retry_grammar::parse_backoff(&written)) {
@@ -105,7 +105,7 @@ impl OptionValue for BackoffValue {
                 return Ok(Self::Text(text.clone(), Box::new(schedule)));
             }
             (_, Ok(schedule)) => format!("a back-off goes in quotes: `{key} = \"{schedule}\"`"),
-            (Some(_), _) => format!("expected text, as in {}", example("backoff")),
+            (Some(_), _) => format!("expected text, as in {}", key.example),
             (None, _) => return Ok(Self::Expression(expression)),
         };
         Err(Error::new_spanned(expression, message))
@@ -113,7 +113,7 @@ impl OptionValue for BackoffValue {
 }
 
 impl OptionValue for DurationValue {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         let written = expression.to_token_stream().to_string();
         let message = match literal(&expression) {
@@ -132,27 +132,25 @@ impl OptionValue for DurationValue {
             Some(_) if retry_grammar::parse_duration(&written).is_ok() => {
                 format!("a duration goes in quotes: `{key} = \"{written}\"`")
             }
-            Some(_) => format!("expected a duration, as in {}", example(&key.to_string())),
+            Some(_) => format!("expected a duration, as in {}", key.example),
         };
         Err(Error::new_spanned(expression, message))
     }
 }
 
 impl OptionValue for Place {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         if is_constructed(&expression) {
             let message = format!(
                 "this makes a new value at each use, so nothing would be shared; keep it in a static, a field or an argument, as in {}",
-                example(&key.to_string())
+                key.example
             );
             return Err(Error::new_spanned(expression, message));
         }
         if literal(&expression).is_some() {
-            let message = format!(
-                "expected a static, a field or an argument, as in {}",
-                example(&key.to_string())
-            );
+            let message =
+                format!("expected a static, a field or an argument, as in {}", key.example);
             return Err(Error::new_spanned(expression, message));
         }
         Ok(Self(expression))
@@ -193,13 +191,13 @@ impl ToTokens for Place {
 }
 
 impl OptionValue for Names {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         list(key, input, Ident::parse_any).map(Self)
     }
 }
 
 impl OptionValue for Name {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         if let Some(Lit::Str(text)) = literal(&expression) {
             let name = text.value();
@@ -213,7 +211,7 @@ impl OptionValue for Name {
 }
 
 impl OptionValue for Level {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         let written = expression.to_token_stream().to_string();
         let mut levels = ["Off", "Trace", "Debug", "Info", "Warn", "Error"].into_iter();
@@ -227,7 +225,7 @@ impl OptionValue for Level {
 }
 
 impl OptionValue for Label {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         match Expr::parse_after(key, input)? {
             Expr::Closure(closure) => Err(Error::new_spanned(
                 closure,
@@ -243,7 +241,7 @@ impl OptionValue for Label {
 }
 
 impl OptionValue for Switch {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         if !input.peek(Token![=]) {
             return Ok(Self(true));
         }
@@ -257,7 +255,7 @@ impl OptionValue for Switch {
 }
 
 impl OptionValue for Flag {
-    fn parse_after(key: &Ident, input: ParseStream<'_>) -> Result<Self> {
+    fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         if input.peek(Token![=]) {
             return Err(
                 input.error(format!("`{key}` takes no value; write it alone, or leave it out"))
@@ -269,13 +267,13 @@ impl OptionValue for Flag {
 
 /// Reads `= [entry, …]`, with at least one entry.
 pub fn list<T>(
-    key: &Ident,
+    key: &Key,
     input: ParseStream<'_>,
     entry: fn(ParseStream<'_>) -> Result<T>,
 ) -> Result<Vec<T>> {
     equals(key, input)?;
     if !input.peek(syn::token::Bracket) {
-        let example = example(&key.to_string());
+        let example = &key.example;
         return Err(input.error(format!("`{key}` takes a list in brackets, as in {example}")));
     }
     let entries;
@@ -300,7 +298,7 @@ fn literal(expression: &Expr) -> Option<&Lit> {
 }
 
 fn parse_text<T>(
-    key: &Ident,
+    key: &Key,
     text: &LitStr,
     parse: fn(&str) -> std::result::Result<T, ParseError>,
 ) -> Result<T> {

@@ -72,7 +72,7 @@ impl Arguments {
         for (index, binding) in used.enumerate() {
             let name = binding.name.clone();
             if options.hedge.is_some() {
-                arguments.copies.extend(super::hedge::copy_argument(&binding)?);
+                arguments.copies.extend(copy_for_hedge(&binding)?);
                 arguments.rebound.push(name);
                 continue;
             }
@@ -217,7 +217,7 @@ impl Arguments {
 
         let is_used_by_options = mentions(options.code_between_attempts(), &name);
         let is_always_needed = is_used_by_options || options.decide.is_some();
-        let rules = super::expand::rules_reference(options);
+        let rules = options.rules_reference();
         self.reads_rules |= !is_always_needed;
         let needed = if is_always_needed { code!(true) } else { code!(__call.may_retry(#rules)) };
         let method = match (is_mut, is_hidden) {
@@ -285,6 +285,33 @@ impl Arguments {
         if mentions(quote!((#cancel) (#sleep)), &name) {
             self.before_wait.extend(lend);
             self.after_wait.extend(take_back);
+        }
+    }
+}
+
+/// A statement that gives one attempt an argument of its own, if moving it in would not.
+fn copy_for_hedge(binding: &Binding<'_>) -> Result<TokenStream> {
+    let name = &binding.name;
+    let refuse = |why: &str| {
+        Err(Error::new(name.span(), format!("`hedge` runs two attempts at once, so {why}")))
+    };
+    match binding.passing {
+        Passing::Exclusive(_) => {
+            refuse("they cannot both have this `&mut`; take a `&`, or remove `hedge`")
+        }
+        Passing::Ref if binding.is_ref_mut => {
+            refuse("they cannot both change this; bind it by value")
+        }
+        Passing::Owned if name == "self" => refuse("they cannot both own `self`; take `&self`"),
+        Passing::Copied | Passing::Ref => Ok(TokenStream::new()),
+        Passing::Owned => {
+            let mutability = binding.is_mut().then(|| code!(mut));
+            // The outer `mut` must not look unused.
+            let use_mut = binding.is_mut().then(|| binding.statement(&code!(let _ = &mut #name;)));
+            let copy = binding.statement(
+                &code!(@name.span()=> let #mutability #name = __retry::clone_for_hedge(&#name);),
+            );
+            Ok(code!(#use_mut #copy))
         }
     }
 }

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
-use super::expand::Loop;
+use super::retry_loop::Loop;
 use crate::options::hook::Hook;
 use crate::options::value_of;
 use crate::tokens::code;

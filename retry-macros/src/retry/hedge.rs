@@ -1,40 +1,11 @@
 //! An attempt that may get a second one beside it.
 
 use proc_macro2::TokenStream;
-use syn::{Error, Result};
 
-use super::bindings::{Binding, Passing};
-use super::expand::Loop;
+use super::retry_loop::Loop;
 use crate::options::hook::typed_statements;
 use crate::options::value_of;
 use crate::tokens::code;
-
-/// A statement that gives one attempt an argument of its own, if moving it in would not.
-pub(super) fn copy_argument(binding: &Binding<'_>) -> Result<TokenStream> {
-    let name = &binding.name;
-    let refuse = |why: &str| {
-        Err(Error::new(name.span(), format!("`hedge` runs two attempts at once, so {why}")))
-    };
-    match binding.passing {
-        Passing::Exclusive(_) => {
-            refuse("they cannot both have this `&mut`; take a `&`, or remove `hedge`")
-        }
-        Passing::Ref if binding.is_ref_mut => {
-            refuse("they cannot both change this; bind it by value")
-        }
-        Passing::Owned if name == "self" => refuse("they cannot both own `self`; take `&self`"),
-        Passing::Copied | Passing::Ref => Ok(TokenStream::new()),
-        Passing::Owned => {
-            let mutability = binding.is_mut().then(|| code!(mut));
-            // The outer `mut` must not look unused.
-            let use_mut = binding.is_mut().then(|| binding.statement(&code!(let _ = &mut #name;)));
-            let copy = binding.statement(
-                &code!(@name.span()=> let #mutability #name = __retry::clone_for_hedge(&#name);),
-            );
-            Ok(code!(#use_mut #copy))
-        }
-    }
-}
 
 impl Loop<'_> {
     /// An expression for what the next attempt to end gives. The other may still be in `__attempts`.

@@ -4,7 +4,6 @@ use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::{Attribute, FnArg, Meta};
 
-use super::arguments::Arguments;
 use crate::function::Function;
 use crate::tokens::{contains_ident, is_ident, replace};
 
@@ -32,11 +31,12 @@ pub fn for_statements(attributes: &[Attribute]) -> Vec<Attribute> {
         .collect()
 }
 
-pub fn prevent_new_warnings(function: &mut Function, arguments: &Arguments) {
-    if arguments.has_hidden_mut {
+/// `rebound` and `has_hidden_mut` are the fields of `Arguments` with those names.
+pub fn prevent_new_warnings(function: &mut Function, rebound: &[Ident], has_hidden_mut: bool) {
+    if has_hidden_mut {
         function.attributes.push(syn::parse_quote!(#[allow(unused_mut)]));
     }
-    relax_expectations(function, &arguments.rebound);
+    relax_expectations(function, rebound);
 }
 
 /// An `expect` about one of the `rebound` arguments could go unfulfilled.

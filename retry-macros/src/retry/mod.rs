@@ -12,6 +12,7 @@ mod lints;
 mod macro_calls;
 mod output;
 mod plain;
+mod retry_loop;
 mod validate;
 mod watch;
 
@@ -50,7 +51,7 @@ fn try_rewrite(mut options: TokenStream, item: TokenStream, mode: Mode) -> Resul
     let mut body = body::Body::find(&function)?;
     validate::check(&function, &body, &options)?;
     let arguments = arguments::Arguments::plan(&mut function.signature, &mut body, &options)?;
-    lints::prevent_new_warnings(&mut function, &arguments);
+    lints::prevent_new_warnings(&mut function, &arguments.rebound, arguments.has_hidden_mut);
     let statements = expand::statements(&function, &body, &arguments, &options, mode);
     let may_miss_defaults = !has_defaults && options.no_defaults.is_none();
     let check = may_miss_defaults.then(macro_calls::refuse_if_marked);

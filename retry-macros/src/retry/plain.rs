@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 
-use super::expand::{Loop, counts_only};
+use super::retry_loop::{Loop, counts_only};
 use crate::options::hook::Hook;
 use crate::options::{Fact, value_of};
 use crate::tokens::code;

@@ -4,7 +4,7 @@
 use proc_macro2::TokenStream;
 
 use super::Mode;
-use super::expand::Loop;
+use super::retry_loop::Loop;
 use crate::options::filter::Filter;
 use crate::options::{Options, value_of};
 use crate::tokens::code;
