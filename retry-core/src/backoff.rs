@@ -1,13 +1,15 @@
 //! Building, parsing and printing a back-off. The arithmetic is in `waits`.
 
 use core::fmt;
+use core::iter::FusedIterator;
 use core::str::FromStr;
 use core::time::Duration;
 
 use retry_grammar::{Curve, MAX_STEPS, Schedule, Spread, Steps};
 
+use crate::ParseError;
 use crate::time::nanos;
-use crate::{Delays, ParseError};
+use crate::waits::{SmallBackoff, Waits};
 
 /// How long to wait after each failure.
 ///
@@ -180,7 +182,12 @@ impl Backoff {
 
     /// The waits after the first failure, the second, and so on without end.
     pub const fn delays(&self) -> Delays {
-        Delays::new(*self)
+        Delays { backoff: *self, failures: 0, previous: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn small(self) -> SmallBackoff {
+        self.0.map_steps(Into::into)
     }
 }
 
@@ -211,3 +218,49 @@ impl fmt::Debug for Backoff {
         write!(f, "Backoff({self})")
     }
 }
+
+impl Waits for Backoff {
+    fn wait(&self, failure: u32, previous: u64) -> u64 {
+        self.0.wait(failure, previous)
+    }
+
+    fn before_jitter(&self, failure: u32, previous: u64) -> u64 {
+        self.0.before_jitter(failure, previous)
+    }
+
+    fn is_random(&self) -> bool {
+        self.0.is_random()
+    }
+}
+
+/// The endless waits of a [`Backoff`], from [`Backoff::delays`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Delays {
+    backoff: Backoff,
+    failures: u32,
+    previous: u64,
+}
+
+impl Iterator for Delays {
+    type Item = Duration;
+
+    fn next(&mut self) -> Option<Duration> {
+        self.failures = self.failures.saturating_add(1);
+        self.previous = self.backoff.wait(self.failures, self.previous);
+        Some(Duration::from_nanos(self.previous))
+    }
+
+    fn nth(&mut self, n: usize) -> Option<Duration> {
+        // Only `decorrelated` depends on skipped waits, and a few hundred settle it.
+        let walked = n.min(256);
+        self.failures = self.failures.saturating_add(u32::try_from(n - walked).unwrap_or(u32::MAX));
+        (0..=walked).fold(None, |_, _| self.next())
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (usize::MAX, None)
+    }
+}
+
+impl FusedIterator for Delays {}

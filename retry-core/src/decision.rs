@@ -171,3 +171,21 @@ impl Attempt {
         self.hint
     }
 }
+
+/// Wait this long, or stop for this reason.
+pub type Verdict = Result<Duration, StopReason>;
+
+/// Go, or wait this long for a turn and ask again, or fail the attempt with this.
+pub type Admitted = Result<Option<Duration>, Aborted>;
+
+/// Why a request that failed cannot be sent again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "reqwest-middleware-05"), allow(dead_code))]
+pub enum Obstacle {
+    NoCopy,
+    MayHaveRun,
+    /// It looks turned away, but the client may have followed a redirect unseen.
+    UnwatchedRedirects,
+    /// The same, for a service inside the layer.
+    InnerRedirects,
+}

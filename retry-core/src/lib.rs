@@ -59,22 +59,26 @@
 #[cfg(feature = "std")]
 extern crate std;
 
+#[doc(hidden)]
+mod attempts;
 mod backoff;
 mod classify;
 mod closure;
 mod decision;
 #[doc(hidden)]
 mod driver;
+mod dyn_error;
 #[doc(hidden)]
 mod engine;
 mod event;
 mod guard;
 #[cfg(feature = "http")]
-#[path = "integration/http.rs"]
 pub mod http;
 mod integration;
 #[cfg(feature = "tower-05")]
 mod layer;
+#[cfg(feature = "std")]
+mod lock;
 #[cfg(feature = "reqwest-middleware-05")]
 mod middleware;
 #[doc(hidden)]
@@ -84,11 +88,17 @@ mod policy;
 #[cfg(feature = "std")]
 mod profile;
 mod random;
+#[cfg(feature = "test-util")]
+mod recording;
 #[doc(hidden)]
 mod report;
 mod retries;
+#[doc(hidden)]
+mod rules;
 #[cfg(feature = "serde")]
 mod serde;
+#[doc(hidden)]
+mod sleep;
 #[cfg(feature = "std")]
 mod status;
 #[cfg(feature = "stream")]
@@ -96,15 +106,19 @@ mod stream;
 #[cfg(feature = "test-util")]
 pub mod test;
 #[doc(hidden)]
+mod text;
+#[doc(hidden)]
 mod time;
 #[doc(hidden)]
 mod waits;
+#[cfg(feature = "test-util")]
+mod watch;
 
 #[doc(hidden)]
 #[path = "private/mod.rs"]
 pub mod __private;
 
-pub use backoff::{Backoff, Jitter};
+pub use backoff::{Backoff, Delays, Jitter};
 pub use classify::{Class, Classes, Classification, Classify};
 pub use closure::Retry;
 pub use decision::{Aborted, Attempt, Decision, StopReason};
@@ -124,13 +138,12 @@ pub use policy::Policy;
 #[cfg(feature = "std")]
 pub use profile::Profile;
 pub use random::seed_jitter;
-pub use report::LogLevel;
 pub use retries::Retries;
+pub use rules::LogLevel;
 #[cfg(feature = "std")]
 pub use status::ProfileStatus;
 #[cfg(feature = "stream")]
 pub use stream::{BoxRetryStream, RetryStream};
-pub use waits::Delays;
 
 #[cfg(feature = "macros")]
 #[doc = include_str!("classify/derive.md")]

@@ -8,7 +8,7 @@ use pin_project_lite::pin_project;
 
 #[cfg(feature = "std")]
 pub use self::with_std::Caught;
-use crate::report::Text;
+use crate::text::Text;
 
 /// What a call does about a panic in an attempt.
 pub trait Panics {

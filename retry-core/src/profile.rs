@@ -2,10 +2,9 @@ use core::time::Duration;
 use core::{fmt, mem};
 
 use crate::classify::ClassFilter;
-use crate::driver::checked;
-use crate::engine::{Guards, Rules};
-use crate::time::Clock;
-use crate::time::Span;
+use crate::engine::{Guards, Scope};
+use crate::rules::{Rules, checked};
+use crate::time::{Clock, Span};
 use crate::{Backoff, Breaker, Budget, Class, Policy, Throttle};
 
 /// How to call one service: a policy, a timeout, the classes to retry, and the guards that all its
@@ -229,6 +228,22 @@ impl Profile {
             throttle: self.get_throttle(),
             lifetime: core::marker::PhantomData,
         }
+    }
+}
+
+impl Rules<Backoff> {
+    /// Takes all but the site, the clock and the policy from `profile`.
+    #[inline]
+    pub fn like(self, profile: &Profile) -> Self {
+        Self { site: self.site, clock: self.clock, ..profile.rules }.policy(self.get_policy())
+    }
+}
+
+impl<'a> Scope<'a> {
+    /// Takes all of the profile's guards, so call it before those that replace one.
+    #[inline]
+    pub fn profile(self, profile: &'a Profile) -> Self {
+        Self { guards: profile.guards(), ..self }
     }
 }
 

@@ -20,7 +20,7 @@ pub fn seed_jitter(seed: u64) {
 
 fn next() -> u64 {
     #[cfg(feature = "test-util")]
-    if let Some(draw) = crate::test::recording::next_draw() {
+    if let Some(draw) = crate::recording::state::next_draw() {
         return mix(draw);
     }
     #[cfg(feature = "std")]

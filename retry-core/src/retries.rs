@@ -4,10 +4,11 @@ use core::time::Duration;
 use crate::classify::hint::Hint;
 use crate::driver::Driver;
 use crate::driver::setup::{HasGuards, Setup};
-use crate::engine::{Failure, Guards, Permit, Rules};
-use crate::report::{Counted, Text, take_waiting};
-use crate::time::Clock;
-use crate::time::Span;
+use crate::engine::{Failure, Guards, Permit};
+use crate::report::{Counted, take_waiting};
+use crate::rules::Rules;
+use crate::text::Text;
+use crate::time::{Clock, Span};
 use crate::{Attempt, Backoff, Policy, StopReason};
 
 /// The decisions of one call, for `poll` functions, actors and loops that the attribute cannot
@@ -140,8 +141,8 @@ mod with_profile {
     use core::borrow::Borrow;
 
     use super::{Duration, Failure, Retries, StopReason, Text, fmt, take_waiting};
-    use crate::classify::classification::HasClasses;
-    use crate::report::Site;
+    use crate::classify::has_classes::HasClasses;
+    use crate::text::Site;
     use crate::{Aborted, Profile};
 
     impl<P: Borrow<Profile>> Retries<P> {

@@ -1,12 +1,9 @@
 //! The arithmetic of back-off, in saturating nanoseconds.
 
 use core::borrow::Borrow;
-use core::iter::FusedIterator;
-use core::time::Duration;
 
 use retry_grammar::{Curve, Schedule, Spread, Steps};
 
-use crate::Backoff;
 use crate::random::between;
 
 /// A back-off, in whichever form it is held.
@@ -26,27 +23,6 @@ pub trait Waits: Send + Sync {
 pub type SmallBackoff = Schedule<std::boxed::Box<Steps>>;
 #[cfg(not(feature = "std"))]
 pub type SmallBackoff = Schedule;
-
-impl Backoff {
-    #[inline]
-    pub(crate) fn small(self) -> SmallBackoff {
-        self.0.map_steps(Into::into)
-    }
-}
-
-impl Waits for Backoff {
-    fn wait(&self, failure: u32, previous: u64) -> u64 {
-        self.0.wait(failure, previous)
-    }
-
-    fn before_jitter(&self, failure: u32, previous: u64) -> u64 {
-        self.0.before_jitter(failure, previous)
-    }
-
-    fn is_random(&self) -> bool {
-        self.0.is_random()
-    }
-}
 
 impl<S: Borrow<Steps> + Send + Sync> Waits for Schedule<S> {
     fn before_jitter(&self, failure: u32, previous: u64) -> u64 {
@@ -125,41 +101,3 @@ fn step_at(steps: &Steps, mut index: u32) -> u64 {
     }
     last
 }
-
-/// The endless waits of a [`Backoff`], from [`Backoff::delays`].
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Delays {
-    backoff: Backoff,
-    failures: u32,
-    previous: u64,
-}
-
-impl Delays {
-    pub(crate) const fn new(backoff: Backoff) -> Self {
-        Self { backoff, failures: 0, previous: 0 }
-    }
-}
-
-impl Iterator for Delays {
-    type Item = Duration;
-
-    fn next(&mut self) -> Option<Duration> {
-        self.failures = self.failures.saturating_add(1);
-        self.previous = self.backoff.wait(self.failures, self.previous);
-        Some(Duration::from_nanos(self.previous))
-    }
-
-    fn nth(&mut self, n: usize) -> Option<Duration> {
-        // Only `decorrelated` depends on skipped waits, and a few hundred settle it.
-        let walked = n.min(256);
-        self.failures = self.failures.saturating_add(u32::try_from(n - walked).unwrap_or(u32::MAX));
-        (0..=walked).fold(None, |_, _| self.next())
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (usize::MAX, None)
-    }
-}
-
-impl FusedIterator for Delays {}

@@ -1,4 +1,4 @@
-//! The walk along an error's causes, for classes, hints and patterns.
+//! One error in a chain of causes, and its link to the next. `walk` follows the links.
 
 use core::any::Any;
 use core::error::Error;
@@ -6,13 +6,8 @@ use core::time::Duration;
 
 use super::contexts::{Contexts, HasContexts};
 use super::hint::Hint;
-use super::registry;
 use super::{Classes, Classification, Classify};
-
-/// Ends the walk of a chain that leads back to itself.
-pub(crate) const MAX_DEPTH: usize = 64;
-
-pub(crate) type DynError = dyn Error + 'static;
+use crate::dyn_error::DynError;
 
 /// An error, through whichever traits it was seen to have.
 #[derive(Clone, Copy, Default)]
@@ -89,84 +84,4 @@ impl<'a> Cause<'a> {
     pub fn source(self) -> Option<&'a DynError> {
         self.source
     }
-
-    pub fn classes(self) -> Classes {
-        self.classification().classes
-    }
-
-    pub fn retry_after(self) -> Option<Duration> {
-        self.classification().hint.map(Hint::duration)
-    }
-
-    /// The classes of all causes that count, and the outermost hint. Every driver classifies by this walk.
-    pub fn classification(self) -> Classification {
-        let (mut classes, mut hint) = (Classes::NONE, None);
-        let (mut has_unknown_cause, mut has_known_cause) = (false, false);
-        for (cause, link) in self.chain() {
-            classes |= link.classes;
-            hint = hint.or(link.hint);
-            has_unknown_cause |= link.is_unknown_type;
-            // A wrapper that passes on the classes of its field says nothing of the error itself.
-            let is_wrapper = link.inherits && link.inner.is_some();
-            let has_type = cause.classify.is_some() || cause.error.is_some();
-            has_known_cause |= has_type && !link.is_unknown_type && !is_wrapper;
-            if !link.inherits {
-                break;
-            }
-        }
-        let is_unknown_type = has_unknown_cause && !has_known_cause && classes.is_empty();
-        Classification { classes, hint, is_unknown_type }
-    }
-
-    pub(crate) fn chain(self) -> Chain<'a> {
-        Chain { next: Some(self), depth_left: MAX_DEPTH }
-    }
-}
-
-/// An error, then each of its causes.
-pub(crate) struct Chain<'a> {
-    next: Option<Cause<'a>>,
-    depth_left: usize,
-}
-
-impl<'a> Iterator for Chain<'a> {
-    type Item = (Cause<'a>, Link<'a>);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.depth_left = self.depth_left.checked_sub(1)?;
-        let cause = self.next?;
-        let known = cause.classify.map(Classify::__link);
-        let known = known.or_else(|| registry::link_of(cause.error?));
-        let unknown = Link { is_unknown_type: cause.error.is_some(), ..Link::default() };
-        let mut link = known.unwrap_or(unknown.inheriting(None));
-        if let Some(more) = cause.contexts.and_then(registry::classes_among) {
-            link = Link { is_unknown_type: false, ..link.with(more) };
-        }
-        self.next = link.inner.or_else(|| cause.source.map(Cause::of_error));
-        Some((cause, link))
-    }
-}
-
-/// A `Box` or `Arc` of an error stands in for it in a chain, where `source()` skips the contents.
-macro_rules! downcast_through_pointers {
-    ($value:expr, $target:ty) => {{
-        let found = $value.downcast_ref::<$target>();
-        #[cfg(feature = "std")]
-        let found = found
-            .or_else(|| $value.downcast_ref::<std::boxed::Box<$target>>().map(|boxed| &**boxed))
-            .or_else(|| $value.downcast_ref::<std::sync::Arc<$target>>().map(|shared| &**shared));
-        found
-    }};
-}
-
-pub(crate) fn downcast_error<T: Error + 'static>(error: &DynError) -> Option<&T> {
-    #[cfg(feature = "std")]
-    if let Some(shared) = error.downcast_ref::<std::sync::Arc<dyn Error + Send + Sync>>() {
-        return downcast_error(&**shared);
-    }
-    downcast_through_pointers!(error, T)
-}
-
-pub(crate) fn downcast_any<T: 'static>(value: &dyn Any) -> Option<&T> {
-    downcast_through_pointers!(value, T)
 }

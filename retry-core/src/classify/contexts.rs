@@ -3,7 +3,7 @@
 use core::fmt::{Debug, Display};
 use core::marker::PhantomData;
 
-use super::cause::DynError;
+use crate::dyn_error::DynError;
 
 /// What anyhow and eyre ask of a context.
 pub trait ContextValue: Display + Debug + Send + Sync + 'static {}

@@ -1,5 +1,8 @@
 use core::time::Duration;
 
+/// The longest hint that is obeyed when the tries are counted and there is no deadline.
+pub(crate) const DEFAULT_MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
+
 /// What a server said of when to try again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only integrations make the last two"))]

@@ -6,9 +6,11 @@
 use core::any::Any;
 
 use super::Classification;
-use super::cause::{Cause, downcast_any};
-use super::registry::{self, Erased, Known};
-use crate::report::Text;
+use super::cause::Cause;
+use super::recogniser::{Erased, Known};
+use super::registry;
+use crate::dyn_error::downcast_any;
+use crate::text::Text;
 
 /// The error's classes and hint, if its type is known.
 pub(crate) fn classification(error: &dyn Any) -> Option<Classification> {

@@ -1,5 +1,6 @@
 //! What kind of failure an error is.
 
+mod built_in;
 #[doc(hidden)]
 pub(crate) mod cause;
 mod class;
@@ -7,13 +8,22 @@ mod class;
 pub(crate) mod classification;
 #[doc(hidden)]
 pub(crate) mod contexts;
+pub(crate) mod has_classes;
 #[doc(hidden)]
 pub(crate) mod hint;
+#[cfg(feature = "http")]
+pub(crate) mod http_status;
 #[cfg(feature = "std")]
 pub(crate) mod io;
 pub(crate) mod lookup;
 #[doc(hidden)]
+pub(crate) mod recogniser;
+#[doc(hidden)]
 pub(crate) mod registry;
+#[cfg(feature = "http")]
+mod retry_after;
+#[doc(hidden)]
+pub(crate) mod walk;
 
 use core::error::Error;
 use core::time::Duration;
@@ -24,6 +34,7 @@ pub use class::{Class, Classes};
 pub use classification::Classification;
 
 use crate::Aborted;
+use crate::dyn_error::DynError;
 
 /// An error that knows what kind of failure it is.
 ///
@@ -76,7 +87,7 @@ pub trait Classify {
 
     /// Its `Error::source`, for the text of events.
     #[doc(hidden)]
-    fn __source(&self) -> Option<&cause::DynError> {
+    fn __source(&self) -> Option<&DynError> {
         None
     }
 
@@ -146,7 +157,7 @@ macro_rules! classify_by_link {
                 $crate::classify::cause::Cause::of_classified_error(self).classification()
             }
 
-            fn __source(&self) -> Option<&$crate::classify::cause::DynError> {
+            fn __source(&self) -> Option<&$crate::dyn_error::DynError> {
                 core::error::Error::source(self)
             }
 
@@ -180,7 +191,7 @@ macro_rules! forward_through {
                 T::__classification(self)
             }
 
-            fn __source(&self) -> Option<&cause::DynError> {
+            fn __source(&self) -> Option<&DynError> {
                 T::__source(self)
             }
         }

@@ -1,63 +1,11 @@
-//! The types that are built in or registered, and how to find one whose type has been erased.
+//! Finds the classes of an error among the types that are built in or registered.
 
-use core::any::Any;
-use core::error::Error;
-
-use super::cause::{DynError, Link, downcast_any, downcast_error};
-use super::contexts::{ContextValue, Contexts};
-use super::{Classification, Classify};
-use crate::report::Text;
-
-/// Where a value of a known type may be hiding.
-#[derive(Clone, Copy)]
-pub enum Erased<'a> {
-    Error(&'a DynError),
-    Contexts(Contexts<'a>),
-    /// A closure's error, of which nothing is known but that it does not borrow.
-    Value(&'a dyn Any),
-}
-
-impl<'a> Erased<'a> {
-    pub(crate) fn as_error<T: Error + 'static>(self) -> Option<&'a T> {
-        let Self::Error(error) = self else { return None };
-        downcast_error(error)
-    }
-
-    pub(crate) fn as_context<T: ContextValue>(self) -> Option<&'a T> {
-        let Self::Contexts(contexts) = self else { return None };
-        contexts.find()
-    }
-
-    pub(crate) fn as_value<T: 'static>(self) -> Option<&'a T> {
-        let Self::Value(value) = self else { return None };
-        downcast_any(value)
-    }
-}
-
-/// A value whose type has been recognised.
-#[derive(Clone, Copy)]
-pub struct Known<'a> {
-    /// Its `Classify`, or else what the function that was registered for it says.
-    classes: Result<&'a dyn Classify, Classification>,
-    pub(super) text: Text<'a>,
-}
-
-impl<'a> Known<'a> {
-    pub fn by_type(value: &'a dyn Classify, text: Text<'a>) -> Self {
-        Self { classes: Ok(value), text }
-    }
-
-    pub fn by_function(classification: Classification, text: Text<'a>) -> Self {
-        Self { classes: Err(classification), text }
-    }
-
-    pub(super) fn classification(self) -> Classification {
-        self.classes.map_or_else(|classes| classes, Classification::of)
-    }
-}
-
-/// Tries one type.
-pub type Recogniser = for<'a> fn(Erased<'a>) -> Option<Known<'a>>;
+use super::Classification;
+use super::built_in::RECOGNISERS;
+use super::cause::Link;
+use super::contexts::Contexts;
+use super::recogniser::{Erased, Known, Recogniser};
+use crate::dyn_error::DynError;
 
 /// One type that a derive or `register!` has made known.
 pub struct Registration(pub Recogniser);
@@ -65,22 +13,8 @@ pub struct Registration(pub Recogniser);
 #[cfg(feature = "registry")]
 inventory::collect!(Registration);
 
-const BUILT_IN: &[Recogniser] = &[
-    #[cfg(feature = "std")]
-    recognise_as::<std::io::Error>,
-    recognise_as::<crate::Aborted>,
-];
-
-pub(crate) fn recognise_as<T: Classify + Error + ContextValue>(
-    erased: Erased<'_>,
-) -> Option<Known<'_>> {
-    let found = erased.as_error::<T>().or_else(|| erased.as_context().or(erased.as_value()))?;
-    Some(Known::by_type(found, Text::Display(found).caused_by(found.source())))
-}
-
 fn built_in(erased: Erased<'_>) -> impl Iterator<Item = Known<'_>> {
-    let known = BUILT_IN.iter().chain(crate::integration::RECOGNISERS);
-    known.filter_map(move |recognise| recognise(erased))
+    RECOGNISERS.iter().filter_map(move |recognise| recognise(erased))
 }
 
 pub(crate) fn is_built_in(error: &DynError) -> bool {

@@ -18,11 +18,12 @@ use crate::driver::errors::{
 use crate::driver::hooks::{BeforeRetry, ByClone, Fallback};
 use crate::driver::options::{HookSet, Overrides, option_methods};
 use crate::driver::setup::Setup;
-use crate::engine::{Guards, Rules};
+use crate::engine::Guards;
 use crate::panics::Uncaught;
-use crate::report::Text;
+use crate::rules::Rules;
+use crate::sleep::choice::{BuiltInTimer, OwnTimer};
+use crate::text::Text;
 use crate::time::Span;
-use crate::time::choice::{BuiltInTimer, OwnTimer};
 
 /// A closure and how to retry it, from [`Policy::retry`](crate::Policy::retry),
 /// [`Policy::retry_async`](crate::Policy::retry_async) or their like.
@@ -244,7 +245,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
     #[cfg(feature = "std")]
     #[track_caller]
     pub fn reset_after(mut self, healthy: Duration) -> Self {
-        self.settings.rules.reset_after = Span::of(crate::driver::checked::reset_after(healthy));
+        self.settings.rules.reset_after = Span::of(crate::rules::checked::reset_after(healthy));
         self
     }
 
@@ -298,7 +299,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
         Op: operation::IsAsync,
         A: GivesAborted<E>,
     {
-        self.settings.rules.timeout = Span::of(crate::driver::checked::timeout(limit));
+        self.settings.rules.timeout = Span::of(crate::rules::checked::timeout(limit));
         self.aborting()
     }
 

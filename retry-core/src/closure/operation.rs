@@ -2,8 +2,9 @@
 
 use super::Retry;
 use crate::driver::errors::{ClassesIfNeeded, FromIfNeeded};
-use crate::engine::{Guards, Rules};
-use crate::report::Site;
+use crate::engine::Guards;
+use crate::rules::Rules;
+use crate::text::Site;
 use crate::time::Clock;
 use crate::{Attempt, Policy};
 
@@ -153,7 +154,7 @@ mod of_profile {
     use crate::driver::errors::{AbortedByFrom, ClassesByType, LookUp};
     use crate::driver::options::HookSet;
     use crate::panics::Uncaught;
-    use crate::time::choice::BuiltInTimer;
+    use crate::sleep::choice::BuiltInTimer;
 
     type Profiled<'a, T, E, Op> = Retry<
         'a,

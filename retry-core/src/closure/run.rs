@@ -21,9 +21,9 @@ use crate::driver::setup::Setup;
 use crate::driver::wait::{Maybe, Wait, cancelled, has_ended};
 use crate::engine::{Guards, Permit};
 use crate::panics::{Catching, Panics};
-use crate::time::alarm::Limited;
-use crate::time::blocking::block_with;
-use crate::time::choice::{AsyncTimer, BlockingTimer};
+use crate::sleep::alarm::Limited;
+use crate::sleep::blocking::block_with;
+use crate::sleep::choice::{AsyncTimer, BlockingTimer};
 use crate::waits::SmallBackoff;
 
 impl<T, E, F, H, C, A, S, K, U, P> Retry<'_, T, E, Blocking<F>, HookSet<H, C, A>, S, K, U, P>

@@ -8,9 +8,9 @@ use super::hooks::{Hook, answers};
 use crate::__private::lens::AsDynError;
 use crate::__private::{FromAborted, Previous};
 use crate::classify::cause::Cause;
-use crate::classify::classification::HasClasses;
+use crate::classify::has_classes::HasClasses;
 use crate::classify::lookup;
-use crate::report::Text;
+use crate::text::Text;
 use crate::{Aborted, Classification, Classify};
 
 // The error's classes.
@@ -97,7 +97,9 @@ impl<T, E: 'static, Q> super::hooks::Hooks<T, E, Q> for LookUp {
             Hook::Classify(error, classes @ None) => **classes = lookup::classification(*error),
             Hook::Text(error, text @ Text::None) => **text = lookup::text(*error),
             #[cfg(feature = "test-util")]
-            Hook::Downcast(given, error @ None) => **error = crate::test::inject::downcast(*given),
+            Hook::Downcast(given, error @ None) => {
+                **error = crate::recording::inject::downcast(*given);
+            }
             _ => {}
         }
     }

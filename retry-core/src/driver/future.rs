@@ -8,17 +8,18 @@ use core::time::Duration;
 use pin_project_lite::pin_project;
 
 use super::Driver;
-use super::attempts::Attempts;
 use super::errors::KeepsError;
 use super::hooks::{Hook, Hooks};
 use super::protocol::Protocol;
 use super::setup::Settings;
 use super::wait::{Maybe, Wait, has_ended};
 use super::watched::{Injection, Watch, Watched};
+use crate::attempts::Attempts;
+use crate::decision::Obstacle;
 use crate::engine::{Failure, Permit};
 use crate::panics::Payload;
-use crate::report::{Obstacle, Text};
-use crate::time::alarm::Limited;
+use crate::sleep::alarm::Limited;
+use crate::text::Text;
 use crate::{Aborted, Attempt, Classification, StopReason};
 
 /// How an attempt starts, which is all that differs between closures, the layer and the middleware.

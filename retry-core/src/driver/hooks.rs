@@ -4,7 +4,7 @@
 //! Inlined, the others fold away.
 
 use crate::__private::Repair;
-use crate::report::Text;
+use crate::text::Text;
 use crate::{Aborted, Attempt, Classification, Decision, GiveUpEvent, RetryEvent, SuccessEvent};
 
 /// A hook's arguments, and the place for its answer.
@@ -12,7 +12,7 @@ pub enum Hook<'a, 'e, T, E, Q> {
     /// The first answer counts.
     Classify(&'a E, &'a mut Option<Classification>),
     Text(&'e E, &'a mut Text<'e>),
-    Source(&'e E, &'a mut Option<&'e crate::classify::cause::DynError>),
+    Source(&'e E, &'a mut Option<&'e crate::dyn_error::DynError>),
     /// With the latest error, if it was kept.
     Aborted(Aborted, &'a mut Option<E>, &'a mut Option<E>),
     /// Gives the error of `Faults::fail` its type. The first answer counts.
@@ -23,7 +23,7 @@ pub enum Hook<'a, 'e, T, E, Q> {
     /// Changes the request for the attempt that follows this outcome.
     Amend(&'a mut Q, &'a Result<T, E>),
     #[cfg(feature = "std")]
-    Label(&'a Q, &'a mut crate::report::LabelTexts),
+    Label(&'a Q, &'a mut crate::text::LabelTexts),
     ClassifyOk(&'a T, &'a mut Classification),
     Until(&'a T, &'a mut bool),
     When(&'a E, &'a mut bool),

@@ -4,8 +4,6 @@
 //! [`Driver`] turns an abort into an error, classifies, runs the hooks and reports. `future` is the async
 //! loop around it, and `options` the methods that configure it.
 
-pub(crate) mod attempts;
-pub(crate) mod checked;
 pub(crate) mod errors;
 pub(crate) mod future;
 pub(crate) mod hooks;
@@ -22,11 +20,13 @@ use errors::KeepsError;
 use hooks::{Hook, Hooks};
 use setup::Settings;
 
-use crate::engine::{Admitted, Call, Failure, Permit, Question, Rules, Scope, Verdict};
+use crate::decision::{Admitted, Verdict};
+use crate::engine::{Call, Failure, Permit, Question, Scope};
 use crate::panics::Payload;
+use crate::rules::Rules;
 #[cfg(feature = "std")]
-use crate::report::LabelTexts;
-use crate::report::Text;
+use crate::text::LabelTexts;
+use crate::text::Text;
 use crate::{Aborted, Attempt, Classification, Decision, StopReason};
 
 /// The result of a call that is over, or the wait before its next attempt.

@@ -7,7 +7,7 @@ use super::hooks::{Hook, Hooks, SharedHooks};
 use super::setup::Setup;
 use crate::LogLevel;
 use crate::classify::ClassFilter;
-use crate::report::Redaction;
+use crate::text::Redaction;
 
 /// A builder's options that take a value. They are laid over the profile's rules when the call begins,
 /// so their order does not matter.
@@ -49,7 +49,7 @@ impl Overrides {
         #[cfg(feature = "test-util")]
         {
             rules.needs_real_errors =
-                self.hook_on_errors.map(crate::test::watch::NeedsRealErrors::Option);
+                self.hook_on_errors.map(crate::recording::disturbance::NeedsRealErrors::Option);
         }
         #[cfg(feature = "std")]
         {
@@ -152,7 +152,7 @@ macro_rules! option_methods {
             C: $crate::driver::errors::GivesClasses<$Checked, L>,
             $Panics: $crate::panics::AllowsFilter,
         {
-            let classes = $crate::driver::checked::on(classes.into_iter().collect());
+            let classes = $crate::rules::checked::on(classes.into_iter().collect());
             self.overrides.on = Some(classes.and(self.overrides.on.unwrap_or_default()));
             self.hook_set().classifier.require();
             self
@@ -303,7 +303,7 @@ macro_rules! option_methods {
         /// If it is empty.
         #[track_caller]
         pub fn name(mut self, name: &'static str) -> Self {
-            self.overrides.name = Some($crate::driver::checked::name(name));
+            self.overrides.name = Some($crate::rules::checked::name(name));
             self
         }
 
@@ -316,7 +316,7 @@ macro_rules! option_methods {
         /// With `true`, events leave out the error's text. With `false`, they show it as it is. By
         /// default they show it with its passwords, tokens and URL queries masked.
         pub fn redact(mut self, hides_all: bool) -> Self {
-            self.overrides.redaction = Some($crate::report::Redaction::written(hides_all));
+            self.overrides.redaction = Some($crate::text::Redaction::written(hides_all));
             self
         }
     };

@@ -5,8 +5,8 @@ use core::task::Context;
 
 use crate::Classification;
 use crate::classify::hint::Hint;
+use crate::decision::Obstacle;
 use crate::engine::Failure;
-use crate::report::Obstacle;
 
 /// The rules for one request whose successful value is a `T`. HTTP's are the only ones so far.
 pub trait Protocol<T> {

@@ -4,7 +4,8 @@ use super::hooks::{Hook, Hooks};
 use crate::Backoff;
 #[cfg(feature = "std")]
 use crate::CancelToken;
-use crate::engine::{Guards, Rules, Scope};
+use crate::engine::{Guards, Scope};
+use crate::rules::Rules;
 use crate::waits::Waits;
 
 /// The rules, the guards and the cancel token of a call.

@@ -5,7 +5,7 @@
 use core::time::Duration;
 
 use super::Driver;
-use crate::report::Obstacle;
+use crate::decision::Obstacle;
 
 #[derive(Clone, Copy)]
 pub struct Watch;

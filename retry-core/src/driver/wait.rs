@@ -8,8 +8,8 @@ use pin_project_lite::pin_project;
 
 use super::setup::Settings;
 use crate::report::{Counted, take_waiting};
-use crate::time::needs_timer;
-use crate::time::timer::Timer;
+use crate::sleep::needs_timer;
+use crate::sleep::timer::Timer;
 
 #[cfg(feature = "std")]
 type Cancelled = crate::guard::cancel::Waiter;

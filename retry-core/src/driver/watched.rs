@@ -5,10 +5,11 @@ use core::time::Duration;
 use super::Driver;
 use super::hooks::{Hook, Hooks};
 use super::setup::Settings;
+use crate::decision::Obstacle;
 use crate::engine::Scope;
-use crate::report::Obstacle;
-use crate::test::watch::Ended;
-pub use crate::test::watch::{Injection, Watch, Watched};
+pub use crate::recording::inject::Injection;
+use crate::watch::Ended;
+pub use crate::watch::{Watch, Watched};
 
 impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M> Driver<S, T, E, Q, M> {
     /// For each attempt that has been admitted. `obstacle` is why it could not be repeated after a timeout.

@@ -1,12 +1,11 @@
 //! Whether an attempt may start: alone, or as a hedge beside a slow one.
 
+#[cfg(feature = "std")]
 use core::time::Duration;
 
 use super::{Call, Memory, Permit, Scope, Timing};
 use crate::Aborted;
-
-/// Go, or wait this long for a turn and ask again, or fail the attempt with this.
-pub type Admitted = Result<Option<Duration>, Aborted>;
+use crate::decision::Admitted;
 
 impl<M: Memory, T: Timing> Call<M, T> {
     #[inline(always)]
@@ -41,7 +40,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
         &self,
         throttle: &crate::Throttle,
         breaker: Option<&crate::Breaker>,
-        rules: &super::Rules,
+        rules: &crate::rules::Rules,
         permit: &mut Permit,
     ) -> Admitted {
         // Check the breaker first, as waiting for a turn is useless while it is open.

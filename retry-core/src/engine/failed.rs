@@ -3,9 +3,12 @@
 use core::time::Duration;
 
 use super::failure::Subject;
-use super::{Call, Failure, Memory, Permit, Rules, Scope, Timing, Verdict};
+use super::{Call, Failure, Memory, Permit, Scope, Timing};
 use crate::classify::hint::Hint;
-use crate::report::{self, Report, Text};
+use crate::decision::Verdict;
+use crate::report::{self, Report};
+use crate::rules::Rules;
+use crate::text::Text;
 use crate::{Attempt, Classes, Decision, RetryEvent, StopReason};
 
 /// The hook that the engine needs next. A driver matches every variant, so it cannot forget one.

@@ -1,6 +1,6 @@
-use super::Rules;
 use crate::classify::hint::Hint;
-use crate::report::Obstacle;
+use crate::decision::Obstacle;
+use crate::rules::Rules;
 use crate::{Aborted, Class, Classes, Classification, Decision, StopReason};
 
 /// What is known of one failure, with no borrow of the error.

@@ -19,7 +19,6 @@ mod admission;
 mod failed;
 mod failure;
 mod progress;
-mod rules;
 mod scope;
 mod stopwatch;
 #[cfg(all(test, feature = "std"))]
@@ -29,20 +28,14 @@ mod timeout;
 
 use core::time::Duration;
 
-pub use admission::Admitted;
 pub use failed::{Failed, Question};
 pub use failure::Failure;
 pub use progress::{Memory, Progress};
-#[cfg(feature = "http")]
-pub(crate) use rules::DEFAULT_MAX_RETRY_AFTER;
-pub use rules::Rules;
 pub use scope::{Guards, Permit, Scope};
 pub use stopwatch::{Stopwatch, Timing};
 
+use crate::rules::Rules;
 use crate::{Attempt, GiveUpEvent, StopReason, SuccessEvent, report};
-
-/// Wait this long, or stop for this reason.
-pub type Verdict = Result<Duration, StopReason>;
 
 /// What a call remembers from one attempt to the next.
 ///

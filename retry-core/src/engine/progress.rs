@@ -3,9 +3,11 @@
 use core::num::NonZeroU32;
 use core::time::Duration;
 
-use super::{Failure, Rules, Verdict};
+use super::Failure;
 use crate::classify::hint::Hint;
+use crate::decision::Verdict;
 use crate::random::between;
+use crate::rules::Rules;
 use crate::time::nanos;
 use crate::{Decision, StopReason};
 

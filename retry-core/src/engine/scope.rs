@@ -3,10 +3,10 @@
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 
-use super::Rules;
 #[cfg(feature = "std")]
 use crate::guard::{breaker, throttle};
-use crate::report::{Label, Labels};
+use crate::rules::Rules;
+use crate::text::{Label, Labels};
 
 /// The guards that a call shares with others.
 #[derive(Clone, Copy, Default)]
@@ -36,13 +36,6 @@ impl<'a> Scope<'a> {
     #[inline]
     pub fn new(rules: &'a Rules) -> Self {
         Self { rules, guards: Guards::default(), is_cancelled: false, label: None }
-    }
-
-    /// Takes all of the profile's guards, so call it before those that replace one.
-    #[cfg(feature = "std")]
-    #[inline]
-    pub fn profile(self, profile: &'a crate::Profile) -> Self {
-        Self { guards: profile.guards(), ..self }
     }
 
     #[cfg(target_has_atomic = "32")]

@@ -1,6 +1,6 @@
 use core::time::Duration;
 
-use super::Rules;
+use crate::rules::Rules;
 use crate::time::{Moment, nanos};
 
 /// How a call keeps time. `()` keeps none, for a call that has no option that needs it.

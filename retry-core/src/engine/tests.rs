@@ -3,9 +3,11 @@
 use core::time::Duration;
 use std::vec::Vec;
 
-use super::{Call, Failure, Permit, Progress, Question, Rules, Scope, Timing, Verdict};
+use super::{Call, Failure, Permit, Progress, Question, Scope, Timing};
 use crate::classify::hint::Hint;
-use crate::report::{Obstacle, Text};
+use crate::decision::{Obstacle, Verdict};
+use crate::rules::Rules;
+use crate::text::Text;
 use crate::time::Clock;
 use crate::{
     Aborted, Backoff, Breaker, BreakerState, Budget, Class, Classification, Decision, Policy,

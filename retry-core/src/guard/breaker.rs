@@ -2,10 +2,11 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use super::lock;
 use super::meter::{Meter, Timeline};
-use crate::engine::Rules;
-use crate::report::{self, BreakerChange, Counted, Label};
+use crate::lock::lock;
+use crate::report::{self, BreakerChange, Counted};
+use crate::rules::Rules;
+use crate::text::Label;
 use crate::time::{Clock, Moment};
 
 const DEFAULT_OPEN_FOR: Duration = Duration::from_secs(10);
@@ -54,7 +55,7 @@ pub struct Breaker {
     generation: AtomicU32,
     circuit: Mutex<Circuit>,
     #[cfg(feature = "test-util")]
-    id: crate::test::fresh_guards::GuardId,
+    id: crate::recording::fresh_guards::GuardId,
 }
 
 /// Whether a [`Breaker`] lets calls through.
@@ -112,7 +113,7 @@ impl Breaker {
             generation: AtomicU32::new(0),
             circuit: Mutex::new(Circuit::new(None)),
             #[cfg(feature = "test-util")]
-            id: crate::test::fresh_guards::GuardId::new(),
+            id: crate::recording::fresh_guards::GuardId::new(),
         }
     }
 
@@ -283,8 +284,8 @@ impl Default for Breaker {
 }
 
 #[cfg(feature = "test-util")]
-impl crate::test::fresh_guards::Guard for Breaker {
-    fn id(&self) -> &crate::test::fresh_guards::GuardId {
+impl crate::recording::fresh_guards::Guard for Breaker {
+    fn id(&self) -> &crate::recording::fresh_guards::GuardId {
         &self.id
     }
 

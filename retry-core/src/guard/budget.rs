@@ -34,7 +34,7 @@ pub struct Budget {
     max: u32,
     refill: u32,
     #[cfg(feature = "test-util")]
-    id: crate::test::fresh_guards::GuardId,
+    id: crate::recording::fresh_guards::GuardId,
 }
 
 impl Budget {
@@ -66,7 +66,7 @@ impl Budget {
             max,
             refill: (ratio * TOKEN as f64 + 0.5) as u32,
             #[cfg(feature = "test-util")]
-            id: crate::test::fresh_guards::GuardId::new(),
+            id: crate::recording::fresh_guards::GuardId::new(),
         }
     }
 
@@ -119,15 +119,15 @@ impl Budget {
 }
 
 #[cfg(feature = "test-util")]
-impl crate::test::fresh_guards::Guard for Budget {
-    fn id(&self) -> &crate::test::fresh_guards::GuardId {
+impl crate::recording::fresh_guards::Guard for Budget {
+    fn id(&self) -> &crate::recording::fresh_guards::GuardId {
         &self.id
     }
 
     fn unused(&self) -> Self {
         Self {
             tokens: AtomicU32::new(self.max),
-            id: crate::test::fresh_guards::GuardId::new(),
+            id: crate::recording::fresh_guards::GuardId::new(),
             ..*self
         }
     }

@@ -34,7 +34,7 @@ impl Timeline {
         let time = now.real_time_since(first);
         #[cfg(feature = "test-util")]
         let time = {
-            let (latest, total) = &mut *super::lock(&self.skipped);
+            let (latest, total) = &mut *crate::lock::lock(&self.skipped);
             if now.skipped.is_recording() {
                 *total = total.saturating_add(
                     now.skipped.since(latest.replace(now).unwrap_or(first).skipped),

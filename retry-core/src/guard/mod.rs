@@ -5,7 +5,7 @@
 macro_rules! defer_to_twin {
     ($guard:ident.$method:ident($($argument:expr),*)) => {
         #[cfg(feature = "test-util")]
-        if let Some(twin) = crate::test::fresh_guards::twin($guard) {
+        if let Some(twin) = crate::recording::fresh_guards::twin($guard) {
             return twin.$method($($argument),*);
         }
     };
@@ -32,9 +32,3 @@ pub use budget::Budget;
 pub use cancel::CancelToken;
 #[cfg(feature = "std")]
 pub use throttle::Throttle;
-
-/// No user code runs under these locks, so a poisoned one holds sound data.
-#[cfg(feature = "std")]
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -5,11 +5,11 @@ use std::boxed::Box;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::lock;
 use super::meter::{Meter, Timeline};
 use super::pace::Pace;
 use crate::Aborted;
-use crate::engine::Admitted;
+use crate::decision::Admitted;
+use crate::lock::lock;
 use crate::time::Clock;
 
 /// Always takes in the last second, which is the usual window of a limit.
@@ -57,7 +57,7 @@ pub struct Throttle {
     /// Made at the first refusal.
     line: OnceLock<Arc<Mutex<Line>>>,
     #[cfg(feature = "test-util")]
-    id: crate::test::fresh_guards::GuardId,
+    id: crate::recording::fresh_guards::GuardId,
 }
 
 struct Line {
@@ -98,7 +98,7 @@ impl Throttle {
             round: AtomicU32::new(0),
             line: OnceLock::new(),
             #[cfg(feature = "test-util")]
-            id: crate::test::fresh_guards::GuardId::new(),
+            id: crate::recording::fresh_guards::GuardId::new(),
         }
     }
 
@@ -284,8 +284,8 @@ impl Default for Throttle {
 }
 
 #[cfg(feature = "test-util")]
-impl crate::test::fresh_guards::Guard for Throttle {
-    fn id(&self) -> &crate::test::fresh_guards::GuardId {
+impl crate::recording::fresh_guards::Guard for Throttle {
+    fn id(&self) -> &crate::recording::fresh_guards::GuardId {
         &self.id
     }
 

@@ -4,8 +4,9 @@ use http::{HeaderMap, StatusCode};
 
 use crate::classify::cause::Link;
 use crate::classify::classify_by_link;
+use crate::classify::http_status::status_classes;
+use crate::http::CheckStatus;
 use crate::http::sealed::Head;
-use crate::http::{CheckStatus, status_classes};
 use crate::{Class, Classes};
 
 macro_rules! check_status_of {

@@ -5,7 +5,7 @@ use ureq::{Error, Timeout};
 
 use crate::classify::cause::{Cause, Link};
 use crate::classify::classify_by_link;
-use crate::http::status_classes;
+use crate::classify::http_status::status_classes;
 use crate::{Class, Classes, Classify};
 
 classify_by_link!(Error, link);

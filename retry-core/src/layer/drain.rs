@@ -1,17 +1,22 @@
 //! Reads the body of a response that is being retried, so that its connection can serve the next try.
 
-use core::future::poll_fn;
 use core::pin::Pin;
 use std::boxed::Box;
 
+#[cfg(feature = "hyper")]
 use hyper::body::{Body, Buf};
 
-use super::http::Drain;
+/// Reads what is left of a body.
+pub type Drain = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
 /// An error page is smaller. For more, a new connection is the cheaper.
+#[cfg(feature = "hyper")]
 const LIMIT: usize = 64 << 10;
 
+#[cfg(feature = "hyper")]
 pub(crate) fn drain(mut body: impl Body + Unpin + Send + Sync + 'static) -> Option<Drain> {
+    use core::future::poll_fn;
+
     let is_small = usize::try_from(body.size_hint().lower()).is_ok_and(|size| size <= LIMIT);
     let read = async move {
         let mut total = 0;

@@ -1,20 +1,20 @@
 //! HTTP's rules, for the layer and for the middleware.
 
 use core::fmt;
-use core::pin::Pin;
 use core::task::Context;
-use std::boxed::Box;
 
 use http::{HeaderMap, HeaderName, Method, Request, StatusCode};
 use tower::BoxError;
 
-use super::service::ForRequests;
+use super::drain::Drain;
+use super::for_requests::ForRequests;
 use crate::classify::hint::Hint;
+use crate::classify::http_status::status_classes;
+use crate::decision::Obstacle;
 use crate::driver::protocol::Protocol;
 use crate::engine::Failure;
 use crate::http::sealed::Head;
-use crate::http::{Idempotent, StatusError, status_classes};
-use crate::report::Obstacle;
+use crate::http::{Idempotent, StatusError};
 use crate::{Class, Classification};
 
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -37,9 +37,6 @@ impl<B, R: Response, E: Into<BoxError>> ForRequests<Request<B>, R, E> for Http {
         rules
     }
 }
-
-/// Reads what is left of a body.
-pub type Drain = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
 pub trait Response: Head {
     /// `None` if the body is to be dropped unread.

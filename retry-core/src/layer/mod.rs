@@ -3,8 +3,9 @@
 #![expect(clippy::type_complexity, reason = "each hook adds one type to those that there are")]
 
 mod boxed;
-#[cfg(feature = "hyper")]
+#[cfg(feature = "http")]
 pub(crate) mod drain;
+mod for_requests;
 #[cfg(feature = "http")]
 #[doc(hidden)]
 pub(crate) mod http;
@@ -35,7 +36,7 @@ use crate::driver::hooks::ByClone;
 use crate::driver::options::{BY_TYPE, ByType, HookSet, Overrides, option_methods};
 use crate::driver::protocol::AnyRequest;
 use crate::driver::setup::Setup;
-use crate::report::Site;
+use crate::text::Site;
 
 /// Retries the requests of a tower service, as a [`Profile`] says.
 ///

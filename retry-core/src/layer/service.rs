@@ -9,14 +9,16 @@ use std::sync::Arc;
 use tower::Service;
 
 use super::Options;
+use super::for_requests::ForRequests;
 use super::shared_profile::SharedProfile;
 use crate::driver::errors::{Aborter, ByDisplay};
 use crate::driver::future::{Outcome, RetryFuture, Source};
 use crate::driver::hooks::{Hook, Shared, SharedHooks};
-use crate::driver::protocol::{AnyRequest, Protocol};
+use crate::driver::protocol::Protocol;
 use crate::driver::setup::{Settings, Setup};
-use crate::engine::{Guards, Rules};
-use crate::time::alarm::Alarm;
+use crate::engine::Guards;
+use crate::rules::Rules;
+use crate::sleep::alarm::Alarm;
 use crate::{Attempt, CancelToken};
 
 /// A service behind a [`RetryLayer`](super::RetryLayer).
@@ -36,29 +38,6 @@ pub type HttpRetryService<S> = RetryService<S, Options<super::http::Http>>;
 /// The future of a [`RetryService`], for the type of a field.
 pub type RetryServiceFuture<S, Request, O = Options> =
     <RetryService<S, O> as Service<Request>>::Future;
-
-/// A protocol as the layer's type names it, before there is a request.
-pub trait ForRequests<Request, Response, E> {
-    type Error: fmt::Display;
-    type Protocol: Protocol<Response>;
-
-    fn convert(error: E) -> Self::Error;
-
-    fn protocol_for(request: &Request, hides_redirects: bool) -> Self::Protocol;
-}
-
-impl<Request, Response, E: fmt::Display> ForRequests<Request, Response, E> for AnyRequest {
-    type Error = E;
-    type Protocol = Self;
-
-    fn convert(error: E) -> E {
-        error
-    }
-
-    fn protocol_for(_: &Request, _: bool) -> Self {
-        Self
-    }
-}
 
 impl<S, P, R, H, Request> Service<Request> for RetryService<S, Options<P, R, H>>
 where

@@ -23,7 +23,7 @@ use crate::driver::errors::ClassesByType;
 use crate::driver::options::{HookSet, Overrides, option_methods};
 use crate::layer::requests::LabelWith;
 use crate::layer::shared_profile::SharedProfile;
-use crate::report::Site;
+use crate::text::Site;
 use crate::{Profile, ProfileStatus};
 
 /// Retries a reqwest client's requests, by [HTTP's rules](crate::http#what-is-retried).

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::string::String;
 use std::sync::{Arc, Mutex};
 
-use crate::guard::lock;
+use crate::lock::lock;
 use crate::time::{Clock, Moment};
 use crate::{Profile, ProfileStatus};
 

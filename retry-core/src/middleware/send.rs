@@ -12,15 +12,16 @@ use reqwest_middleware::{Error, Middleware, Next};
 use super::origins::origin_of;
 use super::redirects::{self, Redirects};
 use super::{Profiles, RetryMiddleware};
+use crate::decision::Obstacle;
 use crate::driver::errors::{Aborter, ByDisplay, GivesAborted};
 use crate::driver::future::{Outcome, RetryFuture, Source};
 use crate::driver::hooks::{Hook, Hooks, Shared, SharedHooks};
 use crate::driver::protocol::Protocol;
 use crate::driver::setup::Setup;
-use crate::layer::http::{self as rules, Drain, HttpRules};
+use crate::layer::drain::Drain;
+use crate::layer::http::{self as rules, HttpRules};
 use crate::layer::requests::CopyWith;
-use crate::report::Obstacle;
-use crate::time::alarm::Alarm;
+use crate::sleep::alarm::Alarm;
 use crate::{Attempt, Profile};
 
 #[cfg_attr(not(target_arch = "wasm32"), async_trait::async_trait)]
@@ -158,7 +159,7 @@ impl Hooks<Response, Error, Request> for OwnHooks {
         }
         #[cfg(feature = "test-util")]
         if let Hook::Downcast(given, error @ None) = hook {
-            **error = crate::test::inject::downcast(*given);
+            **error = crate::recording::inject::downcast(*given);
         }
     }
 }

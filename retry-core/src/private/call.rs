@@ -5,7 +5,7 @@ use core::fmt;
 use super::probe::Rank;
 use super::spare::Returns;
 use crate::Classification;
-use crate::report::Labels;
+use crate::text::Labels;
 
 /// Calls a body. The bound makes it `FnOnce`, so that it may consume or return what it captures.
 #[inline(always)]

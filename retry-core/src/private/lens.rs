@@ -4,8 +4,9 @@ use core::error::Error;
 use core::ops::Deref;
 
 use super::probe::Rank;
-use crate::classify::cause::{Cause, DynError};
+use crate::classify::cause::Cause;
 use crate::classify::contexts::HasContexts;
+use crate::dyn_error::DynError;
 use crate::engine::Failure;
 use crate::{Aborted, Classify};
 

@@ -51,19 +51,22 @@ pub use spare::advice::*;
 pub use spare::{keep, never_returns, tie};
 pub use value::*;
 
-pub use crate::classify::cause::{Cause, Link};
-pub use crate::classify::registry::{Known, Registration};
 #[cfg(feature = "std")]
-pub use crate::driver::attempts::Attempts;
+pub use crate::attempts::Attempts;
+pub use crate::classify::cause::{Cause, Link};
+pub use crate::classify::recogniser::Known;
+pub use crate::classify::registry::Registration;
+pub use crate::decision::Verdict;
 pub use crate::engine::{
-    Call, Failed, Failure, Permit, Progress, Question, Rules, Scope, Stopwatch, Timing, Verdict,
+    Call, Failed, Failure, Permit, Progress, Question, Scope, Stopwatch, Timing,
 };
 pub use crate::panics::require_unwinding;
 #[cfg(feature = "std")]
 pub use crate::panics::with_std::{catch, catching, no_panic, panic_text, resume_if_panicked};
+pub use crate::rules::Rules;
 #[cfg(feature = "std")]
-pub use crate::report::scrub::scrub;
-pub use crate::report::{Redaction, Text};
+pub use crate::text::scrub::scrub;
+pub use crate::text::{Redaction, Text};
 
 /// Lets the queue record through whichever versions of the `metrics` crate are turned on here.
 pub mod metrics {
@@ -71,14 +74,14 @@ pub mod metrics {
         HAS_METRICS as IS_ON, count_labelled as count, record_labelled as record,
     };
 }
-pub use crate::time::Clock;
-pub use crate::time::alarm::{Alarm, Limited};
-pub use crate::time::blocking::{block, block_unless, block_with};
+pub use crate::sleep::alarm::{Alarm, Limited, expire, wait_unless};
+pub use crate::sleep::blocking::{block, block_unless, block_with};
 #[cfg_attr(
     all(not(feature = "wasm-js"), target_arch = "wasm32", target_os = "unknown"),
     expect(deprecated)
 )]
-pub use crate::time::timer::{AsyncWait, expire, wait, wait_unless, wait_with};
+pub use crate::sleep::timer::{AsyncWait, wait, wait_with};
+pub use crate::time::Clock;
 pub use crate::{
     __a_const_gets_new_guards_at_each_use__make_it_a_static as a_const_gets_new_guards_at_each_use__make_it_a_static,
     __downcast_method as downcast_method, __submit_registration as submit_registration, Aborted,

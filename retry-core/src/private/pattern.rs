@@ -7,8 +7,10 @@ use core::ops::Deref;
 use super::lens::{Classified, ClassifiedError, Lens, Opaque, PlainError, WithContexts};
 use super::probe::Rank;
 use crate::Classify;
-use crate::classify::cause::{Cause, Chain, downcast_any, downcast_error};
+use crate::classify::cause::Cause;
 use crate::classify::contexts::{ContextValue, Contexts, HasContexts};
+use crate::classify::walk::Chain;
+use crate::dyn_error::{downcast_any, downcast_error};
 
 /// A value whose type a pattern then settles.
 #[inline]

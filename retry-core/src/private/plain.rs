@@ -9,8 +9,9 @@ use super::lens::{Lens, examine};
 use super::outcome::Split;
 use super::probe::{Printer, Rank, probe_type};
 use crate::Backoff;
-use crate::engine::{Call, Failure, Permit, Progress, Rules, Scope};
-use crate::report::Text;
+use crate::engine::{Call, Failure, Permit, Progress, Scope};
+use crate::rules::Rules;
+use crate::text::Text;
 
 /// The error for the filter to judge, and whether it has a class of `on`. `None` does not run the filter.
 pub type ToFilter<'a, E> = Option<(&'a E, bool)>;

@@ -9,8 +9,8 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ops::Deref;
 
-use crate::classify::cause::DynError;
-use crate::report::Text;
+use crate::dyn_error::DynError;
+use crate::text::Text;
 
 pub struct Rank<const N: u8, T, U = ()>(pub(super) PhantomData<fn(&T, &U)>);
 

@@ -6,7 +6,8 @@ use core::fmt::{Debug, Display};
 use super::probe::{Rank, probe_type};
 use crate::Classify;
 use crate::classify::contexts::ContextValue;
-use crate::classify::registry::{Erased, is_built_in};
+use crate::classify::recogniser::Erased;
+use crate::classify::registry::is_built_in;
 
 /// Refuses, for `register!`, a type that could never be found.
 pub fn registrable<T: Classify + Display + Debug + 'static>() -> Rank<0, T> {

@@ -13,12 +13,14 @@ use super::outcome::Split;
 use super::plain::{Particulars, ToFilter, plain_call};
 use super::probe::{Rank, probe_type};
 use crate::Classify;
-use crate::engine::{Call, Memory, Rules, Scope, Timing};
-use crate::test::inject::Container;
-pub use crate::test::inject::downcast;
-use crate::test::recording::Skipped;
-use crate::test::watch::Watch;
-pub use crate::test::watch::{Ended, NeedsRealErrors};
+use crate::engine::{Call, Memory, Scope, Timing};
+pub use crate::recording::disturbance::NeedsRealErrors;
+use crate::recording::inject::Container;
+pub use crate::recording::inject::downcast;
+use crate::recording::state::Skipped;
+use crate::rules::Rules;
+pub use crate::watch::Ended;
+use crate::watch::Watch;
 
 /// Makes a function's output from the error of `Faults::fail`.
 pub type Injector<R> = fn(&mut dyn Any) -> Option<R>;

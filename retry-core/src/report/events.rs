@@ -7,13 +7,13 @@ use std::sync::Mutex;
 
 use tracing::field::{DisplayValue, debug, display};
 
-use super::{
-    BreakerChange, Label, Labels, LogLevel, Obstacle, Redaction, Report, Site, Text, name,
-};
+use super::{BreakerChange, Report, name};
 use crate::StopReason::{Cancelled, CircuitOpen, NotRetryable};
-use crate::classify::cause::{DynError, MAX_DEPTH};
-use crate::engine::Rules;
-use crate::guard::lock;
+use crate::decision::Obstacle;
+use crate::dyn_error::{DynError, MAX_DEPTH};
+use crate::lock::lock;
+use crate::rules::{LogLevel, Rules};
+use crate::text::{Label, Labels, Redaction, Site, Text};
 
 /// Sends an event at `$level`, or at the rules' own if that is lower. tracing's levels are constants.
 ///

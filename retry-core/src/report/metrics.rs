@@ -7,7 +7,7 @@ use std::string::String;
 use std::vec::Vec;
 
 use super::{BreakerChange, Report, name};
-use crate::engine::Rules;
+use crate::rules::Rules;
 use crate::{Class, Classes, StopReason};
 
 /// Runs the statement for each version of the `metrics` crate that is turned on, as `facade`.

@@ -12,55 +12,19 @@ mod metrics;
 #[cfg(not(any(feature = "metrics-024", feature = "metrics-025")))]
 #[path = "no_metrics.rs"]
 mod metrics;
-#[cfg(feature = "std")]
-pub(crate) mod scrub;
-mod site;
-mod text;
 
 use core::time::Duration;
 
 pub(crate) use metrics::take_waiting;
 pub use metrics::{Counted, HAS_METRICS, count_labelled, record_labelled};
-pub use site::Site;
-#[cfg(feature = "std")]
-pub use text::LabelTexts;
-pub use text::{Label, Labels, Redaction, Text};
 
 use crate::Classes;
-use crate::engine::{Rules, Verdict};
+use crate::decision::{Obstacle, Verdict};
+use crate::rules::Rules;
+use crate::text::{Label, Text};
 
 pub(crate) const IS_BUILT_IN: bool =
     cfg!(any(feature = "tracing", feature = "metrics-024", feature = "metrics-025"));
-
-/// The most severe tracing event that a call may send. More severe ones are sent at this level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum LogLevel {
-    /// No events.
-    Off,
-    /// Every event is a trace.
-    Trace,
-    /// For a loop that is expected to fail, such as a poll.
-    Debug,
-    /// Retries and give-ups are information.
-    Info,
-    /// A give-up is only a warning.
-    Warn,
-    /// The default.
-    Error,
-}
-
-/// Why a request that failed cannot be sent again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "reqwest-middleware-05"), allow(dead_code))]
-pub enum Obstacle {
-    NoCopy,
-    MayHaveRun,
-    /// It looks turned away, but the client may have followed a redirect unseen.
-    UnwatchedRedirects,
-    /// The same, for a service inside the layer.
-    InnerRedirects,
-}
 
 /// A failure, and what follows it.
 pub(crate) struct Report<'a> {

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::{BreakerChange, Report};
-use crate::engine::Rules;
+use crate::rules::Rules;
 
 #[derive(Debug)]
 pub struct Counted;

@@ -142,7 +142,7 @@ fn name(text: &str) -> Result<&'static str, Problem> {
     if !(1..=200).contains(&text.len()) || text.contains(char::is_control) {
         return Err("expected 1 to 200 bytes with no control characters".into());
     }
-    let mut known = crate::guard::lock(&KNOWN);
+    let mut known = crate::lock::lock(&KNOWN);
     let name = known.get(text).copied().unwrap_or_else(|| String::from(text).leak());
     known.insert(name);
     Ok(name)

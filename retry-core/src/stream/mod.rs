@@ -20,8 +20,8 @@ use crate::driver::hooks::Label;
 use crate::driver::options::{BY_TYPE, ByType, HookSet, Overrides, option_methods};
 use crate::driver::setup::Setup;
 use crate::engine::Permit;
-use crate::report::Site;
-use crate::time::alarm::Alarm;
+use crate::sleep::alarm::Alarm;
+use crate::text::Site;
 
 pin_project! {
     /// A stream that is opened again when it fails, from a cursor that its items advance: a download by

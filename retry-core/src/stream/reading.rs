@@ -13,7 +13,7 @@ use super::RetryStream;
 use crate::driver::errors::Aborter;
 use crate::driver::hooks::Hooks;
 use crate::driver::wait::Wait;
-use crate::time::alarm::Alarm;
+use crate::sleep::alarm::Alarm;
 use crate::{Aborted, Classification, Profile};
 
 pin_project! {

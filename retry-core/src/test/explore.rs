@@ -6,11 +6,11 @@ use std::format;
 use std::string::{String, ToString};
 use std::vec::Vec;
 
-use super::Faults;
-use super::disturbance::{Disturbance, Plan, Reason};
-use super::recording::{Recording, State};
 use crate::panics::Payload;
 use crate::panics::with_std::Panic;
+use crate::recording::disturbance::{Disturbance, Plan, Reason};
+use crate::recording::faults::Faults;
+use crate::recording::state::{Recording, State};
 
 /// What [`explore`](super::explore) tried. Its `Display` says all of it.
 #[derive(Clone, Debug, Default)]

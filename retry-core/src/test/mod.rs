@@ -30,19 +30,13 @@
 //! # }
 //! ```
 
-mod callee;
-mod disturbance;
 mod explore;
-mod faults;
-pub(crate) mod fresh_guards;
-pub(crate) mod inject;
-mod log;
-pub(crate) mod recording;
-pub(crate) mod watch;
+mod run;
 
 pub use explore::Explored;
-pub use faults::Faults;
-pub use log::Log;
+
+pub use crate::recording::faults::Faults;
+pub use crate::recording::log::Log;
 
 /// Runs `call`, skipping and logging its waits.
 pub fn record<T>(call: impl FnOnce() -> T) -> (T, Log) {

@@ -21,7 +21,7 @@ pub(crate) struct Moment {
     #[cfg(feature = "std")]
     real: Instant,
     #[cfg(feature = "test-util")]
-    pub(crate) skipped: crate::test::recording::Skipped,
+    pub(crate) skipped: crate::recording::state::Skipped,
 }
 
 #[cfg(feature = "std")]
@@ -38,7 +38,7 @@ impl Clock {
         Moment {
             real: now,
             #[cfg(feature = "test-util")]
-            skipped: crate::test::recording::Skipped::now(),
+            skipped: crate::recording::state::Skipped::now(),
         }
     }
 }

@@ -1,12 +1,8 @@
-//! Clocks and waits.
+//! Clocks, and durations in compact forms.
 
-pub(crate) mod alarm;
-pub(crate) mod blocking;
 #[cfg(all(feature = "std", target_arch = "wasm32", target_os = "unknown"))]
 pub(crate) mod browser;
-pub(crate) mod choice;
 mod clock;
-pub(crate) mod timer;
 
 use core::time::Duration;
 
@@ -59,13 +55,4 @@ impl Span {
             stored => Some(Duration::from_nanos(stored - 1)),
         }
     }
-}
-
-/// Whether `wait` needs a timer: it is not zero, and no test has just skipped it.
-pub(crate) fn needs_timer(wait: Duration) -> bool {
-    #[cfg(feature = "test-util")]
-    if crate::test::recording::skip(wait) {
-        return false;
-    }
-    !wait.is_zero()
 }

@@ -8,9 +8,12 @@ use std::boxed::Box;
 
 use pin_project_lite::pin_project;
 
-use crate::engine::{Failure, Permit, Rules};
 #[cfg(feature = "std")]
-use crate::{classify::hint::Hint, time::Clock, time::Moment};
+use crate::classify::hint::Hint;
+use crate::engine::{Failure, Permit};
+use crate::rules::Rules;
+#[cfg(feature = "std")]
+use crate::time::{Clock, Moment};
 
 pin_project! {
     pub struct Attempts<F, D> {
@@ -88,7 +91,7 @@ impl<F: Future, D: Future> Attempts<F, D> {
             }
         }
         #[cfg(feature = "test-util")]
-        if crate::test::watch::take_hedge() && this.delay.is_some() {
+        if crate::recording::state::take_hedge() && this.delay.is_some() {
             this.delay.set(None);
             return Poll::Ready(None);
         }

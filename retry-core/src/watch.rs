@@ -14,29 +14,18 @@ use core::time::Duration;
 
 use pin_project_lite::pin_project;
 
-use super::callee::Callee;
-use super::disturbance::{Fault, Position, Reason};
-pub use super::inject::Injection;
-use super::recording::with_current;
 use crate::Class;
-use crate::engine::{Call, Failed, Memory, Rules, Scope, Timing};
-use crate::report::Obstacle;
+use crate::decision::Obstacle;
+use crate::engine::{Call, Failed, Memory, Scope, Timing};
+use crate::recording::callee::Callee;
+use crate::recording::disturbance::{Fault, NeedsRealErrors, Position, Reason, Running};
+use crate::recording::inject::Injection;
+use crate::recording::state::with_current;
+use crate::rules::Rules;
 
 /// How a caller may learn of each fault.
 const CUT: &[Class] = &[Class::Timeout];
 const LOST: &[Class] = &[Class::Timeout, Class::Disconnected];
-
-/// An attempt that `explore` may disturb.
-#[derive(Clone, Copy)]
-pub(super) struct Running {
-    recording: u32,
-    at: Position,
-    obstacle: Option<Obstacle>,
-    may_be_cut: bool,
-    may_be_hedged: bool,
-    times_pending: usize,
-    was_cut: bool,
-}
 
 /// One attempt. It is empty outside a recording.
 #[derive(Clone, Copy, Default)]
@@ -54,7 +43,8 @@ impl Watch {
         obstacle: Option<Obstacle>,
         is_hedge: bool,
     ) -> Self {
-        let (callee, attempt) = (Callee::of(scope.rules), call.attempts_so_far() as usize + 1);
+        let (callee, attempt) =
+            (Callee::new(scope.rules.site, scope.rules.name), call.attempts_so_far() as usize + 1);
         let watch = with_current(|state| {
             let counts = state.log.counts.entry(callee).or_default();
             counts.attempts += 1;
@@ -178,25 +168,6 @@ impl Running {
             verdict.map_err(|reason| state.plan.leave_alone(callee, reason)).ok()
         })?
     }
-}
-
-/// What in a call cannot work without an error value.
-#[derive(Clone, Copy)]
-pub enum NeedsRealErrors {
-    /// It has `take_back`.
-    TakeBack,
-    /// As the messages name it.
-    Option(&'static str),
-}
-
-/// Whether the attempt that has just been pending is to be cut. Its time limit asks.
-pub(crate) fn take_cut() -> bool {
-    with_current(|state| core::mem::take(&mut state.is_cutting)).unwrap_or(false)
-}
-
-/// Whether the attempt that has just been pending is to get its hedge now.
-pub(crate) fn take_hedge() -> bool {
-    with_current(|state| core::mem::take(&mut state.is_hedging)).unwrap_or(false)
 }
 
 pin_project! {

@@ -17,7 +17,7 @@ pub trait BlockingTimer {
 #[cfg(feature = "std")]
 impl BlockingTimer for BuiltInTimer {
     fn sleep(&mut self, wait: Duration, cancelled: Pin<&mut dyn Future<Output = ()>>) {
-        crate::time::blocking::BlockingWait::sleep_unless(wait, cancelled);
+        crate::sleep::blocking::BlockingWait::sleep_unless(wait, cancelled);
     }
 }
 
@@ -43,10 +43,10 @@ pub trait AsyncTimer {
     all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown")
 ))]
 impl AsyncTimer for BuiltInTimer {
-    type Sleep = crate::time::alarm::Alarm;
+    type Sleep = crate::sleep::alarm::Alarm;
 
     fn sleep(&mut self, wait: Duration) -> Self::Sleep {
-        crate::time::alarm::Alarm::new(Some(wait))
+        crate::sleep::alarm::Alarm::new(Some(wait))
     }
 }
 

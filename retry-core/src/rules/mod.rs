@@ -1,16 +1,21 @@
+//! The settings of one call, which the engine, the guards and the events all read.
+
+pub(crate) mod checked;
+mod log_level;
+
 use core::time::Duration;
 
+pub use log_level::LogLevel;
 use retry_grammar::Tries;
 
-use super::Verdict;
 use crate::classify::ClassFilter;
-use crate::report::{Redaction, Site};
+use crate::classify::hint::DEFAULT_MAX_RETRY_AFTER;
+use crate::decision::Verdict;
+use crate::text::{Redaction, Site};
 use crate::time::{Clock, Span};
 use crate::waits::Waits;
-use crate::{Backoff, Class, LogLevel, Policy, StopReason};
+use crate::{Backoff, Class, Policy, StopReason};
 
-/// The longest hint that is obeyed when the tries are counted and there is no deadline.
-pub(crate) const DEFAULT_MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// The same under unlimited tries. A longer hint is more likely a mistake than a plan.
 const MAX_RETRY_AFTER_FOREVER: Duration = Duration::from_secs(3600);
 
@@ -42,7 +47,7 @@ pub struct Rules<B: ?Sized = dyn Waits> {
     /// A success is to say how long the call took.
     pub(crate) times_success: bool,
     #[cfg(feature = "test-util")]
-    pub(crate) needs_real_errors: Option<crate::test::watch::NeedsRealErrors>,
+    pub(crate) needs_real_errors: Option<crate::recording::disturbance::NeedsRealErrors>,
     pub(crate) backoff: B,
 }
 
@@ -71,13 +76,6 @@ impl Rules<Backoff> {
             needs_real_errors: None,
             backoff: policy.backoff,
         }
-    }
-
-    /// Takes all but the site, the clock and the policy from `profile`.
-    #[cfg(feature = "std")]
-    #[inline]
-    pub fn like(self, profile: &crate::Profile) -> Self {
-        Self { site: self.site, clock: self.clock, ..profile.rules }.policy(self.get_policy())
     }
 
     #[inline]
@@ -150,7 +148,10 @@ impl Rules<Backoff> {
     }
 
     #[cfg(feature = "test-util")]
-    pub const fn needing_real_errors(mut self, why: crate::test::watch::NeedsRealErrors) -> Self {
+    pub const fn needing_real_errors(
+        mut self,
+        why: crate::recording::disturbance::NeedsRealErrors,
+    ) -> Self {
         self.needs_real_errors = Some(why);
         self
     }
@@ -210,22 +211,22 @@ impl<B: ?Sized> Rules<B> {
 
     /// The longest that this call holds a throttle's other callers, or waits for a turn itself. It does
     /// not grow with the call's own patience, since the others may have less.
-    pub(super) fn longest_hold(&self) -> Duration {
+    pub(crate) fn longest_hold(&self) -> Duration {
         self.max_retry_after.get().unwrap_or(DEFAULT_MAX_RETRY_AFTER)
     }
 
     #[inline]
-    pub(super) fn remaining(&self, elapsed: Duration) -> Option<Duration> {
+    pub(crate) fn remaining(&self, elapsed: Duration) -> Option<Duration> {
         self.deadline.get().map(|deadline| deadline.saturating_sub(elapsed))
     }
 
     /// The time until the last attempt is due, if there is to be one.
-    pub(super) fn until_last_try(&self, elapsed: Duration) -> Option<Duration> {
+    pub(crate) fn until_last_try(&self, elapsed: Duration) -> Option<Duration> {
         Some(self.remaining(elapsed)?.saturating_sub(self.last_try.get()?))
     }
 
     /// Lets a wait begin only if it ends by the deadline.
-    pub(super) fn within_deadline(&self, wait: Duration, elapsed: Duration) -> Verdict {
+    pub(crate) fn within_deadline(&self, wait: Duration, elapsed: Duration) -> Verdict {
         match self.remaining(elapsed) {
             Some(left) if left.is_zero() || wait > left => Err(StopReason::Deadline),
             _ => Ok(wait),

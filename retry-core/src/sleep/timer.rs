@@ -4,7 +4,6 @@ use core::pin::Pin;
 use core::task::{Context, Poll};
 use core::time::Duration;
 
-use super::alarm::Limited;
 use super::needs_timer;
 use crate::report::{Counted, take_waiting};
 
@@ -18,7 +17,7 @@ pub enum Timer {
     #[cfg(feature = "futures-timer")]
     Portable(futures_timer::Delay),
     #[cfg(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown"))]
-    Browser(super::browser::Delay),
+    Browser(crate::time::browser::Delay),
 }
 
 impl Future for Timer {
@@ -56,7 +55,7 @@ pub trait AsyncWait: Copy + Into<Duration> {
 #[cfg(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown"))]
 impl AsyncWait for Duration {
     fn timer(self) -> Timer {
-        Timer::Browser(super::browser::delay(self))
+        Timer::Browser(crate::time::browser::delay(self))
     }
 }
 
@@ -65,10 +64,11 @@ impl AsyncWait for Duration {
 impl AsyncWait for Duration {
     fn timer(self) -> Timer {
         #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
-        super::browser::require_timer();
+        crate::time::browser::require_timer();
         #[cfg(feature = "futures-timer")]
-        let portable =
-            || Timer::Portable(futures_timer::Delay::new(Self::from_nanos(super::nanos(self))));
+        let portable = || {
+            Timer::Portable(futures_timer::Delay::new(Self::from_nanos(crate::time::nanos(self))))
+        };
         #[cfg(all(feature = "tokio", feature = "futures-timer"))]
         if tokio::runtime::Handle::try_current().is_err() {
             return portable();
@@ -110,22 +110,4 @@ impl Future for Waiting {
 pub async fn wait_with<S: Future<Output = ()>>(wait: Duration, sleep: impl FnOnce(Duration) -> S) {
     let _waiting = take_waiting();
     if needs_timer(wait) { sleep(wait).await } else { Timer::Yield.await }
-}
-
-pub fn wait_unless(
-    wait: impl Future<Output = ()>,
-    cancelled: impl Future<Output = ()>,
-) -> impl Future {
-    Limited { work: wait, alarm: cancelled }
-}
-
-/// An [`Alarm`](super::alarm::Alarm) on the user's own timer.
-pub async fn expire<S: Future<Output = ()>>(
-    limit: Option<Duration>,
-    sleep: impl FnOnce(Duration) -> S,
-) {
-    match limit {
-        Some(limit) => sleep(limit).await,
-        None => core::future::pending().await,
-    }
 }

@@ -73,8 +73,29 @@ impl<F: Future, A: Future> Future for Limited<F, A> {
         match this.work.poll(cx) {
             Poll::Ready(output) => Poll::Ready(Ok(output)),
             #[cfg(feature = "test-util")]
-            Poll::Pending if crate::test::watch::take_cut() => Poll::Ready(Err(Aborted::TimedOut)),
+            Poll::Pending if crate::recording::state::take_cut() => {
+                Poll::Ready(Err(Aborted::TimedOut))
+            }
             Poll::Pending => this.alarm.poll(cx).map(|_| Err(Aborted::TimedOut)),
         }
+    }
+}
+
+/// Ends with `wait`, or sooner if the call is cancelled.
+pub fn wait_unless(
+    wait: impl Future<Output = ()>,
+    cancelled: impl Future<Output = ()>,
+) -> impl Future {
+    Limited { work: wait, alarm: cancelled }
+}
+
+/// An [`Alarm`] on the user's own timer.
+pub async fn expire<S: Future<Output = ()>>(
+    limit: Option<Duration>,
+    sleep: impl FnOnce(Duration) -> S,
+) {
+    match limit {
+        Some(limit) => sleep(limit).await,
+        None => core::future::pending().await,
     }
 }

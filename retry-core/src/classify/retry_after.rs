@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use http::header::{DATE, RETRY_AFTER};
 use http::{HeaderMap, StatusCode};
 
-use crate::classify::hint::Hint;
+use super::hint::Hint;
 
 const MILLISECOND_HEADERS: [&str; 2] = ["retry-after-ms", "x-ms-retry-after-ms"];
 const RESET_HEADERS: [&str; 2] = ["ratelimit-reset", "x-ratelimit-reset"];
@@ -14,7 +14,7 @@ const RESET_HEADERS: [&str; 2] = ["ratelimit-reset", "x-ratelimit-reset"];
 /// A reset above this is a Unix time, as no quota lasts 31 years.
 const LONGEST_RESET: Duration = Duration::from_secs(1_000_000_000);
 
-pub(crate) fn hint(status: StatusCode, headers: &HeaderMap) -> Option<Hint> {
+pub(super) fn hint(status: StatusCode, headers: &HeaderMap) -> Option<Hint> {
     let in_millis = || longest(headers, &MILLISECOND_HEADERS, |text| number(text, 1000.0));
     let retry_after = || {
         longest(headers, &[RETRY_AFTER.as_str()], |text| {

@@ -11,7 +11,7 @@ use std::string::String;
 use std::sync::Arc;
 
 use super::callee::Callee;
-use super::recording::with_current;
+use super::state::with_current;
 
 /// Takes the error out of an `Option` of it, if it has this type.
 pub fn downcast<E: 'static>(error: &mut dyn Any) -> Option<E> {
@@ -50,9 +50,9 @@ containers!(eyre::Report = eyre::Report);
 /// An attempt that is to fail without running.
 #[derive(Clone, Copy)]
 pub struct Injection {
-    pub(super) callee: Callee,
+    pub(crate) callee: Callee,
     /// Its position among the failures of the recording's `Faults`.
-    pub(super) failures: usize,
+    pub(crate) failures: usize,
 }
 
 impl Injection {

@@ -8,10 +8,10 @@ use std::vec::Vec;
 
 use super::callee::Callee;
 use crate::StopReason;
-use crate::report::Obstacle;
+use crate::decision::Obstacle;
 
 /// What a recording does for `explore`.
-pub(super) enum Plan {
+pub(crate) enum Plan {
     Nothing,
     /// The undisturbed run, which notes what the others can do.
     Survey {
@@ -26,17 +26,17 @@ pub(super) enum Plan {
 
 /// One attempt of a run.
 #[derive(Clone, Copy)]
-pub(super) struct Position {
-    pub(super) callee: Callee,
+pub(crate) struct Position {
+    pub(crate) callee: Callee,
     /// Among all the callee's attempts in the run, from 1. This is what finds it again in another run.
-    pub(super) occurrence: usize,
+    pub(crate) occurrence: usize,
     /// These two are for the messages, and count from 1.
-    pub(super) call: usize,
-    pub(super) attempt: usize,
+    pub(crate) call: usize,
+    pub(crate) attempt: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fault {
+pub(crate) enum Fault {
     AnswerLost,
     /// When the attempt is pending for this time, from 1.
     Cut(usize),
@@ -45,14 +45,14 @@ pub(super) enum Fault {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Disturbance {
-    pub(super) at: Position,
-    pub(super) fault: Fault,
+pub(crate) struct Disturbance {
+    pub(crate) at: Position,
+    pub(crate) fault: Fault,
 }
 
 impl Plan {
     /// Whether this attempt is of any interest.
-    pub(super) fn concerns(&self, at: Position) -> bool {
+    pub(crate) fn concerns(&self, at: Position) -> bool {
         match self {
             Self::Nothing => false,
             Self::Survey { .. } => true,
@@ -63,7 +63,7 @@ impl Plan {
     }
 
     /// Told that a fault is possible now. Returns whether it is to happen.
-    pub(super) fn offer(&mut self, at: Position, fault: Fault) -> bool {
+    pub(crate) fn offer(&mut self, at: Position, fault: Fault) -> bool {
         let is_concerned = self.concerns(at);
         match self {
             Self::Survey { found, .. } => found.push(Disturbance { at, fault }),
@@ -76,7 +76,7 @@ impl Plan {
         false
     }
 
-    pub(super) fn leave_alone(&mut self, callee: Callee, reason: Reason) {
+    pub(crate) fn leave_alone(&mut self, callee: Callee, reason: Reason) {
         if let Self::Survey { left_alone, .. } = self {
             left_alone.insert((callee, format!("{reason}")));
         }
@@ -85,7 +85,7 @@ impl Plan {
 
 impl Disturbance {
     /// What has gone wrong if the scenario fails under it, and what usually cures that.
-    pub(super) fn advice(&self) -> &'static str {
+    pub(crate) fn advice(&self) -> &'static str {
         match self.fault {
             Fault::AnswerLost => {
                 "That attempt had done its work, and the retry did it again. What usually cures this:\n\
@@ -155,7 +155,7 @@ impl fmt::Display for Ordinal {
 
 /// Why an attempt is not disturbed.
 #[derive(Clone, Copy)]
-pub(super) enum Reason {
+pub(crate) enum Reason {
     Skipped,
     TakesBack,
     /// It has this option, which may do anything with the error.
@@ -183,4 +183,25 @@ impl fmt::Display for Reason {
             Self::NeverSucceeded => f.write_str("it never succeeded, so it had no answer to lose"),
         }
     }
+}
+
+/// An attempt that `explore` may disturb.
+#[derive(Clone, Copy)]
+pub(crate) struct Running {
+    pub(crate) recording: u32,
+    pub(crate) at: Position,
+    pub(crate) obstacle: Option<Obstacle>,
+    pub(crate) may_be_cut: bool,
+    pub(crate) may_be_hedged: bool,
+    pub(crate) times_pending: usize,
+    pub(crate) was_cut: bool,
+}
+
+/// What in a call cannot work without an error value.
+#[derive(Clone, Copy)]
+pub enum NeedsRealErrors {
+    /// It has `take_back`.
+    TakeBack,
+    /// As the messages name it.
+    Option(&'static str),
 }

@@ -2,15 +2,12 @@
 
 use core::any::Any;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::recording::with_current;
+use super::state::with_current;
 
 const UNASSIGNED: u32 = 0;
 const OF_A_TWIN: u32 = u32::MAX;
-
-pub(super) type Twins = BTreeMap<u32, Arc<dyn Any + Send + Sync>>;
 
 /// Tells guards apart. Their addresses would not, as a guard may move, and another may take its place.
 #[derive(Debug)]

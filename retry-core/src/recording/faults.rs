@@ -5,11 +5,6 @@ use std::string::String;
 use std::sync::Arc;
 use std::vec::Vec;
 
-use super::explore::Exploration;
-use super::recording::Recording;
-use super::{Explored, Log};
-use crate::panics::with_std::{catch, catching};
-
 const DEFAULT_MAX_RUNS: usize = 1000;
 
 /// What a test does to the retried calls in it.
@@ -41,21 +36,21 @@ const DEFAULT_MAX_RUNS: usize = 1000;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Faults {
-    pub(super) failures: Vec<Failures>,
-    pub(super) skipped: Vec<String>,
-    pub(super) included: Vec<String>,
-    pub(super) has_fresh_guards: bool,
-    pub(super) max_runs: usize,
+    pub(crate) failures: Vec<Failures>,
+    pub(crate) skipped: Vec<String>,
+    pub(crate) included: Vec<String>,
+    pub(crate) has_fresh_guards: bool,
+    pub(crate) max_runs: usize,
 }
 
 /// One call of [`Faults::fail`].
 #[derive(Clone)]
-pub(super) struct Failures {
-    pub(super) name: String,
-    pub(super) attempts: usize,
-    pub(super) error_type: &'static str,
+pub(crate) struct Failures {
+    pub(crate) name: String,
+    pub(crate) attempts: usize,
+    pub(crate) error_type: &'static str,
     /// Gives an `Option` of the error, so that it can be taken through a `&mut dyn Any`.
-    pub(super) make: Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>,
+    pub(crate) make: Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>,
 }
 
 impl Faults {
@@ -116,59 +111,6 @@ impl Faults {
     pub fn max_runs(mut self, runs: usize) -> Self {
         self.max_runs = runs;
         self
-    }
-
-    /// As [`record`](super::record), with these faults.
-    ///
-    /// # Panics
-    /// If a name is never reached, or an error does not fit its function.
-    #[track_caller]
-    pub fn record<T>(&self, call: impl FnOnce() -> T) -> (T, Log) {
-        let mut recording = Recording::new(self.clone());
-        let value = recording.run(call);
-        (value, recording.into_checked_log())
-    }
-
-    /// As [`record_async`](super::record_async), with these faults.
-    ///
-    /// # Panics
-    /// If a name is never reached, or an error does not fit its function.
-    pub fn record_async<F: IntoFuture>(
-        &self,
-        future: F,
-    ) -> impl Future<Output = (F::Output, Log)> + use<F> {
-        let mut recording = Recording::new(self.clone());
-        async move {
-            let value = recording.run_async(future).await;
-            (value, recording.into_checked_log())
-        }
-    }
-
-    /// As [`explore`](super::explore), with these faults in every run.
-    ///
-    /// # Panics
-    /// As [`explore`](super::explore) and [`record`](Self::record) do.
-    #[track_caller]
-    pub fn explore(&self, mut scenario: impl FnMut()) -> Explored {
-        let mut exploration = Exploration::new(self);
-        while let Some(mut recording) = exploration.next_run() {
-            let ran = catch(|| recording.run(&mut scenario));
-            exploration.judge(recording, ran);
-        }
-        exploration.into_explored()
-    }
-
-    /// As [`explore_async`](super::explore_async), with these faults in every run.
-    ///
-    /// # Panics
-    /// As [`explore`](super::explore) and [`record`](Self::record) do.
-    pub async fn explore_async(&self, mut scenario: impl AsyncFnMut()) -> Explored {
-        let mut exploration = Exploration::new(self);
-        while let Some(mut recording) = exploration.next_run() {
-            let ran = catching(recording.run_async(async { scenario().await })).await;
-            exploration.judge(recording, ran);
-        }
-        exploration.into_explored()
     }
 }
 

@@ -3,23 +3,22 @@
 use core::fmt;
 use std::string::{String, ToString};
 
-use crate::engine::Rules;
-use crate::report::Site;
+use crate::text::Site;
 
 /// A retried function, closure, layer or middleware.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Callee {
+pub(crate) struct Callee {
     site: Site,
     name: Option<&'static str>,
 }
 
 impl Callee {
-    pub(super) fn of(rules: &Rules) -> Self {
-        Self { site: rules.site, name: rules.name }
+    pub(crate) fn new(site: Site, name: Option<&'static str>) -> Self {
+        Self { site, name }
     }
 
     /// Whether `name` is its `name`, or the last segments of its path.
-    pub(super) fn is_named(self, name: &str) -> bool {
+    pub(crate) fn is_named(self, name: &str) -> bool {
         let path = self.site.to_string();
         let ends = |path: &str| {
             path.strip_suffix(name)
@@ -28,7 +27,7 @@ impl Callee {
         self.name == Some(name) || ends(&path) || ends(without_last_generics(&path))
     }
 
-    pub(super) fn is_among(self, names: &[String]) -> bool {
+    pub(crate) fn is_among(self, names: &[String]) -> bool {
         names.iter().any(|name| self.is_named(name))
     }
 }

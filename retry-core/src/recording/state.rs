@@ -1,52 +1,56 @@
 //! The state of one recording. It is the thread's current one for the length of a call or of a poll.
 
+use core::any::Any;
 use core::cell::RefCell;
 use core::future::poll_fn;
 use core::pin::pin;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
 use std::boxed::Box;
+use std::collections::BTreeMap;
 use std::format;
 use std::string::{String, ToString};
+use std::sync::Arc;
 use std::vec::Vec;
 
-use super::disturbance::Plan;
-use super::fresh_guards::Twins;
-use super::watch::Running;
-use super::{Faults, Log};
+use super::disturbance::{Plan, Running};
+use super::faults::Faults;
+use super::log::Log;
 
 std::thread_local! {
     static CURRENT: RefCell<Option<Box<State>>> = const { RefCell::new(None) };
 }
 
-pub(super) struct State {
+pub(crate) type Twins = BTreeMap<u32, Arc<dyn Any + Send + Sync>>;
+
+pub(crate) struct State {
     /// Never zero.
-    pub(super) id: u32,
+    pub(crate) id: u32,
     /// The attempts of each `fail` are counted down.
-    pub(super) faults: Faults,
-    pub(super) log: Log,
-    pub(super) draws: u64,
-    pub(super) twins: Twins,
-    pub(super) plan: Plan,
+    pub(crate) faults: Faults,
+    pub(crate) log: Log,
+    pub(crate) draws: u64,
+    pub(crate) twins: Twins,
+    pub(crate) plan: Plan,
     /// The attempt that has just ended, until its driver asks for it.
-    pub(super) ended: Option<Running>,
+    pub(crate) ended: Option<Running>,
     /// The attempt that has just been pending is to be cut.
-    pub(super) is_cutting: bool,
+    pub(crate) is_cutting: bool,
     /// It is to get its hedge.
-    pub(super) is_hedging: bool,
+    pub(crate) is_hedging: bool,
     /// A panic for the test's own mistake, to repeat in case `catch_panics` has swallowed it.
-    pub(super) misuse: Option<String>,
+    pub(crate) misuse: Option<String>,
 }
 
 /// Empty while it is the current one, when it holds the recording around it, if any.
-pub(super) struct Recording(Option<Box<State>>);
+pub(crate) struct Recording(Option<Box<State>>);
 
 impl Recording {
-    pub(super) fn new(faults: Faults) -> Self {
+    pub(crate) fn new(faults: Faults) -> Self {
         Self::with_plan(faults, Plan::Nothing)
     }
 
-    pub(super) fn with_plan(faults: Faults, plan: Plan) -> Self {
+    pub(crate) fn with_plan(faults: Faults, plan: Plan) -> Self {
         static LAST_ID: AtomicU32 = AtomicU32::new(0);
         Self(Some(Box::new(State {
             id: LAST_ID.fetch_add(1, Relaxed) + 1,
@@ -62,7 +66,7 @@ impl Recording {
         })))
     }
 
-    pub(super) fn run<T>(&mut self, run: impl FnOnce() -> T) -> T {
+    pub(crate) fn run<T>(&mut self, run: impl FnOnce() -> T) -> T {
         // A guard, so that a panic ends the recording too.
         struct Restore<'a>(&'a mut Recording);
         impl Drop for Restore<'_> {
@@ -75,17 +79,17 @@ impl Recording {
         run()
     }
 
-    pub(super) async fn run_async<F: IntoFuture>(&mut self, future: F) -> F::Output {
+    pub(crate) async fn run_async<F: IntoFuture>(&mut self, future: F) -> F::Output {
         let mut future = pin!(future.into_future());
         poll_fn(|cx| self.run(|| future.as_mut().poll(cx))).await
     }
 
-    pub(super) fn into_state(self) -> State {
+    pub(crate) fn into_state(self) -> State {
         *self.0.expect("the state is back once its call has ended")
     }
 
     #[track_caller]
-    pub(super) fn into_checked_log(self) -> Log {
+    pub(crate) fn into_checked_log(self) -> Log {
         let state = self.into_state();
         state.check();
         state.log
@@ -95,7 +99,7 @@ impl Recording {
 impl State {
     /// Panics if the test did not do what it says.
     #[track_caller]
-    pub(super) fn check(&self) {
+    pub(crate) fn check(&self) {
         if let Some(misuse) = &self.misuse {
             panic!("{misuse}");
         }
@@ -112,7 +116,7 @@ impl State {
 }
 
 /// `None` if this thread is not being recorded. `read` must run none of the user's code.
-pub(super) fn with_current<T>(read: impl FnOnce(&mut State) -> T) -> Option<T> {
+pub(crate) fn with_current<T>(read: impl FnOnce(&mut State) -> T) -> Option<T> {
     // A retry may run in a destructor, after the thread's locals are gone.
     CURRENT.try_with(|state| state.borrow_mut().as_deref_mut().map(read)).ok().flatten()
 }
@@ -131,6 +135,16 @@ pub(crate) fn next_draw() -> Option<u64> {
         state.draws += 1;
         state.draws
     })
+}
+
+/// Whether the attempt that has just been pending is to be cut. Its time limit asks.
+pub(crate) fn take_cut() -> bool {
+    with_current(|state| core::mem::take(&mut state.is_cutting)).unwrap_or(false)
+}
+
+/// Whether the attempt that has just been pending is to get its hedge now.
+pub(crate) fn take_hedge() -> bool {
+    with_current(|state| core::mem::take(&mut state.is_hedging)).unwrap_or(false)
 }
 
 /// How much time a recording has skipped so far.

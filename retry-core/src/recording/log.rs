@@ -7,15 +7,15 @@ use super::callee::Callee;
 /// The attempts that a recording saw, and the waits that it skipped.
 #[derive(Clone, Debug, Default)]
 pub struct Log {
-    pub(super) waits: Vec<Duration>,
-    pub(super) total_wait: Duration,
-    pub(super) counts: BTreeMap<Callee, Counts>,
+    pub(crate) waits: Vec<Duration>,
+    pub(crate) total_wait: Duration,
+    pub(crate) counts: BTreeMap<Callee, Counts>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Counts {
-    pub(super) calls: usize,
-    pub(super) attempts: usize,
+pub(crate) struct Counts {
+    pub(crate) calls: usize,
+    pub(crate) attempts: usize,
 }
 
 impl Log {
@@ -31,7 +31,7 @@ impl Log {
         self.total_wait
     }
 
-    /// The attempts of every call of the function with this [name](super::Faults#names). It shows nested
+    /// The attempts of every call of the function with this [name](crate::test::Faults#names). It shows nested
     /// retries multiplying.
     #[must_use]
     pub fn attempts(&self, name: &str) -> usize {

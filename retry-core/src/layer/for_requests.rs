@@ -1,0 +1,28 @@
+//! Chooses the protocol of each request from the type of the layer.
+
+use core::fmt;
+
+use crate::driver::protocol::{AnyRequest, Protocol};
+
+/// A protocol as the layer's type names it, before there is a request.
+pub trait ForRequests<Request, Response, E> {
+    type Error: fmt::Display;
+    type Protocol: Protocol<Response>;
+
+    fn convert(error: E) -> Self::Error;
+
+    fn protocol_for(request: &Request, hides_redirects: bool) -> Self::Protocol;
+}
+
+impl<Request, Response, E: fmt::Display> ForRequests<Request, Response, E> for AnyRequest {
+    type Error = E;
+    type Protocol = Self;
+
+    fn convert(error: E) -> E {
+        error
+    }
+
+    fn protocol_for(_: &Request, _: bool) -> Self {
+        Self
+    }
+}

@@ -1,0 +1,17 @@
+//! Waiting between attempts, and time limits on one attempt.
+
+pub(crate) mod alarm;
+pub(crate) mod blocking;
+pub(crate) mod choice;
+pub(crate) mod timer;
+
+use core::time::Duration;
+
+/// Whether `wait` needs a timer: it is not zero, and no test has just skipped it.
+pub(crate) fn needs_timer(wait: Duration) -> bool {
+    #[cfg(feature = "test-util")]
+    if crate::recording::state::skip(wait) {
+        return false;
+    }
+    !wait.is_zero()
+}
