@@ -108,7 +108,7 @@ impl<F: Future, D: Future> Attempts<F, D> {
     pub fn merge_with_other_attempt(self: Pin<&mut Self>, mut failure: Failure) -> Failure {
         #[cfg(feature = "std")]
         {
-            failure.is_beside_another = self.is_running();
+            failure.other_attempt_is_running = self.is_running();
             if let Some(hedge) = self.project().hedge {
                 let now = Clock::Async.now();
                 let left = hedge.hint.map(|(hint, given_at)| hint.after(now.since(given_at)));

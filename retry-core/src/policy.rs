@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use retry_grammar::{DurationText, Tries};
 
-use crate::time::{Span, nanos};
+use crate::time::{OptionalDuration, nanos};
 use crate::{Backoff, ParseError};
 
 const DEFAULT_TRIES: u32 = 3;
@@ -34,14 +34,19 @@ const DEFAULT_TRIES: u32 = 3;
 pub struct Policy {
     pub(crate) tries: Option<Tries>,
     pub(crate) backoff: Backoff,
-    pub(crate) deadline: Span,
-    pub(crate) last_try: Span,
+    pub(crate) deadline: OptionalDuration,
+    pub(crate) last_try: OptionalDuration,
 }
 
 impl Policy {
     /// Three tries, waiting `exp(100ms, max = 10s, jitter = full)`, with no deadline.
     pub const fn new() -> Self {
-        Self { tries: None, backoff: Backoff::DEFAULT, deadline: Span::NONE, last_try: Span::NONE }
+        Self {
+            tries: None,
+            backoff: Backoff::DEFAULT,
+            deadline: OptionalDuration::NONE,
+            last_try: OptionalDuration::NONE,
+        }
     }
 
     /// The number of calls, the first included. Zero still makes one call.
@@ -65,14 +70,14 @@ impl Policy {
     /// No wait begins that would end later than this after the start. A running attempt is not
     /// cut. Unless [`tries`](Self::tries) is set too, the deadline is the only limit.
     pub const fn deadline(mut self, deadline: Duration) -> Self {
-        self.deadline = Span::of(deadline);
+        self.deadline = OptionalDuration::of(deadline);
         self
     }
 
     /// Makes a last attempt `margin` before the deadline: the first wait that would end later than
     /// that is shortened, but never below a server's hint. It does nothing without a deadline.
     pub const fn last_try(mut self, margin: Duration) -> Self {
-        self.last_try = Span::of(margin);
+        self.last_try = OptionalDuration::of(margin);
         self
     }
 
@@ -106,7 +111,7 @@ impl Policy {
     }
 
     #[inline]
-    pub(crate) const fn limit_of(tries: Option<Tries>, deadline: Span) -> Option<u32> {
+    pub(crate) const fn limit_of(tries: Option<Tries>, deadline: OptionalDuration) -> Option<u32> {
         match (tries, deadline.is_some()) {
             (Some(Tries::Count(0)), _) => Some(1),
             (Some(Tries::Count(count)), _) => Some(count),
@@ -130,7 +135,8 @@ impl FromStr for Policy {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let fields = retry_grammar::parse_policy(text).map_err(ParseError)?;
         let backoff = fields.backoff.map_or(Backoff::DEFAULT, Backoff);
-        let [deadline, last_try] = [fields.deadline, fields.last_try].map(Span::of_nanos);
+        let [deadline, last_try] =
+            [fields.deadline, fields.last_try].map(OptionalDuration::of_nanos);
         Ok(Self { tries: fields.tries, backoff, deadline, last_try })
     }
 }

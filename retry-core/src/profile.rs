@@ -4,7 +4,7 @@ use core::{fmt, mem};
 use crate::classify::ClassFilter;
 use crate::engine::{Guards, Scope};
 use crate::rules::{Rules, checked};
-use crate::time::{Clock, Span};
+use crate::time::{Clock, OptionalDuration};
 use crate::{Backoff, Breaker, Budget, Class, Policy, Throttle};
 
 /// How to call one service: a policy, a timeout, the classes to retry, and the guards that all its
@@ -102,14 +102,14 @@ impl Profile {
     /// # Panics
     /// If it is zero.
     pub const fn timeout(mut self, limit: Duration) -> Self {
-        self.rules.timeout = Span::of(checked::timeout(limit));
+        self.rules.timeout = OptionalDuration::of(checked::timeout(limit));
         self
     }
 
     /// The longest hint that is obeyed. By default that is the deadline if there is one, and else an
     /// hour under unlimited tries and 60 s under counted ones.
     pub const fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.rules.max_retry_after = Span::of(limit);
+        self.rules.max_retry_after = OptionalDuration::of(limit);
         self
     }
 
@@ -118,7 +118,7 @@ impl Profile {
     /// # Panics
     /// If it is zero.
     pub const fn reset_after(mut self, healthy: Duration) -> Self {
-        self.rules.reset_after = Span::of(checked::reset_after(healthy));
+        self.rules.reset_after = OptionalDuration::of(checked::reset_after(healthy));
         self
     }
 

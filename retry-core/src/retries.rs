@@ -5,10 +5,10 @@ use crate::classify::hint::Hint;
 use crate::driver::Driver;
 use crate::driver::setup::{HasGuards, Setup};
 use crate::engine::{Failure, Guards, Permit};
-use crate::report::{Counted, take_waiting};
+use crate::report::{GaugeGuard, start_waiting_gauge};
 use crate::rules::Rules;
 use crate::text::Text;
-use crate::time::{Clock, Span};
+use crate::time::{Clock, OptionalDuration};
 use crate::{Attempt, Backoff, Policy, StopReason};
 
 /// The decisions of one call, for `poll` functions, actors and loops that the attribute cannot
@@ -57,7 +57,7 @@ pub struct Retries<P = Bare> {
     /// A call has succeeded, and the time until the next begins counts against no deadline.
     is_idle: bool,
     /// It is taken to wait from a verdict until it is next told anything.
-    waiting: Counted,
+    waiting: GaugeGuard,
 }
 
 /// In place of a profile.
@@ -99,13 +99,13 @@ impl<P: HasGuards> Retries<P> {
             permit: Permit::new(),
             stopped: None,
             is_idle: false,
-            waiting: Counted::NOTHING,
+            waiting: GaugeGuard::NOTHING,
         }
     }
 
     /// The longest hint that is obeyed, as in [`Profile`](crate::Profile::max_retry_after).
     pub fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.driver.setup.rules.max_retry_after = Span::of(limit);
+        self.driver.setup.rules.max_retry_after = OptionalDuration::of(limit);
         self
     }
 
@@ -119,7 +119,7 @@ impl<P: HasGuards> Retries<P> {
     pub fn reset(&mut self) {
         self.driver.restart();
         (self.permit, self.stopped, self.is_idle) = (Permit::new(), None, false);
-        self.waiting = Counted::NOTHING;
+        self.waiting = GaugeGuard::NOTHING;
     }
 
     fn fail(&mut self, failure: Failure, error: Text<'_>) -> Result<Duration, StopReason> {
@@ -131,7 +131,7 @@ impl<P: HasGuards> Retries<P> {
         }
         // The loop's owner keeps the error, so the driver gets only its text.
         let verdict = self.driver.fail(None, failure, error, &mut self.permit);
-        (self.stopped, self.waiting) = (verdict.err(), take_waiting());
+        (self.stopped, self.waiting) = (verdict.err(), start_waiting_gauge());
         verdict
     }
 }
@@ -140,7 +140,7 @@ impl<P: HasGuards> Retries<P> {
 mod with_profile {
     use core::borrow::Borrow;
 
-    use super::{Duration, Failure, Retries, StopReason, Text, fmt, take_waiting};
+    use super::{Duration, Failure, Retries, StopReason, Text, fmt, start_waiting_gauge};
     use crate::classify::has_classes::HasClasses;
     use crate::text::Site;
     use crate::{Aborted, Profile};
@@ -174,7 +174,7 @@ mod with_profile {
                 self.reset();
             }
             let admitted = self.driver.admit(&mut self.permit);
-            self.waiting = take_waiting();
+            self.waiting = start_waiting_gauge();
             admitted.inspect_err(|refusal| {
                 let _ = self.fail(Failure::PLAIN.made_from(Some(*refusal)), Text::Display(refusal));
             })
@@ -208,7 +208,7 @@ impl Clone for Retries {
     fn clone(&self) -> Self {
         let mut driver = Driver::new(self.driver.setup.clone());
         driver.call = self.driver.call;
-        Self { driver, permit: Permit::new(), waiting: Counted::NOTHING, ..*self }
+        Self { driver, permit: Permit::new(), waiting: GaugeGuard::NOTHING, ..*self }
     }
 }
 

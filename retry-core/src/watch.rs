@@ -157,7 +157,7 @@ impl Running {
             (needs, None) => match (call.after_fault(scope, classes), needs) {
                 (Err(reason), _) => Err(Reason::WouldStop(reason)),
                 (_, Some(NeedsRealErrors::Option(option))) if !is_included => {
-                    Err(Reason::Judged(option))
+                    Err(Reason::HookNeedsError(option))
                 }
                 (Ok(next), _) => Ok(next),
             },

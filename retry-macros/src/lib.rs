@@ -1,12 +1,12 @@
 //! The macros behind `retry-core`, which re-exports and documents them. Depend on that crate.
 
-mod beside_job;
 mod classify;
 mod function;
 #[cfg(feature = "job")]
 mod job;
 mod options;
 mod retry;
+mod retry_with_job;
 #[cfg(test)]
 mod tests;
 mod tokens;

@@ -44,11 +44,11 @@ impl<'a> Link<'a> {
 
     #[must_use]
     pub fn with(self, more: Classification) -> Self {
-        let Classification { classes, hint, .. } = more.and(self.own_part());
+        let Classification { classes, hint, .. } = more.and(self.own_classification());
         Self { classes, hint, ..self }
     }
 
-    pub(crate) fn own_part(&self) -> Classification {
+    pub(crate) fn own_classification(&self) -> Classification {
         Classification::new(self.classes, self.hint)
     }
 

@@ -82,7 +82,7 @@ pub trait Classify {
     /// The result of the walk along this error's causes.
     #[doc(hidden)]
     fn __classification(&self) -> Classification {
-        self.__link().own_part()
+        self.__link().own_classification()
     }
 
     /// Its `Error::source`, for the text of events.

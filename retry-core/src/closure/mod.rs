@@ -21,9 +21,9 @@ use crate::driver::setup::Setup;
 use crate::engine::Guards;
 use crate::panics::Uncaught;
 use crate::rules::Rules;
-use crate::sleep::choice::{BuiltInTimer, OwnTimer};
+use crate::sleep::closure_timer::{BuiltInTimer, OwnTimer};
 use crate::text::Text;
-use crate::time::Span;
+use crate::time::OptionalDuration;
 
 /// A closure and how to retry it, from [`Policy::retry`](crate::Policy::retry),
 /// [`Policy::retry_async`](crate::Policy::retry_async) or their like.
@@ -234,7 +234,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
 
     /// The longest hint that is obeyed, as in [`Profile`](crate::Profile::max_retry_after).
     pub fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.settings.rules.max_retry_after = Span::of(limit);
+        self.settings.rules.max_retry_after = OptionalDuration::of(limit);
         self
     }
 
@@ -245,7 +245,8 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
     #[cfg(feature = "std")]
     #[track_caller]
     pub fn reset_after(mut self, healthy: Duration) -> Self {
-        self.settings.rules.reset_after = Span::of(crate::rules::checked::reset_after(healthy));
+        self.settings.rules.reset_after =
+            OptionalDuration::of(crate::rules::checked::reset_after(healthy));
         self
     }
 
@@ -299,7 +300,7 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
         Op: operation::IsAsync,
         A: GivesAborted<E>,
     {
-        self.settings.rules.timeout = Span::of(crate::rules::checked::timeout(limit));
+        self.settings.rules.timeout = OptionalDuration::of(crate::rules::checked::timeout(limit));
         self.aborting()
     }
 

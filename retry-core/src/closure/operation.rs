@@ -154,7 +154,7 @@ mod of_profile {
     use crate::driver::errors::{AbortedByFrom, ClassesByType, LookUp};
     use crate::driver::options::HookSet;
     use crate::panics::Uncaught;
-    use crate::sleep::choice::BuiltInTimer;
+    use crate::sleep::closure_timer::BuiltInTimer;
 
     type Profiled<'a, T, E, Op> = Retry<
         'a,

@@ -18,12 +18,12 @@ use crate::driver::hooks::Hooks;
 use crate::driver::options::HookSet;
 use crate::driver::protocol::AnyRequest;
 use crate::driver::setup::Setup;
-use crate::driver::wait::{Maybe, Wait, cancelled, has_ended};
+use crate::driver::wait::{OptionalFuture, Wait, cancelled, has_ended};
 use crate::engine::{Guards, Permit};
 use crate::panics::{Catching, Panics};
 use crate::sleep::alarm::Limited;
 use crate::sleep::blocking::block_with;
-use crate::sleep::choice::{AsyncTimer, BlockingTimer};
+use crate::sleep::closure_timer::{AsyncTimer, BlockingTimer};
 use crate::waits::SmallBackoff;
 
 impl<T, E, F, H, C, A, S, K, U, P> Retry<'_, T, E, Blocking<F>, HookSet<H, C, A>, S, K, U, P>
@@ -99,10 +99,10 @@ impl<S: AsyncTimer> HedgeDelay<S> for () {
 }
 
 impl<S: AsyncTimer> HedgeDelay<S> for Option<Duration> {
-    type Delay = Maybe<S::Sleep>;
+    type Delay = OptionalFuture<S::Sleep>;
 
     fn start(&self, timer: &mut S) -> Self::Delay {
-        Maybe { future: self.map(|delay| timer.sleep(delay)) }
+        OptionalFuture { future: self.map(|delay| timer.sleep(delay)) }
     }
 
     #[cfg(feature = "test-util")]
@@ -248,7 +248,8 @@ where
                             }
                             let future = driver.time_limit().map(|limit| timer.sleep(limit));
                             let work = Catching::<_, P>::start(|| operation.clone()(state));
-                            Limited { alarm: Maybe { future }, work: watch.around(work) }.await
+                            Limited { alarm: OptionalFuture { future }, work: watch.around(work) }
+                                .await
                         }
                         Err(refused) => Err(refused),
                     };

@@ -12,7 +12,7 @@ use super::errors::KeepsError;
 use super::hooks::{Hook, Hooks};
 use super::protocol::Protocol;
 use super::setup::Settings;
-use super::wait::{Maybe, Wait, has_ended};
+use super::wait::{OptionalFuture, Wait, has_ended};
 use super::watched::{Injection, Watch, Watched};
 use crate::attempts::Attempts;
 use crate::decision::Obstacle;
@@ -67,7 +67,7 @@ pub trait Source {
 pub type Outcome<S> = Result<<S as Source>::Value, <S as Source>::Error>;
 
 type Running<S> = Attempts<
-    Limited<Watched<<S as Source>::Future>, Maybe<<S as Source>::Sleep>>,
+    Limited<Watched<<S as Source>::Future>, OptionalFuture<<S as Source>::Sleep>>,
     <S as Source>::Delay,
 >;
 
@@ -125,7 +125,7 @@ where
 {
     /// The call begins now, as a tower service's does.
     #[inline]
-    pub(crate) fn begun(source: S, setup: O, request: S::Request) -> Self {
+    pub(crate) fn started(source: S, setup: O, request: S::Request) -> Self {
         let mut state = State::new(source, setup, request);
         state.driver.restart();
         Self { phase: state.admit(), cancel_on: Some(core::future::pending()), state }
@@ -232,7 +232,7 @@ where
             Ok(None) => {
                 let copy = self.copy();
                 if copy.is_none() {
-                    self.note_label();
+                    self.compute_label();
                 }
                 let request = core::mem::replace(&mut self.request, copy);
                 let watch = self.watch(false);
@@ -276,10 +276,10 @@ where
         request: S::Request,
         hedge: Option<Attempt>,
         watch: Watch,
-    ) -> Limited<Watched<S::Future>, Maybe<S::Sleep>> {
+    ) -> Limited<Watched<S::Future>, OptionalFuture<S::Sleep>> {
         let alarm = self.driver.time_limit().map(|limit| self.source.sleep(limit));
         let work = self.source.start(request, || hedge.unwrap_or_else(|| self.driver.attempt()));
-        Limited { work: watch.around(work), alarm: Maybe { future: alarm } }
+        Limited { work: watch.around(work), alarm: OptionalFuture { future: alarm } }
     }
 
     #[inline]
@@ -300,7 +300,7 @@ where
     #[cold]
     fn hedge(&mut self, attempts: Pin<&mut Running<S>>, cx: &mut Context<'_>) {
         let Some(copy) = self.copy() else { return };
-        self.note_label();
+        self.compute_label();
         let mut permit = Permit::new();
         let is_ready = matches!(self.source.poll_ready(cx), Poll::Ready(Ok(())));
         match is_ready.then(|| self.driver.hedge(&mut permit)).flatten() {
@@ -322,10 +322,10 @@ where
         let (outcome, aborted) = match ran.map(|output| self.source.finish(output)) {
             Ok(Ok(outcome)) => (outcome, None),
             Ok(Err(panic)) => {
-                self.note_label();
+                self.compute_label();
                 let failure = attempts.merge_with_other_attempt(Failure::PLAIN);
                 let wait = self.driver.after_panic(panic, failure, &mut self.permit);
-                return if failure.is_beside_another {
+                return if failure.other_attempt_is_running {
                     Next::OtherAttempt
                 } else {
                     Next::Wait(wait)
@@ -340,7 +340,7 @@ where
         if let Ok(value) = &outcome {
             #[cfg(feature = "std")]
             if attempts.is_running() && self.source.protocol().is_conflict(value) {
-                self.driver.call.lose_race();
+                self.driver.call.count_hedge_conflict();
                 return Next::OtherAttempt;
             }
             classes = self.source.protocol().classify(value);
@@ -352,7 +352,7 @@ where
         let Some(failure) = failure else {
             #[cfg(feature = "std")]
             if S::HAS_ORIGIN && self.permit.is_probe() {
-                self.note_label();
+                self.compute_label();
             }
             attempts.succeeded(self.driver.rules());
             self.driver.succeed(&mut self.permit);
@@ -371,7 +371,7 @@ where
         aborted: Option<Aborted>,
         mut attempts: Option<Pin<&mut Running<S>>>,
     ) -> Next<S> {
-        self.note_label();
+        self.compute_label();
         let mut failure = self.source.protocol().restrict(failure.made_from(aborted));
         if let (Ok(value), None) = (&outcome, failure.hint) {
             failure.hint = self.source.protocol().hint(value);
@@ -392,7 +392,7 @@ where
                 }
                 let error = outcome.map(|value| self.source.protocol().discard(value)).err();
                 self.driver.previous.keep(error, aborted);
-                if failure.is_beside_another { Next::OtherAttempt } else { Next::Wait(wait) }
+                if failure.other_attempt_is_running { Next::OtherAttempt } else { Next::Wait(wait) }
             }
             Err(reason) => {
                 attempts.into_iter().for_each(Attempts::abandon);
@@ -401,8 +401,8 @@ where
         }
     }
 
-    fn note_label(&mut self) {
-        self.request.iter().for_each(|request| self.driver.note_label(request));
+    fn compute_label(&mut self) {
+        self.request.iter().for_each(|request| self.driver.compute_label(request));
     }
 
     fn wait(&mut self, wait: Duration) -> Phase<S> {

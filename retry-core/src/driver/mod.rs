@@ -156,7 +156,7 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
     /// Works out the label for the events that follow, unless that has been done.
     #[cold]
     #[cfg_attr(not(feature = "std"), expect(unused_variables, clippy::unused_self))]
-    pub(crate) fn note_label(&mut self, request: &Q) {
+    pub(crate) fn compute_label(&mut self, request: &Q) {
         #[cfg(feature = "std")]
         if self.label.is_none() {
             let mut labels = LabelTexts::default();
@@ -168,7 +168,7 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
     #[inline]
     pub(crate) fn succeed(&mut self, permit: &mut Permit) {
         self.call.succeed(scope!(self), permit);
-        if self.rules().times_success {
+        if self.rules().measures_success_time {
             let event = self.call.success_event(self.rules());
             self.setup.run(&mut Hook::OnSuccess(&event));
         }
@@ -265,7 +265,7 @@ impl<S: Settings + Hooks<T, E, ()>, T, E, M: KeepsError<E>> Driver<S, T, E, (), 
         let (outcome, aborted) = match ran {
             Ok(Ok(outcome)) => (outcome, None),
             Ok(Err(panic)) => {
-                self.note_label(&());
+                self.compute_label(&());
                 return ControlFlow::Continue(self.after_panic(panic, Failure::PLAIN, permit));
             }
             Err(aborted) => match self.after_fault(false) {
@@ -292,7 +292,7 @@ impl<S: Settings + Hooks<T, E, ()>, T, E, M: KeepsError<E>> Driver<S, T, E, (), 
         aborted: Option<Aborted>,
         permit: &mut Permit,
     ) -> Next<T, E> {
-        self.note_label(&());
+        self.compute_label(&());
         match self.fail(outcome.as_mut().err(), failure.made_from(aborted), Text::None, permit) {
             Ok(wait) => {
                 self.previous.keep(outcome.err(), aborted);

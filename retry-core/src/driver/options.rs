@@ -18,7 +18,7 @@ pub struct Overrides {
     pub(crate) except: ClassFilter,
     pub(crate) log: Option<LogLevel>,
     pub(crate) redaction: Option<Redaction>,
-    pub(crate) times_success: bool,
+    pub(crate) measures_success_time: bool,
     pub(crate) has_when: bool,
     /// A hook that `explore` cannot ask about a fault, as it has no error to give.
     #[cfg(feature = "test-util")]
@@ -45,7 +45,7 @@ impl Overrides {
         rules.except = rules.except.and(self.except);
         rules.log = self.log.unwrap_or(rules.log);
         rules.redaction = self.redaction.unwrap_or(rules.redaction);
-        rules.times_success = self.times_success;
+        rules.measures_success_time = self.measures_success_time;
         #[cfg(feature = "test-util")]
         {
             rules.needs_real_errors =
@@ -266,7 +266,7 @@ macro_rules! option_methods {
         where
             F: $Fn(&$crate::SuccessEvent),
         {
-            self.overrides.times_success = true;
+            self.overrides.measures_success_time = true;
             self.with_hook($crate::driver::hooks::OnSuccess(hook))
         }
 
@@ -316,7 +316,7 @@ macro_rules! option_methods {
         /// With `true`, events leave out the error's text. With `false`, they show it as it is. By
         /// default they show it with its passwords, tokens and URL queries masked.
         pub fn redact(mut self, hides_all: bool) -> Self {
-            self.overrides.redaction = Some($crate::text::Redaction::written(hides_all));
+            self.overrides.redaction = Some($crate::text::Redaction::from_option(hides_all));
             self
         }
     };

@@ -7,7 +7,7 @@ use core::time::Duration;
 use pin_project_lite::pin_project;
 
 use super::setup::Settings;
-use crate::report::{Counted, take_waiting};
+use crate::report::{GaugeGuard, start_waiting_gauge};
 use crate::sleep::needs_timer;
 use crate::sleep::timer::Timer;
 
@@ -18,13 +18,13 @@ type Cancelled = core::future::Pending<()>;
 
 pin_project! {
     /// Ends with its future, and never if there is none.
-    pub struct Maybe<F> {
+    pub struct OptionalFuture<F> {
         #[pin]
         pub future: Option<F>,
     }
 }
 
-impl<F: Future> Future for Maybe<F> {
+impl<F: Future> Future for OptionalFuture<F> {
     type Output = ();
 
     #[inline]
@@ -35,11 +35,11 @@ impl<F: Future> Future for Maybe<F> {
 
 /// Ends when the call's token is cancelled.
 #[cfg_attr(not(feature = "std"), expect(unused_variables))]
-pub(crate) fn cancelled(settings: &impl Settings) -> Maybe<Cancelled> {
+pub(crate) fn cancelled(settings: &impl Settings) -> OptionalFuture<Cancelled> {
     #[cfg(feature = "std")]
-    return Maybe { future: settings.token().map(crate::CancelToken::waiter) };
+    return OptionalFuture { future: settings.token().map(crate::CancelToken::waiter) };
     #[cfg(not(feature = "std"))]
-    Maybe { future: None }
+    OptionalFuture { future: None }
 }
 
 /// Whether the future of `cancel_on` has ended. It is dropped then, so that it is not polled again.
@@ -55,11 +55,11 @@ pin_project! {
     /// A wait on the timer `S`, which the call's token ends early.
     pub struct Wait<S> {
         #[pin]
-        sleep: Maybe<S>,
+        sleep: OptionalFuture<S>,
         // A wait that needs no timer yields once instead.
-        yields: Maybe<Timer>,
-        cancelled: Maybe<Cancelled>,
-        counted: Counted,
+        yields: OptionalFuture<Timer>,
+        cancelled: OptionalFuture<Cancelled>,
+        gauge: GaugeGuard,
     }
 }
 
@@ -71,14 +71,14 @@ impl<S> Wait<S> {
         settings: &impl Settings,
     ) -> Self {
         let sleep = needs_timer(wait).then(|| sleep(wait));
-        let yields = Maybe { future: sleep.is_none().then_some(Timer::Yield) };
-        Self { yields, counted: take_waiting(), ..Self::until(sleep, settings) }
+        let yields = OptionalFuture { future: sleep.is_none().then_some(Timer::Yield) };
+        Self { yields, gauge: start_waiting_gauge(), ..Self::until(sleep, settings) }
     }
 
     /// With no `sleep`, only the token ends it.
     pub(crate) fn until(sleep: Option<S>, settings: &impl Settings) -> Self {
-        let (sleep, yields) = (Maybe { future: sleep }, Maybe { future: None });
-        Self { sleep, yields, cancelled: cancelled(settings), counted: Counted::NOTHING }
+        let (sleep, yields) = (OptionalFuture { future: sleep }, OptionalFuture { future: None });
+        Self { sleep, yields, cancelled: cancelled(settings), gauge: GaugeGuard::NOTHING }
     }
 }
 

@@ -48,7 +48,12 @@ impl<M: Memory, T: Timing> Call<M, T> {
             return Err(Aborted::CircuitOpen);
         }
         let left = self.remaining(rules).unwrap_or(Duration::MAX);
-        let wait = throttle.take_turn(&mut permit.turn, left, rules.longest_hold(), rules.clock)?;
+        let wait = throttle.take_turn(
+            &mut permit.turn,
+            left,
+            rules.longest_throttle_wait(),
+            rules.clock,
+        )?;
         if wait.is_some() && self.progress().earlier_attempts() > 0 {
             crate::report::will_wait(rules);
         }
@@ -60,7 +65,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
 impl<T: Timing> Call<super::Progress, T> {
     /// One of a hedged pair has only found that the other got there first. It uses a try, and is no
     /// failure for the guards or the hooks.
-    pub(crate) fn lose_race(&mut self) {
+    pub(crate) fn count_hedge_conflict(&mut self) {
         self.memory.failures = self.memory.failures.saturating_add(1);
         self.memory.uncounted = self.memory.uncounted.saturating_sub(1);
     }

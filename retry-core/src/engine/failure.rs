@@ -17,13 +17,13 @@ pub struct Failure {
     /// No cause of the error has a type whose classes are known.
     pub(super) is_unknown_type: bool,
     /// The error is, or was caused by, the refusal of a guard inside a job's attempt.
-    pub(crate) is_refusal: bool,
+    pub(crate) is_guard_refusal: bool,
     /// The protocol retries only what has a class, whatever `on` says.
     pub(crate) needs_a_class: bool,
     /// Why the request cannot be sent again. The guards count the failure all the same.
     pub(crate) obstacle: Option<Obstacle>,
     /// The other attempt of a hedged pair is still running, and takes the place of a retry.
-    pub(crate) is_beside_another: bool,
+    pub(crate) other_attempt_is_running: bool,
     /// The server has closed a stream in good order, which no guard holds against it.
     pub(super) is_clean_end: bool,
 }
@@ -46,10 +46,10 @@ impl Failure {
         ruling: Ok(Decision::Retry),
         ran: true,
         is_unknown_type: false,
-        is_refusal: false,
+        is_guard_refusal: false,
         needs_a_class: false,
         obstacle: None,
-        is_beside_another: false,
+        other_attempt_is_running: false,
         is_clean_end: false,
     };
 
@@ -93,7 +93,7 @@ impl Failure {
     }
 
     /// The class `Cancelled` is left to the filters, like any other.
-    pub(crate) fn despite_cancel(self) -> Self {
+    pub(crate) fn ignoring_cancelled_class(self) -> Self {
         let is_cancelled = self.ruling == Err(StopReason::Cancelled);
         if is_cancelled { Self { ruling: Ok(Decision::Retry), ..self } } else { self }
     }
@@ -109,7 +109,7 @@ impl Failure {
     /// A job waits out a refusal, whatever its `on` says.
     pub(super) fn has_wanted_class(&self, rules: &Rules) -> bool {
         let without_on = !self.needs_a_class || !self.classes.is_empty();
-        self.is_refusal || rules.on.map_or(without_on, |on| on.matches(self.classes))
+        self.is_guard_refusal || rules.on.map_or(without_on, |on| on.matches(self.classes))
     }
 
     /// Whether the classes in `on` and `except` allow a retry.
@@ -122,7 +122,7 @@ impl Failure {
 
     /// Whether the error can have come from a service that is well.
     #[cfg(feature = "std")]
-    pub(super) const fn is_an_answer(&self) -> bool {
+    pub(super) const fn may_be_from_healthy_service(&self) -> bool {
         !self.classes.contains(Class::Transient) && !self.classes.contains(Class::Cancelled)
     }
 }

@@ -16,23 +16,24 @@
 //! ```
 
 mod admission;
-mod failed;
 mod failure;
+mod hinted_wait;
 mod progress;
 mod scope;
+#[cfg(feature = "test-util")]
+mod simulated_fault;
 mod stopwatch;
 #[cfg(all(test, feature = "std"))]
 mod tests;
-#[cfg(feature = "test-util")]
-mod timeout;
+mod verdict;
 
 use core::time::Duration;
 
-pub use failed::{Failed, Question};
 pub use failure::Failure;
 pub use progress::{Memory, Progress};
 pub use scope::{Guards, Permit, Scope};
 pub use stopwatch::{Stopwatch, Timing};
+pub use verdict::{Failed, Question};
 
 use crate::rules::Rules;
 use crate::{Attempt, GiveUpEvent, StopReason, SuccessEvent, report};

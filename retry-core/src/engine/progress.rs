@@ -4,9 +4,9 @@ use core::num::NonZeroU32;
 use core::time::Duration;
 
 use super::Failure;
+use super::hinted_wait::hinted_wait;
 use crate::classify::hint::Hint;
 use crate::decision::Verdict;
-use crate::random::between;
 use crate::rules::Rules;
 use crate::time::nanos;
 use crate::{Decision, StopReason};
@@ -88,13 +88,13 @@ impl Progress {
         let counter = if failure.is_postponed() { &mut self.uncounted } else { &mut self.failures };
         *counter = counter.saturating_add(failure.ran.into());
         // The hedge was counted when it started.
-        self.uncounted = self.uncounted.saturating_sub(failure.is_beside_another.into());
+        self.uncounted = self.uncounted.saturating_sub(failure.other_attempt_is_running.into());
         let decision = failure.ruling?;
         if decision == Decision::Reset {
             *self = self.restarted();
         }
         self.change_limit(rules, decision);
-        if failure.is_beside_another {
+        if failure.other_attempt_is_running {
             return Ok(Duration::ZERO);
         }
         if was_last_try {
@@ -154,29 +154,4 @@ impl Progress {
         };
         self.changed_limit = NonZeroU32::new(limit);
     }
-}
-
-/// The least wait that `hint` leaves.
-fn hinted_wait(rules: &Rules, hint: Hint, elapsed: Duration) -> Verdict {
-    let (limit, may_cut) = (rules.longest_hint(), rules.cuts_long_hints || rules.limit().is_none());
-    let least = match hint {
-        Hint::Never => return Err(StopReason::HintTooLong),
-        Hint::Wait(wait) => match rules.within_deadline(wait, elapsed)? {
-            wait if wait > limit && !may_cut => return Err(StopReason::HintTooLong),
-            wait => wait.min(limit),
-        },
-        // A reset that is past the deadline still calls for a longer wait than the back-off's.
-        Hint::Advice(wait) => [limit, rules.longest_hold()]
-            .into_iter()
-            .map(|longest| wait.min(longest).min(limit))
-            .find(|wait| rules.remaining(elapsed).is_none_or(|left| *wait < left))
-            .unwrap_or_default(),
-    };
-    let least = nanos(least);
-    if !rules.backoff.is_random() {
-        return Ok(Duration::from_nanos(least));
-    }
-    // The spread must not be what carries the wait past the deadline.
-    let room = rules.remaining(elapsed).map_or(u64::MAX, nanos);
-    Ok(Duration::from_nanos(between(least, least.saturating_add(least / 10).min(room))))
 }

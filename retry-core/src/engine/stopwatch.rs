@@ -77,7 +77,7 @@ impl Stopwatch {
 impl Timing for Stopwatch {
     #[inline]
     fn start(rules: &Rules) -> Self {
-        let is_needed = rules.deadline.is_some() || rules.times_success;
+        let is_needed = rules.deadline.is_some() || rules.measures_success_time;
         Self { first_reading: is_needed.then(|| rules.clock.now()), ..Self::UNREAD }
     }
 

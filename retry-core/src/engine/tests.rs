@@ -103,7 +103,7 @@ fn hooks_are_asked_for_in_order_and_only_while_they_can_matter() {
 }
 
 #[test]
-fn a_repair_that_fails_or_outlasts_the_deadline_ends_the_call_unannounced() {
+fn a_repair_that_fails_or_passes_the_deadline_ends_the_call_without_on_retry() {
     let rules = rules(Policy::new().deadline(secs(10)));
     let after_repair = |succeeds, takes| {
         let asked = questions(Scope::new(&rules), Failure::PLAIN, |question, failed, call| {
@@ -171,7 +171,7 @@ fn a_quotas_reset_never_ends_a_call() {
 }
 
 #[test]
-fn a_patient_call_holds_a_throttles_other_callers_for_a_minute_at_most() {
+fn a_call_with_unlimited_tries_pauses_a_throttle_for_a_minute_at_most() {
     let (throttle, patient) = (Throttle::new(), rules(Policy::new().forever()));
     let scope = Scope::new(&patient).throttle(&throttle);
     let verdict = fail(&mut Call::start(&patient), scope, hinted(Hint::Wait(secs(300))));
@@ -202,13 +202,13 @@ fn guards_count_a_failure_that_cannot_be_repeated_but_not_one_that_the_filters_r
 }
 
 #[test]
-fn a_hedge_uses_up_a_try_and_its_twins_failure_is_followed_by_no_wait() {
+fn a_hedge_uses_a_try_and_a_failure_while_it_runs_causes_no_wait() {
     let rules = rules(Policy::new());
     let (mut call, scope) = (TestCall::start(&rules), Scope::new(&rules));
     assert_eq!(call.hedge(scope.cancelled(true), &mut Permit::new()), None);
     assert_eq!(call.hedge(scope, &mut Permit::new()).map(|it| it.number()), Some(2));
 
-    let first = Failure { is_beside_another: true, ..error(Class::Timeout) };
+    let first = Failure { other_attempt_is_running: true, ..error(Class::Timeout) };
     assert_eq!(fail(&mut call, scope, first), Ok(secs(0)));
     assert_eq!(fail(&mut call, scope, error(Class::Timeout)), Ok(secs(2)));
     assert!(call.is_last(&rules));

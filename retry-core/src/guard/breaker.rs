@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use super::meter::{Meter, Timeline};
 use crate::lock::lock;
-use crate::report::{self, BreakerChange, Counted};
+use crate::report::{self, BreakerChange, GaugeGuard};
 use crate::rules::Rules;
 use crate::text::Label;
 use crate::time::{Clock, Moment};
@@ -76,12 +76,12 @@ struct Circuit {
     /// When the latest probe began. It is alive while that probe's ticket is.
     probe: Weak<Moment>,
     /// Its count in the gauge of its state, unless it is closed.
-    counted: Counted,
+    gauge: GaugeGuard,
 }
 
 impl Circuit {
     const fn new(opened: Option<(Moment, Clock)>) -> Self {
-        Self { opened, probe: Weak::new(), counted: Counted::NOTHING }
+        Self { opened, probe: Weak::new(), gauge: GaugeGuard::NOTHING }
     }
 }
 
@@ -152,13 +152,13 @@ impl Breaker {
     /// The present state, for metrics and health checks.
     #[must_use]
     pub fn state(&self) -> BreakerState {
-        defer_to_twin!(self.state());
+        forward_to_test_copy!(self.state());
         self.state_of(&lock(&self.circuit))
     }
 
     /// Closes it and forgets its failures, for an operator who knows that the service is back.
     pub fn reset(&self) {
-        defer_to_twin!(self.reset());
+        forward_to_test_copy!(self.reset());
         self.replace_circuit(lock(&self.circuit), Circuit::new(None));
     }
 
@@ -173,13 +173,13 @@ impl Breaker {
     /// A ticket, unless the attempt is refused.
     #[inline]
     pub(crate) fn admit(&self, rules: &Rules) -> Option<Ticket> {
-        defer_to_twin!(self.admit(rules));
+        forward_to_test_copy!(self.admit(rules));
         self.admit_if_closed().or_else(|| self.admit_probe(rules))
     }
 
     #[inline]
     pub(crate) fn admit_if_closed(&self) -> Option<Ticket> {
-        defer_to_twin!(self.admit_if_closed());
+        forward_to_test_copy!(self.admit_if_closed());
         let generation = self.generation.load(Relaxed);
         (generation % 2 == 0).then_some(Ticket { generation, probe: None })
     }
@@ -206,8 +206,8 @@ impl Breaker {
 
     /// A probe that hangs must not keep the breaker half open for ever.
     fn is_probing(&self, circuit: &Circuit, clock: Clock) -> bool {
-        let patience = if self.open_for.is_zero() { DEFAULT_OPEN_FOR } else { self.open_for };
-        circuit.probe.upgrade().is_some_and(|began| clock.now().since(*began) < patience)
+        let longest_probe = if self.open_for.is_zero() { DEFAULT_OPEN_FOR } else { self.open_for };
+        circuit.probe.upgrade().is_some_and(|began| clock.now().since(*began) < longest_probe)
     }
 
     /// Counts an attempt's result, and returns whether the breaker is now open.
@@ -220,7 +220,7 @@ impl Breaker {
         rules: &Rules,
         label: Label<'_>,
     ) -> bool {
-        defer_to_twin!(self.record(ticket, failed, rules, label));
+        forward_to_test_copy!(self.record(ticket, failed, rules, label));
         if ticket.generation == self.generation.load(Relaxed) {
             let now = self.timeline.now(rules.clock);
             self.calls.count(now, self.window);
@@ -269,10 +269,10 @@ impl Breaker {
 
     /// A subscriber or a recorder is user code, so it runs outside the lock.
     fn report(&self, generation: u32, change: BreakerChange, rules: &Rules, label: Label<'_>) {
-        let mut counted = report::breaker_changed(rules, label, change);
+        let mut gauge = report::breaker_changed(rules, label, change);
         let mut circuit = lock(&self.circuit);
         if generation == self.generation.load(Relaxed) {
-            core::mem::swap(&mut circuit.counted, &mut counted);
+            core::mem::swap(&mut circuit.gauge, &mut gauge);
         }
     }
 }

@@ -73,13 +73,13 @@ impl Budget {
     /// The tokens that are left, for metrics.
     #[must_use]
     pub fn tokens(&self) -> f64 {
-        defer_to_twin!(self.tokens());
+        forward_to_test_copy!(self.tokens());
         f64::from(self.tokens.load(Relaxed)) / f64::from(TOKEN)
     }
 
     #[inline]
     pub(crate) fn deposit(&self) {
-        defer_to_twin!(self.deposit());
+        forward_to_test_copy!(self.deposit());
         // A full budget is only read, so healthy callers do not contend for it.
         let refilled =
             |tokens: u32| (tokens < self.max).then(|| (tokens + self.refill).min(self.max));
@@ -90,7 +90,7 @@ impl Budget {
     /// must not keep the budget from filling again.
     #[cfg(feature = "std")]
     pub(crate) fn withdraw_if_spare(&self) -> bool {
-        defer_to_twin!(self.withdraw_if_spare());
+        forward_to_test_copy!(self.withdraw_if_spare());
         let spend = |tokens: u32| self.allows_retry(tokens).then(|| tokens - TOKEN);
         self.tokens.fetch_update(Relaxed, Relaxed, spend).is_ok()
     }
@@ -98,13 +98,13 @@ impl Budget {
     /// Whether a retry could start after one more failure.
     #[cfg(feature = "test-util")]
     pub(crate) fn would_allow_retry(&self) -> bool {
-        defer_to_twin!(self.would_allow_retry());
+        forward_to_test_copy!(self.would_allow_retry());
         self.allows_retry(self.tokens.load(Relaxed))
     }
 
     /// Takes a token, and returns whether a retry may start.
     pub(crate) fn withdraw(&self) -> bool {
-        defer_to_twin!(self.withdraw());
+        forward_to_test_copy!(self.withdraw());
         let spend = |tokens: u32| tokens.saturating_sub(TOKEN);
         let (Ok(before) | Err(before)) =
             self.tokens.fetch_update(Relaxed, Relaxed, |tokens| Some(spend(tokens)));

@@ -2,11 +2,11 @@
 
 /// Returns from a guard's method with its twin's answer, in a test that has fresh guards.
 #[cfg(target_has_atomic = "32")]
-macro_rules! defer_to_twin {
+macro_rules! forward_to_test_copy {
     ($guard:ident.$method:ident($($argument:expr),*)) => {
         #[cfg(feature = "test-util")]
-        if let Some(twin) = crate::recording::fresh_guards::twin($guard) {
-            return twin.$method($($argument),*);
+        if let Some(test_copy) = crate::recording::fresh_guards::test_copy($guard) {
+            return test_copy.$method($($argument),*);
         }
     };
 }

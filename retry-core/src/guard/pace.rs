@@ -17,7 +17,7 @@ const LONGER_PLATEAU: f64 = 8.0;
 /// Past the plateau, the rate doubles within three of these.
 const CLIMB: f64 = 3.0;
 /// By then the rate has grown past any use.
-const FORGOTTEN_AFTER: u8 = 35;
+const PACING_ENDS_AFTER: u8 = 35;
 
 /// The pause after a round of refusals that has no hint. It doubles for as long as nothing is accepted,
 /// so that a window that is used up costs the callers few tries.
@@ -32,7 +32,7 @@ pub(super) struct Pace {
     plateau: f64,
     is_slow_start: bool,
     /// Rounds of refusals in a row, with nothing accepted between them.
-    barren_rounds: i32,
+    rounds_without_success: i32,
 }
 
 impl Pace {
@@ -43,13 +43,13 @@ impl Pace {
             fell_at: now,
             plateau: PLATEAU,
             is_slow_start: true,
-            barren_rounds: 1,
+            rounds_without_success: 1,
         }
     }
 
     /// Turns a second.
     pub(super) fn rate(&self, now: f64) -> f64 {
-        let past = (now - self.fell_at).clamp(0.0, FORGOTTEN_AFTER.into()) - self.plateau;
+        let past = (now - self.fell_at).clamp(0.0, PACING_ENDS_AFTER.into()) - self.plateau;
         let steps = past / if past < 0.0 { self.plateau } else { CLIMB };
         (self.ceiling * FALL_TO.powf(-steps.powi(3))).max(FLOOR)
     }
@@ -69,19 +69,19 @@ impl Pace {
             }
             turns -= in_second;
         }
-        FORGOTTEN_AFTER.into()
+        PACING_ENDS_AFTER.into()
     }
 
     /// Each second from `now` on, and the turns that come in it if every attempt is accepted.
     fn turns_by_second(&self, now: f64) -> impl Iterator<Item = (f64, f64)> {
-        (0..=FORGOTTEN_AFTER).map(f64::from).map(move |second| {
+        (0..=PACING_ENDS_AFTER).map(f64::from).map(move |second| {
             let growth = if self.is_slow_start { second.exp() } else { 1.0 };
             (second, self.rate(now + second) * growth)
         })
     }
 
-    pub(super) fn is_forgotten(&self, now: f64) -> bool {
-        now - self.fell_at >= f64::from(FORGOTTEN_AFTER)
+    pub(super) fn has_expired(&self, now: f64) -> bool {
+        now - self.fell_at >= f64::from(PACING_ENDS_AFTER)
     }
 
     /// The rate does not recover while everyone is held.
@@ -91,7 +91,7 @@ impl Pace {
     }
 
     pub(super) fn rise(&mut self) {
-        self.barren_rounds = 0;
+        self.rounds_without_success = 0;
         if self.is_slow_start {
             self.ceiling += 1.0;
         }
@@ -103,12 +103,12 @@ impl Pace {
         // Little was accepted if everyone has just been held, which says nothing of the limit.
         let least = rate.min(self.ceiling) * STEEPEST_FALL_TO;
         self.ceiling = accepted.clamp(least, rate).max(FLOOR);
-        self.is_slow_start = self.barren_rounds > 0 && accepted < least.max(2.0 * FLOOR);
-        self.barren_rounds = self.barren_rounds.saturating_add(1);
+        self.is_slow_start = self.rounds_without_success > 0 && accepted < least.max(2.0 * FLOOR);
+        self.rounds_without_success = self.rounds_without_success.saturating_add(1);
         (self.fell_at, self.plateau) = (now, PLATEAU);
     }
 
     pub(super) fn pause(&self) -> f64 {
-        (FIRST_PAUSE * 2_f64.powi(self.barren_rounds.min(16) - 1)).min(LONGEST_PAUSE)
+        (FIRST_PAUSE * 2_f64.powi(self.rounds_without_success.min(16) - 1)).min(LONGEST_PAUSE)
     }
 }

@@ -16,11 +16,11 @@ use crate::time::Clock;
 const MEASURED_OVER: Duration = Duration::from_millis(1111);
 /// A waiter that is new or near the front looks again this soon, as those ahead of it may leave and the
 /// rate may rise.
-const SHORT_NAP: f64 = 0.1;
+const SHORT_SLEEP: f64 = 0.1;
 /// Turns are kept this long for a waiter that is asleep. Then they go to whoever asks.
-const TURNS_KEPT_FOR: f64 = 2.0 * SHORT_NAP;
+const TURNS_KEPT_FOR: f64 = 2.0 * SHORT_SLEEP;
 /// Timers are no finer.
-const SHORTEST_NAP: f64 = 0.001;
+const SHORTEST_SLEEP: f64 = 0.001;
 
 /// Slows all its callers down when a service answers "slow down", and finds the rate that it accepts.
 ///
@@ -55,12 +55,12 @@ pub struct Throttle {
     /// Grows at each round of refusals. It is odd while attempts are paced.
     round: AtomicU32,
     /// Made at the first refusal.
-    line: OnceLock<Arc<Mutex<Line>>>,
+    line: OnceLock<Arc<Mutex<WaitQueue>>>,
     #[cfg(feature = "test-util")]
     id: crate::recording::fresh_guards::GuardId,
 }
 
-struct Line {
+struct WaitQueue {
     pace: Pace,
     /// Turns that have come and not been taken. The first belongs to the first waiter, and so on.
     free_turns: f64,
@@ -77,14 +77,14 @@ pub(crate) struct Turn {
     /// The round in which it was let through.
     round: u32,
     /// Boxed, as every future has a `Turn` and few ever wait.
-    place: Option<Box<Place>>,
+    place: Option<Box<WaiterEntry>>,
 }
 
 const _: () = assert!(size_of::<Turn>() <= 16);
 
 /// A place in the line, which is given up on drop.
-struct Place {
-    line: Arc<Mutex<Line>>,
+struct WaiterEntry {
+    line: Arc<Mutex<WaitQueue>>,
     number: u64,
     since: f64,
 }
@@ -105,15 +105,15 @@ impl Throttle {
     /// The attempts a second that it allows, or `None` while it lets everything through.
     #[must_use]
     pub fn rate(&self) -> Option<f64> {
-        defer_to_twin!(self.rate());
+        forward_to_test_copy!(self.rate());
         let line = self.line.get().filter(|_| self.round.load(Relaxed) % 2 == 1)?;
         let (pace, now) = (lock(line).pace, seconds(self.timeline.now(Clock::Async)));
-        (!pace.is_forgotten(now)).then(|| pace.rate(now))
+        (!pace.has_expired(now)).then(|| pace.rate(now))
     }
 
     #[inline]
     pub(crate) fn lets_through(&self, turn: &mut Turn) -> bool {
-        defer_to_twin!(self.lets_through(turn));
+        forward_to_test_copy!(self.lets_through(turn));
         turn.round = self.round.load(Relaxed);
         let is_free = turn.round % 2 == 0;
         if is_free {
@@ -132,7 +132,7 @@ impl Throttle {
         longest: Duration,
         clock: Clock,
     ) -> Admitted {
-        defer_to_twin!(self.take_turn(turn, left, longest, clock));
+        forward_to_test_copy!(self.take_turn(turn, left, longest, clock));
         let Some(shared) = self.line.get() else { return Ok(None) };
         let mut line = lock(shared);
         let now = seconds(self.timeline.now(clock));
@@ -143,18 +143,21 @@ impl Throttle {
             Some(missing) => {
                 let held_for = (line.counted_until - now).max(0.0);
                 let waited = turn.place.as_ref().map_or(0.0, |place| now - place.since);
-                let patience = left.as_secs_f64().min(longest.as_secs_f64() - waited);
-                let nap = held_for + line.nap(missing, waited, now);
-                let nap = Duration::try_from_secs_f64(nap.max(SHORTEST_NAP)).ok();
-                let can_wait =
-                    line.pace.can_give(missing, patience - held_for + SHORTEST_NAP, now + held_for);
-                nap.filter(|_| can_wait).map(Some).ok_or(Aborted::Throttled)
+                let longest_wait = left.as_secs_f64().min(longest.as_secs_f64() - waited);
+                let sleep_time = held_for + line.sleep_time(missing, waited, now);
+                let sleep_time = Duration::try_from_secs_f64(sleep_time.max(SHORTEST_SLEEP)).ok();
+                let can_wait = line.pace.can_give(
+                    missing,
+                    longest_wait - held_for + SHORTEST_SLEEP,
+                    now + held_for,
+                );
+                sleep_time.filter(|_| can_wait).map(Some).ok_or(Aborted::Throttled)
             }
         };
         turn.round = self.round.load(Relaxed);
         if let Ok(Some(_)) = answer {
             turn.place.get_or_insert_with(|| {
-                Box::new(Place { line: shared.clone(), number: line.join(), since: now })
+                Box::new(WaiterEntry { line: shared.clone(), number: line.join(), since: now })
             });
         } else {
             position.map(|position| line.waiters.remove(position));
@@ -166,7 +169,7 @@ impl Throttle {
 
     /// Takes a turn only if that keeps nobody waiting.
     pub(crate) fn take_free_turn(&self, turn: &mut Turn, clock: Clock) -> bool {
-        defer_to_twin!(self.take_free_turn(turn, clock));
+        forward_to_test_copy!(self.take_free_turn(turn, clock));
         self.lets_through(turn)
             || self.line.get().is_none_or(|line| {
                 self.turns_missing(&mut lock(line), None, seconds(self.timeline.now(clock)))
@@ -176,8 +179,13 @@ impl Throttle {
 
     /// Takes a turn for the waiter at `position`, or says how many must come first.
     #[expect(clippy::cast_precision_loss, reason = "a line is far shorter than 2^52")]
-    fn turns_missing(&self, line: &mut Line, position: Option<usize>, now: f64) -> Option<f64> {
-        if line.pace.is_forgotten(now) {
+    fn turns_missing(
+        &self,
+        line: &mut WaitQueue,
+        position: Option<usize>,
+        now: f64,
+    ) -> Option<f64> {
+        if line.pace.has_expired(now) {
             let round = self.round.load(Relaxed);
             self.round.store(round.wrapping_add(round % 2), Relaxed);
             return None;
@@ -188,7 +196,8 @@ impl Throttle {
         if now > line.counted_until {
             let new_turns = (now - line.counted_until) * rate;
             // Turns that nobody waits for do not pile up beyond a tick of a timer.
-            let most = (line.waiters.len() as f64 + 1.0 + 2.0 * SHORTEST_NAP * rate).min(most_kept);
+            let most =
+                (line.waiters.len() as f64 + 1.0 + 2.0 * SHORTEST_SLEEP * rate).min(most_kept);
             (line.free_turns, line.counted_until) = ((line.free_turns + new_turns).min(most), now);
         }
         let missing = position.unwrap_or(line.waiters.len()) as f64 + 1.0 - line.free_turns;
@@ -202,7 +211,7 @@ impl Throttle {
 
     #[inline]
     pub(crate) fn accepted(&self, clock: Clock) {
-        defer_to_twin!(self.accepted(clock));
+        forward_to_test_copy!(self.accepted(clock));
         self.accepted.count(self.timeline.now(clock), MEASURED_OVER);
         if let (1, Some(line)) = (self.round.load(Relaxed) % 2, self.line.get()) {
             lock(line).pace.rise();
@@ -212,13 +221,13 @@ impl Throttle {
     #[cold]
     #[expect(clippy::cast_precision_loss, reason = "the count is far below 2^52")]
     pub(crate) fn refused(&self, turn: &Turn, hint: Option<Duration>, clock: Clock) {
-        defer_to_twin!(self.refused(turn, hint, clock));
+        forward_to_test_copy!(self.refused(turn, hint, clock));
         let nanos = self.timeline.now(clock);
         // A burst in the first moments is no rate that the service has accepted.
         let span = seconds(Meter::span(nanos, MEASURED_OVER)).max(1.0);
         let (now, accepted) =
             (seconds(nanos), self.accepted.total(nanos, MEASURED_OVER) as f64 / span);
-        let mut line = lock(self.line.get_or_init(|| Line::new(Pace::start(accepted, now))));
+        let mut line = lock(self.line.get_or_init(|| WaitQueue::new(Pace::start(accepted, now))));
         let round = self.round.load(Relaxed);
         let mut pause = hint.map_or(0.0, |hint| hint.as_secs_f64());
         // The attempts that were on their way with this one say nothing new.
@@ -237,7 +246,7 @@ impl Throttle {
     }
 }
 
-impl Line {
+impl WaitQueue {
     fn new(pace: Pace) -> Arc<Mutex<Self>> {
         Arc::new(Mutex::new(Self {
             pace,
@@ -252,13 +261,13 @@ impl Line {
     ///
     /// Naps double with the time waited, and then halve with the time to go, so their number is
     /// logarithmic in the wait. The time to go is the least that it can be, as nothing wakes a sleeper.
-    fn nap(&self, missing: f64, waited: f64, now: f64) -> f64 {
+    fn sleep_time(&self, missing: f64, waited: f64, now: f64) -> f64 {
         let at_this_rate = missing / self.pace.rate(now);
-        if at_this_rate <= SHORT_NAP {
+        if at_this_rate <= SHORT_SLEEP {
             return at_this_rate;
         }
         let to_go = self.pace.least_time_for(missing, now.max(self.counted_until));
-        (to_go / 2.0).min(waited).max(SHORT_NAP)
+        (to_go / 2.0).min(waited).max(SHORT_SLEEP)
     }
 
     fn join(&mut self) -> u64 {
@@ -268,7 +277,7 @@ impl Line {
     }
 }
 
-impl Drop for Place {
+impl Drop for WaiterEntry {
     fn drop(&mut self) {
         let mut line = lock(&self.line);
         if let Ok(position) = line.waiters.binary_search(&self.number) {
@@ -300,9 +309,9 @@ impl fmt::Debug for Throttle {
     }
 }
 
-impl fmt::Debug for Place {
+impl fmt::Debug for WaiterEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Place").field(&self.number).finish()
+        f.debug_tuple("WaiterEntry").field(&self.number).finish()
     }
 }
 

@@ -33,7 +33,7 @@ impl<B, R: Response, E: Into<BoxError>> ForRequests<Request<B>, R, E> for Http {
     fn protocol_for(request: &Request<B>, hides_redirects: bool) -> HttpRules {
         let mut rules =
             HttpRules::new(request.method(), request.headers(), request.extensions().get());
-        rules.doubt = hides_redirects.then_some(Obstacle::InnerRedirects);
+        rules.why_it_may_have_run = hides_redirects.then_some(Obstacle::InnerRedirects);
         rules
     }
 }
@@ -63,7 +63,7 @@ pub struct HttpRules {
     has_key: bool,
     may_hedge: bool,
     /// Why an answer that looks like a refusal does not prove that the request has not run.
-    pub(crate) doubt: Option<Obstacle>,
+    pub(crate) why_it_may_have_run: Option<Obstacle>,
     an_attempt_may_have_run: bool,
     drain: Option<Drain>,
 }
@@ -77,7 +77,7 @@ impl HttpRules {
             has_key,
             // A write that is safe to repeat can still conflict with a twin that runs at the same time.
             may_hedge: mark.map_or(only_reads, |mark| mark.0),
-            doubt: None,
+            why_it_may_have_run: None,
             an_attempt_may_have_run: false,
             drain: None,
         }
@@ -118,7 +118,8 @@ impl<R: Response> Protocol<R> for HttpRules {
         // A peer that cuts a stream to slow us down may have begun the request.
         let was_turned_away =
             has(Class::Connect) || has(Class::Throttled) && !has(Class::Disconnected);
-        let obstacle = if was_turned_away { self.doubt } else { Some(Obstacle::MayHaveRun) };
+        let obstacle =
+            if was_turned_away { self.why_it_may_have_run } else { Some(Obstacle::MayHaveRun) };
         self.an_attempt_may_have_run |= obstacle == Some(Obstacle::MayHaveRun);
         failure.needs_a_class = true;
         failure.obstacle = obstacle.filter(|_| !self.is_idempotent);

@@ -69,7 +69,7 @@ where
         );
         let hedge = self.hedge.filter(|_| protocol.may_hedge());
         let source = ServiceSource { service, protocol, hedge };
-        RetryFuture::begun(source, Shared(Arc::clone(&self.setup)), request)
+        RetryFuture::started(source, Shared(Arc::clone(&self.setup)), request)
     }
 }
 

@@ -52,13 +52,14 @@ where
             self.overrides.clone().apply_to(&mut setup);
 
             let mut rules = HttpRules::new(request.method(), request.headers(), extensions.get());
-            rules.doubt =
+            rules.why_it_may_have_run =
                 (self.redirects == Redirects::Unwatched).then_some(Obstacle::UnwatchedRedirects);
-            let asked = (self.redirects == Redirects::AssumedAbsent && !rules.is_idempotent)
+            let requested_url = (self.redirects == Redirects::AssumedAbsent
+                && !rules.is_idempotent)
                 .then(|| Box::new(request.url().clone()));
             let hedge = self.hedge.filter(|_| Protocol::<Response>::may_hedge(&rules));
             let send = |request, extensions| send(next.clone(), request, extensions);
-            let source = ChainSource { send, extensions, rules, asked, hedge };
+            let source = ChainSource { send, extensions, rules, requested_url, hedge };
             RetryFuture::<_, _, H::Previous>::new(source, setup, request, core::future::pending())
         };
         call.await
@@ -83,7 +84,7 @@ struct ChainSource<'a, F> {
     extensions: &'a mut Extensions,
     rules: HttpRules,
     /// The request's URL, where only an answer from another one can show a redirect.
-    asked: Option<Box<reqwest::Url>>,
+    requested_url: Option<Box<reqwest::Url>>,
     hedge: Option<Duration>,
 }
 
@@ -113,13 +114,13 @@ where
 
     fn finish(&mut self, sent: Sent) -> Result<Outcome<Self>, Infallible> {
         *self.extensions = sent.extensions;
-        let urls = self.asked.as_deref().zip(sent.result.as_ref().ok().map(Response::url));
-        let came_from_elsewhere = urls.is_some_and(|(asked, answered)| {
-            (asked.origin(), asked.path(), asked.query())
+        let urls = self.requested_url.as_deref().zip(sent.result.as_ref().ok().map(Response::url));
+        let came_from_elsewhere = urls.is_some_and(|(requested_url, answered)| {
+            (requested_url.origin(), requested_url.path(), requested_url.query())
                 != (answered.origin(), answered.path(), answered.query())
         });
         if sent.was_redirected || came_from_elsewhere {
-            self.rules.doubt = Some(Obstacle::MayHaveRun);
+            self.rules.why_it_may_have_run = Some(Obstacle::MayHaveRun);
         }
         Ok(sent.result)
     }

@@ -133,10 +133,10 @@ pub fn as_job_failure<E, L: Lens<E>>(mut failure: Failure, _: L, error: Option<&
     let links = error.into_iter().flat_map(|error| L::cause(error).chain());
     let mut is_own_cancel = false;
     for aborted in links.filter_map(|(_, link)| link.aborted) {
-        failure.is_refusal |= matches!(aborted, Aborted::CircuitOpen | Aborted::Throttled);
+        failure.is_guard_refusal |= matches!(aborted, Aborted::CircuitOpen | Aborted::Throttled);
         is_own_cancel |= aborted == Aborted::Cancelled;
     }
-    if is_own_cancel { failure } else { failure.despite_cancel() }
+    if is_own_cancel { failure } else { failure.ignoring_cancelled_class() }
 }
 
 pub fn field_cause<E, L: Lens<E>>(_: L, field: &E) -> Cause<'_> {

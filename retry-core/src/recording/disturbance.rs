@@ -159,7 +159,7 @@ pub(crate) enum Reason {
     Skipped,
     TakesBack,
     /// It has this option, which may do anything with the error.
-    Judged(&'static str),
+    HookNeedsError(&'static str),
     CannotBeRepeated(Obstacle),
     WouldStop(StopReason),
     NeverSucceeded,
@@ -170,7 +170,7 @@ impl fmt::Display for Reason {
         match self {
             Self::Skipped => f.write_str("it is skipped"),
             Self::TakesBack => f.write_str("`take_back` needs a real error"),
-            Self::Judged(option) => write!(
+            Self::HookNeedsError(option) => write!(
                 f,
                 "it has {option}, which would need a real error; if it retries a timeout, name it in `Faults::include`"
             ),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::state::with_current;
 
 const UNASSIGNED: u32 = 0;
-const OF_A_TWIN: u32 = u32::MAX;
+const ID_OF_A_COPY: u32 = u32::MAX;
 
 /// Tells guards apart. Their addresses would not, as a guard may move, and another may take its place.
 #[derive(Debug)]
@@ -34,18 +34,18 @@ pub(crate) trait Guard: Any + Send + Sync {
 }
 
 /// The guard to use in place of this one, if the current recording has fresh guards.
-pub(crate) fn twin<G: Guard>(guard: &G) -> Option<Arc<G>> {
+pub(crate) fn test_copy<G: Guard>(guard: &G) -> Option<Arc<G>> {
     with_current(|state| {
         let id = state
             .faults
             .has_fresh_guards
             .then(|| guard.id().get())
-            .filter(|id| *id != OF_A_TWIN)?;
-        let twin = state.twins.entry(id).or_insert_with(|| {
-            let twin = guard.unused();
-            twin.id().0.store(OF_A_TWIN, Relaxed);
-            Arc::new(twin)
+            .filter(|id| *id != ID_OF_A_COPY)?;
+        let test_copy = state.guard_copies.entry(id).or_insert_with(|| {
+            let test_copy = guard.unused();
+            test_copy.id().0.store(ID_OF_A_COPY, Relaxed);
+            Arc::new(test_copy)
         });
-        twin.clone().downcast().ok()
+        test_copy.clone().downcast().ok()
     })?
 }

@@ -21,7 +21,7 @@ std::thread_local! {
     static CURRENT: RefCell<Option<Box<State>>> = const { RefCell::new(None) };
 }
 
-pub(crate) type Twins = BTreeMap<u32, Arc<dyn Any + Send + Sync>>;
+pub(crate) type GuardCopies = BTreeMap<u32, Arc<dyn Any + Send + Sync>>;
 
 pub(crate) struct State {
     /// Never zero.
@@ -30,7 +30,7 @@ pub(crate) struct State {
     pub(crate) faults: Faults,
     pub(crate) log: Log,
     pub(crate) draws: u64,
-    pub(crate) twins: Twins,
+    pub(crate) guard_copies: GuardCopies,
     pub(crate) plan: Plan,
     /// The attempt that has just ended, until its driver asks for it.
     pub(crate) ended: Option<Running>,
@@ -57,7 +57,7 @@ impl Recording {
             faults,
             log: Log::default(),
             draws: 0,
-            twins: Twins::new(),
+            guard_copies: GuardCopies::new(),
             plan,
             ended: None,
             is_cutting: false,

@@ -41,7 +41,7 @@ macro_rules! event {
     };
 }
 
-const HOW_TO_TEACH: &str = "turn on retry-core's feature for the client, derive `Classify`, \
+const HOW_TO_CLASSIFY: &str = "turn on retry-core's feature for the client, derive `Classify`, \
     call `register!`, or give `classify`";
 
 pub(super) fn recovered(rules: &Rules, label: Label<'_>, failures: u32) {
@@ -61,12 +61,12 @@ pub(super) fn failed(rules: &Rules, label: Label<'_>, report: &Report<'_>) {
             label,
             Warn,
             error = error(),
-            fix = HOW_TO_TEACH,
+            fix = HOW_TO_CLASSIFY,
             "not retrying an error of an unknown type, which has no class"
         );
     }
     match verdict {
-        Ok(_) if report.is_beside_another => {
+        Ok(_) if report.other_attempt_is_running => {
             event!(rules, label, Debug, attempt, error = error(), "failed beside its hedge");
         }
         Ok(wait) => event!(rules, label, Warn, attempt, ?wait, error = error(), "retrying"),

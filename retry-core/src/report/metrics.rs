@@ -58,7 +58,7 @@ pub(super) fn count(metric: &'static str, rules: &Rules) {
 pub(super) fn failed(rules: &Rules, report: &Report<'_>) {
     let class = ("class", most_specific(report.classes).map_or("none", Class::name));
     match report.verdict {
-        Ok(_) if report.is_beside_another => {}
+        Ok(_) if report.other_attempt_is_running => {}
         Ok(wait) => {
             count_with("retry_retries_total", &labels(rules, &[class]));
             waits(rules, "backoff", wait);
@@ -74,7 +74,7 @@ pub(super) fn waits(rules: &Rules, cause: &'static str, wait: Duration) {
     in_each_version!(|facade| facade::histogram!("retry_wait_seconds", &labels).record(wait));
 }
 
-pub(super) fn breaker_changed(rules: &Rules, change: BreakerChange) -> Counted {
+pub(super) fn breaker_changed(rules: &Rules, change: BreakerChange) -> GaugeGuard {
     let state = match change {
         BreakerChange::Closed => "closed",
         BreakerChange::Opened | BreakerChange::Reopened => "open",
@@ -83,15 +83,15 @@ pub(super) fn breaker_changed(rules: &Rules, change: BreakerChange) -> Counted {
     let labels = labels(rules, &[("state", state)]);
     count_with("retry_breaker_changes_total", &labels);
     if change == BreakerChange::Closed {
-        Counted::NOTHING
+        GaugeGuard::NOTHING
     } else {
-        Counted::in_gauge("retry_breaker_state", &labels)
+        GaugeGuard::in_gauge("retry_breaker_state", &labels)
     }
 }
 
 /// Adds one to a gauge until it is dropped, so that a call or a breaker that goes away leaves no count behind.
 #[derive(Debug)]
-pub struct Counted(Option<Box<Gauges>>);
+pub struct GaugeGuard(Option<Box<Gauges>>);
 
 #[derive(Debug)]
 struct Gauges {
@@ -110,7 +110,7 @@ impl Gauges {
     }
 }
 
-impl Counted {
+impl GaugeGuard {
     pub(crate) const NOTHING: Self = Self(None);
 
     fn in_gauge(metric: &'static str, labels: &Labels) -> Self {
@@ -126,10 +126,10 @@ impl Counted {
 }
 
 // A recorder is user code, but a call never looks at a gauge after a panic.
-impl core::panic::UnwindSafe for Counted {}
-impl core::panic::RefUnwindSafe for Counted {}
+impl core::panic::UnwindSafe for GaugeGuard {}
+impl core::panic::RefUnwindSafe for GaugeGuard {}
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.iter().for_each(|gauges| gauges.add(-1.0));
     }
@@ -138,18 +138,19 @@ impl Drop for Counted {
 std::thread_local! {
     /// Carries a call's name from its verdict to its wait, which begins in the same poll. Passing the name
     /// would add to the generated code of every function.
-    static WILL_WAIT: Cell<Option<Labels>> = const { Cell::new(None) };
+    static NEXT_WAIT_LABELS: Cell<Option<Labels>> = const { Cell::new(None) };
 }
 
 pub(super) fn will_wait(rules: &Rules) {
     // A retry may run in a destructor, after the thread's locals are gone.
-    let _ = WILL_WAIT.try_with(|next| next.set(Some(labels(rules, &[]))));
+    let _ = NEXT_WAIT_LABELS.try_with(|next| next.set(Some(labels(rules, &[]))));
 }
 
 /// Counts the call whose verdict has just been to wait, if there is one.
-pub(crate) fn take_waiting() -> Counted {
-    let labels = WILL_WAIT.try_with(Cell::take).ok().flatten();
-    labels.map_or(Counted::NOTHING, |labels| Counted::in_gauge("retry_calls_waiting", &labels))
+pub(crate) fn start_waiting_gauge() -> GaugeGuard {
+    let labels = NEXT_WAIT_LABELS.try_with(Cell::take).ok().flatten();
+    labels
+        .map_or(GaugeGuard::NOTHING, |labels| GaugeGuard::in_gauge("retry_calls_waiting", &labels))
 }
 
 fn most_specific(classes: Classes) -> Option<Class> {

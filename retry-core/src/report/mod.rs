@@ -15,8 +15,8 @@ mod metrics;
 
 use core::time::Duration;
 
-pub(crate) use metrics::take_waiting;
-pub use metrics::{Counted, HAS_METRICS, count_labelled, record_labelled};
+pub(crate) use metrics::start_waiting_gauge;
+pub use metrics::{GaugeGuard, HAS_METRICS, count_labelled, record_labelled};
 
 use crate::Classes;
 use crate::decision::{Obstacle, Verdict};
@@ -32,7 +32,7 @@ pub(crate) struct Report<'a> {
     pub(crate) verdict: Verdict,
     pub(crate) classes: Classes,
     pub(crate) error: Text<'a>,
-    pub(crate) is_beside_another: bool,
+    pub(crate) other_attempt_is_running: bool,
     /// False if a guard refused the attempt.
     pub(crate) ran: bool,
     /// What stopped a retry that the filters allowed.
@@ -70,7 +70,7 @@ pub(crate) fn failed(rules: &Rules, label: Label<'_>, report: &Report<'_>) {
     }
 }
 
-/// The back-off's wait comes next. Whatever waits takes it with [`take_waiting`].
+/// The back-off's wait comes next. Whatever waits takes it with [`start_waiting_gauge`].
 pub(crate) fn will_wait(rules: &Rules) {
     if !rules.site.is_silent() {
         metrics::will_wait(rules);
@@ -97,7 +97,11 @@ pub(crate) fn hedge_won(rules: &Rules) {
 
 /// The breaker counts as being in its new state for as long as the result is kept.
 #[cfg(feature = "std")]
-pub(crate) fn breaker_changed(rules: &Rules, label: Label<'_>, change: BreakerChange) -> Counted {
+pub(crate) fn breaker_changed(
+    rules: &Rules,
+    label: Label<'_>,
+    change: BreakerChange,
+) -> GaugeGuard {
     #[cfg(feature = "tracing")]
     events::breaker_changed(rules, label, change);
     metrics::breaker_changed(rules, change)

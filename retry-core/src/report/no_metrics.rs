@@ -6,9 +6,9 @@ use super::{BreakerChange, Report};
 use crate::rules::Rules;
 
 #[derive(Debug)]
-pub struct Counted;
+pub struct GaugeGuard;
 
-impl Counted {
+impl GaugeGuard {
     pub(crate) const NOTHING: Self = Self;
 }
 
@@ -29,10 +29,10 @@ pub(super) fn waits(_: &Rules, _: &'static str, _: Duration) {}
 pub(super) fn will_wait(_: &Rules) {}
 
 #[inline]
-pub(crate) fn take_waiting() -> Counted {
-    Counted
+pub(crate) fn start_waiting_gauge() -> GaugeGuard {
+    GaugeGuard
 }
 
-pub(super) fn breaker_changed(_: &Rules, _: BreakerChange) -> Counted {
-    Counted
+pub(super) fn breaker_changed(_: &Rules, _: BreakerChange) -> GaugeGuard {
+    GaugeGuard
 }

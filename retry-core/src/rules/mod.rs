@@ -12,7 +12,7 @@ use crate::classify::ClassFilter;
 use crate::classify::hint::DEFAULT_MAX_RETRY_AFTER;
 use crate::decision::Verdict;
 use crate::text::{Redaction, Site};
-use crate::time::{Clock, Span};
+use crate::time::{Clock, OptionalDuration};
 use crate::waits::Waits;
 use crate::{Backoff, Class, Policy, StopReason};
 
@@ -31,13 +31,13 @@ pub struct Rules<B: ?Sized = dyn Waits> {
     pub(crate) name: Option<&'static str>,
     pub(crate) clock: Clock,
     pub(crate) tries: Option<Tries>,
-    pub(crate) deadline: Span,
-    pub(crate) last_try: Span,
-    pub(crate) max_retry_after: Span,
+    pub(crate) deadline: OptionalDuration,
+    pub(crate) last_try: OptionalDuration,
+    pub(crate) max_retry_after: OptionalDuration,
     /// Whether a hint over the limit is cut to it even when the tries are counted.
-    pub(crate) cuts_long_hints: bool,
-    pub(crate) reset_after: Span,
-    pub(crate) timeout: Span,
+    pub(crate) clamps_long_hints: bool,
+    pub(crate) reset_after: OptionalDuration,
+    pub(crate) timeout: OptionalDuration,
     pub(crate) on: Option<ClassFilter>,
     /// An error that has none of the classes may still match, which only the driver can tell.
     pub(crate) on_has_patterns: bool,
@@ -45,7 +45,7 @@ pub struct Rules<B: ?Sized = dyn Waits> {
     pub(crate) log: LogLevel,
     pub(crate) redaction: Redaction,
     /// A success is to say how long the call took.
-    pub(crate) times_success: bool,
+    pub(crate) measures_success_time: bool,
     #[cfg(feature = "test-util")]
     pub(crate) needs_real_errors: Option<crate::recording::disturbance::NeedsRealErrors>,
     pub(crate) backoff: B,
@@ -62,16 +62,16 @@ impl Rules<Backoff> {
             tries: policy.tries,
             deadline: policy.deadline,
             last_try: policy.last_try,
-            max_retry_after: Span::NONE,
-            cuts_long_hints: false,
-            reset_after: Span::NONE,
-            timeout: Span::NONE,
+            max_retry_after: OptionalDuration::NONE,
+            clamps_long_hints: false,
+            reset_after: OptionalDuration::NONE,
+            timeout: OptionalDuration::NONE,
             on: None,
             on_has_patterns: false,
             except: ClassFilter::NONE,
             log: LogLevel::Error,
             redaction: Redaction::Secrets,
-            times_success: false,
+            measures_success_time: false,
             #[cfg(feature = "test-util")]
             needs_real_errors: None,
             backoff: policy.backoff,
@@ -95,20 +95,20 @@ impl Rules<Backoff> {
     }
 
     pub const fn max_retry_after(mut self, limit: Duration) -> Self {
-        self.max_retry_after = Span::of(limit);
+        self.max_retry_after = OptionalDuration::of(limit);
         self
     }
 
     /// No hint ends the call: a longer one than `limit` is cut to it.
     pub const fn cutting_hints_at(mut self, limit: Duration) -> Self {
-        self.cuts_long_hints = true;
+        self.clamps_long_hints = true;
         self.max_retry_after(limit)
     }
 
     /// `None` leaves what there is.
     pub const fn reset_after(mut self, healthy: Option<Duration>) -> Self {
         if let Some(healthy) = healthy {
-            self.reset_after = Span::of(healthy);
+            self.reset_after = OptionalDuration::of(healthy);
         }
         self
     }
@@ -116,7 +116,7 @@ impl Rules<Backoff> {
     /// `None` leaves what there is.
     pub const fn timeout(mut self, limit: Option<Duration>) -> Self {
         if let Some(limit) = limit {
-            self.timeout = Span::of(limit);
+            self.timeout = OptionalDuration::of(limit);
         }
         self
     }
@@ -138,12 +138,12 @@ impl Rules<Backoff> {
     }
 
     pub const fn redact(mut self, hides_all: bool) -> Self {
-        self.redaction = Redaction::written(hides_all);
+        self.redaction = Redaction::from_option(hides_all);
         self
     }
 
     pub const fn timing_success(mut self) -> Self {
-        self.times_success = true;
+        self.measures_success_time = true;
         self
     }
 
@@ -172,7 +172,7 @@ impl Rules<Backoff> {
             deadline: self.deadline,
             last_try: self.last_try,
             max_retry_after: self.max_retry_after,
-            cuts_long_hints: self.cuts_long_hints,
+            clamps_long_hints: self.clamps_long_hints,
             reset_after: self.reset_after,
             timeout: self.timeout,
             on: self.on,
@@ -180,7 +180,7 @@ impl Rules<Backoff> {
             except: self.except,
             log: self.log,
             redaction: self.redaction,
-            times_success: self.times_success,
+            measures_success_time: self.measures_success_time,
             #[cfg(feature = "test-util")]
             needs_real_errors: self.needs_real_errors,
             backoff: convert(self.backoff),
@@ -211,7 +211,7 @@ impl<B: ?Sized> Rules<B> {
 
     /// The longest that this call holds a throttle's other callers, or waits for a turn itself. It does
     /// not grow with the call's own patience, since the others may have less.
-    pub(crate) fn longest_hold(&self) -> Duration {
+    pub(crate) fn longest_throttle_wait(&self) -> Duration {
         self.max_retry_after.get().unwrap_or(DEFAULT_MAX_RETRY_AFTER)
     }
 

@@ -5,7 +5,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Vis
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::Fields;
-use crate::time::Span;
+use crate::time::OptionalDuration;
 use crate::{Backoff, Policy};
 
 const FIELDS: &[&str] = &["tries", "backoff", "deadline", "last_try"];
@@ -128,7 +128,7 @@ impl Visitor<'_> for Value<'_> {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
         let Self { field, policy } = self;
-        let span = || retry_grammar::parse_duration(text).map(Some).map(Span::of_nanos);
+        let span = || retry_grammar::parse_duration(text).map(Some).map(OptionalDuration::of_nanos);
         match field {
             // An empty environment variable leaves the default.
             _ if text.trim().is_empty() => Ok(()),

@@ -66,7 +66,7 @@ pub fn block_unless<W: BlockingWait>(wait: W, cancelled: impl Future<Output = ()
 }
 
 pub fn block_with(wait: Duration, sleep: impl FnOnce(Duration)) {
-    let _waiting = crate::report::take_waiting();
+    let _waiting = crate::report::start_waiting_gauge();
     if needs_timer(wait) {
         sleep(wait);
     }

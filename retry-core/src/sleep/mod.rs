@@ -2,7 +2,7 @@
 
 pub(crate) mod alarm;
 pub(crate) mod blocking;
-pub(crate) mod choice;
+pub(crate) mod closure_timer;
 pub(crate) mod timer;
 
 use core::time::Duration;

@@ -5,7 +5,7 @@ use core::task::{Context, Poll};
 use core::time::Duration;
 
 use super::needs_timer;
-use crate::report::{Counted, take_waiting};
+use crate::report::{GaugeGuard, start_waiting_gauge};
 
 /// One wait. The runtime's timer is boxed, so that a call that never fails does not carry it.
 #[must_use]
@@ -88,14 +88,14 @@ impl AsyncWait for Duration {
 )]
 pub fn wait<W: AsyncWait>(wait: W) -> Waiting {
     let timer = if needs_timer(wait.into()) { wait.timer() } else { Timer::Yield };
-    Waiting { timer, _counted: take_waiting() }
+    Waiting { timer, _gauge: start_waiting_gauge() }
 }
 
 /// The wait between two attempts.
 #[must_use]
 pub struct Waiting {
     timer: Timer,
-    _counted: Counted,
+    _gauge: GaugeGuard,
 }
 
 impl Future for Waiting {
@@ -108,6 +108,6 @@ impl Future for Waiting {
 }
 
 pub async fn wait_with<S: Future<Output = ()>>(wait: Duration, sleep: impl FnOnce(Duration) -> S) {
-    let _waiting = take_waiting();
+    let _waiting = start_waiting_gauge();
     if needs_timer(wait) { sleep(wait).await } else { Timer::Yield.await }
 }

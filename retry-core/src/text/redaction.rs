@@ -12,7 +12,7 @@ pub enum Redaction {
 }
 
 impl Redaction {
-    pub(crate) const fn written(hides_all: bool) -> Self {
+    pub(crate) const fn from_option(hides_all: bool) -> Self {
         if hides_all { Self::Everything } else { Self::Nothing }
     }
 

@@ -26,12 +26,12 @@ pub(crate) const fn nanos(duration: Duration) -> u64 {
 /// An `Option<Duration>` in half the room, for what every closure's future holds. It saturates as
 /// [`nanos`] does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Span {
+pub(crate) struct OptionalDuration {
     /// Zero for none.
     nanos_plus_one: u64,
 }
 
-impl Span {
+impl OptionalDuration {
     pub(crate) const NONE: Self = Self { nanos_plus_one: 0 };
 
     #[inline]

@@ -7,24 +7,24 @@ mod values;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use crate::beside_job;
 use crate::function::Function;
-use crate::retry::beside_error;
+use crate::retry::item_with_error;
+use crate::retry_with_job;
 use parse::{Argument, JobOptions};
 
 pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
     let mut function = match Function::parse(item.clone(), "job") {
         Ok(function) => function,
-        Err(error) => return beside_error(options.clone(), item, &error),
+        Err(error) => return item_with_error(options.clone(), item, &error),
     };
     let mut options = options.clone();
-    for of_retry in beside_job::options_of(&mut function.attributes, "retry") {
-        beside_job::exchange(of_retry, &mut options, &function.signature);
+    for of_retry in retry_with_job::options_of(&mut function.attributes, "retry") {
+        retry_with_job::exchange(of_retry, &mut options, &function.signature);
     }
     let arguments = Argument::take_from(&mut function.signature);
     let fail = |error| {
         let plain = function.with_body(&function.body.stream());
-        beside_error(options.clone(), &plain, &error)
+        item_with_error(options.clone(), &plain, &error)
     };
     let arguments = match arguments {
         Ok(arguments) => arguments,

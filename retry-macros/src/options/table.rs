@@ -9,7 +9,7 @@ use super::filter::Filter;
 use super::hook::Hook;
 use super::take_back::TakeBack;
 use super::value::{
-    BackoffValue, DurationValue, Flag, Label, Level, Name, Names, Place, Switch, TriesValue,
+    BackoffValue, DurationValue, Flag, Label, Level, Name, Names, PlaceExpr, Switch, TriesValue,
 };
 use super::{Given, Key, OptionValue, set_once};
 
@@ -109,7 +109,7 @@ options! {
     "deadline" => deadline: DurationValue = " = \"30s\"" [NeedsStopwatch],
     "last_try" => last_try: DurationValue = " = \"2s\"" [NeedsStopwatch, NeedsProgress],
     "policy" => policy: syn::Expr = " = self.policy" [NeedsStopwatch],
-    "profile" => profile: Place = " = PAYMENTS"
+    "profile" => profile: PlaceExpr = " = PAYMENTS"
         [Aborts, NeedsClasses, BringsClass, NeedsStopwatch, NeedsProgress, NeedsPermit],
     "reset_after" => reset_after: DurationValue = " = \"2m\""
         [NeedsClock, NeedsStopwatch, NeedsProgress],
@@ -130,10 +130,10 @@ options! {
     "on_give_up" => on_give_up: Hook = " = |event| …" [NeedsStopwatch],
     "on_success" => on_success: Hook = " = |event| …" [NeedsStopwatch],
     "fallback" => fallback: Hook = " = |error| …" [TakesError],
-    "budget" => budget: Place = " = BUDGET" [],
-    "breaker" => breaker: Place = " = self.breaker" [Aborts, NeedsPermit],
-    "throttle" => throttle: Place = " = THROTTLE" [Aborts, NeedsClasses, NeedsPermit],
-    "cancel" => cancel: Place = " = token" [Aborts],
+    "budget" => budget: PlaceExpr = " = BUDGET" [],
+    "breaker" => breaker: PlaceExpr = " = self.breaker" [Aborts, NeedsPermit],
+    "throttle" => throttle: PlaceExpr = " = THROTTLE" [Aborts, NeedsClasses, NeedsPermit],
+    "cancel" => cancel: PlaceExpr = " = token" [Aborts],
     "aborted" => aborted: Hook = " = |aborted| …" [],
     "keep" => keep: Names = " = [argument]" [Plain],
     "take_back" => take_back: TakeBack = "(file) = |error| error.file" [TakesError],

@@ -29,7 +29,7 @@ pub enum DurationValue {
 }
 
 /// A static, a field or an argument, which is borrowed afresh at each use.
-pub struct Place(pub Expr);
+pub struct PlaceExpr(pub Expr);
 
 /// `[a, b]`
 pub struct Names(pub Vec<Ident>);
@@ -138,7 +138,7 @@ impl OptionValue for DurationValue {
     }
 }
 
-impl OptionValue for Place {
+impl OptionValue for PlaceExpr {
     fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let expression = Expr::parse_after(key, input)?;
         if is_constructed(&expression) {
@@ -161,7 +161,7 @@ impl OptionValue for Place {
     }
 }
 
-impl Place {
+impl PlaceExpr {
     /// A statement that does not compile if the place is a `const`, or a field of one.
     pub fn require_not_const(&self) -> Option<TokenStream> {
         let mut place = &self.0;
@@ -184,7 +184,7 @@ impl Place {
     }
 }
 
-impl ToTokens for Place {
+impl ToTokens for PlaceExpr {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         self.0.to_tokens(tokens);
     }

@@ -93,7 +93,7 @@ impl Arguments {
             let usage = Use { index, is_async, is_kept, is_returned_future };
             match binding.passing {
                 _ if value_of(&options.take_back).is_some_and(|it| it.argument == name) => {
-                    arguments.hand_over(binding, usage);
+                    arguments.move_into_attempt(binding, usage);
                 }
                 Passing::Ref => continue,
                 Passing::Copied if is_kept || !is_mut => continue,
@@ -165,7 +165,7 @@ impl Arguments {
     /// let mut slot = arg;
     /// loop { let arg = slot; … slot = take_back(error); }
     /// ```
-    fn hand_over(&mut self, mut binding: Binding<'_>, usage: Use) {
+    fn move_into_attempt(&mut self, mut binding: Binding<'_>, usage: Use) {
         let name = binding.name.clone();
         if usage.is_async {
             self.reborrows.extend(binding.statement(&capture_exclusively(&name)));
@@ -251,8 +251,8 @@ impl Arguments {
             || is_hidden
             || (is_mut && (is_used_by_options || usage.is_returned_future));
         // The attribute has always let such an argument change without a `mut`.
-        let is_lenient = usage.is_async && binding.lacks_sync;
-        if usage.is_async && (is_mut || is_in_place || is_lenient) {
+        let is_implicitly_mut = usage.is_async && binding.lacks_sync;
+        if usage.is_async && (is_mut || is_in_place || is_implicitly_mut) {
             self.reborrows.extend(binding.statement(&code!(let _ = &mut #name;)));
         } else if usage.is_async && !is_used_during_attempt(&name, options) {
             self.reborrows.extend(binding.statement(&capture_exclusively(&name)));
@@ -270,7 +270,7 @@ impl Arguments {
 
         let restored = restore(code!(#spare.take()), quote!(#name));
         let mutability = binding.mutability.as_deref_mut().and_then(Option::take);
-        let mutability = mutability.or(is_lenient.then(|| Token![mut](Span::mixed_site())));
+        let mutability = mutability.or(is_implicitly_mut.then(|| Token![mut](Span::mixed_site())));
         let lend = binding.statement(&code!(let #mutability #name = #slot;));
         let take_back = binding.statement(&code!({ #slot = #name; }));
         self.before_loop.extend(binding.statement(&code!(let mut #slot = #name;)));

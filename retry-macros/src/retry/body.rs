@@ -227,10 +227,10 @@ fn borrowing_under_instrument(body: &Group) -> (Group, bool) {
     if !contains_ident(body.stream(), "__tracing_attr_span") {
         return (body.clone(), false);
     }
-    (group(Delimiter::Brace, body.span(), without_its_moves(body.stream())), true)
+    (group(Delimiter::Brace, body.span(), without_instrument_moves(body.stream())), true)
 }
 
-fn without_its_moves(tokens: TokenStream) -> TokenStream {
+fn without_instrument_moves(tokens: TokenStream) -> TokenStream {
     let mut follows_its_move = false;
     replace(tokens, &mut |token| {
         // Its own `move`s carry the span of the whole body.
@@ -240,7 +240,7 @@ fn without_its_moves(tokens: TokenStream) -> TokenStream {
             // A closure would have its parameters here.
             (true, TokenTree::Group(block)) => {
                 let (wrapper, rest) =
-                    (Ident::new(WRAPPER, block.span()), without_its_moves(block.stream()));
+                    (Ident::new(WRAPPER, block.span()), without_instrument_moves(block.stream()));
                 Some(
                     group(block.delimiter(), block.span(), quote!(#wrapper #rest))
                         .into_token_stream(),

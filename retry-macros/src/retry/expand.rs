@@ -10,7 +10,7 @@ use super::output::Output;
 use super::retry_loop::Loop;
 use super::{Mode, watch};
 use crate::function::Function;
-use crate::options::value::{DurationValue, Place};
+use crate::options::value::{DurationValue, PlaceExpr};
 use crate::options::{Fact, Options, span_of, value_of};
 use crate::tokens::code;
 
@@ -67,7 +67,7 @@ pub fn statements(
     };
     let delay = value_of(&options.hedge).map(DurationValue::optional).into_iter();
     let places = [&options.profile, &options.throttle].into_iter().filter_map(value_of);
-    let require_places = places.filter_map(Place::require_not_const);
+    let require_places = places.filter_map(PlaceExpr::require_not_const);
     let require_clock = options.key_with(Fact::NeedsClock);
     let require_clock = require_clock.map(|span| code!(@span=> __retry::require_clock(());));
     let require_unwinding =

@@ -25,7 +25,7 @@ pub fn for_statements(attributes: &[Attribute]) -> Vec<Attribute> {
     needed
         .cloned()
         .map(|mut attribute| {
-            expect_nothing(&mut attribute);
+            expect_to_allow(&mut attribute);
             attribute
         })
         .collect()
@@ -45,7 +45,7 @@ fn relax_expectations(function: &mut Function, rebound: &[Ident]) {
         return;
     }
     let on_function = function.attributes.iter_mut().chain(&mut function.inner_attributes);
-    on_function.filter(|attribute| names_any(attribute, ARGUMENT_LINTS)).for_each(expect_nothing);
+    on_function.filter(|attribute| names_any(attribute, ARGUMENT_LINTS)).for_each(expect_to_allow);
     for argument in &mut function.signature.inputs {
         let (pattern, attributes) = match argument {
             FnArg::Typed(typed) => (typed.pat.to_token_stream(), &mut typed.attrs),
@@ -54,7 +54,7 @@ fn relax_expectations(function: &mut Function, rebound: &[Ident]) {
             }
         };
         if rebound.iter().any(|name| contains_ident(pattern.clone(), &name.to_string())) {
-            attributes.iter_mut().for_each(expect_nothing);
+            attributes.iter_mut().for_each(expect_to_allow);
         }
     }
 }
@@ -69,7 +69,7 @@ fn names_any(attribute: &Attribute, names: &[&str]) -> bool {
 }
 
 /// Turns `expect` into `allow`, inside `cfg_attr` too.
-fn expect_nothing(attribute: &mut Attribute) {
+fn expect_to_allow(attribute: &mut Attribute) {
     if sets_a_level(attribute) {
         let relaxed: TokenStream = replace(attribute.meta.to_token_stream(), &mut |token| {
             is_ident(token, "expect").then(|| {

@@ -20,9 +20,9 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::Result;
 
-use crate::beside_job;
 use crate::function::Function;
 use crate::options::Options;
+use crate::retry_with_job;
 use crate::tokens::{is_ident, is_punct};
 
 /// Whether a test's recording can count, fail and disturb the attempts.
@@ -37,15 +37,15 @@ pub fn rewrite(options: TokenStream, item: &TokenStream, mode: Mode) -> TokenStr
         Some(header) => block::pass_on(&options, &header, item),
         None => try_rewrite(options.clone(), item.clone(), mode),
     };
-    rewritten.unwrap_or_else(|error| beside_error(options, item, &error))
+    rewritten.unwrap_or_else(|error| item_with_error(options, item, &error))
 }
 
 fn try_rewrite(mut options: TokenStream, item: TokenStream, mode: Mode) -> Result<TokenStream> {
     let mut function = Function::parse(item, "retry")?;
-    for of_job in beside_job::options_of(&mut function.attributes, "job") {
-        beside_job::exchange(&mut options, of_job, &function.signature);
+    for of_job in retry_with_job::options_of(&mut function.attributes, "job") {
+        retry_with_job::exchange(&mut options, of_job, &function.signature);
     }
-    let job_handle = beside_job::take_handle(&mut options);
+    let job_handle = retry_with_job::take_handle(&mut options);
     let has_defaults = block::has_defaults(&options);
     let options = Options { job_handle, ..block::options_of_method(options)? };
     let mut body = body::Body::find(&function)?;
@@ -59,7 +59,11 @@ fn try_rewrite(mut options: TokenStream, item: TokenStream, mode: Mode) -> Resul
 }
 
 /// The original item and the error, so that callers still resolve.
-pub fn beside_error(options: TokenStream, item: &TokenStream, error: &syn::Error) -> TokenStream {
+pub fn item_with_error(
+    options: TokenStream,
+    item: &TokenStream,
+    error: &syn::Error,
+) -> TokenStream {
     let error = error.to_compile_error();
     // The body may use the name that `attempt = name` or `handle = name` would have bound.
     let options: Vec<TokenTree> = options.into_iter().collect();

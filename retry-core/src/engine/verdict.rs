@@ -93,7 +93,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
                     failed.verdict =
                         progress.step(rules, &failed.failure, self.timing.elapsed(rules));
                     self.memory = M::store(progress);
-                    failed.tell_guards(scope, permit);
+                    failed.record_in_guards(scope, permit);
                     // The next admission ends a cancelled call, so no retry is prepared or announced.
                     if failed.will_retry() && scope.is_cancelled {
                         return Question::Done(Ok(Duration::ZERO));
@@ -200,13 +200,13 @@ impl Failed {
     /// Whether a guard inside the attempt refused, and neither the filters nor `decide` have asked for
     /// anything else.
     pub fn waits_for_guard(&self) -> bool {
-        self.failure.is_refusal && self.failure.ruling == Ok(Decision::Retry)
+        self.failure.is_guard_refusal && self.failure.ruling == Ok(Decision::Retry)
     }
 
     /// How long a server has asked its callers to wait. A refusal by one of our own guards is no such request.
     pub fn slow_down(&self) -> Option<Duration> {
-        let Failure { classes, hint, is_refusal, .. } = self.failure;
-        hint?.wait().filter(|_| classes.contains(crate::Class::Throttled) && !is_refusal)
+        let Failure { classes, hint, is_guard_refusal, .. } = self.failure;
+        hint?.wait().filter(|_| classes.contains(crate::Class::Throttled) && !is_guard_refusal)
     }
 
     /// Whether `decide` has said to postpone.
@@ -235,11 +235,15 @@ impl Failed {
     }
 
     fn will_retry(&self) -> bool {
-        self.verdict.is_ok() && !self.failure.is_beside_another
+        self.verdict.is_ok() && !self.failure.other_attempt_is_running
     }
 
     #[cfg_attr(not(feature = "std"), allow(unused_variables))]
-    fn tell_guards(&mut self, Scope { rules, guards, label, .. }: Scope<'_>, permit: &mut Permit) {
+    fn record_in_guards(
+        &mut self,
+        Scope { rules, guards, label, .. }: Scope<'_>,
+        permit: &mut Permit,
+    ) {
         let failure = self.failure;
         let counts = failure.is_retryable() && !failure.is_postponed() && !failure.is_clean_end;
         #[cfg(target_has_atomic = "32")]
@@ -249,8 +253,8 @@ impl Failed {
         #[cfg(feature = "std")]
         if let Some((breaker, ticket)) = guards.breaker.zip(permit.ticket.take()) {
             // A transient error that the filters reject says nothing of the service, either way.
-            let shows_health =
-                failure.is_clean_end || !failure.is_retryable() && failure.is_an_answer();
+            let shows_health = failure.is_clean_end
+                || !failure.is_retryable() && failure.may_be_from_healthy_service();
             if (counts || shows_health) && breaker.record(ticket, counts, rules, label) {
                 self.stop(StopReason::CircuitOpen);
             }
@@ -260,9 +264,9 @@ impl Failed {
         if let Some(throttle) = guards.throttle.filter(|_| failure.ran) {
             if failure.classes.contains(crate::Class::Throttled) {
                 let hold = failure.hint.and_then(Hint::wait);
-                let hold = hold.map(|wait| wait.min(rules.longest_hold()));
+                let hold = hold.map(|wait| wait.min(rules.longest_throttle_wait()));
                 throttle.refused(&permit.turn, hold, rules.clock);
-            } else if failure.is_an_answer() {
+            } else if failure.may_be_from_healthy_service() {
                 throttle.accepted(rules.clock);
             }
         }
@@ -270,17 +274,17 @@ impl Failed {
 
     fn report(&self, Scope { rules, label, .. }: Scope<'_>, error: Text<'_>) {
         let Self { number: attempt, verdict, failure, .. } = *self;
-        let is_turned_down = verdict == Err(StopReason::NotRetryable);
+        let is_not_retryable = verdict == Err(StopReason::NotRetryable);
         let asks_for_a_class = failure.needs_a_class || rules.on.is_some_and(|on| !on.is_empty());
         let report = Report {
             attempt,
             verdict,
             classes: failure.classes,
             error,
-            is_beside_another: failure.is_beside_another,
+            other_attempt_is_running: failure.other_attempt_is_running,
             ran: failure.ran,
-            obstacle: failure.obstacle.filter(|_| is_turned_down && failure.is_retryable()),
-            is_unknown_type: is_turned_down
+            obstacle: failure.obstacle.filter(|_| is_not_retryable && failure.is_retryable()),
+            is_unknown_type: is_not_retryable
                 && failure.is_unknown_type
                 && asks_for_a_class
                 && !self.has_wanted_class,
@@ -290,7 +294,7 @@ impl Failed {
 
     /// The first reason to stop is the one that is reported. An attempt that has started may finish.
     fn stop(&mut self, reason: StopReason) {
-        if !self.failure.is_beside_another {
+        if !self.failure.other_attempt_is_running {
             self.verdict = self.verdict.and(Err(reason));
         }
     }

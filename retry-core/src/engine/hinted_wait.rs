@@ -1,0 +1,36 @@
+//! Turns a server's hint, such as `Retry-After`, into a wait.
+
+use core::time::Duration;
+
+use crate::StopReason;
+use crate::classify::hint::Hint;
+use crate::decision::Verdict;
+use crate::random::between;
+use crate::rules::Rules;
+use crate::time::nanos;
+
+/// The least wait that `hint` leaves.
+pub(super) fn hinted_wait(rules: &Rules, hint: Hint, elapsed: Duration) -> Verdict {
+    let (limit, may_clamp) =
+        (rules.longest_hint(), rules.clamps_long_hints || rules.limit().is_none());
+    let least = match hint {
+        Hint::Never => return Err(StopReason::HintTooLong),
+        Hint::Wait(wait) => match rules.within_deadline(wait, elapsed)? {
+            wait if wait > limit && !may_clamp => return Err(StopReason::HintTooLong),
+            wait => wait.min(limit),
+        },
+        // A reset that is past the deadline still calls for a longer wait than the back-off's.
+        Hint::Advice(wait) => [limit, rules.longest_throttle_wait()]
+            .into_iter()
+            .map(|longest| wait.min(longest).min(limit))
+            .find(|wait| rules.remaining(elapsed).is_none_or(|left| *wait < left))
+            .unwrap_or_default(),
+    };
+    let least = nanos(least);
+    if !rules.backoff.is_random() {
+        return Ok(Duration::from_nanos(least));
+    }
+    // The spread must not be what carries the wait past the deadline.
+    let room = rules.remaining(elapsed).map_or(u64::MAX, nanos);
+    Ok(Duration::from_nanos(between(least, least.saturating_add(least / 10).min(room))))
+}
