@@ -1,5 +1,5 @@
-//! An attempt, and the hedge that may run beside it, inside the caller's future. Generated code and
-//! the run-time driver both hedge through this.
+//! Runs an attempt and its hedge concurrently, inside the caller's future. Generated code and the
+//! run-time driver both hedge through this.
 
 use core::pin::Pin;
 use core::task::{Context, Poll};
@@ -35,22 +35,22 @@ type BoxedHedge<F> = core::marker::PhantomData<fn() -> F>;
 #[cfg(feature = "std")]
 struct Hedge<F> {
     attempt: Option<Pin<Box<F>>>,
-    /// That of the first attempt, and the hedge's own.
+    /// The permits of the first attempt and of the hedge, in that order.
     permits: [Permit; 2],
     ended_last: bool,
-    /// The hint of the attempt that failed first, and when it did.
+    /// The hint of the attempt that failed first, and the time of that failure.
     hint: Option<(Hint, Moment)>,
 }
 
 impl<F: Future, D: Future> Attempts<F, D> {
-    /// None is running.
+    /// No attempt is running.
     #[cfg(feature = "std")]
     #[inline]
     pub const fn none() -> Self {
         Self { first: None, delay: None, hedge: None }
     }
 
-    /// Its permit stays with the driver for as long as it runs alone.
+    /// One running attempt. The driver keeps its permit until a hedge is added.
     #[inline]
     pub const fn one(attempt: F, delay: D) -> Self {
         Self { first: Some(attempt), delay: Some(delay), hedge: None }
@@ -62,9 +62,10 @@ impl<F: Future, D: Future> Attempts<F, D> {
         self.first.is_some() || self.hedge.as_ref().is_some_and(|hedge| hedge.attempt.is_some())
     }
 
-    /// The output of the next attempt to end, whose permit is then in `permit`. `None` means that the
-    /// first attempt is slow, and comes once: a hedge gets no hedge, and one that replaced a failed
-    /// attempt would be a retry with no back-off.
+    /// The output of the next attempt to end, whose permit is then in `permit`. `None` means that
+    /// the first attempt has run for the hedge's delay. It is returned at most once, because a
+    /// hedge is not hedged itself, and a hedge that replaced a failed attempt would be a retry with
+    /// no back-off.
     #[inline]
     #[cfg_attr(not(feature = "std"), expect(unused_variables))]
     pub fn poll_next(
@@ -102,7 +103,8 @@ impl<F: Future, D: Future> Attempts<F, D> {
         Poll::Pending
     }
 
-    /// Adds what the other attempt means for a failure: its hint, or that it is still running.
+    /// Records in `failure` whether the other attempt is still running, and what remains of its
+    /// hint if it has failed.
     #[cold]
     #[cfg_attr(not(feature = "std"), expect(unused_mut, clippy::unused_self))]
     pub fn merge_with_other_attempt(self: Pin<&mut Self>, mut failure: Failure) -> Failure {
@@ -120,7 +122,7 @@ impl<F: Future, D: Future> Attempts<F, D> {
         failure
     }
 
-    /// Drops the attempt that is still running, which then counts for no guard.
+    /// Drops the attempt that is still running. No guard counts it as a success or a failure.
     #[inline]
     pub fn abandon(self: Pin<&mut Self>) {
         let mut this = self.project();
@@ -144,7 +146,8 @@ impl<F: Future, D: Future> Attempts<F, D> {
 
 #[cfg(feature = "std")]
 impl<F: Future, D: Future> Attempts<F, D> {
-    /// Starts the first attempt, or else its hedge. `permits` are the first's and the hedge's.
+    /// Starts the first attempt, or its hedge if the first is running. `permits` are the first's
+    /// and the hedge's.
     #[inline]
     pub fn start(mut self: Pin<&mut Self>, attempt: F, delay: D, permits: [&mut Permit; 2]) {
         if self.is_running() {

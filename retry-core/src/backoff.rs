@@ -40,7 +40,7 @@ use crate::waits::{SmallBackoff, Waits};
 #[must_use]
 pub struct Backoff(pub(crate) Schedule);
 
-// No constructor lets a NaN in.
+// `Eq` holds for the floats inside, because every constructor rejects NaN.
 impl Eq for Backoff {}
 
 /// How a wait is randomised, so that clients that failed together do not return together.
@@ -111,10 +111,10 @@ impl Backoff {
         Self::of(Curve::Decorrelated(nanos(least))).max(max)
     }
 
-    /// These waits in order, the last for ever.
+    /// These waits in order. The last one repeats for ever.
     ///
     /// # Panics
-    /// If there are no waits, or more than 16. Equal neighbours count as one.
+    /// If there are no waits, or more than 16. Consecutive equal waits count as one.
     pub const fn steps(waits: &[Duration]) -> Self {
         assert!(!waits.is_empty(), "steps need at least one wait");
         let mut steps = Steps::EMPTY;
@@ -132,11 +132,11 @@ impl Backoff {
         Self::of(Curve::Steps(steps))
     }
 
-    /// No wait is shorter than this: jitter is drawn between it and the wait.
+    /// Sets the shortest wait. Jitter is then drawn between this minimum and the wait.
     /// [`decorrelated`](Self::decorrelated) has a floor already, and is left as it is.
     ///
     /// # Panics
-    /// If it is above the [`max`](Self::max).
+    /// If `min` is above the [`max`](Self::max).
     pub const fn min(mut self, min: Duration) -> Self {
         if !matches!(self.0.curve, Curve::None | Curve::Decorrelated(_)) {
             self.0.min = nanos(min);
@@ -150,7 +150,7 @@ impl Backoff {
     /// Caps every wait, jitter included.
     ///
     /// # Panics
-    /// If it is below the [`min`](Self::min).
+    /// If `max` is below the [`min`](Self::min).
     pub const fn max(mut self, max: Duration) -> Self {
         assert!(self.0.min <= nanos(max), "a back-off's `min` cannot be above its `max`");
         if !matches!(self.0.curve, Curve::None) {
@@ -252,7 +252,8 @@ impl Iterator for Delays {
     }
 
     fn nth(&mut self, n: usize) -> Option<Duration> {
-        // Only `decorrelated` depends on skipped waits, and a few hundred settle it.
+        // Only `decorrelated` depends on the skipped waits, and after a few hundred of them its
+        // distribution no longer changes.
         let walked = n.min(256);
         self.failures = self.failures.saturating_add(u32::try_from(n - walked).unwrap_or(u32::MAX));
         (0..=walked).fold(None, |_, _| self.next())

@@ -1,4 +1,4 @@
-//! The words of the engine: what a caller may ask for, and why a call ends.
+//! The engine's inputs and results: what a hook may decide, and why a call ends.
 
 use core::fmt;
 use core::time::Duration;
@@ -11,7 +11,8 @@ pub enum Decision {
     Retry,
     /// Return the error now.
     Stop,
-    /// Wait this long instead of the back-off or a hint. The tries and the deadline still hold.
+    /// Wait this long instead of the back-off or a hint. The limit on tries and the deadline still
+    /// apply.
     RetryAfter(Duration),
     /// Make the next try, if there is one, the final one.
     Last,
@@ -21,7 +22,7 @@ pub enum Decision {
     /// back-off. The budget and the breaker ignore it. Only a deadline or `cancel` bounds it.
     Postpone(Duration),
     /// The attempt made progress: start again with all the tries and the first wait. The deadline
-    /// runs on.
+    /// is not reset.
     Reset,
 }
 
@@ -45,7 +46,8 @@ pub enum StopReason {
     Cancelled,
     /// `decide` said to stop, or `before_retry` failed or returned `Ok(false)`.
     Stopped,
-    /// The next turn at the throttle was further off than the deadline or `max_retry_after`.
+    /// The wait for the throttle would have been longer than the deadline or `max_retry_after`
+    /// allows.
     Throttled,
 }
 
@@ -71,17 +73,17 @@ impl core::error::Error for StopReason {}
 /// function's body.
 ///
 /// It becomes the function's error through `From<Aborted>` or the `aborted` option. `io::Error`,
-/// `Box<dyn Error>`, anyhow and eyre take it as they are.
+/// `Box<dyn Error>`, anyhow and eyre already convert from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Aborted {
-    /// The attempt was cut. Of class `Timeout`.
+    /// The attempt ran past its time limit and was dropped. Of class `Timeout`.
     TimedOut,
     /// The breaker refused the attempt.
     CircuitOpen,
     /// The token was cancelled. Of class `Cancelled`.
     Cancelled,
-    /// The throttle had no turn soon enough.
+    /// The throttle could not admit the attempt soon enough.
     Throttled,
     /// A stream with `reopen_at_end` has ended. Of class `Disconnected`.
     StreamEnded,
@@ -104,7 +106,7 @@ impl core::error::Error for Aborted {}
 #[cfg(feature = "std")]
 impl From<Aborted> for std::io::Error {
     fn from(aborted: Aborted) -> Self {
-        // Not `Interrupted` for a cancel: read loops repeat on that kind.
+        // A cancel is not `ErrorKind::Interrupted`, because read loops retry on that kind.
         match aborted {
             Aborted::TimedOut => Self::new(std::io::ErrorKind::TimedOut, aborted),
             Aborted::StreamEnded => Self::new(std::io::ErrorKind::UnexpectedEof, aborted),
@@ -151,8 +153,8 @@ impl Attempt {
         self.remaining
     }
 
-    /// The sooner of the timeout and the deadline. A blocking attempt cannot be cut, so give this to
-    /// its socket or client.
+    /// The sooner of the timeout and the deadline. A blocking attempt cannot be interrupted, so set
+    /// this as the timeout of its socket or client.
     #[must_use]
     pub fn time_limit(&self) -> Option<Duration> {
         self.timeout.into_iter().chain(self.remaining).min()
@@ -165,17 +167,19 @@ impl Attempt {
         self.backoff
     }
 
-    /// In `decide`, how long the error at hand asks us to wait. Anywhere else it is `None`.
+    /// In `decide`, the wait that the current error asks for, such as its `Retry-After`. Anywhere
+    /// else it is `None`.
     #[must_use]
     pub const fn hint(&self) -> Option<Duration> {
         self.hint
     }
 }
 
-/// Wait this long, or stop for this reason.
+/// What follows a failure: `Ok` is the wait before the next attempt, and `Err` the reason to stop.
 pub type Verdict = Result<Duration, StopReason>;
 
-/// Go, or wait this long for a turn and ask again, or fail the attempt with this.
+/// Whether an attempt may start. `Ok(None)`: start now. `Ok(Some(wait))`: wait for the throttle and
+/// ask again. `Err`: a guard or a cancel refused the attempt.
 pub type Admitted = Result<Option<Duration>, Aborted>;
 
 /// Why a request that failed cannot be sent again.
@@ -184,8 +188,9 @@ pub type Admitted = Result<Option<Duration>, Aborted>;
 pub enum Obstacle {
     NoCopy,
     MayHaveRun,
-    /// It looks turned away, but the client may have followed a redirect unseen.
+    /// The server seems to have refused the request, but it may have run before a redirect that the
+    /// middleware cannot see.
     UnwatchedRedirects,
-    /// The same, for a service inside the layer.
+    /// As `UnwatchedRedirects`, when a service inside the layer follows redirects.
     InnerRedirects,
 }

@@ -5,10 +5,11 @@ use core::error::Error;
 
 pub(crate) type DynError = dyn Error + 'static;
 
-/// Ends the walk of a chain that leads back to itself.
+/// The most causes that are followed, so that a cyclic `source()` chain cannot loop for ever.
 pub(crate) const MAX_DEPTH: usize = 64;
 
-/// A `Box` or `Arc` of an error stands in for it in a chain, where `source()` skips the contents.
+/// Also downcasts to a `Box` or an `Arc` of the type. In a chain of causes only the pointer
+/// appears, because its `source()` skips the error inside.
 macro_rules! downcast_through_pointers {
     ($value:expr, $target:ty) => {{
         let found = $value.downcast_ref::<$target>();

@@ -1,4 +1,4 @@
-//! What the `on_retry`, `on_give_up` and `on_success` hooks are told.
+//! The arguments of the `on_retry`, `on_give_up` and `on_success` hooks.
 
 use core::fmt;
 use core::time::Duration;
@@ -67,7 +67,7 @@ impl<'a, E> GiveUpEvent<'a, E> {
         self.attempts
     }
 
-    /// Why no more were made.
+    /// Why no more attempts were made.
     #[must_use]
     pub const fn reason(&self) -> StopReason {
         self.reason
@@ -101,7 +101,7 @@ impl SuccessEvent {
     }
 }
 
-// These leave the time out, so that a test can compare the text.
+// These `Debug` impls omit the elapsed time, so that a test can compare their output.
 
 impl<E: fmt::Debug> fmt::Debug for RetryEvent<'_, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

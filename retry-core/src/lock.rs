@@ -1,6 +1,6 @@
 //! Locks a mutex, and ignores poisoning.
 
-/// No user code runs under these locks, so a poisoned one holds sound data.
+/// A poisoned mutex still holds valid data, because no user code runs while one is half updated.
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! `catch_panics`: a panic in an attempt becomes a failure, and goes on if the call gives up.
+//! `catch_panics`: a panic in an attempt becomes a failure, and is resumed if the call gives up.
 
 use core::convert::Infallible;
 use core::pin::Pin;
@@ -13,7 +13,8 @@ use crate::text::Text;
 /// What a call does about a panic in an attempt.
 pub trait Panics {
     type Panic: Payload;
-    /// Holds a panic until it is taken. Uninhabited if there can be none, so that it takes no room.
+    /// Holds a panic until it is taken. It is uninhabited when panics are not caught, so that it
+    /// adds nothing to a future's size.
     type Slot: From<Self::Panic>;
 
     fn run<R>(attempt: impl FnOnce() -> R) -> Result<R, Self::Panic>;
@@ -22,7 +23,7 @@ pub trait Panics {
 }
 
 pub trait Payload {
-    /// Its message, for the events.
+    /// The panic's message, for the events.
     fn text(&self) -> Text<'_>;
 
     fn resume(self) -> !;
@@ -38,7 +39,8 @@ impl Payload for Infallible {
     }
 }
 
-/// A panic passes through. `OF_PROFILE` says that the call has a profile, and so cannot be told to catch it.
+/// Panics are not caught. `OF_PROFILE` is true for a call with a profile, on which `catch_panics`
+/// is a compile error.
 pub struct Uncaught<const OF_PROFILE: bool = false>;
 
 impl<const OF_PROFILE: bool> Panics for Uncaught<OF_PROFILE> {
@@ -92,7 +94,7 @@ pin_project! {
     #[project = Projected]
     pub enum Catching<F, P: Panics> {
         Running { #[pin] work: F },
-        // Making the future panicked.
+        // The closure that makes the future panicked.
         Panicked { slot: P::Slot },
     }
 }
@@ -132,7 +134,7 @@ pub(crate) mod with_std {
 
     use super::{Catching, Panics, Payload, Text};
 
-    /// `catch_panics` is written.
+    /// Panics are caught, because the call has `catch_panics`.
     pub struct Caught;
 
     pub struct Panic(Box<dyn Any + Send>);
@@ -173,7 +175,7 @@ pub(crate) mod with_std {
         }
     }
 
-    // These serve generated code, where an attempt gives a `Result<Output, Panic>`.
+    // Generated code calls the functions below. There, an attempt gives a `Result<Output, Panic>`.
 
     pub fn catch<R>(attempt: impl FnOnce() -> R) -> Result<R, Panic> {
         Caught::run(attempt)

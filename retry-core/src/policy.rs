@@ -67,8 +67,9 @@ impl Policy {
         self
     }
 
-    /// No wait begins that would end later than this after the start. A running attempt is not
-    /// cut. Unless [`tries`](Self::tries) is set too, the deadline is the only limit.
+    /// Limits the call's total time: a wait that would end more than `deadline` after the start is
+    /// not begun, and the call gives up. A running attempt is not interrupted. Unless
+    /// [`tries`](Self::tries) is set too, the deadline is the only limit.
     pub const fn deadline(mut self, deadline: Duration) -> Self {
         self.deadline = OptionalDuration::of(deadline);
         self

@@ -67,7 +67,8 @@ use crate::{Backoff, Breaker, Budget, Class, Policy, Throttle};
 /// ```
 #[must_use]
 pub struct Profile {
-    /// Those of an async call. Each way to retry gives them its own site.
+    /// Stored with the async clock and no site. Each way to retry copies them and sets its own
+    /// site.
     pub(crate) rules: Rules<Backoff>,
     budget: Option<Budget>,
     breaker: Option<Breaker>,
@@ -96,7 +97,8 @@ impl Profile {
         self
     }
 
-    /// Cuts an async attempt after this long. A blocking one cannot be cut, and finds the limit in
+    /// Drops an async attempt that runs longer than `limit`. A blocking attempt cannot be
+    /// interrupted, but can read the limit from
     /// [`Attempt::time_limit`](crate::Attempt::time_limit).
     ///
     /// # Panics
@@ -106,8 +108,9 @@ impl Profile {
         self
     }
 
-    /// The longest hint that is obeyed. By default that is the deadline if there is one, and else an
-    /// hour under unlimited tries and 60 s under counted ones.
+    /// The longest wait that a server's hint, such as `Retry-After`, may ask for. The default is
+    /// the deadline if there is one. Otherwise it is an hour if the tries are unlimited, and 60 s
+    /// if they are limited.
     pub const fn max_retry_after(mut self, limit: Duration) -> Self {
         self.rules.max_retry_after = OptionalDuration::of(limit);
         self
@@ -125,13 +128,13 @@ impl Profile {
     /// Retries only failures of one of these classes.
     ///
     /// # Panics
-    /// If there is none, or one is `Cancelled`, which is never retried.
+    /// If `classes` is empty or contains `Cancelled`, which is never retried.
     pub const fn on(mut self, classes: &[Class]) -> Self {
         self.rules.on = Some(checked::on(ClassFilter::NONE.with(classes)));
         self
     }
 
-    /// Never retries failures of these classes, or of those given before.
+    /// Never retries failures of these classes. A further call adds to them.
     pub const fn except(mut self, classes: &[Class]) -> Self {
         self.rules = self.rules.except(classes);
         self
@@ -152,7 +155,7 @@ impl Profile {
 
     /// Makes attempts only while this breaker allows.
     pub const fn breaker(mut self, breaker: Breaker) -> Self {
-        // A `const fn` cannot drop the earlier one.
+        // A `const fn` cannot run a destructor, so the replaced breaker is forgotten.
         mem::forget(self.breaker.replace(breaker));
         self
     }
@@ -232,7 +235,7 @@ impl Profile {
 }
 
 impl Rules<Backoff> {
-    /// Takes all but the site, the clock and the policy from `profile`.
+    /// Copies the profile's rules, but keeps this site, clock and policy.
     #[inline]
     pub fn like(self, profile: &Profile) -> Self {
         Self { site: self.site, clock: self.clock, ..profile.rules }.policy(self.get_policy())
@@ -240,7 +243,8 @@ impl Rules<Backoff> {
 }
 
 impl<'a> Scope<'a> {
-    /// Takes all of the profile's guards, so call it before those that replace one.
+    /// Replaces every guard with the profile's, so call it before `budget`, `breaker` or
+    /// `throttle`.
     #[inline]
     pub fn profile(self, profile: &'a Profile) -> Self {
         Self { guards: profile.guards(), ..self }

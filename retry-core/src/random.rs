@@ -1,4 +1,5 @@
-//! Random numbers for jitter. They spread clients out; they guard no secret.
+//! Random numbers for jitter. They only spread out the retries of clients, so they need not be
+//! cryptographically secure.
 
 use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
@@ -8,9 +9,9 @@ static DRAWS: AtomicU32 = AtomicU32::new(0);
 
 /// Seeds the jitter of the whole program.
 ///
-/// Without `std` there is no source of randomness, so every device draws the same waits until it
-/// is given a seed of its own, such as its serial number. With `std` no seed is needed, but in a
-/// browser that also takes the feature `wasm-js`.
+/// Without `std` there is no source of randomness, so every device draws the same waits until it is
+/// given a seed of its own, such as its serial number. With `std` no seed is needed, except in a
+/// browser without the feature `wasm-js`.
 pub fn seed_jitter(seed: u64) {
     let [a, b, c, d, ..] = mix(seed).to_le_bytes();
     SEED.store(u32::from_le_bytes([a, b, c, d]), Relaxed);
@@ -31,7 +32,8 @@ fn next() -> u64 {
         #[cfg(not(all(feature = "wasm-js", target_arch = "wasm32", target_os = "unknown")))]
         return core::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
     }
-    // Small chips have no `fetch_add`, and a race only repeats a number.
+    // Some microcontrollers have no atomic `fetch_add`. A race between the load and the store only
+    // repeats a number.
     let draws = DRAWS.load(Relaxed);
     DRAWS.store(draws.wrapping_add(1), Relaxed);
     mix(u64::from(SEED.load(Relaxed)) << 32 | u64::from(draws))

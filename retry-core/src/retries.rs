@@ -14,7 +14,7 @@ use crate::{Attempt, Backoff, Policy, StopReason};
 /// The decisions of one call, for `poll` functions, actors and loops that the attribute cannot
 /// express. It never waits; you do.
 ///
-/// [`Policy::start`] gives the bare arithmetic, and sends no events:
+/// [`Policy::start`] only counts tries and computes waits. It sends no events:
 ///
 /// ```
 /// use retry_core::{Backoff, Policy, StopReason};
@@ -27,7 +27,7 @@ use crate::{Attempt, Backoff, Policy, StopReason};
 /// assert_eq!(retries.next(None), Err(StopReason::Exhausted));
 /// ```
 ///
-/// [`Retries::new`] has all of a profile: its classes, guards and events.
+/// [`Retries::new`] applies a whole profile, with its classes, guards and events.
 ///
 /// ```
 /// # #[cfg(feature = "std")] {
@@ -54,13 +54,15 @@ pub struct Retries<P = Bare> {
     driver: Driver<Setup<P, ()>, (), ()>,
     permit: Permit,
     stopped: Option<StopReason>,
-    /// A call has succeeded, and the time until the next begins counts against no deadline.
+    /// True between a success and the next call, so that this idle time does not count against the
+    /// next deadline.
     is_idle: bool,
-    /// It is taken to wait from a verdict until it is next told anything.
+    /// Counts the call in the gauge `retry_calls_waiting`, from a verdict until the user next calls
+    /// a method.
     waiting: GaugeGuard,
 }
 
-/// In place of a profile.
+/// The `P` of a `Retries` that has only a policy, and so no guards.
 #[derive(Clone, Copy, Debug)]
 pub struct Bare;
 
@@ -81,8 +83,8 @@ impl Retries {
     /// Counts a failure and returns how long to wait. `hint` is the wait that the server asked for.
     ///
     /// # Errors
-    /// The reason to stop, when the policy allows no more tries. It is given again until
-    /// [`reset`](Self::reset).
+    /// The reason to stop, when the policy allows no more tries. Later calls return the same reason
+    /// until [`reset`](Self::reset).
     pub fn next(&mut self, hint: Option<Duration>) -> Result<Duration, StopReason> {
         let mut failure = Failure::PLAIN;
         failure.hint = hint.map(Hint::Wait);
@@ -129,7 +131,7 @@ impl<P: HasGuards> Retries<P> {
         if self.is_idle {
             self.reset();
         }
-        // The loop's owner keeps the error, so the driver gets only its text.
+        // The user keeps the error, so the driver gets only its text.
         let verdict = self.driver.fail(None, failure, error, &mut self.permit);
         (self.stopped, self.waiting) = (verdict.err(), start_waiting_gauge());
         verdict
@@ -162,8 +164,9 @@ mod with_profile {
             self
         }
 
-        /// Asks the guards before an attempt. `Some(wait)` is a place in the throttle's line: ask again
-        /// after that long. Only an attempt that was admitted counts for the breaker.
+        /// Asks the guards before an attempt. `Some(wait)` means that the attempt is queued at the
+        /// throttle: wait that long, and then ask again. Only an attempt that was admitted counts
+        /// for the breaker.
         ///
         /// After a success or a reason to stop, this begins the next call, and its deadline.
         ///
@@ -180,13 +183,14 @@ mod with_profile {
             })
         }
 
-        /// Judges a failure by its classes and hint, and returns how long to wait.
+        /// Classifies an error, counts the failure, and returns how long to wait.
         ///
         /// The error implements [`Classify`](trait@crate::Classify), or is anyhow's, eyre's or a boxed one.
         /// For any other, pass a [`Classification`](crate::Classification).
         ///
         /// # Errors
-        /// The reason to stop. It is given again until [`admit`](Self::admit) or [`reset`](Self::reset).
+        /// The reason to stop. Later calls return the same reason until [`admit`](Self::admit) or
+        /// [`reset`](Self::reset).
         pub fn next_for(
             &mut self,
             error: &(impl HasClasses + fmt::Display),

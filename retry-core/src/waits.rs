@@ -6,19 +6,20 @@ use retry_grammar::{Curve, Schedule, Spread, Steps};
 
 use crate::random::between;
 
-/// A back-off, in whichever form it is held.
+/// Computes the waits of a back-off, whether it is a `Backoff`, a `SmallBackoff` or a pointer to a
+/// profile.
 pub trait Waits: Send + Sync {
     /// The wait after failure number `failure`, counted from 1.
     fn wait(&self, failure: u32, previous: u64) -> u64;
 
-    /// The same, with nothing drawn at random.
+    /// As `wait`, but without jitter. For `decorrelated` it is the longest possible wait.
     fn before_jitter(&self, failure: u32, previous: u64) -> u64;
 
     fn is_random(&self) -> bool;
 }
 
-/// A back-off for a future to carry. The 16 entries of `steps(…)` would take 192 bytes in every future,
-/// so they go on the heap, where there is one.
+/// A back-off that is small enough to store in a future. The 16 entries of `steps(…)` would take
+/// 192 bytes in every future, so with `std` they are boxed.
 #[cfg(feature = "std")]
 pub type SmallBackoff = Schedule<std::boxed::Box<Steps>>;
 #[cfg(not(feature = "std"))]

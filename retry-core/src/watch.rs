@@ -1,4 +1,5 @@
-//! What a driver tells the current recording about each attempt, and asks it.
+//! Under `test-util`, reports each attempt to the current recording, which may inject an error or
+//! simulate a fault.
 //!
 //! ```text
 //! let watch = Watch::begin(call, scope, obstacle, is_hedge);
@@ -23,7 +24,8 @@ use crate::recording::inject::Injection;
 use crate::recording::state::with_current;
 use crate::rules::Rules;
 
-/// How a caller may learn of each fault.
+/// The classes that a real error could have after a timeout (`CUT`), and after a lost response
+/// (`LOST`).
 const CUT: &[Class] = &[Class::Timeout];
 const LOST: &[Class] = &[Class::Timeout, Class::Disconnected];
 
@@ -80,7 +82,8 @@ impl Watch {
         watch
     }
 
-    /// Lets `explore` start this attempt's hedge early, if the call `has_delay` for one.
+    /// Lets `explore` start this attempt's hedge early. `has_delay` is whether the call has a
+    /// hedge's delay set.
     pub(crate) fn with_hedge<M: Memory, T: Timing>(
         mut self,
         call: &Call<M, T>,
@@ -99,7 +102,7 @@ impl Watch {
         self.injection
     }
 
-    /// The attempt has given its output, which its driver is about to look at.
+    /// Records that the attempt has ended, for the driver's next `Ended::take`.
     pub(crate) fn end(self) {
         with_current(|state| state.ended = self.running.filter(|it| it.recording == state.id));
     }
@@ -134,8 +137,8 @@ impl Watch {
 }
 
 impl Running {
-    /// The call as it would go on if this attempt failed with the first of `classes` that it retries, and its
-    /// wait. `None` if it is to be left alone.
+    /// Simulates a failure with the first of `classes` that the call retries, and returns the
+    /// resulting call and its wait. `None` if `explore` must not disturb this attempt.
     fn after_fault<M: Memory, T: Timing + Copy>(
         &self,
         call: &Call<M, T>,
@@ -163,7 +166,8 @@ impl Running {
             },
         };
         with_current(|state| {
-            // Only asking must not change the jitter of the waits that follow.
+            // Restore the random state, so that this simulation does not change the jitter of later
+            // waits.
             state.draws = draws;
             verdict.map_err(|reason| state.plan.leave_alone(callee, reason)).ok()
         })?
@@ -206,7 +210,8 @@ impl Ended {
         Self { running, wait }
     }
 
-    /// Told that the attempt has succeeded. Returns whether its answer is lost.
+    /// Called when the attempt has succeeded. Returns whether `explore` drops its result, to
+    /// simulate a lost response.
     pub fn lose_answer<M: Memory, T: Timing + Copy>(
         &mut self,
         call: &mut Call<M, T>,
@@ -225,7 +230,7 @@ impl Ended {
         self.wait
     }
 
-    /// What is left of that fault for the driver to do.
+    /// If the attempt met a fault, the state from which the driver runs `on_retry`.
     pub fn failed<M: Memory, T: Timing + Copy>(&self, call: &Call<M, T>) -> Option<Failed> {
         Some(Failed::disturbed(call.progress().failures, self.wait?))
     }

@@ -47,7 +47,7 @@ impl Function {
     /// The function, with `statements` for a body.
     pub fn with_body(&self, statements: &TokenStream) -> TokenStream {
         let Self { attributes, visibility, signature, inner_attributes, body } = self;
-        // The user's braces, or lints would skip the item as a macro's work.
+        // Use the span of the user's braces, or lints would skip the function as macro-generated.
         let body = group(Delimiter::Brace, body.span(), quote!(#(#inner_attributes)* #statements));
         quote!(#(#attributes)* #visibility #signature #body)
     }

@@ -20,8 +20,9 @@ pub fn retry(options: TokenStream, item: TokenStream) -> TokenStream {
     retry::rewrite(options.into(), &item.into(), Mode::Unwatched).into()
 }
 
-// What retry-core exports as `retry` under its feature `test-util`. A feature of this crate would not do: a build
-// script and the tests share this crate, and each has a retry-core of its own.
+// What retry-core exports as `retry` under its feature `test-util`. This cannot be a feature of
+// this crate: a build script and the tests share one build of this crate, but each has its own
+// build of retry-core.
 #[expect(missing_docs, reason = "rustdoc would append them to those of the re-export")]
 #[proc_macro_attribute]
 pub fn retry_watched(options: TokenStream, item: TokenStream) -> TokenStream {

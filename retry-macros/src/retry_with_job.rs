@@ -1,4 +1,5 @@
-//! What a `#[retry]` and a `#[job]` on one function tell each other. Whichever of the two is written first does it.
+//! Shares options between a `#[retry]` and a `#[job]` on the same function. The attribute that
+//! expands first edits the options of both.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
@@ -6,7 +7,7 @@ use syn::{Attribute, FnArg, Meta, Signature};
 
 use crate::tokens::{is_ident, is_punct};
 
-/// Stands before the name of the job's handle, at the start of the options of a `#[retry]`.
+/// A marker at the start of a `#[retry]`'s options. The name of the job's handle follows it.
 const HANDLE: &str = "__handle";
 
 /// The options of each attribute of this name.
@@ -27,12 +28,14 @@ pub fn options_of<'a>(
     })
 }
 
-/// Adds to the options of each. A `redact` that either has of its own stands.
+/// Passes `redact` and the job's handle between the two lists of options. An explicit `redact` is
+/// never overridden.
 pub fn exchange(of_retry: &mut TokenStream, of_job: &mut TokenStream, signature: &Signature) {
     match (redacts(of_retry), redacts(of_job)) {
-        // The job would store the text that was to be left out.
+        // Otherwise the job would store the error text that `#[retry(redact)]` hides.
         (Some(true), None) => *of_job = quote!(redact, #of_job),
-        // Only the job can find its secrets in a text.
+        // Only the job can mask its `#[secret]` arguments in an error's text, so `#[retry]` must
+        // hide the whole text.
         (None, _) if has_secrets(signature) => *of_retry = quote!(redact, #of_retry),
         _ => {}
     }

@@ -64,8 +64,8 @@ pub fn has_short_lifetime(tokens: TokenStream) -> bool {
     leaves(tokens).windows(2).any(|pair| is_punct(&pair[0], '\'') && !is_ident(&pair[1], "static"))
 }
 
-/// Whether the tokens may use the variable `name`. A field, a path or a macro of that name is no
-/// use; `{name}` in a string is one.
+/// Whether the tokens may use the variable `name`. A field, a path or a macro of that name does not
+/// count, but `{name}` in a string does.
 pub fn mentions(tokens: TokenStream, name: &Ident) -> bool {
     fn search(tokens: TokenStream, name: &str) -> bool {
         let tokens: Vec<TokenTree> = tokens.into_iter().collect();
@@ -135,7 +135,7 @@ pub fn is_borrowed_dyn(ty: &syn::Type) -> bool {
     contains_ident(tokens.clone(), "dyn") && has_short_lifetime(tokens)
 }
 
-/// All that is said of a type parameter, beside it and in the `where` clause.
+/// All the bounds of a type parameter, both inline and in the `where` clause.
 pub fn bounds_of(parameter: &Ident, generics: &syn::Generics) -> TokenStream {
     let inline = generics.type_params().filter(|p| p.ident == *parameter).map(|p| &p.bounds);
     let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);

@@ -92,7 +92,7 @@ fn term(cursor: &mut Cursor<'_>) -> Result<u128, ParseError> {
 
 fn unit(cursor: &mut Cursor<'_>) -> Result<u64, ParseError> {
     let word = cursor.peek_word();
-    // In `24hx3` the repeat mark has run into the unit.
+    // In `24hx3`, the `x` of the repeat count has been read as part of the unit.
     let spelling = word.strip_suffix(['x', 'X']).unwrap_or(word);
     if spelling == "M" {
         let rule = "`M` could mean minutes or months; write `m` for minutes, or days as `30d`";
@@ -122,7 +122,7 @@ impl fmt::Display for DurationText {
         if left == 0 {
             return f.write_str("0s");
         }
-        // Weeks are read but not written: `30d` says more than `4w2d`.
+        // Weeks are parsed but never printed, as `30d` is easier to read than `4w2d`.
         for (nanos, spellings) in &UNITS[1..] {
             if left >= *nanos {
                 write!(f, "{}{}", left / nanos, spellings[0])?;

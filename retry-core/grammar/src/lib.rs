@@ -12,10 +12,11 @@
 //! rate     = number ("/" | "per") (unit | duration)
 //!
 //! policy   = field (("," | ";")? field)*
-//! field    = "tries" "=" (integer | "forever") | "backoff" "=" backoff | "deadline" "=" duration
+//! field    = "tries" "=" (integer | "forever") | "backoff" "=" backoff
+//!          | ("deadline" | "last_try") "=" duration
 //! ```
 //!
-//! Spaces and the case of words are free, and a policy's values may be quoted.
+//! Spaces and the case of words are ignored, and a policy's values may be quoted.
 
 #![no_std]
 

@@ -1,4 +1,4 @@
-//! What back-off text means, and how it is written back. Times are in nanoseconds.
+//! A parsed back-off, and its `Display`. Times are in nanoseconds.
 
 use core::fmt;
 

@@ -64,7 +64,7 @@ pub fn suggest<'n>(word: &str, names: &[&'n str], synonyms: &[(&str, &'n str)]) 
         .map(|(_, name)| name)
 }
 
-/// Edits between two words, ignoring case. Swapping neighbours is one edit.
+/// The edit distance between two words, ignoring case. Swapping neighbours is one edit.
 fn distance(a: &str, b: &str) -> Option<usize> {
     if a.is_empty() || a.len() > LONGEST_NAME || b.len() > LONGEST_NAME {
         return None;

@@ -9,7 +9,7 @@ use super::hint::Hint;
 use super::{Classes, Classification, Classify};
 use crate::dyn_error::DynError;
 
-/// An error, through whichever traits it was seen to have.
+/// References to one error, through each trait that its type is known to implement.
 #[derive(Clone, Copy, Default)]
 pub struct Cause<'a> {
     pub(crate) classify: Option<&'a dyn Classify>,
@@ -20,14 +20,14 @@ pub struct Cause<'a> {
     pub(crate) contexts: Option<Contexts<'a>>,
 }
 
-/// What a `Classify` type says of itself, and where the walk goes next.
+/// An error's own classes and hint, and the cause that the walk visits next.
 #[derive(Clone, Copy, Default)]
 pub struct Link<'a> {
     pub(crate) classes: Classes,
     pub(crate) hint: Option<Hint>,
     /// Whether later causes add their classes and hints. Patterns see them either way.
     pub(crate) inherits: bool,
-    /// The next cause, where that is not `source()`.
+    /// The next cause, if that is not the error's `source()`.
     pub(crate) inner: Option<Cause<'a>>,
     pub(crate) aborted: Option<crate::Aborted>,
     /// The cause is an error of a type that is neither built in nor registered.
@@ -37,7 +37,7 @@ pub struct Link<'a> {
 }
 
 impl<'a> Link<'a> {
-    /// These classes and this hint are the whole answer.
+    /// A link with these classes and this hint. The error's causes add nothing to them.
     pub fn own(classes: Classes, hint: Option<Duration>) -> Self {
         Self { classes, hint: hint.map(Hint::Wait), ..Self::default() }
     }
@@ -52,12 +52,12 @@ impl<'a> Link<'a> {
         Classification::new(self.classes, self.hint)
     }
 
-    /// Adds what `inner` has, or else what `source()` has.
+    /// Also inherits the classes and hint of `inner`, or of `source()` if `inner` is `None`.
     pub fn inheriting(self, inner: Option<Cause<'a>>) -> Self {
         Self { inherits: true, inner, ..self }
     }
 
-    /// Shows `inner` to patterns only.
+    /// Lets patterns match `inner`, without inheriting its classes.
     pub fn showing(self, inner: Option<Cause<'a>>) -> Self {
         Self { inner, ..self }
     }

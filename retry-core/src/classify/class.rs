@@ -21,8 +21,9 @@ pub enum Class {
     Unavailable,
     /// A deadlock, a serialization failure, a busy database or file.
     Contention,
-    /// Any of the above but `Io`, a shortage that passes, such as of file handles, io
-    /// `Interrupted`, and an unreachable host or network, which can come in mid-request.
+    /// Any class above except `Io`. Also a temporary shortage, such as of file handles; io
+    /// `Interrupted`; and an unreachable host or network, which is not `Connect` because it can
+    /// happen in mid-request.
     Transient,
     /// Someone asked to stop. Never retried.
     Cancelled,
@@ -111,7 +112,8 @@ impl Classes {
     }
 }
 
-/// The classes that a filter names: exactly those, with nothing implied.
+/// The classes listed in `on` or `except`. Unlike `Classes`, it does not add `Transient` by
+/// implication.
 #[derive(Clone, Copy, Default)]
 pub struct ClassFilter(u16);
 

@@ -4,7 +4,8 @@ use core::time::Duration;
 use super::hint::Hint;
 use super::{Class, Classes};
 
-/// The classes of a failure and the wait that the server asked for: what a classifying function says.
+/// The result of a classifying function: the classes of a failure, and the wait that the server
+/// asked for.
 ///
 /// Such a function takes a reference, and returns anything that converts into this: a [`Class`], an
 /// `Option<Class>`, [`Classes`], or one of those paired with an `Option<Duration>`. The same function
@@ -33,7 +34,8 @@ use super::{Class, Classes};
 pub struct Classification {
     pub(crate) classes: Classes,
     pub(crate) hint: Option<Hint>,
-    /// There is no class because no cause has a known type. It only decides a warning.
+    /// The error has no class because none of its causes has a known type. This only decides
+    /// whether to log a warning.
     pub(crate) is_unknown_type: bool,
 }
 

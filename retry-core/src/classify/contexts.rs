@@ -1,11 +1,12 @@
-//! The values given to anyhow's `context` and eyre's `wrap_err`, which are no part of `source()`.
+//! The values given to anyhow's `context` and eyre's `wrap_err`, which cannot be downcast from the
+//! `source()` chain.
 
 use core::fmt::{Debug, Display};
 use core::marker::PhantomData;
 
 use crate::dyn_error::DynError;
 
-/// What anyhow and eyre ask of a context.
+/// The bounds that anyhow and eyre require of a context value.
 pub trait ContextValue: Display + Debug + Send + Sync + 'static {}
 
 impl<T: Display + Debug + Send + Sync + 'static> ContextValue for T {}

@@ -9,7 +9,8 @@ use super::{Classes, Classification, Classify};
 use crate::dyn_error::DynError;
 
 impl Classification {
-    /// What `error` says of itself. It implements [`Classify`], or is anyhow's, eyre's or a boxed one.
+    /// The classes and hint of `error`, which implements [`Classify`] or is an anyhow, eyre or
+    /// boxed error.
     #[must_use]
     pub fn of(error: &(impl HasClasses + ?Sized)) -> Self {
         error.classification()
@@ -30,7 +31,7 @@ impl Classify for Classification {
     }
 }
 
-/// An error whose classes can be read without being told how.
+/// An error whose classes can be read without a classifying function.
 #[diagnostic::on_unimplemented(
     message = "the error type `{Self}` has no retry classes",
     note = "add `#[derive(retry_core::Classify)]` to it, or give its classes with `.classify(|error| …)`"
@@ -40,7 +41,7 @@ pub trait HasClasses {
 
     fn first_cause(&self) -> Option<&DynError>;
 
-    /// Takes the error of `Faults::fail`, if it is a `Self`.
+    /// Takes the error that `Faults::fail` injects, if its type is `Self`.
     #[cfg(feature = "test-util")]
     fn downcast(error: &mut dyn core::any::Any) -> Option<Self>
     where

@@ -3,13 +3,14 @@ use core::time::Duration;
 /// The longest hint that is obeyed when the tries are counted and there is no deadline.
 pub(crate) const DEFAULT_MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// What a server said of when to try again.
+/// A server's instruction on when to retry, such as `Retry-After`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only integrations make the last two"))]
 pub enum Hint {
-    /// Not before this. A call that cannot wait so long ends.
+    /// Wait at least this long. A call that cannot wait so long ends.
     Wait(Duration),
-    /// When a quota is renewed. An earlier try may still work, so this never ends a call.
+    /// The time until a rate limit resets. An earlier try may still work, so this never ends a
+    /// call.
     Advice(Duration),
     /// Do not retry.
     Never,
@@ -20,7 +21,7 @@ impl Hint {
         (self != Self::Never).then(|| self.duration())
     }
 
-    /// What is left of it after `time`.
+    /// The hint that remains once `time` has passed.
     #[cfg(feature = "std")]
     pub(crate) fn after(self, time: Duration) -> Self {
         match self {
@@ -34,7 +35,8 @@ impl Hint {
         one.into_iter().chain(other).max_by_key(|hint| hint.duration())
     }
 
-    /// As [`Classify::retry_after`](super::Classify::retry_after) gives it.
+    /// The hint in the form that [`Classify::retry_after`](super::Classify::retry_after) returns.
+    /// `Never` is `Duration::MAX`.
     pub(crate) fn duration(self) -> Duration {
         match self {
             Self::Wait(wait) | Self::Advice(wait) => wait,

@@ -44,10 +44,10 @@ pub struct StatusError {
     /// The status, as a number so that a pattern can give a range. It compares with a
     /// [`StatusCode`].
     pub status: u16,
-    /// The wait that the headers asked for. The wait until a reset is cut to a minute here, so that it
-    /// ends no call that it is passed on to.
+    /// The wait that the headers asked for. The wait until a rate limit resets is capped at a
+    /// minute here, so that passing it on as a hint cannot end a call.
     pub retry_after: Option<Duration>,
-    /// The whole wait until a reset, where that is what `retry_after` comes from.
+    /// The uncapped wait until the rate limit resets, if `retry_after` came from a reset header.
     reset: Option<Duration>,
 }
 
@@ -109,7 +109,7 @@ impl Classify for StatusError {
     }
 
     fn __link(&self) -> Link<'_> {
-        // The field is public, and may have been changed.
+        // `retry_after` is public. If the user has changed it, `reset` is stale and is ignored.
         let reset =
             self.reset.filter(|wait| self.retry_after == Some(*wait.min(&DEFAULT_MAX_RETRY_AFTER)));
         let hint = reset.map(Hint::Advice).or(self.retry_after.map(Hint::Wait));

@@ -40,7 +40,8 @@ fn by_kind(kind: ErrorKind) -> Option<Class> {
     })
 }
 
-/// For the codes that have no `ErrorKind`, or share one with a failure that does not pass.
+/// Classifies the OS error codes that have no `ErrorKind`, or that share one with a permanent
+/// failure.
 #[cfg(unix)]
 fn by_code(code: i32) -> Option<Class> {
     Some(match code {
@@ -86,7 +87,7 @@ fn by_code(_: i32) -> Option<Class> {
     None
 }
 
-/// On Unix, `std` keeps nothing of a resolver's error but this text.
+/// On Unix, `std` reports a failed DNS lookup only through this message.
 fn is_failed_lookup(error: &io::Error) -> bool {
     error.get_ref().is_some_and(|text| text.to_string().starts_with("failed to lookup address"))
 }

@@ -1,7 +1,8 @@
-//! Reads an error of which a closure's call knows only that it does not borrow.
+//! Finds the classes and text of a closure's error, which is only known to be `'static`.
 //!
-//! The attribute sees the error's type and picks a way to read it at compile time. A generic function
-//! cannot, so it tries the types that are built in or registered, and reaches the same walk.
+//! The attribute sees the error's type and picks a way to read it at compile time. A generic
+//! function cannot do that, so it downcasts to each built-in or registered type, and then walks the
+//! causes in the same way.
 
 use core::any::Any;
 

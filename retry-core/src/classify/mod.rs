@@ -73,7 +73,7 @@ pub trait Classify {
         None
     }
 
-    /// This error's own part of the answers above, and the cause that gives the rest.
+    /// This error's own classes and hint, and the next cause to visit.
     #[doc(hidden)]
     fn __link(&self) -> Link<'_> {
         Link::own(self.classes(), self.retry_after())
@@ -91,7 +91,8 @@ pub trait Classify {
         None
     }
 
-    /// Takes the error of `Faults::fail`, if it is a `Self` and `Self` is known not to borrow.
+    /// Takes the error that `Faults::fail` injects, if its type is `Self` and `Self` is known to be
+    /// `'static`.
     #[cfg(feature = "test-util")]
     #[doc(hidden)]
     fn __downcast(_: &mut dyn core::any::Any) -> Option<Self>
@@ -102,7 +103,8 @@ pub trait Classify {
     }
 }
 
-/// Goes in the `Classify` implementation of a type that does not borrow, so that `Faults::fail` can give one.
+/// Implements `Classify::__downcast` for a `'static` type, so that `Faults::fail` can inject an
+/// error of that type.
 #[cfg(feature = "test-util")]
 #[doc(hidden)]
 #[macro_export]

@@ -8,12 +8,12 @@ use super::{Classification, Classify};
 use crate::dyn_error::{DynError, downcast_any, downcast_error};
 use crate::text::Text;
 
-/// Where a value of a known type may be hiding.
+/// A type-erased value that may be, or may contain, a value of a known type.
 #[derive(Clone, Copy)]
 pub enum Erased<'a> {
     Error(&'a DynError),
     Contexts(Contexts<'a>),
-    /// A closure's error, of which nothing is known but that it does not borrow.
+    /// A closure's error, which is only known to be `'static`.
     Value(&'a dyn Any),
 }
 
@@ -37,7 +37,8 @@ impl<'a> Erased<'a> {
 /// A value whose type has been recognised.
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
-    /// Its `Classify`, or else what the function that was registered for it says.
+    /// `Ok` is the value's `Classify` impl. `Err` is the result of the function given to
+    /// `register!(…, with = …)`.
     pub(super) classes: Result<&'a dyn Classify, Classification>,
     pub(super) text: Text<'a>,
 }
@@ -56,7 +57,7 @@ impl<'a> Known<'a> {
     }
 }
 
-/// Tries one type.
+/// Tries to downcast to one type.
 pub type Recogniser = for<'a> fn(Erased<'a>) -> Option<Known<'a>>;
 
 pub(crate) fn recognise_as<T: Classify + Error + ContextValue>(

@@ -29,13 +29,15 @@ fn registered(erased: Erased<'_>) -> impl Iterator<Item = Known<'_>> {
     all.filter_map(move |Registration(recognise)| recognise(erased))
 }
 
-/// What is known of one value: the built-in answer alone, or else that of each registration.
+/// The matches for one value: the built-in match if there is one, and otherwise that of each
+/// registration.
 pub(super) fn answers(erased: Erased<'_>) -> impl Iterator<Item = Known<'_>> {
     let built_in = built_in(erased).next();
     built_in.into_iter().chain(built_in.is_none().then(|| registered(erased)).into_iter().flatten())
 }
 
-/// Several registrations of one type are united.
+/// The link of an error whose type is known. The classes of several registrations of one type are
+/// combined.
 pub(super) fn link_of(error: &DynError) -> Option<Link<'_>> {
     let (mut link, mut more) = (None, None::<Classification>);
     for answer in answers(Erased::Error(error)) {
@@ -51,7 +53,8 @@ pub(super) fn link_of(error: &DynError) -> Option<Link<'_>> {
 pub(super) fn classes_among(contexts: Contexts<'_>) -> Option<Classification> {
     let erased = Erased::Contexts(contexts);
     let known = built_in(erased).chain(registered(erased)).map(Known::classification);
-    // anyhow finds its outermost error among the contexts too, and that may only wrap an unknown one.
+    // anyhow's downcast also finds the outermost error, which may only be a wrapper around an
+    // unknown type. Skip that match.
     known.filter(|it| !it.is_unknown_type).reduce(Classification::and)
 }
 
@@ -69,8 +72,8 @@ pub(super) fn classes_among(contexts: Contexts<'_>) -> Option<Classification> {
 /// ```
 ///
 /// The derive registers a type itself, unless it is generic: name each instance, as in
-/// `register!(ApiError<Json>);`. Several registrations of one type are united, and a type that is built
-/// in keeps its own classes. Without feature `registry` it does nothing.
+/// `register!(ApiError<Json>);`. The classes of several registrations of one type are combined, and
+/// a built-in type keeps its own classes. Without feature `registry` it does nothing.
 #[macro_export]
 macro_rules! register {
     ($error:ty $(,)?) => {

@@ -11,7 +11,7 @@ use super::hint::Hint;
 const MILLISECOND_HEADERS: [&str; 2] = ["retry-after-ms", "x-ms-retry-after-ms"];
 const RESET_HEADERS: [&str; 2] = ["ratelimit-reset", "x-ratelimit-reset"];
 
-/// A reset above this is a Unix time, as no quota lasts 31 years.
+/// A reset header above this is a Unix time and not a duration, as no rate limit lasts 31 years.
 const LONGEST_RESET: Duration = Duration::from_secs(1_000_000_000);
 
 pub(super) fn hint(status: StatusCode, headers: &HeaderMap) -> Option<Hint> {
@@ -28,8 +28,8 @@ pub(super) fn hint(status: StatusCode, headers: &HeaderMap) -> Option<Hint> {
     in_millis().or_else(retry_after).map(Hint::Wait).or_else(reset)
 }
 
-/// A proxy may join repeated headers with commas. A date holds a comma too, so each part is read
-/// with the next one first, and by itself if that makes no sense.
+/// A proxy may join repeated headers with commas. An HTTP date contains a comma too, so each part
+/// is first parsed together with the next part, and alone if that fails.
 fn longest(
     headers: &HeaderMap,
     names: &[&str],

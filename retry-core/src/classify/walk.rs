@@ -16,7 +16,8 @@ impl<'a> Cause<'a> {
         self.classification().hint.map(Hint::duration)
     }
 
-    /// The classes of all causes that count, and the outermost hint. Every driver classifies by this walk.
+    /// The union of the classes of the error and of each cause that it inherits from, and the
+    /// outermost hint. Every driver classifies by this walk.
     pub fn classification(self) -> Classification {
         let (mut classes, mut hint) = (Classes::NONE, None);
         let (mut has_unknown_cause, mut has_known_cause) = (false, false);
@@ -24,7 +25,8 @@ impl<'a> Cause<'a> {
             classes |= link.classes;
             hint = hint.or(link.hint);
             has_unknown_cause |= link.is_unknown_type;
-            // A wrapper that passes on the classes of its field says nothing of the error itself.
+            // A wrapper that only inherits from its field does not make the underlying error a
+            // known one.
             let is_wrapper = link.inherits && link.inner.is_some();
             let has_type = cause.classify.is_some() || cause.error.is_some();
             has_known_cause |= has_type && !link.is_unknown_type && !is_wrapper;

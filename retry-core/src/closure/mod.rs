@@ -68,7 +68,7 @@ pub struct Retry<
     panics: PhantomData<fn() -> Panics>,
 }
 
-/// The options that only closures have, and that add no type parameter.
+/// The closure's settings that need no type parameter of their own.
 struct Settings<'a, T, E> {
     rules: Rules<Backoff>,
     guards: Guards<'a>,
@@ -76,7 +76,7 @@ struct Settings<'a, T, E> {
     value: PhantomData<fn() -> T>,
 }
 
-/// The user's hooks, and then those that every closure has.
+/// The user's hooks, followed by the built-in hooks that every closure has.
 type AllHooks<E, H, L> = (H, (ByClone, (TextIfAsked<E>, L)));
 
 /// Builds a `Retry` from the fields of another, with some replaced by values of other types.
@@ -126,7 +126,8 @@ impl<'a, T, E, Op, H, S, K, U, P> Retry<'a, T, E, Op, H, S, K, U, P> {
         rebuild!(self, |operation, timer, cancel_on, lookup| hooks: change(self.hooks))
     }
 
-    /// The driver's setup, with the back-off in the form that `hold` gives it, and the other parts.
+    /// Splits the builder into the driver's setup, the operation, the timer and the `cancel_on`
+    /// future. `hold` converts the back-off to the type that the setup stores.
     #[inline]
     fn into_parts<B>(
         self,
@@ -150,8 +151,8 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
         panics: P,
     }
 
-    /// Tells this call from others in its events, as a URL or a tenant does. It is formatted only after
-    /// a failure, and its secrets are masked.
+    /// Adds a label, such as a URL or a tenant, to this call's events. It is formatted only after a
+    /// failure, and its secrets are masked.
     #[cfg(feature = "std")]
     pub fn label<D: fmt::Display>(
         self,
@@ -160,8 +161,9 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
         self.with_hook(crate::driver::hooks::Label(label))
     }
 
-    /// Calls `repair` once a retry of an error is certain. It returns `Ok(())` or `Ok(true)` to go on,
-    /// `Ok(false)` to end the call with the error at hand, or an `Err` to end it with.
+    /// Calls `repair` once a retry of an error is certain. It returns `Ok(())` or `Ok(true)` to
+    /// retry, `Ok(false)` to end the call with the current error, or an `Err` to end the call with
+    /// that error instead.
     pub fn before_retry<F, R: Repair>(
         mut self,
         repair: F,
@@ -184,10 +186,11 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
         self.with_hook(Fallback(fallback))
     }
 
-    /// Retries a panic too, as a failure that has no error. Out of tries, the last panic goes on.
+    /// Retries a panic too, as a failure that has no error. When no tries are left, the last panic
+    /// is resumed.
     ///
-    /// A panic may leave what the closure borrows half changed. It cannot be caught beside
-    /// [`on`](Self::on), [`when`](Self::when) or a profile, or under `panic = "abort"`.
+    /// A panic may leave what the closure borrows half changed. Panics cannot be caught together
+    /// with [`on`](Self::on), [`when`](Self::when) or a profile, or under `panic = "abort"`.
     ///
     /// # Panics
     /// If `on` or `when` has been called. In the other order, that is a compile error.
@@ -217,8 +220,9 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
         self
     }
 
-    /// For an error that borrows. Its type cannot be looked up among those that are built in or
-    /// registered, so its classes and text are read only if an option asks for them.
+    /// Allows an error type that is not `'static`. Its type cannot be looked up among those that
+    /// are built in or registered, so its classes and text are read only if an option asks for
+    /// them.
     pub fn unclassified(self) -> Retry<'a, T, E, Op, HookSet<H, C, A>, S, K, (), P> {
         rebuild!(self, |operation, hooks, timer, cancel_on| lookup: ())
     }
@@ -289,7 +293,8 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
         rebuild!(self.aborting(), |operation, hooks, timer, lookup| cancel_on: future)
     }
 
-    /// Cuts an attempt after `limit`, or at the deadline if that is sooner. Async only.
+    /// Drops an attempt that runs longer than `limit`, or past the deadline if that is sooner.
+    /// Async only.
     ///
     /// # Panics
     /// If it is zero.
@@ -304,8 +309,8 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
         self.aborting()
     }
 
-    /// Waits with `sleep`, which takes a `Duration` and blocks or returns a future, as the closure
-    /// does.
+    /// Waits with `sleep`, which takes a `Duration`. It must block for a blocking closure, and
+    /// return a future for an async one.
     pub fn sleep<F, R>(
         self,
         sleep: F,
@@ -327,8 +332,8 @@ impl<'a, T, E, Op, H, C, A, S, K, U, P> Retry<'a, T, E, Op, HookSet<H, C, A>, S,
 
 #[cfg(feature = "std")]
 impl<'a, T, E, F, H, S, K, U, P> Retry<'a, T, E, operation::Awaited<F>, H, S, K, U, P> {
-    /// Starts a second attempt beside one that has run for `delay`. Only for work that is safe to run
-    /// twice at once.
+    /// Starts a second, concurrent attempt once the first has run for `delay`. Only for work that
+    /// is safe to run twice at once.
     pub fn hedge(
         self,
         delay: impl Into<Option<Duration>>,

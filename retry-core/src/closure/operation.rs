@@ -1,4 +1,5 @@
-//! The sorts of closure, and the methods of `Policy` and `Profile` that take them.
+//! The kinds of closure (blocking, async, async with state), and the methods of `Policy` and
+//! `Profile` that take them.
 
 use super::Retry;
 use crate::driver::errors::{ClassesIfNeeded, FromIfNeeded};
@@ -9,7 +10,7 @@ use crate::time::Clock;
 use crate::{Attempt, Policy};
 
 pub struct Blocking<F>(pub(super) F);
-/// `D` is the hedge's delay, once there is one.
+/// An async closure. `D` is `()` until `hedge` sets a delay.
 pub struct Awaited<F, D = ()>(pub(super) F, pub(super) D);
 pub struct AwaitedWith<'s, S: ?Sized, F>(pub(super) &'s mut S, pub(super) F);
 pub struct SeesAttempt<F>(F);

@@ -222,7 +222,8 @@ where
     ///
     /// # Errors
     /// The last failure.
-    // An attempt borrows the state, so this cannot be a `Source`, whose future is stored beside it.
+    // This cannot use `RetryFuture`, which would have to store both the state and an attempt's
+    // future that borrows it.
     pub fn run(self) -> impl Future<Output = Result<T, E>>
     where
         H: Hooks<T, E, ()>,
@@ -271,7 +272,7 @@ fn has_ended_now<K: Future>(cancel_on: Pin<&mut Option<K>>) -> bool {
     has_ended(cancel_on, &mut Context::from_waker(Waker::noop()))
 }
 
-/// Ends with `wait`, or with the future of `cancel_on`.
+/// Completes when `wait` or the `cancel_on` future does, whichever is first.
 async fn unless_cancelled<K: Future>(wait: impl Future, mut cancel_on: Pin<&mut Option<K>>) {
     let alarm =
         poll_fn(

@@ -1,5 +1,5 @@
-//! The hooks that read and make errors. Each takes the place of a trait that the error would otherwise
-//! need, so a builder's type says which it has, and a missing trait is a compile error.
+//! The hooks that read and make errors. Each one replaces a trait that the error would otherwise
+//! need. The builder's type records which hooks it has, so a missing trait is a compile error.
 
 use core::fmt::Display;
 use core::ops::Deref;
@@ -20,7 +20,8 @@ use crate::{Aborted, Classification, Classify};
 #[cfg_attr(not(feature = "std"), allow(dead_code))]
 pub struct ClassesByType;
 
-/// For a `Policy`'s closure, which takes any error: `None` until an option needs the type's classes.
+/// The classifier of a `Policy`'s closure, which accepts any error type. `None` until an option
+/// that needs classes stores the function.
 pub struct ClassesIfNeeded<E>(pub(crate) Option<fn(&E) -> Classification>);
 
 #[derive(Clone)]
@@ -52,7 +53,8 @@ impl<E: Classifiable<L>, L> GivesClasses<E, L> for ClassesIfNeeded<E> {
     }
 }
 
-/// `L` keeps the two impls apart.
+/// An error that has classes through `Classify`, or by dereferencing to a `dyn Error`. The marker
+/// `L` keeps those two blanket impls from overlapping.
 #[diagnostic::on_unimplemented(
     message = "the error type `{Self}` has no retry classes",
     note = "add `#[derive(retry_core::Classify)]` to your error type, or give its classes first, with `.classify(|error| …)`"
@@ -79,7 +81,7 @@ impl<E: Deref<Target: AsDynError> + 'static> Classifiable<ByDeref> for E {
     }
 }
 
-// The error's text, and the classes that nothing else has given.
+// The error's text, and its classes if no other hook gave any.
 
 /// Looks the error's type up among those that are built in or registered.
 pub struct LookUp;
@@ -115,7 +117,7 @@ answers!([] TextIfAsked<E>, |Self(Some(show)), Hook::Text(error, text)| **text =
 #[cfg_attr(not(feature = "std"), allow(dead_code))]
 pub struct AbortedByFrom;
 
-/// For a `Policy`'s closure: `None` until an option can abort.
+/// For a `Policy`'s closure: `None` until an option that can abort stores the conversion.
 pub struct FromIfNeeded<E>(pub(crate) Option<fn(Aborted) -> E>);
 
 #[derive(Clone)]
@@ -142,8 +144,8 @@ impl<E: FromAborted> GivesAborted<E> for FromIfNeeded<E> {
     }
 }
 
-/// Says what a call keeps of its errors. Only an `aborted` hook needs one, so without that an error
-/// need not be `Send` for the future to be.
+/// Chooses whether a call stores its latest error. Only an `aborted` hook needs that error, so
+/// without one the future is `Send` even if the error is not.
 pub trait Aborter<E> {
     type Previous: KeepsError<E>;
 }
@@ -165,7 +167,7 @@ pub trait KeepsError<E>: Default {
         None
     }
 
-    /// For each failure that is retried.
+    /// Called for each failure that is retried.
     fn keep(&mut self, _: Option<E>, _: Option<Aborted>) {}
 }
 

@@ -55,12 +55,13 @@ pub trait Source {
     #[cfg(feature = "test-util")]
     fn has_hedge(&self) -> bool;
 
-    /// Whether another attempt can start. The first is taken to be ready.
+    /// Whether another attempt can start. It is not called before the first attempt.
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         Poll::Ready(Ok(()))
     }
 
-    /// The attempt that was ready will not start now.
+    /// Called when `poll_ready` succeeded but no attempt starts, so that the source can release the
+    /// capacity that it reserved.
     fn release_readiness(&mut self) {}
 }
 
@@ -72,13 +73,13 @@ type Running<S> = Attempts<
 >;
 
 pin_project! {
-    /// A call in progress. `O` is the driver's setup, `M` what it keeps of errors, and `K` the future
-    /// of `cancel_on`.
+    /// A call in progress. `O` is the driver's setup, `M` stores the latest error if a hook needs
+    /// it, and `K` is the future of `cancel_on`.
     #[must_use = "a future does nothing until it is polled"]
     pub struct RetryFuture<S: Source, O, M, K = core::future::Pending<()>> {
         #[pin]
         phase: Phase<S>,
-        // `None` once it has ended.
+        // `None` once that future has completed.
         #[pin]
         cancel_on: Option<K>,
         state: State<S, O, M>,
@@ -288,14 +289,14 @@ where
         self.driver.watch(no_copy.or(self.source.protocol().obstacle_after_timeout()), is_hedge)
     }
 
-    /// Goes on as after a timeout, when a test has cut an attempt or lost its answer.
+    /// Retries as after a timeout, when `explore` has cut an attempt short or dropped its result.
     fn retry_after_fault(&mut self, wait: Duration, attempts: Pin<&mut Running<S>>) -> Next<S> {
         attempts.abandon();
         self.source.protocol().restrict(Failure::PLAIN.made_from(Some(Aborted::TimedOut)));
         Next::Wait(wait)
     }
 
-    /// A source that is not ready has enough to do, and gets no hedge.
+    /// Starts a hedge, unless the source is not ready: a busy service should get no extra load.
     #[cfg(feature = "std")]
     #[cold]
     fn hedge(&mut self, attempts: Pin<&mut Running<S>>, cx: &mut Context<'_>) {
@@ -409,7 +410,8 @@ where
         Phase::Waiting { wait: Wait::new(wait, |it| self.source.sleep(it), &self.driver.setup) }
     }
 
-    /// Waits for the source, or for the cancel that the admission will then report. An error ends the call.
+    /// Waits until the source is ready, or until a cancel, which the next `admit` reports. An error
+    /// ends the call.
     fn poll_ready(
         &mut self,
         mut deadline: Pin<&mut Option<Wait<S::Sleep>>>,

@@ -1,21 +1,21 @@
 //! The user's closures as one value, such as `(((), When<_>), OnRetry<_>)`. Nothing is boxed.
 //!
 //! The driver offers each [`Hook`] to the whole list, and the members that it is meant for answer.
-//! Inlined, the others fold away.
+//! After inlining, the compiler removes the members that do not answer.
 
 use crate::__private::Repair;
 use crate::text::Text;
 use crate::{Aborted, Attempt, Classification, Decision, GiveUpEvent, RetryEvent, SuccessEvent};
 
-/// A hook's arguments, and the place for its answer.
+/// A hook's arguments, and a `&mut` through which it returns its answer.
 pub enum Hook<'a, 'e, T, E, Q> {
     /// The first answer counts.
     Classify(&'a E, &'a mut Option<Classification>),
     Text(&'e E, &'a mut Text<'e>),
     Source(&'e E, &'a mut Option<&'e crate::dyn_error::DynError>),
-    /// With the latest error, if it was kept.
+    /// The reason, the latest error if it was kept, and the output for the new error.
     Aborted(Aborted, &'a mut Option<E>, &'a mut Option<E>),
-    /// Gives the error of `Faults::fail` its type. The first answer counts.
+    /// Downcasts the error that `Faults::fail` injects to `E`. The first answer counts.
     #[cfg(feature = "test-util")]
     Downcast(&'a mut dyn core::any::Any, &'a mut Option<E>),
     /// No answer means that the request cannot be copied.
@@ -46,9 +46,10 @@ pub trait SharedHooks<T, E, Q> {
     fn run_shared(&self, hook: &mut Hook<'_, '_, T, E, Q>);
 }
 
-/// Implements both traits for a type that answers one sort of hook.
+/// Implements `Hooks` and `SharedHooks` for a type that answers one variant of `Hook`.
 ///
-/// With `F: (…) -> R`, the type holds a closure, which must be `Fn` to be shared. It is bound as `$f`.
+/// With `F: (…) -> R`, the type holds a closure, which must be `Fn` to be shared. The closure is
+/// bound as `$f`.
 macro_rules! answers {
     (
         [$($generic:ident),*] $type:ty $(where [$($bound:tt)*])?,
@@ -145,8 +146,9 @@ holds_a_closure!(
     Fallback
 );
 
-// Where an option is given twice, both closures count: the classes of both, the consent of both, the
-// first decision other than `Retry`, and each repair or fallback until one settles the matter.
+// If an option is given twice, both closures apply. Classes are combined. `until` and `when` must
+// both be true. The first decision other than `Retry` wins. Repairs run until one stops the call,
+// and fallbacks until one returns `Ok`.
 
 answers!([R] ClassifyOk<F> where [R: Into<Classification>], F: (&T) -> R,
     |classify, Hook::ClassifyOk(value, classes)| **classes = classes.and(classify(value).into()));
@@ -170,7 +172,7 @@ pub struct Label<D>(pub(crate) D);
 answers!([D] Label<D> where [D: core::fmt::Display],
     |Self(text), Hook::Label(_, labels)| labels.label = Some(std::string::ToString::to_string(text)));
 
-/// Copies a request by `Clone`. A closure's is `()`.
+/// Copies a request by `Clone`. A closure's request is `()`.
 #[derive(Clone, Copy, Debug)]
 pub struct ByClone;
 

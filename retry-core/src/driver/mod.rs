@@ -32,17 +32,17 @@ use crate::{Aborted, Attempt, Classification, Decision, StopReason};
 /// The result of a call that is over, or the wait before its next attempt.
 pub(crate) type Next<T, E> = ControlFlow<Result<T, E>, Duration>;
 
-/// One call of attempts that give a `Result<T, E>` for a request `Q`.
+/// Drives one call, whose attempts take a request `Q` and return a `Result<T, E>`.
 ///
 /// `S` holds its rules, guards and hooks, and `M` keeps the latest error for an `aborted` hook.
 pub struct Driver<S, T, E, Q = (), M = ()> {
     pub(crate) setup: S,
     pub(crate) call: Call,
     pub(crate) previous: M,
-    /// Boxed, as every future has the pointer and few the text.
+    /// Boxed to keep every future small, as few calls ever compute a label.
     #[cfg(feature = "std")]
     label: Option<std::boxed::Box<LabelTexts>>,
-    /// Something other than the token has cancelled the call.
+    /// The `cancel_on` future has completed.
     pub(crate) is_cancelled: bool,
     types: PhantomData<fn(&T, &E, &Q)>,
 }
@@ -63,7 +63,8 @@ impl<S, T, E, Q, M: Default> Driver<S, T, E, Q, M> {
     }
 }
 
-/// Borrows the driver's fields one by one, so that its `call` stays free.
+/// Builds a `Scope`. It is a macro so that it borrows single fields, and `call` can still be
+/// borrowed mutably.
 macro_rules! scope {
     ($driver:ident) => {{
         let scope = $driver.setup.scope();
@@ -101,7 +102,7 @@ impl<S: Settings, T, E, Q, M> Driver<S, T, E, Q, M> {
         self.call.admit(scope!(self), permit)
     }
 
-    /// The attempt to start beside a slow one, if any.
+    /// The hedge to start while the first attempt is slow, if one is allowed.
     #[cfg(feature = "std")]
     pub(crate) fn hedge(&mut self, permit: &mut Permit) -> Option<Attempt> {
         self.call.hedge(scope!(self), permit)
@@ -126,7 +127,8 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
         error.expect("each option that can abort requires a way to make the error")
     }
 
-    /// `None` for a success. `of_value` is what the protocol says of a successful value.
+    /// Returns the failure, or `None` for a success. `of_value` is the protocol's classification of
+    /// an `Ok` value, such as an HTTP 503.
     #[inline]
     pub(crate) fn examine(
         &mut self,
@@ -153,7 +155,7 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
         Failure::of_error(classification.unwrap_or_default())
     }
 
-    /// Works out the label for the events that follow, unless that has been done.
+    /// Computes the label for the call's events, unless it has one already.
     #[cold]
     #[cfg_attr(not(feature = "std"), expect(unused_variables, clippy::unused_self))]
     pub(crate) fn compute_label(&mut self, request: &Q) {
@@ -174,7 +176,8 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
         }
     }
 
-    /// Runs the hooks that the engine asks for. `of_value` is the text of a failure that is no error.
+    /// Runs the hooks that the engine asks for. `of_value` is the text to log when the failure has
+    /// no error value.
     #[cold]
     pub(crate) fn fail(
         &mut self,
@@ -184,7 +187,7 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
         permit: &mut Permit,
     ) -> Verdict {
         let mut failed = self.call.fail(self.setup.rules(), failure);
-        // Dropping it gives up the attempt's place at the throttle.
+        // Dropping the permit removes the attempt from the throttle's queue.
         let mut permit = core::mem::take(permit);
         loop {
             let mut text = of_value;
@@ -228,7 +231,8 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
         }
     }
 
-    /// Takes a caught panic to the wait before the next attempt. If there is to be none, the panic goes on.
+    /// Counts a caught panic as a failure, and returns the wait before the next attempt. If the
+    /// call gives up, it resumes the panic.
     #[cold]
     pub(crate) fn after_panic(
         &mut self,
@@ -255,7 +259,7 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M: KeepsError<E>> Driver<S, T, E, Q,
 
 /// For the ways to retry that have no request, and run one attempt at a time.
 impl<S: Settings + Hooks<T, E, ()>, T, E, M: KeepsError<E>> Driver<S, T, E, (), M> {
-    /// Takes an attempt to the end of the call, or to the wait before the next.
+    /// Handles an attempt's result. Returns the call's result, or the wait before the next attempt.
     #[inline]
     pub(crate) fn settle(
         &mut self,

@@ -9,7 +9,7 @@ use crate::LogLevel;
 use crate::classify::ClassFilter;
 use crate::text::Redaction;
 
-/// A builder's options that take a value. They are laid over the profile's rules when the call begins,
+/// A builder's options that take a value. They override the profile's rules when the call begins,
 /// so their order does not matter.
 #[derive(Clone, Default)]
 pub struct Overrides {
@@ -20,7 +20,8 @@ pub struct Overrides {
     pub(crate) redaction: Option<Redaction>,
     pub(crate) measures_success_time: bool,
     pub(crate) has_when: bool,
-    /// A hook that `explore` cannot ask about a fault, as it has no error to give.
+    /// The name of a hook that takes the error. `explore` cannot run such a hook, as a simulated
+    /// fault has no error value.
     #[cfg(feature = "test-util")]
     hook_on_errors: Option<&'static str>,
     #[cfg(feature = "std")]
@@ -58,8 +59,8 @@ impl Overrides {
     }
 }
 
-/// A builder's options that take a closure: a list `H`, and the one way each to classify an error and to
-/// make one for an abort.
+/// A builder's options that take a closure: a list of hooks `H`, the one classifier `C`, and the
+/// one conversion `A` from `Aborted` to the error.
 #[derive(Clone)]
 pub struct HookSet<H, C, A> {
     pub(crate) list: H,
@@ -97,7 +98,8 @@ where
     }
 }
 
-/// The hooks that a layer and a stream begin with: the error's type gives all.
+/// The default hooks of a layer and a stream: the error's own traits classify it and convert
+/// `Aborted`.
 #[cfg(any(feature = "tower-05", feature = "stream"))]
 pub type ByType = HookSet<(), ClassesByType, AbortedByFrom>;
 
@@ -145,7 +147,7 @@ macro_rules! option_methods {
         /// further call adds to them.
         ///
         /// # Panics
-        /// If there is none, or one is `Cancelled`, which is never retried.
+        /// If `classes` is empty or contains `Cancelled`, which is never retried.
         #[track_caller]
         pub fn on<L>(mut self, classes: impl IntoIterator<Item = $crate::Class>) -> Self
         where
@@ -158,7 +160,7 @@ macro_rules! option_methods {
             self
         }
 
-        /// Never retries failures of these classes, or of those that a profile excepts.
+        /// Never retries failures of these classes, in addition to those in the profile's `except`.
         pub fn except<L>(mut self, classes: impl IntoIterator<Item = $crate::Class>) -> Self
         where
             C: $crate::driver::errors::GivesClasses<$Checked, L>,
@@ -168,7 +170,7 @@ macro_rules! option_methods {
             self
         }
 
-        /// Retries an error only if `test` is true of it.
+        /// Retries an error only if `test` returns true for it.
         pub fn when<F $(, $any_error)?>(
             mut self,
             test: F,
@@ -182,7 +184,7 @@ macro_rules! option_methods {
             self.with_hook($crate::driver::hooks::When(test))
         }
 
-        /// Gives the classes and hint of an error, in place of what its type says.
+        /// Classifies errors with `classify`, instead of by their type.
         ///
         /// It does not choose what is retried: [`on`](Self::on) and [`when`](Self::when) do.
         pub fn classify<F, Classes $(, $any_error)?>(
@@ -200,8 +202,8 @@ macro_rules! option_methods {
             })
         }
 
-        /// Makes a failure of a successful value for which `classify` gives a class. If it is not
-        /// retried, it is returned as it is.
+        /// Treats an `Ok` value as a failure if `classify` gives it a class. If that failure is not
+        /// retried, the value is returned unchanged.
         pub fn classify_ok<F, Classes $(, $any_value)?>(
             self,
             classify: F,
@@ -213,7 +215,8 @@ macro_rules! option_methods {
             self.with_hook($crate::driver::hooks::ClassifyOk(classify))
         }
 
-        /// Retries a successful value until `test` is true of it. Out of tries, the last is returned.
+        /// Retries an `Ok` value until `test` returns true for it. When no tries are left, the last
+        /// value is returned.
         pub fn until<F $(, $any_value)?>(
             self,
             test: F,

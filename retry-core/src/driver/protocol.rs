@@ -1,4 +1,4 @@
-//! What a protocol knows of its requests and responses, beyond the user's options.
+//! The retry rules that a protocol, such as HTTP, adds to the user's options.
 
 use core::fmt;
 use core::task::Context;
@@ -20,12 +20,13 @@ pub trait Protocol<T> {
         None::<&str>
     }
 
-    /// The hint of a value that only the user's hook has made a failure.
+    /// The hint of a value that the user's `until` or `classify_ok` rejected, but the protocol did
+    /// not.
     fn hint(&self, _: &T) -> Option<Hint> {
         None
     }
 
-    /// Adds the rules on what may be repeated.
+    /// Records in `failure` whether the request is safe to send again.
     fn restrict(&mut self, failure: Failure) -> Failure {
         failure
     }
@@ -41,16 +42,17 @@ pub trait Protocol<T> {
         true
     }
 
-    /// Whether this value may only show that the other attempt of a hedged pair got there first.
+    /// Whether this value may be a conflict with the other attempt of a hedged pair, and not a real
+    /// result.
     #[cfg(feature = "std")]
     fn is_conflict(&self, _: &T) -> bool {
         false
     }
 
-    /// Takes a value that is being retried.
+    /// Receives a value that is being retried, so that its body can be drained.
     fn discard(&mut self, _: T) {}
 
-    /// Makes use of a wait.
+    /// Polled during the wait between attempts, for background work such as draining a body.
     fn poll_idle(&mut self, _: &mut Context<'_>) {}
 
     fn end_wait(&mut self) {}

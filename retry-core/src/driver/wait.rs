@@ -1,4 +1,4 @@
-//! The async wait between two attempts, and the alarms around one.
+//! The async wait between two attempts, and the futures that cancel it.
 
 use core::pin::Pin;
 use core::task::{Context, Poll};
@@ -17,7 +17,7 @@ type Cancelled = crate::guard::cancel::Waiter;
 type Cancelled = core::future::Pending<()>;
 
 pin_project! {
-    /// Ends with its future, and never if there is none.
+    /// Completes when the inner future does, and never if it is `None`.
     pub struct OptionalFuture<F> {
         #[pin]
         pub future: Option<F>,
@@ -42,7 +42,8 @@ pub(crate) fn cancelled(settings: &impl Settings) -> OptionalFuture<Cancelled> {
     OptionalFuture { future: None }
 }
 
-/// Whether the future of `cancel_on` has ended. It is dropped then, so that it is not polled again.
+/// Whether the future of `cancel_on` has ended. A completed future is dropped, so that it is not
+/// polled again.
 #[inline]
 pub(crate) fn has_ended<K: Future>(mut future: Pin<&mut Option<K>>, cx: &mut Context<'_>) -> bool {
     if future.as_mut().as_pin_mut().is_some_and(|future| future.poll(cx).is_ready()) {
@@ -75,7 +76,7 @@ impl<S> Wait<S> {
         Self { yields, gauge: start_waiting_gauge(), ..Self::until(sleep, settings) }
     }
 
-    /// With no `sleep`, only the token ends it.
+    /// Waits for `sleep` or the cancel token. If `sleep` is `None`, it waits only for the token.
     pub(crate) fn until(sleep: Option<S>, settings: &impl Settings) -> Self {
         let (sleep, yields) = (OptionalFuture { future: sleep }, OptionalFuture { future: None });
         Self { sleep, yields, cancelled: cancelled(settings), gauge: GaugeGuard::NOTHING }

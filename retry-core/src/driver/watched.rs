@@ -12,7 +12,8 @@ use crate::watch::Ended;
 pub use crate::watch::{Watch, Watched};
 
 impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M> Driver<S, T, E, Q, M> {
-    /// For each attempt that has been admitted. `obstacle` is why it could not be repeated after a timeout.
+    /// Called for each attempt that has been admitted. `obstacle` is why the request could not be
+    /// sent again after a timeout.
     pub(crate) fn watch(&self, obstacle: Option<Obstacle>, is_hedge: bool) -> Watch {
         Watch::begin(&self.call, scope!(self), obstacle, is_hedge)
     }
@@ -25,7 +26,8 @@ impl<S: Settings + Hooks<T, E, Q>, T, E, Q, M> Driver<S, T, E, Q, M> {
         })
     }
 
-    /// For each attempt that has ended. Returns the wait before the next, if it met a fault.
+    /// Called for each attempt that has ended. If `explore` simulated a fault in it, returns the
+    /// wait before the next attempt.
     pub(crate) fn after_fault(&mut self, has_succeeded: bool) -> Option<Duration> {
         let mut ended = Ended::take(&mut self.call, scope!(self));
         if has_succeeded {

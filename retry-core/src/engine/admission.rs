@@ -24,7 +24,8 @@ impl<M: Memory, T: Timing> Call<M, T> {
                     return Ok(Some(wait));
                 }
             }
-            // The breaker comes last, so that an attempt that still has to wait holds no probe's place.
+            // Ask the breaker last, so that an attempt does not occupy the half-open probe while it
+            // waits at the throttle.
             if let Some(breaker) = guards.breaker {
                 permit.ticket = Some(breaker.admit(rules).ok_or(Aborted::CircuitOpen)?);
             }
@@ -63,14 +64,15 @@ impl<M: Memory, T: Timing> Call<M, T> {
 
 #[cfg(feature = "std")]
 impl<T: Timing> Call<super::Progress, T> {
-    /// One of a hedged pair has only found that the other got there first. It uses a try, and is no
-    /// failure for the guards or the hooks.
+    /// Counts an attempt of a hedged pair that ended in a conflict with the other attempt. It uses
+    /// a try, but the guards and the hooks do not see it as a failure.
     pub(crate) fn count_hedge_conflict(&mut self) {
         self.memory.failures = self.memory.failures.saturating_add(1);
         self.memory.uncounted = self.memory.uncounted.saturating_sub(1);
     }
 
-    /// The running attempt is slow. Returns the attempt to start beside it, if one may start.
+    /// Called when the running attempt is slow. Returns the hedge to start, if the rules and the
+    /// guards allow one.
     #[cold]
     pub fn hedge(&mut self, scope: Scope<'_>, permit: &mut Permit) -> Option<crate::Attempt> {
         let Scope { rules, guards, is_cancelled, label } = scope;

@@ -10,7 +10,7 @@ pub struct Failure {
     pub(super) subject: Subject,
     pub(crate) classes: Classes,
     pub(crate) hint: Option<Hint>,
-    /// What the error's classes, the filters and `decide` have made of it so far.
+    /// The decision so far, from the error's classes, the filters and `decide`.
     pub(super) ruling: Result<Decision, StopReason>,
     /// False when a guard refused the attempt.
     pub(super) ran: bool,
@@ -18,17 +18,17 @@ pub struct Failure {
     pub(super) is_unknown_type: bool,
     /// The error is, or was caused by, the refusal of a guard inside a job's attempt.
     pub(crate) is_guard_refusal: bool,
-    /// The protocol retries only what has a class, whatever `on` says.
+    /// The protocol retries only failures that have a class, even if there is no `on`.
     pub(crate) needs_a_class: bool,
     /// Why the request cannot be sent again. The guards count the failure all the same.
     pub(crate) obstacle: Option<Obstacle>,
-    /// The other attempt of a hedged pair is still running, and takes the place of a retry.
+    /// The other attempt of a hedged pair is still running, so no retry is started.
     pub(crate) other_attempt_is_running: bool,
-    /// The server has closed a stream in good order, which no guard holds against it.
+    /// The server ended a stream normally, which the guards do not count as a failure.
     pub(super) is_clean_end: bool,
 }
 
-/// What the filters have to look at.
+/// The kind of failure that the filters are applied to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Subject {
     Nothing,
@@ -53,7 +53,7 @@ impl Failure {
         is_clean_end: false,
     };
 
-    /// The attempt could not be made, and no other can.
+    /// The attempt never started, and the call ends for this reason.
     pub(crate) const fn unsent(reason: StopReason) -> Self {
         Self { ruling: Err(reason), ran: false, ..Self::PLAIN }
     }
@@ -71,7 +71,8 @@ impl Failure {
         has_class.then(|| Self { subject: Subject::Value, ..Self::of_error(classification) })
     }
 
-    /// Notes that the error was made from `aborted`, whatever its type says of it.
+    /// Applies the classes and stop reason of `aborted`, if the error was built from one. The
+    /// user's error type may not preserve them.
     #[must_use]
     pub fn made_from(self, aborted: Option<Aborted>) -> Self {
         match aborted {
@@ -92,7 +93,7 @@ impl Failure {
         }
     }
 
-    /// The class `Cancelled` is left to the filters, like any other.
+    /// Lets the filters decide about the class `Cancelled`, which otherwise ends the call.
     pub(crate) fn ignoring_cancelled_class(self) -> Self {
         let is_cancelled = self.ruling == Err(StopReason::Cancelled);
         if is_cancelled { Self { ruling: Ok(Decision::Retry), ..self } } else { self }
@@ -106,7 +107,8 @@ impl Failure {
         matches!(self.ruling, Ok(Decision::Postpone(_)))
     }
 
-    /// A job waits out a refusal, whatever its `on` says.
+    /// Whether the classes satisfy `on`. A guard's refusal inside a job always does, so that the
+    /// job waits for the guard.
     pub(super) fn has_wanted_class(&self, rules: &Rules) -> bool {
         let without_on = !self.needs_a_class || !self.classes.is_empty();
         self.is_guard_refusal || rules.on.map_or(without_on, |on| on.matches(self.classes))
@@ -120,7 +122,7 @@ impl Failure {
                 && !rules.except.matches(self.classes)
     }
 
-    /// Whether the error can have come from a service that is well.
+    /// Whether a healthy service could have returned this error, as it does a 404.
     #[cfg(feature = "std")]
     pub(super) const fn may_be_from_healthy_service(&self) -> bool {
         !self.classes.contains(Class::Transient) && !self.classes.contains(Class::Cancelled)

@@ -9,7 +9,8 @@ use crate::random::between;
 use crate::rules::Rules;
 use crate::time::nanos;
 
-/// The least wait that `hint` leaves.
+/// The shortest wait that respects `hint`, with up to 10% of jitter if the back-off is random. An
+/// error if the call cannot wait that long.
 pub(super) fn hinted_wait(rules: &Rules, hint: Hint, elapsed: Duration) -> Verdict {
     let (limit, may_clamp) =
         (rules.longest_hint(), rules.clamps_long_hints || rules.limit().is_none());
@@ -19,7 +20,8 @@ pub(super) fn hinted_wait(rules: &Rules, hint: Hint, elapsed: Duration) -> Verdi
             wait if wait > limit && !may_clamp => return Err(StopReason::HintTooLong),
             wait => wait.min(limit),
         },
-        // A reset that is past the deadline still calls for a longer wait than the back-off's.
+        // If the rate limit resets after the deadline, try a capped wait, so as to still wait
+        // longer than the back-off.
         Hint::Advice(wait) => [limit, rules.longest_throttle_wait()]
             .into_iter()
             .map(|longest| wait.min(longest).min(limit))
@@ -30,7 +32,7 @@ pub(super) fn hinted_wait(rules: &Rules, hint: Hint, elapsed: Duration) -> Verdi
     if !rules.backoff.is_random() {
         return Ok(Duration::from_nanos(least));
     }
-    // The spread must not be what carries the wait past the deadline.
+    // Jitter must not push the wait past the deadline.
     let room = rules.remaining(elapsed).map_or(u64::MAX, nanos);
     Ok(Duration::from_nanos(between(least, least.saturating_add(least / 10).min(room))))
 }

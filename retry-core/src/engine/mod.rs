@@ -40,7 +40,7 @@ use crate::{Attempt, GiveUpEvent, StopReason, SuccessEvent, report};
 
 /// What a call remembers from one attempt to the next.
 ///
-/// A driver that needs less names a smaller `M` or `T`, so that its future does not carry the rest.
+/// A driver that needs less state chooses a smaller `M` or `T`, which keeps its future small.
 #[derive(Clone, Copy, Debug)]
 pub struct Call<M = Progress, T = Stopwatch> {
     memory: M,
@@ -53,7 +53,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
         Self::resume(Progress::START, T::start(rules))
     }
 
-    /// Goes on with a call whose progress was stored.
+    /// Resumes a call whose progress was stored.
     #[inline]
     pub fn resume(progress: Progress, timing: T) -> Self {
         Self { memory: M::store(progress), timing }
@@ -70,7 +70,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
         self.progress().is_last(rules)
     }
 
-    /// Whether another attempt can follow this one, unless `decide` says so.
+    /// Whether another attempt can follow this one. It ignores `decide`, which can add tries.
     #[inline]
     pub fn may_retry(&self, rules: &Rules) -> bool {
         !self.is_last(rules) || rules.reset_after.get().is_some()
@@ -82,8 +82,8 @@ impl<M: Memory, T: Timing> Call<M, T> {
         self.attempt_after(self.progress(), rules)
     }
 
-    /// When to cut an attempt: at the timeout, or at the deadline if that is sooner. Without a timeout,
-    /// never.
+    /// How long an attempt may run: the timeout, or the time until the deadline if that is shorter.
+    /// `None` without a timeout, as a deadline alone interrupts nothing.
     #[inline]
     pub fn time_limit(&self, rules: &Rules) -> Option<Duration> {
         let timeout = rules.timeout.get()?;

@@ -11,7 +11,7 @@ use crate::rules::Rules;
 use crate::time::nanos;
 use crate::{Decision, StopReason};
 
-/// How far a call has come: four integers, so that a queue can store it.
+/// A call's counters. They are four integers, so that a queue can store them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     /// Attempts that have failed.
@@ -42,7 +42,8 @@ impl Memory for Progress {
     }
 }
 
-/// The count of failures is all there is to keep, without `decide`, `reset_after`, `hedge` or `decorrelated`.
+/// A call without `decide`, `reset_after`, `hedge` or `decorrelated` needs to keep only its count
+/// of failures.
 impl Memory for u32 {
     #[inline]
     fn store(progress: Progress) -> Self {
@@ -69,13 +70,14 @@ impl Progress {
         self.limit(rules).is_some_and(|limit| self.failures >= limit - 1)
     }
 
-    /// The attempts so far, but for the one that is running or about to.
+    /// The number of attempts before the one that is running or about to run.
     #[inline]
     pub(super) fn earlier_attempts(&self) -> u32 {
         self.failures.saturating_add(self.uncounted)
     }
 
-    /// With all the tries and the first wait.
+    /// The progress after a reset: all tries are available again, and the back-off starts from its
+    /// first wait.
     pub(super) fn restarted(&self) -> Self {
         Self { uncounted: self.earlier_attempts(), ..Self::START }
     }
@@ -132,7 +134,7 @@ impl Progress {
     ) -> Verdict {
         if let Some(room) = rules.until_last_try(elapsed).filter(|room| wait >= *room) {
             let least = match failure.hint {
-                // It may be a server's hint that `decide` has read.
+                // Never shorten a `RetryAfter`: `decide` may have taken it from a server's hint.
                 _ if matches!(failure.ruling, Ok(Decision::RetryAfter(_))) => wait,
                 Some(Hint::Wait(hint)) => hint.min(rules.longest_hint()),
                 Some(Hint::Advice(hint)) if Some(hint) < rules.remaining(elapsed) => hint,

@@ -1,4 +1,5 @@
-//! What a driver lends the engine for one step, and what the guards lend one attempt.
+//! `Scope`, which a driver passes to the engine for one step, and `Permit`, which the guards issue
+//! for one attempt.
 
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
@@ -20,8 +21,8 @@ pub struct Guards<'a> {
     pub(crate) lifetime: PhantomData<&'a ()>,
 }
 
-/// A driver builds this afresh for each step, so that a hook may borrow the guards' owner mutably in
-/// between.
+/// The rules, guards and label of a call. A driver builds it again for each step, so that between
+/// steps a hook may borrow the guards' owner mutably.
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Scope<'a> {
@@ -70,8 +71,8 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// What the guards gave one attempt, to be handed back with its result. It borrows nothing, so the
-/// attempt may use the guards' owner freely.
+/// One attempt's breaker ticket and throttle turn, which are passed back with its result. It
+/// borrows nothing, so the attempt may use the guards' owner freely.
 #[derive(Debug, Default)]
 pub struct Permit {
     #[cfg(feature = "std")]
@@ -86,15 +87,16 @@ impl Permit {
         Self::default()
     }
 
-    /// Whether the attempt is a breaker's probe, whose success is an event.
+    /// Whether the attempt is a half-open breaker's probe. Its success closes the breaker, which
+    /// sends an event.
     #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn is_probe(&self) -> bool {
         self.ticket.as_ref().is_some_and(breaker::Ticket::is_probe)
     }
 
-    /// For a call that has no breaker and no throttle, and so is lent nothing. As it is never dropped,
-    /// the compiler can leave it out altogether.
+    /// An empty permit, for a call with no breaker and no throttle. It is never dropped, so the
+    /// compiler can optimise it away.
     #[inline]
     pub fn unused() -> ManuallyDrop<Self> {
         ManuallyDrop::new(Self::new())

@@ -6,13 +6,13 @@ use super::{Call, Failure, Memory, Scope, Timing};
 use crate::{Class, Classes, StopReason};
 
 impl<M: Memory, T: Timing + Copy> Call<M, T> {
-    /// The attempts before the one that is running or about to.
+    /// The number of attempts before the one that is running or about to run.
     pub(crate) fn attempts_so_far(&self) -> u32 {
         self.progress().earlier_attempts()
     }
 
-    /// The call as it would be if its attempt failed with the first of `classes` that it retries, and its wait.
-    /// No hook is asked, and no guard is told.
+    /// Simulates a failure with the first of `classes` that the call retries, and returns the
+    /// resulting call and its wait. It runs no hook and changes no guard.
     pub(crate) fn after_fault(
         &self,
         scope: Scope<'_>,
@@ -30,7 +30,8 @@ impl<M: Memory, T: Timing + Copy> Call<M, T> {
     ) -> Result<(Self, Duration), StopReason> {
         let Scope { rules, guards, is_cancelled, .. } = scope;
         let mut classes = Classes::from(class);
-        // A function that names `Io` has an `io::Error` for such a failure.
+        // If `on` or `except` names `Io`, the real failure would be an `io::Error`, which has that
+        // class too.
         if rules.on.into_iter().chain([rules.except]).any(|it| it.matches(Class::Io.into())) {
             classes |= Class::Io;
         }

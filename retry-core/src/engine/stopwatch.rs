@@ -3,11 +3,12 @@ use core::time::Duration;
 use crate::rules::Rules;
 use crate::time::{Moment, nanos};
 
-/// How a call keeps time. `()` keeps none, for a call that has no option that needs it.
+/// How a call keeps time. `()` never reads the clock, and is for a call with no option that needs
+/// the time.
 pub trait Timing {
     fn start(rules: &Rules) -> Self;
 
-    /// What counts against the deadline.
+    /// The time that counts against the deadline.
     #[inline]
     fn elapsed(&self, _: &Rules) -> Duration {
         Duration::ZERO
@@ -41,7 +42,8 @@ impl Timing for () {
 #[derive(Clone, Copy, Debug)]
 pub struct Stopwatch {
     first_reading: Option<Moment>,
-    /// Time is never taken for less than this, so that a deadline holds where there is no clock.
+    /// The sum of the waits. The elapsed time is at least this, so that a deadline works on a
+    /// target with no clock.
     waited: u64,
     deadline_began: u64,
     attempt_began: u64,

@@ -18,7 +18,7 @@ pub enum Question {
     Filter,
     /// What does the `decide` hook say? Answer with `decide`.
     Decide,
-    /// Run `before_retry`, and tell `repaired` how it went.
+    /// Run `before_retry`, and pass its result to `repaired`.
     Repair,
     /// Run `on_retry` with `retry_event`.
     OnRetry,
@@ -26,7 +26,7 @@ pub enum Question {
     Done(Verdict),
 }
 
-/// One failure on its way to a verdict.
+/// The state of one failure while the engine decides whether to retry it.
 #[must_use]
 pub struct Failed {
     pub(super) failure: Failure,
@@ -43,11 +43,11 @@ enum Phase {
     Filter,
     Decide,
     Count,
-    /// `before_retry` has run, which took time.
+    /// `before_retry` has run. That took time, so the deadline is checked again.
     Repaired,
     Report,
     Wait,
-    /// A test's fault, which the call has counted already.
+    /// A fault that `explore` simulated. The call has already counted it.
     #[cfg(feature = "test-util")]
     Disturbed {
         has_run_hook: bool,
@@ -73,7 +73,8 @@ impl<M: Memory, T: Timing> Call<M, T> {
         }
     }
 
-    /// Goes on until a hook is needed. `error` is the text of the call's present error.
+    /// Advances until a hook must run, or the verdict is known. `error` is the text of the call's
+    /// present error.
     #[inline(never)]
     pub fn ask(
         &mut self,
@@ -94,7 +95,8 @@ impl<M: Memory, T: Timing> Call<M, T> {
                         progress.step(rules, &failed.failure, self.timing.elapsed(rules));
                     self.memory = M::store(progress);
                     failed.record_in_guards(scope, permit);
-                    // The next admission ends a cancelled call, so no retry is prepared or announced.
+                    // The next `admit` ends a cancelled call, so skip `before_retry`, the event and
+                    // `on_retry`.
                     if failed.will_retry() && scope.is_cancelled {
                         return Question::Done(Ok(Duration::ZERO));
                     }
@@ -136,7 +138,7 @@ impl<M: Memory, T: Timing> Call<M, T> {
         }
     }
 
-    /// Takes a failure to its verdict, for a driver that has no hook left to run.
+    /// Advances to the verdict without running hooks, for a driver that has none left to run.
     #[inline(never)]
     pub fn conclude(
         &mut self,
@@ -176,19 +178,21 @@ impl<M: Memory, T: Timing> Call<M, T> {
 }
 
 impl Failed {
-    /// The try of this `number` has met a test's fault, and only `on_retry` is left to run.
+    /// The state after `explore` has simulated a fault in try `number`. Only `on_retry` is left to
+    /// run.
     #[cfg(feature = "test-util")]
     pub(crate) fn disturbed(number: u32, wait: Duration) -> Self {
         let next = Phase::Disturbed { has_run_hook: false };
         Self { failure: Failure::PLAIN, number, has_wanted_class: true, verdict: Ok(wait), next }
     }
 
-    /// Whether there is an error that nothing has ruled out yet.
+    /// Whether the filters and `decide` must still be asked: the failure is not a classified `Ok`
+    /// value or the end of a stream, and is retryable so far.
     pub(crate) fn wants_filter(&self) -> bool {
         self.failure.subject != Subject::Value && self.failure.is_retryable()
     }
 
-    /// Whether `on` is met without its patterns.
+    /// Whether the error's classes satisfy `on`, so that its patterns need not be tested.
     pub fn has_wanted_class(&self) -> bool {
         self.has_wanted_class
     }
@@ -197,13 +201,14 @@ impl Failed {
         self.failure.classes
     }
 
-    /// Whether a guard inside the attempt refused, and neither the filters nor `decide` have asked for
-    /// anything else.
+    /// Whether a breaker or throttle inside a job's attempt refused a call, and the filters and
+    /// `decide` left the decision at `Retry`.
     pub fn waits_for_guard(&self) -> bool {
         self.failure.is_guard_refusal && self.failure.ruling == Ok(Decision::Retry)
     }
 
-    /// How long a server has asked its callers to wait. A refusal by one of our own guards is no such request.
+    /// The hint of a `Throttled` error: how long the server asks its callers to wait. `None` if the
+    /// error came from one of this crate's guards.
     pub fn slow_down(&self) -> Option<Duration> {
         let Failure { classes, hint, is_guard_refusal, .. } = self.failure;
         hint?.wait().filter(|_| classes.contains(crate::Class::Throttled) && !is_guard_refusal)
@@ -252,14 +257,15 @@ impl Failed {
         }
         #[cfg(feature = "std")]
         if let Some((breaker, ticket)) = guards.breaker.zip(permit.ticket.take()) {
-            // A transient error that the filters reject says nothing of the service, either way.
+            // If the filters reject a transient error, the breaker counts it as neither a success
+            // nor a failure.
             let shows_health = failure.is_clean_end
                 || !failure.is_retryable() && failure.may_be_from_healthy_service();
             if (counts || shows_health) && breaker.record(ticket, counts, rules, label) {
                 self.stop(StopReason::CircuitOpen);
             }
         }
-        // The throttle hears of a refusal whatever the filters say of it.
+        // The throttle records a `Throttled` error even if the filters reject it.
         #[cfg(feature = "std")]
         if let Some(throttle) = guards.throttle.filter(|_| failure.ran) {
             if failure.classes.contains(crate::Class::Throttled) {
@@ -292,7 +298,8 @@ impl Failed {
         report::failed(rules, label, &report);
     }
 
-    /// The first reason to stop is the one that is reported. An attempt that has started may finish.
+    /// The first reason to stop is the one that is reported. Nothing is stopped while the other
+    /// attempt of a hedged pair is running.
     fn stop(&mut self, reason: StopReason) {
         if !self.failure.other_attempt_is_running {
             self.verdict = self.verdict.and(Err(reason));

@@ -16,12 +16,13 @@ const DEFAULT_OPEN_FOR: Duration = Duration::from_secs(10);
 /// It opens when, over the last [`window`](Self::window), there were at least
 /// [`min_calls`](Self::min_calls) attempts and [`failure_ratio`](Self::failure_ratio) of them
 /// failed. After [`open_for`](Self::open_for) it lets one probe through, which closes it or opens
-/// it again. A probe that is dropped or panics frees its place, and one that is still running after
-/// `open_for` (10 s, if that is zero) is joined by another.
+/// it again. If a probe is dropped or panics, another may start. Another may also start if the
+/// probe is still running after `open_for` (10 s, if that is zero).
 ///
-/// Only retryable failures count against the service: an error that the filters reject, such as a
-/// 404, shows that it answers, unless it is `Transient` or `Cancelled`, and then it is not counted at
-/// all. A refused attempt fails with [`Aborted::CircuitOpen`](crate::Aborted::CircuitOpen).
+/// Only retryable failures count against the service. An error that the filters reject, such as a
+/// 404, counts as a success, because the service answered. If that error is `Transient` or
+/// `Cancelled`, it is not counted at all. A refused attempt fails with
+/// [`Aborted::CircuitOpen`](crate::Aborted::CircuitOpen).
 ///
 /// ```
 /// # #[cfg(feature = "macros")] {
@@ -50,8 +51,8 @@ pub struct Breaker {
     timeline: Timeline,
     calls: Meter,
     failures: Meter,
-    /// Grows at each change of state, so that an attempt admitted earlier cannot count later. It is
-    /// even while the breaker is closed, so that a success takes no lock.
+    /// Incremented at each change of state, so that the result of an attempt admitted in an earlier
+    /// state is ignored. It is even while the breaker is closed, so that a success takes no lock.
     generation: AtomicU32,
     circuit: Mutex<Circuit>,
     #[cfg(feature = "test-util")]
@@ -73,9 +74,9 @@ pub enum BreakerState {
 #[derive(Debug)]
 struct Circuit {
     opened: Option<(Moment, Clock)>,
-    /// When the latest probe began. It is alive while that probe's ticket is.
+    /// When the latest probe began. It can be upgraded only while that probe's ticket exists.
     probe: Weak<Moment>,
-    /// Its count in the gauge of its state, unless it is closed.
+    /// Counts the breaker in the gauge `retry_breaker_state` while it is open or half open.
     gauge: GaugeGuard,
 }
 
@@ -85,7 +86,8 @@ impl Circuit {
     }
 }
 
-/// Leave to run one attempt. It borrows nothing, so the body may use the breaker's owner freely.
+/// Permission to run one attempt. It borrows nothing, so the body may use the breaker's owner
+/// freely.
 #[derive(Debug)]
 pub(crate) struct Ticket {
     generation: u32,
@@ -204,7 +206,8 @@ impl Breaker {
         Some(Ticket { generation, probe: Some(probe) })
     }
 
-    /// A probe that hangs must not keep the breaker half open for ever.
+    /// Whether a probe is running. One that has run too long is ignored, so that it cannot keep the
+    /// breaker half open for ever.
     fn is_probing(&self, circuit: &Circuit, clock: Clock) -> bool {
         let longest_probe = if self.open_for.is_zero() { DEFAULT_OPEN_FOR } else { self.open_for };
         circuit.probe.upgrade().is_some_and(|began| clock.now().since(*began) < longest_probe)
@@ -231,7 +234,7 @@ impl Breaker {
         self.generation.load(Relaxed) % 2 == 1
     }
 
-    /// Returns whether there have been too many.
+    /// Counts a failure, and returns whether the breaker should open.
     #[expect(clippy::cast_precision_loss, reason = "the counts are far below 2^52")]
     fn count_failure(&self, now: u64) -> bool {
         self.failures.count(now, self.window);
@@ -267,7 +270,8 @@ impl Breaker {
         generation
     }
 
-    /// A subscriber or a recorder is user code, so it runs outside the lock.
+    /// Sends the event and the metrics outside the lock, because a tracing subscriber or a metrics
+    /// recorder is user code.
     fn report(&self, generation: u32, change: BreakerChange, rules: &Rules, label: Label<'_>) {
         let mut gauge = report::breaker_changed(rules, label, change);
         let mut circuit = lock(&self.circuit);

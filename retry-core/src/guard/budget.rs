@@ -86,8 +86,8 @@ impl Budget {
         let _already_full = self.tokens.fetch_update(Relaxed, Relaxed, refilled);
     }
 
-    /// Takes a token only if a retry could start without it. For a hedge, which is no failure, and so
-    /// must not keep the budget from filling again.
+    /// Takes a token only if the budget would allow a retry. A hedge uses this: it is not a
+    /// failure, so a refused hedge must not drain the budget.
     #[cfg(feature = "std")]
     pub(crate) fn withdraw_if_spare(&self) -> bool {
         forward_to_test_copy!(self.withdraw_if_spare());
@@ -111,8 +111,8 @@ impl Budget {
         self.allows_retry(before)
     }
 
-    /// Whether more than half is left after taking one of `tokens`. A budget of 1 or 2 never passes
-    /// that test, so a full one passes anyway.
+    /// Whether more than half is left after taking one of `tokens`. A full budget always allows a
+    /// retry, since one of 1 or 2 tokens could never pass that test.
     fn allows_retry(&self, tokens: u32) -> bool {
         tokens.saturating_sub(TOKEN) > self.max / 2 || tokens == self.max
     }

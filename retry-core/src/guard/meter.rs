@@ -12,8 +12,9 @@ const SLICES: usize = 10;
 #[derive(Debug)]
 pub(super) struct Timeline {
     first_reading: OnceLock<Moment>,
-    /// The latest reading in a recording, and all the time that recordings have skipped. That stays counted,
-    /// or what a guard noted in a recording would lie in the future after it.
+    /// The latest reading made during a test's recording, and the total time that recordings have
+    /// skipped. The total is kept afterwards, or else times that a guard stored during a recording
+    /// would lie in the future.
     #[cfg(feature = "test-util")]
     skipped: std::sync::Mutex<(Option<Moment>, Duration)>,
 }
@@ -46,7 +47,8 @@ impl Timeline {
     }
 }
 
-/// An event that races with the turn of a slice may be lost. Not every target has wider atomics.
+/// An event may be lost if it races with the start of a new slice. Preventing that would take
+/// 64-bit atomics, which some targets lack.
 #[derive(Debug)]
 pub(super) struct Meter {
     numbers: [AtomicU32; SLICES],

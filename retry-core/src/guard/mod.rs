@@ -1,6 +1,8 @@
-//! State that many calls share, and that can end any of them.
+//! Budget, circuit breaker, throttle and cancel token: state that many calls share, and that can
+//! end any of them.
 
-/// Returns from a guard's method with its twin's answer, in a test that has fresh guards.
+/// In a test with `fresh_guards`, forwards a guard's method to the test's own copy of the guard,
+/// and returns its result.
 #[cfg(target_has_atomic = "32")]
 macro_rules! forward_to_test_copy {
     ($guard:ident.$method:ident($($argument:expr),*)) => {

@@ -1,26 +1,27 @@
 //! The rate at which a throttle lets attempts through. No I/O; times are in seconds.
 //!
-//! It follows TCP's CUBIC. The rate falls to just under what the service was accepting, stays near that
-//! for a while, and then climbs ever faster in search of a higher limit. Where there is no telling what
-//! the service accepts, it starts slowly instead, and each success raises it. The numbers are tuned on
+//! It follows TCP's CUBIC. The rate falls to just under what the service was accepting, stays near
+//! that for a while, and then climbs ever faster in search of a higher limit. While the service's
+//! rate is unknown, it uses slow start: each success raises the rate. The numbers are tuned on
 //! benchmarks/overload.
 
 const FLOOR: f64 = 1.0;
 /// The share of the ceiling that the rate falls to.
 const FALL_TO: f64 = 0.97;
-/// The least share of itself that the ceiling falls to in one round.
+/// One round of refusals lowers the ceiling to no less than this share of its value.
 const STEEPEST_FALL_TO: f64 = 0.7;
-/// From a fall until the rate is back at the ceiling.
+/// The seconds from a fall until the rate is back at the ceiling.
 const PLATEAU: f64 = 6.0;
-/// A refusal with a hint costs everyone that time, so the next one is put off by up to this much more.
+/// A hint pauses every caller, so after one the plateau is up to this much longer, which delays the
+/// next refusal.
 const LONGER_PLATEAU: f64 = 8.0;
-/// Past the plateau, the rate doubles within three of these.
+/// The time scale of the growth after the plateau. The rate doubles within three times this.
 const CLIMB: f64 = 3.0;
-/// By then the rate has grown past any use.
+/// Pacing stops this many seconds after the last fall, when the rate is too high to limit anything.
 const PACING_ENDS_AFTER: u8 = 35;
 
-/// The pause after a round of refusals that has no hint. It doubles for as long as nothing is accepted,
-/// so that a window that is used up costs the callers few tries.
+/// The pause after a round of refusals that has no hint. It doubles while nothing is accepted, so
+/// that callers waste few tries on a rate limit whose window is used up.
 const FIRST_PAUSE: f64 = 0.02;
 const LONGEST_PAUSE: f64 = 1.0;
 
@@ -47,7 +48,7 @@ impl Pace {
         }
     }
 
-    /// Turns a second.
+    /// The attempts per second that are allowed.
     pub(super) fn rate(&self, now: f64) -> f64 {
         let past = (now - self.fell_at).clamp(0.0, PACING_ENDS_AFTER.into()) - self.plateau;
         let steps = past / if past < 0.0 { self.plateau } else { CLIMB };
@@ -84,7 +85,7 @@ impl Pace {
         now - self.fell_at >= f64::from(PACING_ENDS_AFTER)
     }
 
-    /// The rate does not recover while everyone is held.
+    /// Delays the rate's recovery by `time`, during which all callers are paused.
     pub(super) fn hold(&mut self, now: f64, time: f64) {
         self.fell_at = self.fell_at.max(now + time);
         self.plateau = self.plateau.max(PLATEAU + LONGER_PLATEAU * time.min(1.0));
@@ -97,10 +98,11 @@ impl Pace {
         }
     }
 
-    /// For a round of refusals.
+    /// Lowers the rate after a round of refusals.
     pub(super) fn fall(&mut self, accepted: f64, now: f64) {
         let rate = self.rate(now);
-        // Little was accepted if everyone has just been held, which says nothing of the limit.
+        // Limit the fall: just after a pause the measured rate is low, whatever the service's limit
+        // is.
         let least = rate.min(self.ceiling) * STEEPEST_FALL_TO;
         self.ceiling = accepted.clamp(least, rate).max(FLOOR);
         self.is_slow_start = self.rounds_without_success > 0 && accepted < least.max(2.0 * FLOOR);

@@ -12,22 +12,24 @@ use crate::decision::Admitted;
 use crate::lock::lock;
 use crate::time::Clock;
 
-/// Always takes in the last second, which is the usual window of a limit.
+/// The window over which the accepted rate is measured. Nine of its ten slices cover a second,
+/// which is the usual window of a rate limit.
 const MEASURED_OVER: Duration = Duration::from_millis(1111);
-/// A waiter that is new or near the front looks again this soon, as those ahead of it may leave and the
-/// rate may rise.
+/// A waiter that is new or near the front checks again after this many seconds, as those ahead of
+/// it may leave and the rate may rise.
 const SHORT_SLEEP: f64 = 0.1;
 /// Turns are kept this long for a waiter that is asleep. Then they go to whoever asks.
 const TURNS_KEPT_FOR: f64 = 2.0 * SHORT_SLEEP;
-/// Timers are no finer.
+/// The resolution of timers, in seconds.
 const SHORTEST_SLEEP: f64 = 0.001;
 
 /// Slows all its callers down when a service answers "slow down", and finds the rate that it accepts.
 ///
-/// It lets everything through until an attempt fails with class [`Throttled`](crate::Class::Throttled).
-/// From then on it paces the attempts of all calls that share it, blocking or async, first attempts
-/// included. A hint holds them all, for `max_retry_after` at most. The rate falls with each round of
-/// refusals and recovers without them, until the throttle is out of the way again.
+/// It lets everything through until an attempt fails with class
+/// [`Throttled`](crate::Class::Throttled). From then on it paces the attempts of all calls that
+/// share it, blocking or async, first attempts included. A server's hint pauses all those calls,
+/// for `max_retry_after` at most. The rate falls with each round of refusals and recovers between
+/// them, until the throttle stops limiting calls.
 ///
 /// Callers get their turns in order, and waiting uses up no try. A turn that is further off than the
 /// deadline or `max_retry_after` ends the call with [`Aborted::Throttled`].
@@ -52,7 +54,7 @@ const SHORTEST_SLEEP: f64 = 0.001;
 pub struct Throttle {
     timeline: Timeline,
     accepted: Meter,
-    /// Grows at each round of refusals. It is odd while attempts are paced.
+    /// Incremented at each round of refusals. It is odd while attempts are paced.
     round: AtomicU32,
     /// Made at the first refusal.
     line: OnceLock<Arc<Mutex<WaitQueue>>>,
@@ -62,19 +64,20 @@ pub struct Throttle {
 
 struct WaitQueue {
     pace: Pace,
-    /// Turns that have come and not been taken. The first belongs to the first waiter, and so on.
+    /// The turns that are available, as in a token bucket. The first belongs to the first waiter,
+    /// and so on.
     free_turns: f64,
-    /// Turns come from this time on, which a pause puts in the future.
+    /// New turns accrue from this time on. A pause sets it to a future time.
     counted_until: f64,
-    /// In rising order.
+    /// The waiters' numbers, in ascending order.
     waiters: VecDeque<u64>,
     next_waiter: u64,
 }
 
-/// One attempt's dealings with a throttle.
+/// One attempt's state at a throttle.
 #[derive(Debug, Default)]
 pub(crate) struct Turn {
-    /// The round in which it was let through.
+    /// The round in which the attempt was admitted.
     round: u32,
     /// Boxed, as every future has a `Turn` and few ever wait.
     place: Option<Box<WaiterEntry>>,
@@ -82,7 +85,7 @@ pub(crate) struct Turn {
 
 const _: () = assert!(size_of::<Turn>() <= 16);
 
-/// A place in the line, which is given up on drop.
+/// A waiter's entry in the queue. Dropping it removes the waiter.
 struct WaiterEntry {
     line: Arc<Mutex<WaitQueue>>,
     number: u64,
@@ -122,8 +125,8 @@ impl Throttle {
         is_free
     }
 
-    /// Takes a turn, or a place in the line if the turn can come within the time that is `left`, and
-    /// within `longest` of the first asking.
+    /// Takes a turn if one is available. Otherwise joins the queue and returns how long to sleep,
+    /// provided that the turn can come within `left` from now and within `longest` of joining.
     #[cold]
     pub(crate) fn take_turn(
         &self,
@@ -167,7 +170,7 @@ impl Throttle {
         answer
     }
 
-    /// Takes a turn only if that keeps nobody waiting.
+    /// Takes a turn only if one is available that no waiter needs.
     pub(crate) fn take_free_turn(&self, turn: &mut Turn, clock: Clock) -> bool {
         forward_to_test_copy!(self.take_free_turn(turn, clock));
         self.lets_through(turn)
@@ -195,7 +198,8 @@ impl Throttle {
         let most_kept = 2.0 + TURNS_KEPT_FOR * rate;
         if now > line.counted_until {
             let new_turns = (now - line.counted_until) * rate;
-            // Turns that nobody waits for do not pile up beyond a tick of a timer.
+            // Beyond one turn for each waiter, keep only one turn and those that accrue in two
+            // timer ticks.
             let most =
                 (line.waiters.len() as f64 + 1.0 + 2.0 * SHORTEST_SLEEP * rate).min(most_kept);
             (line.free_turns, line.counted_until) = ((line.free_turns + new_turns).min(most), now);
@@ -223,14 +227,16 @@ impl Throttle {
     pub(crate) fn refused(&self, turn: &Turn, hint: Option<Duration>, clock: Clock) {
         forward_to_test_copy!(self.refused(turn, hint, clock));
         let nanos = self.timeline.now(clock);
-        // A burst in the first moments is no rate that the service has accepted.
+        // Measure over at least a second, so that an initial burst is not taken for a sustained
+        // rate.
         let span = seconds(Meter::span(nanos, MEASURED_OVER)).max(1.0);
         let (now, accepted) =
             (seconds(nanos), self.accepted.total(nanos, MEASURED_OVER) as f64 / span);
         let mut line = lock(self.line.get_or_init(|| WaitQueue::new(Pace::start(accepted, now))));
         let round = self.round.load(Relaxed);
         let mut pause = hint.map_or(0.0, |hint| hint.as_secs_f64());
-        // The attempts that were on their way with this one say nothing new.
+        // Lower the rate once per round: the refusals of other attempts that were already in flight
+        // add no information.
         if round % 2 == 0 || turn.round == round {
             if round % 2 == 0 {
                 line.pace = Pace::start(accepted, now);
@@ -259,8 +265,9 @@ impl WaitQueue {
 
     /// How long a waiter sleeps, once any pause is over, while `missing` turns must come before its own.
     ///
-    /// Naps double with the time waited, and then halve with the time to go, so their number is
-    /// logarithmic in the wait. The time to go is the least that it can be, as nothing wakes a sleeper.
+    /// The sleeps double with the time already waited, and then halve with the time remaining, so
+    /// their number is logarithmic in the wait. The time remaining is a lower bound, because
+    /// nothing wakes a waiter early.
     fn sleep_time(&self, missing: f64, waited: f64, now: f64) -> f64 {
         let at_this_rate = missing / self.pace.rate(now);
         if at_this_rate <= SHORT_SLEEP {

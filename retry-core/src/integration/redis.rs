@@ -10,7 +10,7 @@ classify_by_link!(RedisError, link);
 
 fn link(error: &RedisError) -> Link<'_> {
     if let Some(replies) = error.clone().into_server_errors() {
-        // A pipeline or a transaction with one hopeless command would fail again.
+        // If any command of a pipeline or a transaction failed permanently, a retry would fail too.
         let all = replies.iter().try_fold(Classes::NONE, |all, (_, reply)| {
             let classes = reply.classes();
             (!classes.is_empty()).then_some(all | classes)
@@ -47,7 +47,7 @@ fn reply_classes(code: &str, detail: &str) -> Classes {
         // Not `Connect`: earlier commands of the same pipeline or script may have run.
         "LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "NOREPLICAS" | "CLUSTERDOWN"
         | "TRYAGAIN" => Class::Unavailable.into(),
-        // The server says this as it accepts the connection, and reads nothing from it.
+        // The server sends this on accepting the connection, before it reads any command.
         "ERR" if detail.starts_with("max number of clients") => Class::Unavailable | Class::Connect,
         // `BUSY`, once the client has reworded it.
         "ERR" if detail.contains(" is busy running a ") => Class::Unavailable.into(),

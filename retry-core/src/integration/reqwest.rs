@@ -1,4 +1,4 @@
-//! The same for each version of reqwest.
+//! Classes for reqwest's errors. A macro writes the same impls for each supported version.
 
 use http::{HeaderMap, StatusCode};
 

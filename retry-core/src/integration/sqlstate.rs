@@ -38,14 +38,14 @@ pub(super) fn classes(code: &str, message: &str) -> Classes {
         }
         CANNOT_CONNECT_NOW | TOO_MANY_CONNECTIONS => Class::Unavailable | Class::Connect,
         ADMIN_SHUTDOWN | CRASH_SHUTDOWN => Class::Unavailable | Class::Disconnected,
-        // MySQL gives these codes to two mistakes as well.
+        // MySQL also uses these codes for two permanent errors.
         CONNECTION_REJECTED if says(&["authentication protocol"]) => Classes::NONE,
         COMMUNICATION_LINK_FAILURE if says(&["max_allowed_packet"]) => Classes::NONE,
         CONNECTION_REJECTED | GENERAL_ERROR if says(&["Too many connections"]) => {
             Class::Unavailable | Class::Connect
         }
-        // Not `Connect`: a server says the first two of a connection of its own, while it runs our
-        // statement.
+        // Not `Connect`: a server reports the first two about an outgoing connection of its own,
+        // while it runs our statement.
         UNABLE_TO_ESTABLISH_CONNECTION
         | CONNECTION_REJECTED
         | OUT_OF_MEMORY
@@ -58,7 +58,8 @@ pub(super) fn classes(code: &str, message: &str) -> Classes {
             Class::Timeout | Class::Disconnected
         }
 
-        // Each of these codes serves opposite cases, and only the text tells them apart.
+        // Each of these codes covers both retryable and permanent cases, and only the message tells
+        // them apart.
         QUERY_CANCELED if message.ends_with("statement timeout") => Class::Timeout.into(),
         QUERY_CANCELED if message.ends_with("user request") => Class::Cancelled.into(),
         PROTOCOL_VIOLATION => pgbouncer_classes(message),
@@ -67,11 +68,12 @@ pub(super) fn classes(code: &str, message: &str) -> Classes {
     }
 }
 
-/// PgBouncer has one code for all its errors, a wrong password included. Only the start of a message
-/// counts, as the rest may quote a name of the user's.
+/// PgBouncer has one code for all its errors, a wrong password included. Only the start of a
+/// message is matched, as the rest may quote a name that the user chose.
 fn pgbouncer_classes(message: &str) -> Classes {
     const TIME_LIMITS: &[&str] = &[
-        // A query that runs has the spelling with a space, and one that waits the other.
+        // PgBouncer writes this with a space for a running query, and with an underscore for a
+        // waiting one.
         "query timeout",
         "query_timeout",
         "query_wait_timeout",

@@ -1,4 +1,4 @@
-//! The same for each version of sqlx.
+//! Classes for sqlx's errors. A macro writes the same impls for each supported version.
 
 use super::sqlstate;
 use crate::classify::cause::Link;
@@ -17,7 +17,8 @@ macro_rules! classify_version {
         classify_by_link!($sqlx::Error, |error: &$sqlx::Error| {
             use $sqlx::Error::{ColumnDecode, Decode, Encode, PoolTimedOut};
             match error {
-                // The pool swallows refused connections until its time is up, and keeps no cause.
+                // The pool retries refused connections until it times out, and does not keep their
+                // error.
                 PoolTimedOut => Link::own(Class::Timeout | Class::Connect, None),
                 // A value that ends early is an io `UnexpectedEof`, but no connection was lost.
                 ColumnDecode { .. } | Decode(_) | Encode(_) => Link::own(Classes::NONE, None),
@@ -38,13 +39,13 @@ classify_version!(sqlx_core_08);
 #[cfg(feature = "sqlx-09")]
 classify_version!(sqlx_core);
 
-/// Naming each driver's error type would link every driver. SQLite's codes are numbers of at most
-/// four digits, so the length tells them from the others'.
+/// Naming each driver's error type would link every driver. SQLite's codes have at most four
+/// digits, so their length distinguishes them from five-character SQLSTATEs.
 fn database_classes(code: Option<&str>, message: &str) -> Classes {
     match code {
         Some(code) if code.len() == SQLSTATE_LENGTH => sqlstate::classes(code, message),
         Some(code) => code.parse().map_or(Classes::NONE, sqlite_classes),
-        // MySQL turns a client away before they have agreed to use codes.
+        // MySQL can reject a client before the handshake has enabled SQLSTATE codes.
         None => sqlstate::classes(sqlstate::GENERAL_ERROR, message),
     }
 }

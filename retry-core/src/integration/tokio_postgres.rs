@@ -18,7 +18,8 @@ fn link(error: &Error) -> Link<'_> {
     // The other kinds are private, and show only in the text.
     let text = error.to_string();
     if text.starts_with("error connecting") {
-        // The cause alone would not say so of a failed lookup or a missing Unix socket.
+        // For a failed DNS lookup or a missing Unix socket, the cause alone would not have the
+        // class `Connect`.
         Link::own(Class::Connect.into(), None).inheriting(None)
     } else if text.starts_with("error deserializing") || text.starts_with("error serializing") {
         // A value that ends early is an io `UnexpectedEof`, but no connection was lost.

@@ -26,8 +26,8 @@ fn link(error: &Error) -> Link<'_> {
     Link::own(classes, None)
 }
 
-/// The request waits for the tunnel, so it was not sent. A proxy that answers 403 or 407 will do so
-/// again.
+/// The request is sent only once the proxy's tunnel is open, so it was not sent. A proxy that
+/// answers 403 or 407 will do so again.
 fn tunnel_classes(reason: &str) -> Classes {
     let status = reason.strip_prefix("proxy server responded ").and_then(|rest| rest.get(..3));
     match status.and_then(|status| status.parse().ok()).map(status_classes) {
@@ -36,8 +36,9 @@ fn tunnel_classes(reason: &str) -> Classes {
     }
 }
 
-/// The text inside `Error::Json` and `Error::Decompress`, which also wrap a failure of the connection
-/// under the body. Naming those variants takes ureq's features, and `gzip` changes what it sends.
+/// The text inside `Error::Json` and `Error::Decompress`, which also wrap a failure of the
+/// connection under the body. Matching on those variants would need ureq's features, and enabling
+/// `gzip` changes the requests that ureq sends.
 fn failed_read(text: &str) -> Option<&str> {
     const WRAPPERS: [&str; 3] =
         ["json: ", "gzip decompression failed: ", "brotli decompression failed: "];

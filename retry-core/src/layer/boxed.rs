@@ -62,7 +62,8 @@ impl<Q, T, E> SharedHooks<T, E, Q> for BoxedHooks<Q, T, E> {
     }
 }
 
-/// The type no longer says whether there is an `aborted` hook, so the latest error is kept in any case.
+/// The boxed type does not show whether there is an `aborted` hook, so the latest error is always
+/// kept.
 impl<Q, T, E> Aborter<E> for BoxedHooks<Q, T, E> {
     type Previous = Previous<E>;
 }

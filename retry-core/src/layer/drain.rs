@@ -9,7 +9,8 @@ use hyper::body::{Body, Buf};
 /// Reads what is left of a body.
 pub type Drain = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
-/// An error page is smaller. For more, a new connection is the cheaper.
+/// The most bytes to drain. Error pages are smaller than this, and for a larger body a new
+/// connection is cheaper.
 #[cfg(feature = "hyper")]
 const LIMIT: usize = 64 << 10;
 

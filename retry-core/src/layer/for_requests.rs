@@ -4,7 +4,7 @@ use core::fmt;
 
 use crate::driver::protocol::{AnyRequest, Protocol};
 
-/// A protocol as the layer's type names it, before there is a request.
+/// The protocol in a layer's type. It makes the `Protocol` value for each request.
 pub trait ForRequests<Request, Response, E> {
     type Error: fmt::Display;
     type Protocol: Protocol<Response>;

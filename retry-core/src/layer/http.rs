@@ -44,7 +44,8 @@ pub trait Response: Head {
 }
 
 impl<B: 'static> Response for http::Response<B> {
-    /// The layer asks no trait of a body, so it reads only hyper's own, which it knows by its type.
+    /// The layer puts no trait bound on the body, so it drains only hyper's `Incoming`, which it
+    /// finds by a downcast.
     fn drain(self) -> Option<Drain> {
         #[cfg(feature = "hyper")]
         {
@@ -62,7 +63,8 @@ pub struct HttpRules {
     pub(crate) is_idempotent: bool,
     has_key: bool,
     may_hedge: bool,
-    /// Why an answer that looks like a refusal does not prove that the request has not run.
+    /// Set when even a `Connect` or `Throttled` failure does not prove that the request has not
+    /// run, because of a possible redirect.
     pub(crate) why_it_may_have_run: Option<Obstacle>,
     an_attempt_may_have_run: bool,
     drain: Option<Drain>,
@@ -75,7 +77,7 @@ impl HttpRules {
         Self {
             is_idempotent: mark.map_or(method.is_idempotent() || has_key, |mark| mark.0),
             has_key,
-            // A write that is safe to repeat can still conflict with a twin that runs at the same time.
+            // An idempotent write can still conflict with a concurrent copy of itself.
             may_hedge: mark.map_or(only_reads, |mark| mark.0),
             why_it_may_have_run: None,
             an_attempt_may_have_run: false,
@@ -115,7 +117,7 @@ impl<R: Response> Protocol<R> for HttpRules {
 
     fn restrict(&mut self, mut failure: Failure) -> Failure {
         let has = |class| failure.classes.contains(class);
-        // A peer that cuts a stream to slow us down may have begun the request.
+        // A server that resets a stream to slow us down may have begun to process the request.
         let was_turned_away =
             has(Class::Connect) || has(Class::Throttled) && !has(Class::Disconnected);
         let obstacle =

@@ -120,10 +120,11 @@ impl<P, R, H> RetryLayer<Options<P, R, H>> {
         &mut self.options.hooks
     }
 
-    /// Sends a request again beside one that has had no answer for `delay`, if the service is ready.
+    /// Sends a second, concurrent copy of a request that has had no response for `delay`, if the
+    /// service is ready.
     ///
     /// # Panics
-    /// Beside [`amend_request`](Self::amend_request).
+    /// If [`amend_request`](Self::amend_request) is also set.
     #[track_caller]
     pub fn hedge(mut self, delay: impl Into<Option<Duration>>) -> Self {
         self.hedge = delay.into();
@@ -150,8 +151,9 @@ impl<P, R, H, C, A> RetryLayer<Options<P, R, HookSet<H, C, A>>> {
         panics: crate::panics::Uncaught,
     }
 
-    /// Tells a request from others in its events, as a URL or a tenant does. The secrets in its text are
-    /// masked. It is called after a failure, or before the attempt if the request cannot be copied.
+    /// Adds a label, such as a URL or a tenant, to a request's events. The secrets in its text are
+    /// masked. `label` is called after a failure, or before the attempt if the request cannot be
+    /// copied.
     pub fn label<F, Request, D>(
         self,
         label: F,
@@ -165,11 +167,12 @@ impl<P, R, H, C, A> RetryLayer<Options<P, R, HookSet<H, C, A>>> {
 
     /// Changes the request for the next attempt, such as to keep only the records of a batch that failed.
     ///
-    /// `amend` gets the request as it was last sent, so changes add up. It runs once a retry is certain,
-    /// also of a response that [`until`](Self::until) or [`classify_ok`](Self::classify_ok) has rejected.
+    /// `amend` gets the request as it was last sent, so changes add up. It runs once a retry is
+    /// certain, including the retry of a response that [`until`](Self::until) or
+    /// [`classify_ok`](Self::classify_ok) has rejected.
     ///
     /// # Panics
-    /// Beside [`hedge`](Self::hedge).
+    /// If [`hedge`](Self::hedge) is also set.
     #[track_caller]
     pub fn amend_request<F, Request, Response, E>(
         mut self,
@@ -194,9 +197,9 @@ impl<P, R, H, C, A> RetryLayer<Options<P, R, HookSet<H, C, A>>> {
         self.map_options(|_, hooks| (CopyWith(copy), hooks))
     }
 
-    /// Follows [HTTP's rules](crate::http#what-is-retried), for hyper's client and its like. The error
-    /// becomes tower's `BoxError`, since hyper's own cannot say that a guard refused. The classes of
-    /// [`classify_ok`](Self::classify_ok) add to those of the status.
+    /// Follows [HTTP's rules](crate::http#what-is-retried), for hyper's client and its like. The
+    /// error becomes tower's `BoxError`, since hyper's error type cannot represent a guard's
+    /// refusal. The classes of [`classify_ok`](Self::classify_ok) add to those of the status.
     #[cfg(feature = "http")]
     pub fn http(self) -> RetryLayer<Options<http::Http, R, HookSet<H, C, A>>> {
         self.map_options(|copier, hooks| (copier, hooks))

@@ -61,7 +61,8 @@ where
 
     #[inline]
     fn call(&mut self, request: Request) -> Self::Future {
-        // The future takes the service that was found ready, since its clone is not.
+        // The future takes the service on which `poll_ready` succeeded, because a clone of it may
+        // not be ready.
         let clone = self.inner.clone();
         let (service, protocol) = (
             core::mem::replace(&mut self.inner, clone),
@@ -134,7 +135,7 @@ where
         self.service.poll_ready(cx).map_err(P::convert)
     }
 
-    /// A service may keep a place for the request that it has said it is ready for.
+    /// A ready service may have reserved capacity. Replacing it with a clone releases that.
     fn release_readiness(&mut self) {
         self.service = self.service.clone();
     }

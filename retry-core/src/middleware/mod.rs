@@ -38,8 +38,9 @@ use crate::{Profile, ProfileStatus};
 /// # Ok::<(), reqwest::Error>(())
 /// ```
 ///
-/// The profile's timeout lasts until the response's head has come. A timeout or a guard's refusal is an
-/// `Error::Middleware` that holds an [`Aborted`](crate::Aborted).
+/// The profile's timeout covers the time until the response's headers arrive, and not the body. A
+/// timeout or a guard's refusal is an `Error::Middleware` that holds an
+/// [`Aborted`](crate::Aborted).
 ///
 /// It can also be given to any `reqwest_middleware::ClientBuilder`. There it cannot see redirects, so a
 /// request that is not idempotent is sent once, and reqwest's own retries come on top of these.
@@ -67,8 +68,8 @@ impl RetryMiddleware {
         Self::of(Profiles::One(profile.into()))
     }
 
-    /// Makes a profile for each scheme, host and port, so that one dead host does not shut out the
-    /// rest. One that has had no request for ten minutes is forgotten.
+    /// Makes a profile for each scheme, host and port, so that one failing host does not open the
+    /// breaker for the others. A profile that has had no request for ten minutes is dropped.
     #[track_caller]
     pub fn per_host(profile: impl Fn() -> Profile + Send + Sync + 'static) -> Self {
         Self::of(Profiles::PerHost(Origins::new(Box::new(profile)).into()))
@@ -101,8 +102,9 @@ impl<H> RetryMiddleware<H> {
         &mut self.hooks
     }
 
-    /// Builds a client that retries through this middleware alone, and shows it every redirect. So a
-    /// `POST` is sent again if it was turned away, but never after a redirect, when it has run.
+    /// Builds a client that retries only through this middleware, and reports every redirect to it.
+    /// A `POST` is then sent again if the server refused it, but never after a redirect, which
+    /// shows that it has run.
     ///
     /// `redirects` replaces the builder's redirect policy, and reqwest's own retries are turned off. To
     /// add middleware that runs for each attempt, use `reqwest_middleware::ClientBuilder::from_client`.
@@ -124,10 +126,11 @@ impl<H> RetryMiddleware<H> {
         Ok(reqwest_middleware::ClientBuilder::new(client).with(self).build())
     }
 
-    /// The states of the guards of each origin in use, such as `https://api.test`. A middleware with one
-    /// profile for all has the one entry `*`.
+    /// The states of the guards of each origin in use, such as `https://api.test`. A middleware
+    /// made with [`new`](Self::new) has the single entry `*`.
     ///
-    /// A client takes the middleware, so keep a clone to ask. Clones share their guards.
+    /// Building a client consumes the middleware, so keep a clone on which to call this. Clones
+    /// share their guards.
     pub fn statuses(&self) -> BTreeMap<String, ProfileStatus> {
         match &self.profiles {
             Profiles::One(profile) => {
@@ -137,15 +140,17 @@ impl<H> RetryMiddleware<H> {
         }
     }
 
-    /// Promises that a client which was not built by [`client`](Self::client) follows no redirect of a
-    /// request that is not idempotent. Such a request is then sent again if it was turned away.
+    /// Promises that a client which was not built by [`client`](Self::client) follows no redirect
+    /// of a request that is not idempotent. Such a request is then sent again if the server refused
+    /// it.
     pub fn assume_no_redirects(mut self) -> Self {
         self.redirects = Redirects::AssumedAbsent;
         self
     }
 
-    /// Sends a request again beside one that has had no answer for `delay`. It does so for `GET`, `HEAD`
-    /// and `OPTIONS`, and for a request that is marked [`Idempotent(true)`](crate::http::Idempotent).
+    /// Sends a second, concurrent copy of a request that has had no response for `delay`. It does
+    /// so for `GET`, `HEAD` and `OPTIONS`, and for a request that is marked
+    /// [`Idempotent(true)`](crate::http::Idempotent).
     pub fn hedge(mut self, delay: impl Into<Option<Duration>>) -> Self {
         self.hedge = delay.into();
         self
@@ -162,8 +167,8 @@ impl<H, C, A> RetryMiddleware<HookSet<H, C, A>> {
         panics: crate::panics::Uncaught,
     }
 
-    /// Tells a request from others in its events, as its URL does. The secrets in its text are masked.
-    /// It is called after a failure, or before the attempt if the request cannot be copied.
+    /// Adds a label, such as the URL, to a request's events. The secrets in its text are masked.
+    /// `label` is called after a failure, or before the attempt if the request cannot be copied.
     pub fn label<F, D>(self, label: F) -> RetryMiddleware<HookSet<(H, LabelWith<F>), C, A>>
     where
         F: Fn(&Request) -> D,

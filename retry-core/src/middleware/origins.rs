@@ -20,7 +20,7 @@ pub(super) struct Origins {
 
 #[derive(Default)]
 struct Known {
-    /// Each with the time of its latest request.
+    /// Each origin's profile, and the time of its latest request.
     profiles: HashMap<String, (Arc<Profile>, Moment)>,
     swept_at: Option<Moment>,
 }
@@ -55,7 +55,7 @@ impl Origins {
     }
 }
 
-/// The scheme, the host, and the port unless that is the scheme's own.
+/// The scheme, the host, and the port unless it is the scheme's default.
 pub(super) fn origin_of(url: &reqwest::Url) -> String {
     url.origin().ascii_serialization()
 }

@@ -1,7 +1,7 @@
 //! Finds out whether an attempt was redirected.
 //!
-//! reqwest follows redirects out of a middleware's sight. A `POST` that ran, and was redirected to a
-//! host that is down, then looks as if it was never sent.
+//! reqwest follows redirects without telling a middleware. A `POST` that ran, and was redirected to
+//! a host that is down, then looks as if it was never sent.
 
 use core::cell::Cell;
 use core::future::poll_fn;
@@ -18,8 +18,8 @@ pub(super) enum Redirects {
 }
 
 std::thread_local! {
-    /// A policy is not told which request it is asked about. It runs inside a poll of that request's
-    /// future, so this flag carries the news to the attempt that is being polled.
+    /// A redirect policy is not told which request was redirected. It runs inside a poll of that
+    /// request's future, so it sets this flag, and the attempt that is being polled reads it.
     static WAS_REDIRECTED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -38,7 +38,7 @@ pub(super) async fn watch<F: Future>(attempt: F) -> (F::Output, bool) {
     let output = poll_fn(|cx| {
         let around = WAS_REDIRECTED.replace(false);
         let polled = attempt.as_mut().poll(cx);
-        // A retrying middleware around this one has to hear of it too.
+        // Leave the flag set, so that an outer `RetryMiddleware` sees the redirect too.
         was_redirected |= WAS_REDIRECTED.get();
         WAS_REDIRECTED.set(around || was_redirected);
         polled

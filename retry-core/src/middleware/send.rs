@@ -80,10 +80,12 @@ async fn send(next: Next<'_>, request: Request, mut extensions: Extensions) -> S
 
 struct ChainSource<'a, F> {
     send: F,
-    /// Each attempt has a copy, as two may run at once. What it adds is kept.
+    /// Each attempt gets a copy, as two may run at once. When an attempt ends, its copy is written
+    /// back here.
     extensions: &'a mut Extensions,
     rules: HttpRules,
-    /// The request's URL, where only an answer from another one can show a redirect.
+    /// The request's URL, stored only under `assume_no_redirects`. A response from a different URL
+    /// is then the only sign of a redirect.
     requested_url: Option<Box<reqwest::Url>>,
     hedge: Option<Duration>,
 }
@@ -141,7 +143,7 @@ where
 
 impl rules::Response for Response {
     fn drain(self) -> Option<Drain> {
-        // A browser keeps its connections itself.
+        // A browser manages its own connections, so there is nothing to drain.
         #[cfg(target_arch = "wasm32")]
         return None;
         #[cfg(not(target_arch = "wasm32"))]
@@ -149,7 +151,8 @@ impl rules::Response for Response {
     }
 }
 
-/// What the middleware knows from its types, whatever the user's hooks are.
+/// The hooks that the middleware always has: the request's origin for events, and the downcast of
+/// injected errors.
 struct OwnHooks;
 
 impl Hooks<Response, Error, Request> for OwnHooks {
@@ -165,7 +168,7 @@ impl Hooks<Response, Error, Request> for OwnHooks {
     }
 }
 
-/// Makes an `Error::Middleware` of an abort.
+/// Wraps an `Aborted` in `Error::Middleware`.
 #[derive(Clone)]
 pub struct AsMiddlewareError;
 

@@ -1,4 +1,5 @@
-//! Calls the user's body and hooks, in ways that give them their types.
+//! Calls the user's body and hooks through functions whose bounds let rustc infer the closures'
+//! types.
 
 use core::fmt;
 
@@ -25,7 +26,8 @@ pub fn apply2<A, B, R>(a: A, b: B, hook: impl FnOnce(A, B) -> R) -> R {
     hook(a, b)
 }
 
-/// Shows what `write` writes, so that a label's expression is evaluated only for an event.
+/// A label that is formatted lazily by `write`, so that its expression is evaluated only for an
+/// event.
 #[inline]
 pub fn label(write: impl Fn(&mut fmt::Formatter<'_>) -> fmt::Result) -> impl Labels {
     struct Lazy<F>(F);
@@ -42,7 +44,7 @@ pub fn label(write: impl Fn(&mut fmt::Formatter<'_>) -> fmt::Result) -> impl Lab
     Lazy(write)
 }
 
-/// Expects `before_retry` to fail with the function's own error type.
+/// Makes rustc infer the function's own error type as the error type of `before_retry`.
 pub fn repaired<T, E>(_: Rank<0, E>, result: Result<T, E>) -> Result<T, E> {
     result
 }
@@ -98,7 +100,8 @@ impl Nothing for () {}
 #[diagnostic::do_not_recommend]
 impl Nothing for <fn() -> ! as Returns>::Output {}
 
-/// A plain mismatch with `()` would have rustc suggest a `;`, which drops a future unawaited.
+/// Calls a hook that must return `()`. The bound replaces a plain type mismatch, for which rustc
+/// would suggest a `;` that drops a future unawaited.
 #[inline]
 pub fn notify<A, R: Nothing>(event: A, hook: impl FnOnce(A) -> R) {
     hook(event);

@@ -1,4 +1,5 @@
-//! The ways to look into an error, and the choice of the best for a type.
+//! A lens reads an error's classes and causes through the traits that its type has. `__lens` picks
+//! the best lens for a type.
 
 use core::error::Error;
 use core::ops::Deref;
@@ -127,8 +128,9 @@ pub fn examine<E, L: Lens<E>>(_: L, error: Option<&E>) -> Failure {
     error.map_or(Failure::PLAIN, |error| Failure::of_error(L::cause(error).classification()))
 }
 
-/// Looks among all the causes for this crate's own aborts. A guard's refusal is no failure of a job's,
-/// and only a cancel of ours says that the job is not wanted: a database's may be anyone's doing.
+/// Adjusts a job's failure by the `Aborted` values among its causes. A guard's refusal is marked,
+/// as it is not the job's own failure. Only `Aborted::Cancelled` ends the job as cancelled: any
+/// other `Cancelled` error, such as a query that an operator killed, goes through the filters.
 pub fn as_job_failure<E, L: Lens<E>>(mut failure: Failure, _: L, error: Option<&E>) -> Failure {
     let links = error.into_iter().flat_map(|error| L::cause(error).chain());
     let mut is_own_cancel = false;

@@ -88,8 +88,9 @@ pub use crate::{
     Class, Classes, Classification, Classify, Decision, LogLevel, Policy, StopReason,
 };
 
-/// mockall copies a method's attributes to the mock's fields and helpers, except those with a few names.
-/// So under `#[automock]`, a block gives its methods' `#[retry]` one of those names.
+/// mockall copies a method's attributes to the mock's fields and helpers, except those with a few
+/// names. So under `#[automock]`, an `impl` block's attribute renames each method's `#[retry]` to
+/// `instrument`, which is one of those names.
 #[cfg(feature = "macros")]
 pub mod unmocked {
     pub use crate::retry as instrument;

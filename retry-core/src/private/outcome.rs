@@ -103,7 +103,8 @@ pub fn error_of<R: IsResult>(outcome: R) -> Result<R::Error, R> {
     outcome.into_error()
 }
 
-/// For `take_back`, beside which the macro allows no other sort of failure.
+/// Extracts the error for `take_back`. The macro rejects any option with which a failure could have
+/// no error.
 pub fn retried_error<R: IsResult>(outcome: R) -> R::Error {
     outcome.into_error().unwrap_or_else(|_| unreachable!("only an error is retried"))
 }
@@ -156,7 +157,8 @@ impl<T> Rank<1, T> {
     }
 }
 
-// A job may return any type too, as may a function with `catch_panics`. There `false` is a failure.
+// A job may return any type too, as may a function with `catch_panics`. For these, unlike with
+// `until`, `false` is a failure.
 
 impl<R: Outcome> Rank<0, R> {
     pub fn __split_any<'a>(&self, outcome: &'a R) -> Split<'a, R::Value, R::Error> {

@@ -1,4 +1,5 @@
-//! Brings a pattern of type `P` to an error of type `E`, or to its causes.
+//! Finds the values of type `P` that a pattern can be tested on: the error of type `E` itself, or
+//! its causes.
 
 use core::error::Error;
 use core::marker::PhantomData;
@@ -12,7 +13,8 @@ use crate::classify::contexts::{ContextValue, Contexts, HasContexts};
 use crate::classify::walk::Chain;
 use crate::dyn_error::{downcast_any, downcast_error};
 
-/// A value whose type a pattern then settles.
+/// Always `None`. Generated code matches it against a pattern, so that rustc infers the pattern's
+/// type `P`.
 #[inline]
 pub fn no_cause<'a, P>() -> Option<&'a P> {
     None
@@ -62,7 +64,7 @@ pub struct Causes<'a, P> {
     chain: Chain<'a>,
     as_cause: fn(Cause<'a>) -> Option<&'a P>,
     as_context: fn(Contexts<'a>) -> Option<&'a P>,
-    /// A cause whose context has been given, and that has yet to be tried itself.
+    /// A cause whose context value has been checked, but which has not been checked itself.
     pending: Option<Cause<'a>>,
 }
 

@@ -1,7 +1,8 @@
-//! The driver of a function that has only a count to keep, and no hook but a filter that does not await.
+//! The driver of a plain function: one whose only state is its count of failures, and whose only
+//! hook is a filter that does not await.
 //!
-//! Such a function is the common one. With its failures handled here and not inline, it checks faster,
-//! and its success saves fewer registers.
+//! Such a function is the common one. Handling its failures here and not inline makes it faster to
+//! type-check, and its success path saves fewer registers.
 
 use core::time::Duration;
 
@@ -16,8 +17,8 @@ use crate::text::Text;
 /// The error for the filter to judge, and whether it has a class of `on`. `None` does not run the filter.
 pub type ToFilter<'a, E> = Option<(&'a E, bool)>;
 
-/// What only generated code knows, from one closure that runs after a failure: the rules, the ways to
-/// look into the error and to print it, and whether the filter allows a retry.
+/// What the generated closure returns after a failure: the rules, the lens, the error's printer,
+/// and whether the filter allows a retry.
 ///
 /// The rules come from here because rustc checks an expression faster than a constant.
 pub type Particulars<L, E> = (Rules<Backoff>, L, Printer<E>, bool);
@@ -27,9 +28,11 @@ pub fn probe_filtered<E>(_: ToFilter<'_, E>) -> Rank<0, E> {
     probe_type()
 }
 
-/// Passes the closure on as an object, so that functions with the same types share the rest.
+/// Passes the closure on as a `dyn FnMut`, so that functions with the same error type share the
+/// remaining code.
 ///
-/// It finds the error in the outcome itself. Each further argument would cost a success an instruction.
+/// It extracts the error from the outcome itself, because each extra argument would add an
+/// instruction to the success path.
 #[cold]
 #[inline(never)]
 fn settle_cold<R, T, E, L: Lens<E>>(
@@ -38,7 +41,8 @@ fn settle_cold<R, T, E, L: Lens<E>>(
     split: impl Fn(&R) -> Split<'_, T, E>,
     mut describe: impl FnMut(ToFilter<'_, E>) -> Particulars<L, E>,
 ) -> Option<Duration> {
-    /// Keeps one copy of the closure's code, where each method of the object would have its own.
+    /// Keeps the closure's code in one place. Otherwise each method in the `dyn FnMut` vtable would
+    /// inline a copy.
     #[inline(never)]
     fn out_of_line<A, B>(closure: &mut impl FnMut(A) -> B, argument: A) -> B {
         closure(argument)
@@ -106,7 +110,7 @@ impl Call<u32, ()> {
     }
 }
 
-/// The whole of a sync function whose arguments need no restoring.
+/// The whole retry loop of a plain sync function whose arguments need no restoring.
 #[inline(always)]
 #[expect(clippy::inline_always, reason = "a success is to cost only the test of its result")]
 pub fn retry_blocking<R, T, E, L: Lens<E>>(
@@ -133,7 +137,7 @@ fn retry_after_failure<R, T, E, L: Lens<E>>(
 ) -> R {
     let mut call = plain_call();
     while let Some(wait) = call.settle(&outcome, &split, &mut describe) {
-        // The error may hold a connection or a lock, which the wait must not.
+        // The error may hold a connection or a lock, so drop it before the wait.
         drop(outcome);
         sleep(wait);
         outcome = body();

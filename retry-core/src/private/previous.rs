@@ -4,7 +4,7 @@ use crate::Aborted;
 /// The body's latest error, for an `aborted` hook that takes it.
 pub struct Previous<E> {
     error: Option<E>,
-    /// What the hook made of it takes its place.
+    /// The hook has taken the error, so the error that the hook built is stored next.
     was_taken: bool,
 }
 
@@ -20,7 +20,7 @@ impl<E> Previous<E> {
         self.error.take()
     }
 
-    /// For each failure that is retried.
+    /// Called for each failure that is retried.
     pub fn keep(&mut self, error: Option<E>, aborted: Option<Aborted>) {
         if error.is_some() && (aborted.is_none() || self.was_taken) {
             self.error = error;

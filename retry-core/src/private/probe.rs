@@ -1,8 +1,8 @@
 //! Lets generated code use the best trait that a type happens to have.
 //!
-//! A method is defined on several ranks, each under its own bounds. Method lookup tries rank 0,
-//! and dereferences to the next rank whenever the bounds do not hold. Lookup ignores lifetimes, so
-//! a rank must not ask for `'static` of a type that may borrow.
+//! A method is defined on several ranks, each under its own bounds. Method lookup tries rank 0, and
+//! dereferences to the next rank whenever the bounds do not hold. Lookup ignores lifetimes, so a
+//! rank must not require `'static` of a type that may borrow.
 
 use core::error::Error;
 use core::fmt;

@@ -9,7 +9,7 @@ use crate::classify::contexts::ContextValue;
 use crate::classify::recogniser::Erased;
 use crate::classify::registry::is_built_in;
 
-/// Refuses, for `register!`, a type that could never be found.
+/// The bounds make `register!` reject a type that could never be found by a downcast.
 pub fn registrable<T: Classify + Display + Debug + 'static>() -> Rank<0, T> {
     probe_type()
 }

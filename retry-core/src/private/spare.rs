@@ -91,7 +91,8 @@ pub fn keep<S: Spare>(_: PhantomData<S>) -> S::Kept {
 #[inline]
 pub fn tie<S>(_: PhantomData<S>, _: &S) {}
 
-/// Settles, too late for the `unreachable_code` lint, that an earlier `keep(kind)` never returns.
+/// Fixes the type of an earlier `keep(kind)` as `!`, after the point where the `unreachable_code`
+/// lint would see it.
 #[inline]
 pub fn never_returns(_: PhantomData<Cloned<()>>) {}
 
@@ -135,7 +136,7 @@ impl<T> Rank<1, T> {
     }
 }
 
-// These serve variables that a macro binds, which may be `mut`.
+// `__maybe_mut_spare` is for variables that a macro binds, which may be `mut`.
 
 impl<T: Clone> Rank<0, T> {
     #[inline]
@@ -151,7 +152,7 @@ impl<T> Rank<1, T> {
     }
 }
 
-// These serve arguments that are not `mut`.
+// `__spare` is for arguments that are not `mut`.
 
 impl<T: Copy> Rank<0, T> {
     #[inline]

@@ -1,5 +1,5 @@
-//! What `#[retry]` adds to its code under the feature `test-util`. None of it has a bound that the code
-//! lacks without it.
+//! What `#[retry]` adds to its code under the feature `test-util`. It adds no trait bounds, so code
+//! that compiles without the feature compiles with it.
 
 use core::any::Any;
 use core::pin::Pin;
@@ -47,7 +47,7 @@ pub fn begin<M: Memory, T: Timing + Copy>(call: &Call<M, T>, rules: &Rules) -> W
     Watch::begin(call, Scope::new(rules), None, false)
 }
 
-/// As [`begin`], for an attempt that gets a hedge if it `has_delay` and is slow.
+/// As [`begin`], for an attempt that can be hedged. `has_delay` is whether a hedge's delay is set.
 pub fn begin_hedged<M: Memory, T: Timing + Copy>(
     call: &Call<M, T>,
     rules: &Rules,
@@ -56,7 +56,8 @@ pub fn begin_hedged<M: Memory, T: Timing + Copy>(
     begin(call, rules).with_hedge(call, rules, has_delay)
 }
 
-/// Runs a sync attempt. `injector` comes after the body, which may be all that tells `R`.
+/// Runs a sync attempt. `injector` comes after `body`, because rustc may need the body to infer
+/// `R`.
 pub fn once<R>(
     watch: Watch,
     body: impl FnOnce() -> R,
@@ -103,7 +104,7 @@ impl<F: Future> Future for OrInjected<F> {
 }
 
 impl Call<u32, ()> {
-    /// As `settle`, but the answer may be lost.
+    /// As `settle`, but `explore` may drop a successful result to simulate a lost response.
     pub fn settle_watched<R, T, E, L: Lens<E>>(
         &mut self,
         outcome: &R,
@@ -119,7 +120,7 @@ impl Call<u32, ()> {
     }
 }
 
-/// Outside a recording, it is the `retry_blocking` that a program without the feature runs.
+/// Outside a recording, this calls the same `retry_blocking` as a build without `test-util`.
 pub fn retry_blocking<R, T, E, L: Lens<E>>(
     mut body: impl FnMut() -> R,
     split: impl Fn(&R) -> Split<'_, T, E>,

@@ -135,12 +135,14 @@ pub fn profile(profile: &crate::Profile) -> &crate::Profile {
     profile
 }
 
-/// Compiles only for a place. rustc's own error cannot be given a note, but it names the macro.
+/// Compiles only for a place expression, and so rejects a `const`. rustc's error cannot be given a
+/// note, but it shows the macro's name, so the name is the advice.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __a_const_gets_new_guards_at_each_use__make_it_a_static {
     ($($segment:ident)::+) => {
-        // The empty brackets make the expression this macro's own.
+        // The empty `::<>` gives the expression this macro's span, so that the error names the
+        // macro.
         let _ = &raw const $($segment)::+::<>;
     };
     ($place:expr) => {

@@ -17,7 +17,7 @@ impl Callee {
         Self { site, name }
     }
 
-    /// Whether `name` is its `name`, or the last segments of its path.
+    /// Whether `name` equals the callee's option `name`, or the last segments of its path.
     pub(crate) fn is_named(self, name: &str) -> bool {
         let path = self.site.to_string();
         let ends = |path: &str| {
@@ -32,7 +32,8 @@ impl Callee {
     }
 }
 
-/// The path of a closure has the type arguments of the function around it.
+/// Removes trailing type arguments, which a closure's path has if the function around it is
+/// generic.
 fn without_last_generics(path: &str) -> &str {
     let mut depth = 0;
     let is_outside = |letter: char| {

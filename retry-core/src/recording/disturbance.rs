@@ -1,4 +1,4 @@
-//! The faults that `explore` brings about, and the calls that it leaves alone.
+//! The faults that `explore` simulates, and its reasons for skipping a call.
 
 use core::fmt;
 use std::collections::BTreeSet;
@@ -13,7 +13,7 @@ use crate::decision::Obstacle;
 /// What a recording does for `explore`.
 pub(crate) enum Plan {
     Nothing,
-    /// The undisturbed run, which notes what the others can do.
+    /// The first run, which has no fault and collects the faults for the later runs to try.
     Survey {
         found: Vec<Disturbance>,
         left_alone: BTreeSet<(Callee, String)>,
@@ -28,7 +28,8 @@ pub(crate) enum Plan {
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub(crate) callee: Callee,
-    /// Among all the callee's attempts in the run, from 1. This is what finds it again in another run.
+    /// The attempt's number among all the callee's attempts in the run, from 1. It identifies the
+    /// same attempt in another run.
     pub(crate) occurrence: usize,
     /// These two are for the messages, and count from 1.
     pub(crate) call: usize,
@@ -38,9 +39,9 @@ pub(crate) struct Position {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fault {
     AnswerLost,
-    /// When the attempt is pending for this time, from 1.
+    /// The attempt times out when it returns `Pending` for the nth time, counted from 1.
     Cut(usize),
-    /// Its hedge starts then.
+    /// The hedge starts when the attempt returns `Pending` for the nth time.
     Hedged(usize),
 }
 
@@ -51,7 +52,7 @@ pub(crate) struct Disturbance {
 }
 
 impl Plan {
-    /// Whether this attempt is of any interest.
+    /// Whether the plan may survey or disturb this attempt.
     pub(crate) fn concerns(&self, at: Position) -> bool {
         match self {
             Self::Nothing => false,
@@ -62,7 +63,7 @@ impl Plan {
         }
     }
 
-    /// Told that a fault is possible now. Returns whether it is to happen.
+    /// Called at each point where a fault is possible. Returns whether to simulate it now.
     pub(crate) fn offer(&mut self, at: Position, fault: Fault) -> bool {
         let is_concerned = self.concerns(at);
         match self {
@@ -108,7 +109,7 @@ impl Disturbance {
     }
 }
 
-/// Reads after "with".
+/// A phrase that follows "with" in the messages of `explore`.
 impl fmt::Display for Disturbance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Position { callee, call, attempt, .. } = self.at;
@@ -158,7 +159,7 @@ impl fmt::Display for Ordinal {
 pub(crate) enum Reason {
     Skipped,
     TakesBack,
-    /// It has this option, which may do anything with the error.
+    /// The call has this option, which takes the error, and a simulated fault has none.
     HookNeedsError(&'static str),
     CannotBeRepeated(Obstacle),
     WouldStop(StopReason),
@@ -197,11 +198,11 @@ pub(crate) struct Running {
     pub(crate) was_cut: bool,
 }
 
-/// What in a call cannot work without an error value.
+/// The option of a call that needs a real error value, which a simulated fault does not have.
 #[derive(Clone, Copy)]
 pub enum NeedsRealErrors {
-    /// It has `take_back`.
+    /// The call has `take_back`.
     TakeBack,
-    /// As the messages name it.
+    /// Any other option, named as it appears in messages.
     Option(&'static str),
 }

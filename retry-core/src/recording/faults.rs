@@ -27,12 +27,13 @@ const DEFAULT_MAX_RUNS: usize = 1000;
 ///
 /// # Names
 ///
-/// A name is the end of a function's path, such as `charge` or `shop::charge`, or the `name` that it or its
-/// profile has. A closure goes by the function that it is written in. Give a layer or a middleware a `name`.
+/// A name is the end of a function's path, such as `charge` or `shop::charge`, or the `name` that
+/// it or its profile has. A closure has the name of the function that contains it. Give a layer or
+/// a middleware a `name`.
 ///
-/// Methods of one name in one module have one path, until they are given a `name`.
+/// Methods with the same name in one module share a path. To tell them apart, give each a `name`.
 ///
-/// A name given here that no attempt has by the end of a recording is a mistake, and panics.
+/// If a name given here has matched no attempt by the end of a recording, the recording panics.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Faults {
@@ -54,7 +55,7 @@ pub(crate) struct Failures {
 }
 
 impl Faults {
-    /// No failures, and the guards that the program has.
+    /// Injects no failures, and uses the program's own guards.
     pub fn new() -> Self {
         Self {
             failures: Vec::new(),
@@ -65,8 +66,8 @@ impl Faults {
         }
     }
 
-    /// Makes the first `attempts` of `name` end with `error()`, without running the body. A further call for
-    /// the same name takes the attempts after those.
+    /// Makes the first `attempts` of `name` end with `error()`, without running the body. A further
+    /// `fail` for the same name applies to the attempts that follow those.
     ///
     /// The error has the function's own error type, which is built in, anyhow's, eyre's, a boxed `dyn Error`,
     /// a string, or a derived type that is not generic. With any other, that attempt panics.
@@ -86,15 +87,15 @@ impl Faults {
         self
     }
 
-    /// Has [`explore`](Self::explore) leave `name` alone.
+    /// Makes [`explore`](Self::explore) simulate no faults in `name`.
     pub fn skip(mut self, name: impl Into<String>) -> Self {
         self.skipped.push(name.into());
         self
     }
 
-    /// Has [`explore`](Self::explore) disturb `name` although it has patterns, `when`, `decide`,
-    /// `before_retry` or `amend_request`. They do not run for a fault, so say this if they would retry a timeout
-    /// and change nothing.
+    /// Makes [`explore`](Self::explore) simulate faults in `name` although it has patterns, `when`,
+    /// `decide`, `before_retry` or `amend_request`. Those do not run for a simulated fault, so use
+    /// this only if they would retry a timeout and change nothing.
     pub fn include(mut self, name: impl Into<String>) -> Self {
         self.included.push(name.into());
         self

@@ -1,4 +1,4 @@
-//! A recording's own state of each guard, which is kept in a twin of that guard.
+//! `Faults::fresh_guards`: a recording uses its own copy of each guard.
 
 use core::any::Any;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -9,7 +9,8 @@ use super::state::with_current;
 const UNASSIGNED: u32 = 0;
 const ID_OF_A_COPY: u32 = u32::MAX;
 
-/// Tells guards apart. Their addresses would not, as a guard may move, and another may take its place.
+/// Identifies a guard. Its address would not, because a guard may move, and another may then get
+/// the same address.
 #[derive(Debug)]
 pub(crate) struct GuardId(AtomicU32);
 
@@ -29,7 +30,7 @@ impl GuardId {
 pub(crate) trait Guard: Any + Send + Sync {
     fn id(&self) -> &GuardId;
 
-    /// One with the same settings, that no call has used.
+    /// A new guard with the same settings.
     fn unused(&self) -> Self;
 }
 

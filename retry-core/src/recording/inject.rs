@@ -1,7 +1,8 @@
 //! Turns the error of `Faults::fail` into a function's own type.
 //!
-//! A downcast needs `E: 'static`, which an error need not be, and asking for it would change what compiles.
-//! So each type that can be given says so itself: through `Classify::__downcast`, or through [`Container`].
+//! A downcast needs `E: 'static`, and adding that bound would reject code that compiles without
+//! `test-util`. So each type that can be injected provides its own downcast, through
+//! `Classify::__downcast` or [`Container`].
 
 use core::any::{Any, type_name};
 use core::error::Error;
@@ -18,7 +19,7 @@ pub fn downcast<E: 'static>(error: &mut dyn Any) -> Option<E> {
     error.downcast_mut::<Option<E>>()?.take()
 }
 
-/// A string, or an error that holds any other.
+/// A string, or a type that wraps any error, such as `Box<dyn Error>` or `anyhow::Error`.
 pub trait Container: Sized {
     fn downcast(error: &mut dyn Any) -> Option<Self>;
 }
@@ -51,7 +52,7 @@ containers!(eyre::Report = eyre::Report);
 #[derive(Clone, Copy)]
 pub struct Injection {
     pub(crate) callee: Callee,
-    /// Its position among the failures of the recording's `Faults`.
+    /// An index into the `failures` of the recording's `Faults`.
     pub(crate) failures: usize,
 }
 

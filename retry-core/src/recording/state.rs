@@ -34,15 +34,17 @@ pub(crate) struct State {
     pub(crate) plan: Plan,
     /// The attempt that has just ended, until its driver asks for it.
     pub(crate) ended: Option<Running>,
-    /// The attempt that has just been pending is to be cut.
+    /// The attempt that has just returned `Pending` must time out now.
     pub(crate) is_cutting: bool,
-    /// It is to get its hedge.
+    /// That attempt must start its hedge now.
     pub(crate) is_hedging: bool,
-    /// A panic for the test's own mistake, to repeat in case `catch_panics` has swallowed it.
+    /// The message of a panic about a mistake in the test. It is raised again at the end, in case
+    /// `catch_panics` caught it.
     pub(crate) misuse: Option<String>,
 }
 
-/// Empty while it is the current one, when it holds the recording around it, if any.
+/// Owns a recording's state. While the recording runs, its state is in `CURRENT`, and this holds
+/// the state of the enclosing recording, if any.
 pub(crate) struct Recording(Option<Box<State>>);
 
 impl Recording {
@@ -97,7 +99,7 @@ impl Recording {
 }
 
 impl State {
-    /// Panics if the test did not do what it says.
+    /// Panics if `Faults` was misused, or names a function that made no attempt.
     #[track_caller]
     pub(crate) fn check(&self) {
         if let Some(misuse) = &self.misuse {
@@ -137,12 +139,12 @@ pub(crate) fn next_draw() -> Option<u64> {
     })
 }
 
-/// Whether the attempt that has just been pending is to be cut. Its time limit asks.
+/// Whether the attempt that has just returned `Pending` must time out now. `Limited` calls this.
 pub(crate) fn take_cut() -> bool {
     with_current(|state| core::mem::take(&mut state.is_cutting)).unwrap_or(false)
 }
 
-/// Whether the attempt that has just been pending is to get its hedge now.
+/// Whether the attempt that has just returned `Pending` must start its hedge now.
 pub(crate) fn take_hedge() -> bool {
     with_current(|state| core::mem::take(&mut state.is_hedging)).unwrap_or(false)
 }
@@ -150,7 +152,7 @@ pub(crate) fn take_hedge() -> bool {
 /// How much time a recording has skipped so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Skipped {
-    /// Zero outside of one.
+    /// The recording's id, or zero outside a recording.
     recording: u32,
     time: Duration,
 }
@@ -161,7 +163,8 @@ impl Skipped {
             .unwrap_or_default()
     }
 
-    /// What another recording skipped does not count, so it cannot outlast that recording.
+    /// The time skipped since `earlier`. Time that a different recording skipped is ignored, so it
+    /// has no effect once that recording has ended.
     pub(crate) fn since(self, earlier: Self) -> Duration {
         if self.recording == earlier.recording {
             self.time.saturating_sub(earlier.time)

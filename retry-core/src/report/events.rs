@@ -15,7 +15,8 @@ use crate::lock::lock;
 use crate::rules::{LogLevel, Rules};
 use crate::text::{Label, Labels, Redaction, Site, Text};
 
-/// Sends an event at `$level`, or at the rules' own if that is lower. tracing's levels are constants.
+/// Sends an event at `$level`, or at the level of the option `log` if that is lower. tracing needs
+/// a constant level, so there is an arm for each.
 ///
 /// tracing evaluates the fields only if someone listens, so nothing is formatted otherwise.
 macro_rules! event {
@@ -140,7 +141,8 @@ fn is_first_unknown_type(rules: &Rules) -> bool {
     lock(&WARNED).insert((rules.site, rules.name))
 }
 
-/// `redact` is about the error's text. A label was written in order to be shown, so it is only scrubbed.
+/// `redact` is about the error's text. The user added a label in order to see it, so only its
+/// secrets are masked.
 fn label_field(label: Label<'_>, redaction: Redaction) -> Option<DisplayValue<Escaped>> {
     let redaction = if redaction == Redaction::Everything { Redaction::Secrets } else { redaction };
     field(Text::Display(label?.label()?), redaction)
@@ -161,7 +163,8 @@ fn field(text: Text<'_>, redaction: Redaction) -> Option<DisplayValue<Escaped>> 
     Some(display(Escaped(redaction.apply(&raw)?.into_owned())))
 }
 
-/// Leaves out a cause that the text quotes already, as many errors do.
+/// Appends the causes' messages, except those that the text already contains, as many errors quote
+/// their cause.
 fn add_causes(text: &mut String, source: &DynError) {
     for cause in core::iter::successors(Some(source), |cause| (*cause).source()).take(MAX_DEPTH) {
         let mut message = String::new();
@@ -172,7 +175,8 @@ fn add_causes(text: &mut String, source: &DynError) {
     }
 }
 
-/// A server's words must not start a new log line or drive a terminal.
+/// Escapes control characters, so that text from a server cannot forge a log line or send terminal
+/// escape codes.
 struct Escaped(String);
 
 impl fmt::Display for Escaped {

@@ -1,4 +1,4 @@
-//! The names are listed in docs/production.md.
+//! The metrics. Their names are listed in docs/production.md.
 
 use core::cell::Cell;
 use core::time::Duration;
@@ -125,7 +125,8 @@ impl GaugeGuard {
     }
 }
 
-// A recorder is user code, but a call never looks at a gauge after a panic.
+// A gauge holds the user's recorder, which may not be unwind safe, but a call never reads a gauge
+// after a panic.
 impl core::panic::UnwindSafe for GaugeGuard {}
 impl core::panic::RefUnwindSafe for GaugeGuard {}
 
@@ -136,8 +137,8 @@ impl Drop for GaugeGuard {
 }
 
 std::thread_local! {
-    /// Carries a call's name from its verdict to its wait, which begins in the same poll. Passing the name
-    /// would add to the generated code of every function.
+    /// Passes a call's metric labels from its verdict to its wait, which begins in the same poll.
+    /// Passing them as an argument would add to the generated code of every function.
     static NEXT_WAIT_LABELS: Cell<Option<Labels>> = const { Cell::new(None) };
 }
 
@@ -146,7 +147,8 @@ pub(super) fn will_wait(rules: &Rules) {
     let _ = NEXT_WAIT_LABELS.try_with(|next| next.set(Some(labels(rules, &[]))));
 }
 
-/// Counts the call whose verdict has just been to wait, if there is one.
+/// Adds the call that last called `will_wait`, if any, to the gauge `retry_calls_waiting`, until
+/// the result is dropped.
 pub(crate) fn start_waiting_gauge() -> GaugeGuard {
     let labels = NEXT_WAIT_LABELS.try_with(Cell::take).ok().flatten();
     labels

@@ -1,4 +1,4 @@
-//! Tracing events and metrics. Without their features they are nothing.
+//! Tracing events and metrics. Without their features, these functions do nothing.
 
 #![cfg_attr(
     not(all(feature = "tracing", any(feature = "metrics-024", feature = "metrics-025"))),
@@ -70,7 +70,7 @@ pub(crate) fn failed(rules: &Rules, label: Label<'_>, report: &Report<'_>) {
     }
 }
 
-/// The back-off's wait comes next. Whatever waits takes it with [`start_waiting_gauge`].
+/// Notes that the call is about to wait. The code that waits then calls [`start_waiting_gauge`].
 pub(crate) fn will_wait(rules: &Rules) {
     if !rules.site.is_silent() {
         metrics::will_wait(rules);

@@ -1,5 +1,5 @@
-//! The values that `Profile` and every builder refuse alike, as they would silently stop all retries or
-//! never end them.
+//! Checks that `Profile` and the builders share. They panic on an empty name, and on values that
+//! would silently prevent all retries or never end them.
 
 #[cfg(feature = "std")]
 use core::time::Duration;

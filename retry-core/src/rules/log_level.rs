@@ -4,11 +4,11 @@
 pub enum LogLevel {
     /// No events.
     Off,
-    /// Every event is a trace.
+    /// Every event is sent at level `TRACE`.
     Trace,
     /// For a loop that is expected to fail, such as a poll.
     Debug,
-    /// Retries and give-ups are information.
+    /// Retries and give-ups are sent at level `INFO`.
     Info,
     /// A give-up is only a warning.
     Warn,

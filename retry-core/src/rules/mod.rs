@@ -16,35 +16,38 @@ use crate::time::{Clock, OptionalDuration};
 use crate::waits::Waits;
 use crate::{Backoff, Class, Policy, StopReason};
 
-/// The same under unlimited tries. A longer hint is more likely a mistake than a plan.
+/// The longest hint that is obeyed when the tries are unlimited and there is no deadline. A longer
+/// hint is probably the server's mistake.
 const MAX_RETRY_AFTER_FOREVER: Duration = Duration::from_secs(3600);
 
 /// Everything that is fixed for the length of a call.
 ///
-/// A holder names the type of its back-off, since a future keeps a smaller one than a `Profile` does.
-/// The engine takes either, as `&Rules`.
+/// `B` is the back-off's type, as a future stores a smaller form than a `Profile` does. The engine
+/// takes either one as `&Rules`, through `dyn Waits`.
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Rules<B: ?Sized = dyn Waits> {
     pub(crate) site: Site,
-    /// Stands for the site in metrics, and beside it in events.
+    /// Replaces the site in metrics. Events show both.
     pub(crate) name: Option<&'static str>,
     pub(crate) clock: Clock,
     pub(crate) tries: Option<Tries>,
     pub(crate) deadline: OptionalDuration,
     pub(crate) last_try: OptionalDuration,
     pub(crate) max_retry_after: OptionalDuration,
-    /// Whether a hint over the limit is cut to it even when the tries are counted.
+    /// Whether a hint above `max_retry_after` is clamped to it, instead of ending the call, even
+    /// when the tries are limited.
     pub(crate) clamps_long_hints: bool,
     pub(crate) reset_after: OptionalDuration,
     pub(crate) timeout: OptionalDuration,
     pub(crate) on: Option<ClassFilter>,
-    /// An error that has none of the classes may still match, which only the driver can tell.
+    /// `on` also has patterns, so an error with none of its classes may still match. Only the
+    /// driver can test the patterns.
     pub(crate) on_has_patterns: bool,
     pub(crate) except: ClassFilter,
     pub(crate) log: LogLevel,
     pub(crate) redaction: Redaction,
-    /// A success is to say how long the call took.
+    /// Whether to time the call, for the `on_success` hook.
     pub(crate) measures_success_time: bool,
     #[cfg(feature = "test-util")]
     pub(crate) needs_real_errors: Option<crate::recording::disturbance::NeedsRealErrors>,
@@ -99,13 +102,13 @@ impl Rules<Backoff> {
         self
     }
 
-    /// No hint ends the call: a longer one than `limit` is cut to it.
+    /// A hint above `limit` is clamped to `limit`, and does not end the call.
     pub const fn cutting_hints_at(mut self, limit: Duration) -> Self {
         self.clamps_long_hints = true;
         self.max_retry_after(limit)
     }
 
-    /// `None` leaves what there is.
+    /// `None` keeps the current value.
     pub const fn reset_after(mut self, healthy: Option<Duration>) -> Self {
         if let Some(healthy) = healthy {
             self.reset_after = OptionalDuration::of(healthy);
@@ -113,7 +116,7 @@ impl Rules<Backoff> {
         self
     }
 
-    /// `None` leaves what there is.
+    /// `None` keeps the current value.
     pub const fn timeout(mut self, limit: Option<Duration>) -> Self {
         if let Some(limit) = limit {
             self.timeout = OptionalDuration::of(limit);
@@ -209,8 +212,9 @@ impl<B: ?Sized> Rules<B> {
         }
     }
 
-    /// The longest that this call holds a throttle's other callers, or waits for a turn itself. It does
-    /// not grow with the call's own patience, since the others may have less.
+    /// The longest that this call's hint may pause a throttle's other callers, and the longest that
+    /// this call waits at the throttle itself. It does not grow with this call's deadline or tries,
+    /// because the other callers may have less time.
     pub(crate) fn longest_throttle_wait(&self) -> Duration {
         self.max_retry_after.get().unwrap_or(DEFAULT_MAX_RETRY_AFTER)
     }
@@ -220,7 +224,7 @@ impl<B: ?Sized> Rules<B> {
         self.deadline.get().map(|deadline| deadline.saturating_sub(elapsed))
     }
 
-    /// The time until the last attempt is due, if there is to be one.
+    /// The time until the attempt that `last_try` schedules, if that option is set.
     pub(crate) fn until_last_try(&self, elapsed: Duration) -> Option<Duration> {
         Some(self.remaining(elapsed)?.saturating_sub(self.last_try.get()?))
     }

@@ -62,7 +62,7 @@ impl Visitor<'_> for &mut Fields {
     }
 }
 
-/// In any case, and with `-` or `_` between its words.
+/// Whether `written` is `name`, ignoring case and treating `-` as `_`.
 fn is_spelling(written: &str, name: &str) -> bool {
     written
         .bytes()

@@ -52,7 +52,8 @@ impl<'de> Deserialize<'de> for Backoff {
     }
 }
 
-/// Unlike a policy's field, it refuses blank text, as it has no default to leave in place.
+/// Reads a `Backoff` by itself. Unlike a policy's field, it rejects blank text, as there is no
+/// default to fall back on.
 struct WholeBackoff;
 
 impl Visitor<'_> for WholeBackoff {

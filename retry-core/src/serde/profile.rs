@@ -136,7 +136,8 @@ fn within(field: &'static str) -> impl FnOnce(Problem) -> Problem {
     move |problem| format!("`{field}`: {problem}")
 }
 
-/// Events and metrics take a static name. One copy of each is kept, however often it is read.
+/// Interns the name, because events and metrics need a `&'static str`. Each distinct name is leaked
+/// only once.
 fn name(text: &str) -> Result<&'static str, Problem> {
     static KNOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     if !(1..=200).contains(&text.len()) || text.contains(char::is_control) {

@@ -1,4 +1,4 @@
-//! A time limit on an attempt. Successes have one too, so it allocates nothing under tokio.
+//! A time limit on an attempt. It is on the success path, so under tokio it does not allocate.
 
 use core::pin::Pin;
 use core::task::{Context, Poll};
@@ -15,8 +15,8 @@ type Inline = tokio::time::Sleep;
 type Inline = core::future::Pending<()>;
 
 pin_project! {
-    /// Ends after a time, if it is given one. That starts at the first poll, so an attempt that is
-    /// ready needs no timer.
+    /// Completes after the given time, or never if that is `None`. The timer starts at the first
+    /// poll, so an attempt that is ready at once needs none.
     #[project = Projected]
     pub enum Alarm<W = Duration> {
         Unset { after: Option<W> },

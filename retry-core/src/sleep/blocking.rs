@@ -5,7 +5,8 @@ use core::time::Duration;
 
 use super::needs_timer;
 
-/// Implemented for `Duration` under `std`, to turn its absence into advice.
+/// Implemented for `Duration` only under `std`, so that a build without it gets the compile error
+/// below.
 #[diagnostic::on_unimplemented(
     message = "retry-core was built without `std`, so it cannot put a thread to sleep",
     label = "this has to wait between attempts",

@@ -7,7 +7,8 @@ pub(crate) mod timer;
 
 use core::time::Duration;
 
-/// Whether `wait` needs a timer: it is not zero, and no test has just skipped it.
+/// Whether `wait` needs a timer. It does not if it is zero, or inside a test's recording, which
+/// logs it here and skips it.
 pub(crate) fn needs_timer(wait: Duration) -> bool {
     #[cfg(feature = "test-util")]
     if crate::recording::state::skip(wait) {

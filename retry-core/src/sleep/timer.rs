@@ -42,7 +42,8 @@ impl Future for Timer {
     }
 }
 
-/// Implemented for `Duration` when a timer is built in, to turn its absence into advice.
+/// Implemented for `Duration` only when a timer is built in, so that a build without one gets the
+/// compile error below.
 #[diagnostic::on_unimplemented(
     message = "retry-core was built without an async timer",
     label = "this has to wait between attempts",

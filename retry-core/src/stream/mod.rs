@@ -28,14 +28,16 @@ pin_project! {
     /// offset, a subscription by event id.
     ///
     /// After each item the tries, the back-off and the deadline start afresh. If the profile has a
-    /// `reset_after`, they do so only after a connection that lasted that long. For the guards and for
-    /// `on_success`, a connection that gives an item is one success, and its cut one failure. Like any
-    /// attempt, a connection is not cut by [`cancel`](Self::cancel); drop the stream for that. The profile's timeout limits the
+    /// `reset_after`, they do so only after a connection that lasted that long. For the guards and
+    /// for `on_success`, a connection that gives an item counts as one success, and its later
+    /// failure as one failure. Like any attempt, a connection is not interrupted by
+    /// [`cancel`](Self::cancel); drop the stream for that. The profile's timeout limits the
     /// opening, and each wait for an item. The stream ends when the inner one does, unless it is to
     /// [reopen](Self::reopen_at_end), or after an error that is not retried.
     ///
-    /// [`classify_ok`](Self::classify_ok) and [`until`](Self::until) see each item. One that they reject
-    /// is asked for again on a new connection; if it is not retried, it is yielded and reading goes on.
+    /// [`classify_ok`](Self::classify_ok) and [`until`](Self::until) see each item. An item that
+    /// they reject is requested again on a new connection. If that failure is not retried, the item
+    /// is yielded and reading continues.
     ///
     /// It is a `Stream` if the error has `Display`, classes or [`classify`](Self::classify), and
     /// `From<Aborted>` or [`aborted`](Self::aborted).
@@ -135,8 +137,9 @@ impl<P, Cursor, Open, Advance, Opening, S, T, E, H: Aborter<E>>
         &mut self.driver.setup.hooks.0
     }
 
-    /// Takes a clean end for a failure of class `Disconnected`, as suits a watch or server-sent events.
-    /// `when` and `decide` are not asked about it, and no guard counts it as a failure. If it is not retried, the last item is the error for
+    /// Treats the normal end of the inner stream as a failure of class `Disconnected`, as suits a
+    /// watch or server-sent events. `when` and `decide` are not asked about it, and no guard counts
+    /// it as a failure. If it is not retried, the last item is the error for
     /// [`Aborted::StreamEnded`](crate::Aborted::StreamEnded).
     pub fn reopen_at_end(mut self) -> Self {
         self.reopens_at_end = true;
@@ -161,7 +164,7 @@ impl<P, Cursor, Open, Advance, Opening, S, T, E, H, C, A: Aborter<E>>
         panics: crate::panics::Uncaught,
     }
 
-    /// Tells this stream from others in its events, as a URL or a topic does. It is formatted only after
+    /// Adds a label, such as a URL or a topic, to this stream's events. It is formatted only after
     /// a failure, and its secrets are masked.
     pub fn label<D: fmt::Display>(
         self,

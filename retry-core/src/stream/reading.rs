@@ -109,7 +109,8 @@ where
             let mut item = ran.unwrap_or_else(|aborted| Err(driver.error_for(aborted)));
             if let Some(failure) = driver.examine(&item, Classification::default()) {
                 if had_yielded && driver.rules().reset_after.get().is_none() {
-                    // The deadline counts from here, however long the stream has been well.
+                    // The deadline counts from this failure, however long the stream was healthy
+                    // before it.
                     driver.restart();
                 }
                 match driver.after_failure(item, failure, aborted, this.permit) {

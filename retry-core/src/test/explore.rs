@@ -1,4 +1,4 @@
-//! The runs of `explore`, and what it says of them.
+//! Plans the runs of `explore`, and reports their results.
 
 use core::fmt::{self, Write};
 use std::collections::{BTreeSet, VecDeque};
@@ -12,7 +12,7 @@ use crate::recording::disturbance::{Disturbance, Plan, Reason};
 use crate::recording::faults::Faults;
 use crate::recording::state::{Recording, State};
 
-/// What [`explore`](super::explore) tried. Its `Display` says all of it.
+/// What [`explore`](super::explore) tried. Its `Display` prints the whole report.
 #[derive(Clone, Debug, Default)]
 pub struct Explored {
     runs: usize,
@@ -28,7 +28,8 @@ impl Explored {
         self.runs
     }
 
-    /// The paths of the functions that met a fault. A layer or a middleware goes by its `name`.
+    /// The paths of the functions that met a fault. A layer or a middleware is listed by its
+    /// `name`.
     pub fn disturbed(&self) -> impl Iterator<Item = &str> {
         self.disturbed.iter().map(String::as_str)
     }
@@ -38,8 +39,9 @@ impl Explored {
         self.left_alone.iter().map(|(name, why)| (name.as_str(), why.as_str()))
     }
 
-    /// The faults that did not happen in their run, although their attempt was made. Real I/O does not wait
-    /// equally often each time, so an attempt may end before the point where it was to be cut.
+    /// The faults that did not happen in their run, although their attempt was made. Real I/O
+    /// returns `Pending` a different number of times in each run, so an attempt may end before the
+    /// point where it was to be cut.
     pub fn unreached(&self) -> impl Iterator<Item = &str> {
         self.unreached.iter().map(String::as_str)
     }

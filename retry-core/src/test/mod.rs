@@ -1,4 +1,4 @@
-//! Test code that retries: without sleeping, against failures, and for whether it is safe to repeat.
+//! Tests code that retries: skips its waits, injects failures, and checks that it is idempotent.
 //!
 //! | To | Use |
 //! |---|---|
@@ -78,9 +78,9 @@ pub async fn record_async<F: IntoFuture>(future: F) -> (F::Output, Log) {
 /// # }
 /// ```
 ///
-/// Each run has [fresh guards](Faults::fresh_guards), which do not count the fault. The filters and hooks
-/// that take an error do not run for it, and `on_retry` gets an event that may have none. These calls are left alone, and
-/// [`Explored::left_alone`] says so:
+/// Each run has [fresh guards](Faults::fresh_guards), which do not count the fault. The filters and
+/// hooks that take an error do not run for a simulated fault, and the event of `on_retry` may have
+/// no error. These calls are left alone, and [`Explored::left_alone`] says so:
 ///
 /// - One that would stop after a timeout: it has no try left, has `on = [Connect]`, or is a plain `POST`.
 /// - One with `take_back`.

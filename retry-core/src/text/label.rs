@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-/// What tells one call of a function from another.
+/// The values that distinguish one call of a function from another in events.
 pub trait Labels {
     /// The option `label`.
     fn label(&self) -> Option<&dyn fmt::Display>;
@@ -15,7 +15,7 @@ pub trait Labels {
 
 pub type Label<'a> = Option<&'a dyn Labels>;
 
-/// The run-time driver's, worked out once for a call.
+/// The labels that the run-time driver formats once for each call.
 #[cfg(feature = "std")]
 #[derive(Default)]
 pub struct LabelTexts {

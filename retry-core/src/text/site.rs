@@ -24,7 +24,8 @@ impl Site {
         Self::Caller(Location::caller())
     }
 
-    /// The type of a function pointer or of a boxed closure does not say where it was written.
+    /// The name of `F`, or the caller's location if `F` is a function pointer or a boxed closure,
+    /// whose type does not say where it was written.
     #[inline]
     #[track_caller]
     pub(crate) fn of<F>() -> Self {
@@ -41,7 +42,7 @@ impl Site {
     }
 }
 
-/// A closure goes by the function that it is written in.
+/// A closure is shown as the function that contains it.
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -51,8 +51,8 @@ mod missing {
         None
     }
 
-    /// A program may have given futures-timer its own feature `wasm-bindgen`. Only the size shows
-    /// it: the timer that needs a thread is one pointer.
+    /// Panics unless the program has enabled futures-timer's own feature `wasm-bindgen`. That can
+    /// be detected only by size: without it, `Delay` is one pointer and needs a thread.
     #[cfg(any(feature = "tokio", feature = "futures-timer"))]
     pub(crate) fn require_timer() {
         #[cfg(feature = "futures-timer")]

@@ -1,4 +1,4 @@
-//! The present, on the same clock as the waits.
+//! The current time, read from the same clock that the waits use.
 
 use core::time::Duration;
 #[cfg(all(feature = "std", not(all(target_arch = "wasm32", target_os = "unknown"))))]
@@ -9,9 +9,9 @@ use super::browser::Instant;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Clock {
-    /// The system's, which a sleeping thread follows.
+    /// The system's clock, which `thread::sleep` uses.
     Blocking,
-    /// The async runtime's, which a test may have paused.
+    /// The async runtime's clock, which a test may have paused.
     Async,
 }
 

@@ -23,8 +23,8 @@ pub(crate) const fn nanos(duration: Duration) -> u64 {
     duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos() as u64)
 }
 
-/// An `Option<Duration>` in half the room, for what every closure's future holds. It saturates as
-/// [`nanos`] does.
+/// An `Option<Duration>` in 8 bytes instead of 16, because every closure's future holds several. It
+/// saturates as [`nanos`] does.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct OptionalDuration {
     /// Zero for none.

@@ -118,9 +118,9 @@ fn arm(case: &Case<'_>, generics: &Generics) -> TokenStream {
         }
         classifications.push(classify.classify(&variable));
     }
-    // With no such field, a hand-written `source()` leads on.
+    // Without a source field, the walk follows the type's own `source()`.
     let inner = source.map_or(code!(__retry::None), |source| cause(source, generics));
-    // A function replaces what the source's own type says.
+    // A `with` function replaces the classes of the source's own type.
     let is_replaced = source
         .is_some_and(|source| case.classified.iter().any(|(member, _)| *member == source.member));
     let next = if case.inherits && !is_replaced {
@@ -134,7 +134,7 @@ fn arm(case: &Case<'_>, generics: &Generics) -> TokenStream {
     }
 }
 
-/// An expression of type `Option<Cause>`, about the variable `__source`.
+/// An expression of type `Option<Cause>`, which reads the variable `__source`.
 fn cause(source: &Source<'_>, generics: &Generics) -> TokenStream {
     let (ty, is_optional) = unwrapped(source.ty);
     let may_borrow = has_short_lifetime(ty.to_token_stream())

@@ -28,7 +28,7 @@ const SUGGESTIVE: &[(&str, &str)] = &[
     ("Cancelled", "Canceled"),
 ];
 
-/// Types that are no error, and so bring no class.
+/// Types that are not errors, so a field of one gives its variant no class.
 const PLAIN: &str = "bool char str u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 String \
     Duration Instant SystemTime DateTime Path PathBuf IpAddr SocketAddr Uri Url Uuid";
 const WRAPPERS: &str = "Option Box Arc Rc Cow Vec";

@@ -1,4 +1,4 @@
-//! Reads what each variant says of itself.
+//! Parses the `#[classify(…)]` attributes and the fields of each variant.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
@@ -24,7 +24,8 @@ pub struct Case<'a> {
     pub hint: Option<(Member, &'a Type)>,
     /// The fields that have a classifying function.
     pub classified: Vec<(Member, Hook)>,
-    /// Reported beside the implementation, so that the type's users still compile.
+    /// Emitted together with the implementation, so that code which uses the type gets no further
+    /// errors.
     pub missing_class: Option<Error>,
 }
 
@@ -138,13 +139,13 @@ impl<'a> Case<'a> {
                 "`{name}` has no class, so it is not treated as `{class}`; add `#[classify({class})]`, or `#[classify(none)]` if that is meant"
             );
             case.missing_class = Some(Error::new(name.span(), message));
-            // With the class, a filter on this type gives no second error.
+            // Add the class anyway, so that a filter on this type does not report a second error.
             case.classes.push(Ident::new(class, name.span()));
         }
         Ok(case)
     }
 
-    /// Whether nothing can give it a class, though it is not marked `none`.
+    /// Whether the variant can never have a class, although it is not marked `none`.
     fn never_has_a_class(&self) -> bool {
         let may_be_error = |source: &Source<'_>| {
             let is_hint = self.hint.as_ref().is_some_and(|(member, _)| *member == source.member);

@@ -17,7 +17,8 @@ use crate::tokens::{code, mentions};
 const DEFAULT_TRIES: u32 = 100;
 const DEFAULT_BACKOFF: &str = "exp(1s, max = 1h, jitter = equal)";
 
-/// The function as it was, but for `let attempt = …;` and `let handle = …;` if those options are given.
+/// The original function, with `let attempt = …;` and `let handle = …;` added if those options are
+/// given.
 pub fn function(function: &Function, options: &JobOptions) -> TokenStream {
     let (krate, kind) = (krate(options), kind(function, options));
     let attempt = value_of(&options.shared.attempt)
@@ -25,12 +26,14 @@ pub fn function(function: &Function, options: &JobOptions) -> TokenStream {
     let statements = function.body.stream();
     let mut function = function.clone();
     if let Some(name) = value_of(&options.handle) {
-        // Last, and so outside the loop of a `#[retry]`, whose attempts then share the handle.
+        // This attribute expands last, so the binding is outside the loop of a `#[retry]`, whose
+        // attempts then share the handle.
         let handle = quote!(let #name = #krate::__private::current_handle(#kind););
         function.attributes.push(syn::parse_quote!(#[#krate::__private::begin_with(#handle)]));
     }
     let item = function.with_body(&quote!(#attempt #statements));
-    // A job has no choice but to own its arguments. Clippy spares async functions anyway.
+    // A job must own its arguments, so allow this lint. Clippy does not raise it for async
+    // functions.
     let is_sync = function.signature.asyncness.is_none();
     let allow = is_sync.then(|| code!(#[allow(clippy::needless_pass_by_value)]));
     quote!(#allow #item)
@@ -128,7 +131,8 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
             }
         };
     };
-    // One item, so that inside an `impl`, where no type can be declared, rustc has one complaint.
+    // Emit a single item, so that a `#[job]` inside an `impl`, where no type can be declared,
+    // causes only one error.
     code! {
         #(#conditions)*
         #[#krate::__private::followed_by(#implementation)]
@@ -139,7 +143,7 @@ pub fn job(function: &Function, arguments: &[Argument], options: &JobOptions) ->
     }
 }
 
-/// The constants of the options that hold jobs back.
+/// The constants for `rate`, `key_rate`, `concurrency` and `ordered`.
 fn limits(options: &JobOptions) -> TokenStream {
     let mut constants = TokenStream::new();
     for (name, rate) in
@@ -161,7 +165,8 @@ fn limits(options: &JobOptions) -> TokenStream {
     constants
 }
 
-/// A `Debug` that masks the secrets, if that is called for, and what is left to derive.
+/// Returns a `Debug` impl that masks the secrets, if the job has secrets and derives `Debug`, and
+/// the remaining derives.
 fn derives<'a>(
     job: &Ident,
     stored: &[&Argument],
@@ -236,7 +241,8 @@ fn get_context(Argument { name, ty, .. }: &Argument) -> TokenStream {
     code!(let #name = __contexts.get::<#ty>();)
 }
 
-/// The arguments are decoded only if it names one, so that a job which died of them is reported too.
+/// The method for `on_dead`. It decodes the arguments only if the hook uses one, so that the hook
+/// can also run for a job that died because they could not be decoded.
 fn on_dead(arguments: &[Argument], options: &JobOptions) -> Option<TokenStream> {
     let hook = value_of(&options.on_dead)?;
     let used = arguments.iter().filter(|argument| mentions(hook.to_token_stream(), &argument.name));
@@ -263,7 +269,8 @@ fn on_dead(arguments: &[Argument], options: &JobOptions) -> Option<TokenStream> 
     })
 }
 
-/// Statements that call the function and bind `__outcome`, and `__aborted` if a cut becomes an error.
+/// Statements that call the function and bind `__outcome`, and also `__aborted` if a timeout is
+/// converted to an error.
 fn outcome(signature: &Signature, arguments: &[Argument], options: &JobOptions) -> TokenStream {
     let names = arguments.iter().map(|argument| &argument.name);
     let mut call = code!(@signature.ident.span()=> __function(#(#names),*));

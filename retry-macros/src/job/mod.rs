@@ -36,7 +36,7 @@ pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
             let job = expand::job(&function, &arguments, &options);
             quote!(#function_item #job)
         }
-        // The type too, so that its users still resolve.
+        // Emit the job's type too, so that code which uses it gets no further errors.
         Err(error) => {
             let function_item = fail(error);
             let job = expand::job(&function, &arguments, &JobOptions::default());

@@ -53,7 +53,8 @@ pub struct Argument {
 }
 
 impl Argument {
-    /// Removes `#[context]`, `#[secret]` and `#[serde]` from the signature, even if it is no job's.
+    /// Removes `#[context]`, `#[secret]` and `#[serde]` from the signature, even if the signature
+    /// is not valid for a job.
     pub fn take_from(signature: &mut Signature) -> Result<Vec<Self>> {
         let arguments: Vec<_> = signature.inputs.iter_mut().map(Self::take).collect();
         check_signature(signature)?;

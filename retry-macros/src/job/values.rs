@@ -25,7 +25,7 @@ pub struct Priority(pub Expr);
 /// A constant `u32` that is not zero.
 pub struct Concurrency(pub Expr);
 
-/// Refuses an expression that is a literal, and no whole number in `range`.
+/// Rejects a literal that is not an integer in `range`. Other expressions are left to rustc.
 fn check_number(expression: &Expr, range: RangeInclusive<i64>, message: &str) -> Result<()> {
     let (sign, unsigned) = match expression {
         Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. }) => (-1, &**expr),

@@ -1,5 +1,5 @@
-//! What the options lend the engine, and how they answer its questions. The engine decides which are
-//! asked, and when.
+//! Generates the `Scope` that is passed to the engine, and the code that answers each `Question`.
+//! The engine decides which questions are asked, and when.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -24,13 +24,14 @@ impl Options {
         code!(__retry::Scope::new(#rules) #profile #(#guards)* #label)
     }
 
-    /// As [`Self::scope`], for the steps that a cancel bears on.
+    /// As [`Self::scope`], with the state of the cancel token, for the steps that check it.
     pub fn cancellable_scope(&self, rules: &TokenStream) -> TokenStream {
         let (scope, is_cancelled) = (self.scope(rules), self.is_cancelled().into_iter());
         code!(#scope #(.cancelled(#is_cancelled))*)
     }
 
-    /// An expression of type `&mut Permit`. Only a call that can be given one keeps it in `__permit`.
+    /// An expression of type `&mut Permit`. Only a call with an option that needs a permit has the
+    /// variable `__permit`.
     pub fn permit(&self) -> TokenStream {
         if self.has(Fact::NeedsPermit) {
             code!(&mut __permit)
@@ -39,8 +40,9 @@ impl Options {
         }
     }
 
-    /// An expression that takes the variable `__failed` to its `Verdict`. It uses `__call`, `__outcome`,
-    /// `__error: Option<&E>` and `__lens`, and `text` is the error's `Text`.
+    /// An expression that answers the engine's questions about the variable `__failed`, and
+    /// evaluates to the `Verdict`. It uses `__call`, `__outcome`, `__error: Option<&E>` and
+    /// `__lens`, and `text` is the error's `Text`.
     ///
     /// ```text
     /// loop {
@@ -77,8 +79,8 @@ impl Options {
         })
     }
 
-    /// An expression that is true if the patterns and `when` allow a retry, if any is written. It uses
-    /// the variables `__error: &E`, `__lens` and `__wanted`. The engine sees to the classes.
+    /// An expression that is true if the patterns and `when` allow a retry, if any is written. It
+    /// uses the variables `__error: &E`, `__lens` and `__wanted`. The engine checks the classes.
     pub fn filter(&self) -> Option<TokenStream> {
         let tests = |filter: &Filter| filter.pattern_tests().collect::<Vec<_>>();
         let [on, except] = [&self.on, &self.except]
@@ -106,7 +108,7 @@ impl Options {
         code!(@span=> let __lens = __retry::require_classes(&__probe, #lens); #require_a_class)
     }
 
-    /// An expression of type `Failure`, about `__error: Option<&E>` and `__lens`.
+    /// An expression of type `Failure`, which reads `__error: Option<&E>` and `__lens`.
     pub fn examine(&self) -> TokenStream {
         value_of(&self.classify).map_or(code!(__retry::examine(__lens, __error)), |classify| {
             let classification = classify.classify("__error");

@@ -1,4 +1,4 @@
-//! The mistakes that lie between two options, or between an option and its function.
+//! Rejects options that conflict with each other, or with their function.
 
 use proc_macro2::Span;
 use quote::ToTokens;
@@ -44,7 +44,8 @@ impl Options {
         if self.hedge.is_some() { self.check_hedge() } else { Ok(()) }
     }
 
-    /// Refuses each option under which a failure could come without the body's own error.
+    /// Rejects each option with which an attempt could fail without an error from the body, as
+    /// `take_back` needs that error.
     fn check_take_back(&self) -> Result<()> {
         let Some(given) = &self.take_back else { return Ok(()) };
         let name = &given.value.argument;

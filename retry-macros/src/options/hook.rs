@@ -56,7 +56,8 @@ impl OptionValue for Hook {
             let message = "to await here, make this an async closure: `async |…| …`";
             return Err(Error::new(closure.inputs_begin.span, message));
         }
-        // It is called on the spot, again and again: it must not take the function's arguments.
+        // Remove `move`: the closure is created and called after each attempt, so it must not
+        // consume the function's arguments.
         closure.capture = None;
         Ok(Self::Closure(closure))
     }
@@ -91,7 +92,7 @@ impl Hook {
         matches!(self, Self::Closure(closure) if closure.inputs.len() == 2)
     }
 
-    /// An expression of type `Classification`, about the named variable.
+    /// An expression of type `Classification`, which calls the hook on the named variable.
     pub fn classify(&self, variable: &str) -> TokenStream {
         let span = self.span();
         let variable = Ident::new(variable, crate::tokens::generated_at(span));
@@ -112,8 +113,8 @@ impl Hook {
     /// function              { let output: Output = function(error); output }
     /// ```
     ///
-    /// An async closure is taken apart because calling one through `AsyncFnOnce` can make the
-    /// compiler lose track of `Send`.
+    /// An async closure's body is inlined, because calling it through `AsyncFnOnce` can stop the
+    /// compiler from proving that the future is `Send`.
     pub fn call(&self, variables: &[&str], output: &TokenStream) -> TokenStream {
         let span = self.span();
         let variables =
@@ -188,7 +189,7 @@ pub fn typed_statements(
     code! {
         if let __retry::Some(__output) = __retry::None::<#output> { return __output; }
         #prologue
-        // An arm keeps the user's braces from looking unnecessary.
+        // The match arm keeps the `unused_braces` lint from firing on the user's block.
         match () { () => #block }
     }
 }

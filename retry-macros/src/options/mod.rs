@@ -78,7 +78,8 @@ impl Options {
         if self.no_defaults.is_some() {
             defaults = Self { krate: defaults.krate, ..Self::default() };
         }
-        // A method may well except what its block retries, but not retry what either excepts.
+        // A method's `except` may overlap its block's `on`, but its own `on` may not overlap either
+        // `except`.
         for except in [&self.except, &defaults.except] {
             filter::check_overlap(value_of(&self.on), value_of(except))?;
         }
@@ -91,14 +92,14 @@ impl Options {
             own.value.extend(defaults.except.take().map(|inherited| inherited.value));
         }
         self.fill_in(defaults);
-        // The block's is there for other methods.
+        // An inherited `aborted` is for the block's other methods, if this one cannot abort.
         if !has_own_aborted && self.aborting().is_none() {
             self.aborted = None;
         }
         self.check().map(|()| self)
     }
 
-    /// The key of the first option that is written and of which `fact` is true.
+    /// The span of the first given option that has `fact`.
     pub fn key_with(&self, fact: Fact) -> Option<Span> {
         self.written().find(|option| option.facts.contains(&fact)).map(|option| option.key.span())
     }
@@ -114,7 +115,8 @@ impl Options {
 
     /// The key of an option that takes or makes an error.
     pub fn needing_result(&self) -> Option<Span> {
-        // Classes alone can be about the values.
+        // With `classify_ok`, a filter that has only classes may apply to `Ok` values, and so needs
+        // no `Result`.
         let is_about_errors =
             |filter: &&Given<Filter>| self.classify_ok.is_none() || filter.value.has_patterns();
         let filter = [&self.on, &self.except].into_iter().flatten().find(is_about_errors);

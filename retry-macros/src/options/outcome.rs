@@ -12,7 +12,8 @@ impl Options {
         if self.catch_panics.is_some() { code!(__retry::no_panic(#output)) } else { output }
     }
 
-    /// An expression that takes `__outcome`, and has the function's output type. A panic goes on here.
+    /// An expression that takes `__outcome`, and has the function's output type. A caught panic is
+    /// resumed here.
     pub fn output(&self, span: Span) -> TokenStream {
         if self.catch_panics.is_some() {
             code!(@span=> __retry::resume_if_panicked(__outcome))
@@ -23,7 +24,8 @@ impl Options {
 
     /// An expression of type `Split`. `split` makes one from a reference to the function's output.
     ///
-    /// An error about the output's type is to point at `span`, and rustc points at the argument.
+    /// The argument gets `span`, because rustc reports an error about the output's type at the
+    /// argument.
     pub fn split_outcome(
         &self,
         span: Span,

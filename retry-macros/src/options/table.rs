@@ -1,5 +1,5 @@
-//! The table of options. A row gives an option its parsing, its suggestions and the check for repeats,
-//! and says all that the rest of the macro has to know of it.
+//! The table of options. A row defines how an option is parsed, suggested and checked for repeats,
+//! and lists the `Fact`s that the rest of the macro needs.
 
 use proc_macro2::Ident;
 use syn::parse::ParseStream;
@@ -21,11 +21,11 @@ pub enum Fact {
     Aborts,
     /// It takes the error, so the function must return a `Result`.
     TakesError,
-    /// It can make a failure of a value of any type.
+    /// It can treat a value of any type as a failure.
     JudgesValues,
     /// The error's type must have classes, unless `classify` is written.
     NeedsClasses,
-    /// It can give a class to the failure of an error type that has none.
+    /// It can give a failure a class even if the error type has none.
     BringsClass,
     /// It needs the feature `std`.
     NeedsClock,

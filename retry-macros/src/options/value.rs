@@ -43,7 +43,7 @@ pub struct Level(pub Ident);
 /// Anything that is `Display`. It is evaluated only for an event.
 pub struct Label(pub Expr);
 
-/// `true` if it stands alone, or else as it is written.
+/// A boolean option: `redact` alone is `true`, and `redact = false` is `false`.
 pub struct Switch(pub bool);
 
 /// An option with no value.
@@ -52,7 +52,8 @@ pub struct Flag;
 impl OptionValue for Expr {
     fn parse_after(key: &Key, input: ParseStream<'_>) -> Result<Self> {
         let mut expression = assigned(key, input)?;
-        // A fragment of `macro_rules!` is as good as the literal or closure inside it.
+        // Unwrap the invisible group of a `macro_rules!` fragment, to reach the literal or closure
+        // inside it.
         while let Self::Group(group) = expression {
             expression = *group.expr;
         }

@@ -21,21 +21,21 @@ pub struct Arguments {
     pub after_attempt: TokenStream,
     /// Restores the others, once a retry is certain.
     pub before_retry: TokenStream,
-    /// Where the argument of `take_back` waits for the next attempt.
+    /// The variable that holds the argument of `take_back` between attempts.
     pub taken_back: Option<Ident>,
     /// Lends the arguments that `cancel` or `sleep` use to the wait, and takes them back.
     pub before_wait: TokenStream,
     pub after_wait: TokenStream,
-    /// In place of all the above under `hedge`: what each attempt takes with it.
+    /// Under `hedge`, this replaces all the above: it clones the arguments for each attempt.
     pub copies: TokenStream,
     /// The arguments that these statements use.
     pub rebound: Vec<Ident>,
-    /// One of them is bound by a macro, whose `mut` cannot be moved into the loop.
+    /// One of those arguments is bound by a macro, whose `mut` cannot be moved into the loop.
     pub has_hidden_mut: bool,
     /// An attempt can be an `FnMut` closure that owns its arguments: none needs restoring, and no option
     /// uses one between attempts.
     pub fit_in_a_closure: bool,
-    /// Some code here asks the rules whether another attempt can follow.
+    /// These statements use the rules, to check whether another attempt can follow.
     pub reads_rules: bool,
 }
 
@@ -49,7 +49,8 @@ struct Use {
 }
 
 impl Arguments {
-    /// This moves `mut` between the signature and the loop.
+    /// Plans the statements for every argument. It may move a `mut` from the signature into the
+    /// loop, or add one to `self`.
     pub fn plan(signature: &mut Signature, body: &mut Body, options: &Options) -> Result<Self> {
         let attempt = body.attempt.stream();
         let (is_async, is_returned_future) = (body.is_async, body.is_returned_future);
@@ -135,7 +136,8 @@ impl Arguments {
             }
             _ => {}
         }
-        // Not the user's own `mut`, which only a hook may need.
+        // Use a generated `mut` and not the user's token, which would get an `unused_mut` warning
+        // if only a hook needs it.
         let mutability = mutability.map(|_| code!(mut));
         self.reborrows.extend(binding.statement(&code!(let #mutability #name = #reborrowed;)));
     }
@@ -250,7 +252,8 @@ impl Arguments {
         let is_in_place = name == "self"
             || is_hidden
             || (is_mut && (is_used_by_options || usage.is_returned_future));
-        // The attribute has always let such an argument change without a `mut`.
+        // For compatibility, the body may change such an argument although it is not declared
+        // `mut`.
         let is_implicitly_mut = usage.is_async && binding.lacks_sync;
         if usage.is_async && (is_mut || is_in_place || is_implicitly_mut) {
             self.reborrows.extend(binding.statement(&code!(let _ = &mut #name;)));
@@ -289,7 +292,8 @@ impl Arguments {
     }
 }
 
-/// A statement that gives one attempt an argument of its own, if moving it in would not.
+/// A statement that clones an argument for one hedged attempt, unless the argument is `Copy` or a
+/// `ref` binding.
 fn copy_for_hedge(binding: &Binding<'_>) -> Result<TokenStream> {
     let name = &binding.name;
     let refuse = |why: &str| {
@@ -319,7 +323,8 @@ fn copy_for_hedge(binding: &Binding<'_>) -> Result<TokenStream> {
 fn needs_no_restoring(binding: &Binding<'_>, attempt: &TokenStream) -> bool {
     match binding.passing {
         _ if binding.is_mut() || binding.is_ref_mut => false,
-        // A body that moves `self` gets its advice only from the loop.
+        // If the body may move `self`, use the loop, because only there does the move error include
+        // advice.
         Passing::Exclusive(_) if binding.name == "self" => {
             let may_move = |pair: &[proc_macro2::TokenTree]| {
                 is_ident(&pair[0], "move") || is_ident(&pair[0], "self") && !is_punct(&pair[1], '.')
@@ -351,8 +356,9 @@ fn capture_exclusively(name: &Ident) -> TokenStream {
     })
 }
 
-/// A statement that uses the argument, so that rustc's error for a body that consumed it names the
-/// way out. No message can be attached to a move error, but it does name the macro it comes from.
+/// A statement that uses the argument, so that rustc's error for a body that consumed it says how
+/// to fix that. No message can be attached to a move error, but it does name the macro it comes
+/// from.
 fn still_needed(binding: &Binding<'_>, usage: Use) -> TokenStream {
     let name = &binding.name;
     let advice = match binding.passing {

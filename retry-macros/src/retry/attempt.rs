@@ -1,4 +1,4 @@
-//! The two places where the loop spends time: an attempt and a wait.
+//! The code for one attempt and for one wait.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -29,7 +29,8 @@ impl Loop<'_> {
                 let ran = self.hedged_attempt();
                 return code!(#permit let mut __outcome = #ran; #note_end);
             }
-            // Nothing can refuse the attempt, so the engine is told of it only to time it.
+            // Nothing can refuse the attempt, so `admit` is called only to time it for
+            // `reset_after`.
             let admit = options.reset_after.as_ref().map(|_| self.admit()).into_iter();
             let run = self.run();
             return code!(#bind #(let _ = #admit;)* let mut __outcome = #run; #after_attempt);
@@ -92,7 +93,7 @@ impl Loop<'_> {
         ))
     }
 
-    /// Adds what goes around each attempt's future.
+    /// Wraps an attempt's future for `test-util` and `catch_panics`.
     pub(super) fn around_future(&self, future: TokenStream) -> TokenStream {
         let future = self.watch_future(future);
         if self.options.catch_panics.is_some() { code!(__retry::catching(#future)) } else { future }
@@ -153,12 +154,13 @@ impl Loop<'_> {
         })
     }
 
-    /// An expression that lets the variable `__wait` pass.
+    /// An expression that waits for the duration in the variable `__wait`.
     pub(super) fn wait(&self) -> TokenStream {
         let sleep = value_of(&self.options.sleep);
         let span = sleep.map_or(proc_macro2::Span::call_site(), Spanned::span);
         let sleep = sleep.map(Hook::as_sleep);
-        // Through a tuple, so that a value that is no token gets one error and not two.
+        // Go through a tuple, so that a value which is not a cancel token gets one error and not
+        // two.
         let cancelled = value_of(&self.options.cancel).zip(self.options.is_cancelled()).map(
             |(token, is_cancelled)| code!(@token.span()=> (#is_cancelled, &(#token)).1.cancelled()),
         );

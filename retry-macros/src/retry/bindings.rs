@@ -1,4 +1,5 @@
-//! The variables that an attempt starts with, and what their spelling says of them.
+//! The variables that an attempt starts with, and what their written types show about how they are
+//! passed.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -10,7 +11,7 @@ use crate::tokens::{bare_type, bounds_of, contains_ident, is_ident, is_punct, le
 
 #[derive(Clone)]
 pub enum Passing {
-    /// `Copy` by its spelling: `&T`, a number.
+    /// The written type is visibly `Copy`, such as `&T` or a number.
     Copied,
     /// `&mut T`, perhaps inside another type.
     Exclusive(Wrapper),
@@ -35,7 +36,7 @@ pub struct Binding<'a> {
     is_hinted_mut: bool,
     pub is_ref_mut: bool,
     pub passing: Passing,
-    /// Its type says `Send` and not `Sync`, or is one that is known not to be `Sync`.
+    /// The written type mentions `Send` but not `Sync`, or is known not to be `Sync`.
     pub lacks_sync: bool,
     /// The argument's `#[cfg]` and lint levels.
     attributes: Vec<Attribute>,
@@ -58,7 +59,7 @@ impl Binding<'_> {
         self.is_hinted_mut || matches!(self.mutability, Some(Some(_)))
     }
 
-    /// A statement about the argument, under the argument's attributes.
+    /// Puts the argument's `#[cfg]` and lint attributes on a statement that uses it.
     pub fn statement(&self, statement: &TokenStream) -> TokenStream {
         let attributes = &self.attributes;
         quote!(#(#attributes)* #statement)

@@ -10,10 +10,10 @@ use super::macro_calls;
 use crate::options::{Options, value_of};
 use crate::tokens::{contains_ident, group, is_ident, is_punct, respan};
 
-/// Stands before the block's options, in the attribute of a method.
+/// A marker in a method's attribute. The block's options follow it.
 const DEFAULTS: &str = "__defaults";
 
-/// What stands before the name of an `impl` block or a trait.
+/// What the attributes and keywords of an `impl` block or a trait say about it.
 pub struct Header {
     is_trait: bool,
     /// mockall's `#[automock]` has yet to run.
@@ -82,12 +82,12 @@ struct Marks<'a> {
     count: usize,
 }
 
-/// Whether a block has passed its options on to the method with these.
+/// Whether a method's `options` begin with defaults from its block.
 pub fn has_defaults(options: &TokenStream) -> bool {
     options.clone().into_iter().next().is_some_and(|first| is_ident(&first, DEFAULTS))
 }
 
-/// Its own, over any that its block has passed on.
+/// Parses a method's options, which override any defaults from its block.
 pub fn options_of_method(tokens: TokenStream) -> Result<Options> {
     let mut rest = tokens.clone().into_iter();
     match (rest.next(), rest.next()) {
@@ -102,7 +102,8 @@ fn parse(tokens: TokenStream) -> Result<Options> {
     Options::parse(tokens, Options::NAMES, |_, _| Ok(()))
 }
 
-/// Leaves the bodies alone: a function inside a method is no method.
+/// Rewrites the attributes of the block's items. It skips their bodies, as a function nested in a
+/// method does not take the block's options.
 fn in_items(items: TokenStream, marks: &mut Marks<'_>) -> TokenStream {
     let mut follows_hash = false;
     let edit = |token: TokenTree| match (

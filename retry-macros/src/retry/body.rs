@@ -8,10 +8,10 @@ use syn::{Block, Error, Expr, ExprAsync, Pat, Result, Stmt};
 use crate::function::Function;
 use crate::tokens::{code, contains_ident, group, is_ident, is_punct, replace};
 
-/// Stands where the loop will go.
+/// A placeholder that is replaced by the loop.
 const PLACEHOLDER: &str = "__retry_loop";
 
-/// Stands at the top of each async block that `#[instrument]` has wrapped the body in.
+/// A placeholder at the top of each async block that `#[instrument]` has wrapped the body in.
 const WRAPPER: &str = "__retry_wrapper";
 
 pub struct Body {
@@ -100,7 +100,7 @@ impl Body {
         let attempt = braces(&future.block);
         let placeholder = placeholder();
         future.block.stmts = vec![Stmt::Expr(Expr::Verbatim(placeholder), None)];
-        // It has to own the values of the options.
+        // Make the block `move`, as it must own the values of the options.
         future.capture.get_or_insert_with(Default::default);
 
         if let Some(early) = early_return(quote!(#(#before)*)) {
@@ -177,7 +177,8 @@ fn binding<'a>(statement: &'a Stmt, name: &str) -> Option<&'a syn::PatIdent> {
     }
 }
 
-/// The async block that an expression hands on, with its output unchanged.
+/// The async block inside an expression that only wraps it, such as `Box::pin(…)`, and does not
+/// change its output.
 fn async_block(expression: &mut Expr) -> Option<&mut ExprAsync> {
     const ADAPTERS: &[&str] = &["boxed", "boxed_local", "fuse", "instrument", "in_current_span"];
     match expression {
@@ -220,9 +221,9 @@ fn early_return(statements: TokenStream) -> Option<TokenTree> {
     })
 }
 
-/// `#[tracing::instrument]` above us has wrapped the body in `move` closures or blocks, which
-/// would take the arguments on the first attempt. They run on the spot, so they can borrow.
-/// Also returns whether it was there.
+/// `#[tracing::instrument]` above us has wrapped the body in `move` closures or blocks, which would
+/// take the arguments on the first attempt. They run immediately, so this removes their `move` to
+/// make them borrow. It also returns whether `#[instrument]` was found.
 fn borrowing_under_instrument(body: &Group) -> (Group, bool) {
     if !contains_ident(body.stream(), "__tracing_attr_span") {
         return (body.clone(), false);
@@ -233,7 +234,7 @@ fn borrowing_under_instrument(body: &Group) -> (Group, bool) {
 fn without_instrument_moves(tokens: TokenStream) -> TokenStream {
     let mut follows_its_move = false;
     replace(tokens, &mut |token| {
-        // Its own `move`s carry the span of the whole body.
+        // The `move` keywords that `#[instrument]` adds have the span of the whole body.
         let is_the_users = || token.span().source_text().is_none_or(|text| text == "move");
         let is_its_move = is_ident(token, "move") && !is_the_users();
         match (std::mem::replace(&mut follows_its_move, is_its_move), token) {

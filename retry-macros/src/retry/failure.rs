@@ -9,8 +9,8 @@ use crate::options::value_of;
 use crate::tokens::code;
 
 impl Loop<'_> {
-    /// An expression about `__error: Option<&E>`. It returns from the function if the call is over,
-    /// and otherwise its value is the wait.
+    /// An expression that handles the failure in `__error: Option<&E>`. It returns from the
+    /// function if the call is over, and otherwise its value is the wait.
     pub(super) fn after_failure(&self) -> TokenStream {
         let (options, rules) = (self.options, &self.rules);
         let bind_lens = self.bind_lens();

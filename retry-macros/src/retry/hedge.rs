@@ -1,4 +1,4 @@
-//! An attempt that may get a second one beside it.
+//! The code for `hedge`, which starts a second attempt while the first is still running.
 
 use proc_macro2::TokenStream;
 
@@ -8,7 +8,8 @@ use crate::options::value_of;
 use crate::tokens::code;
 
 impl Loop<'_> {
-    /// An expression for what the next attempt to end gives. The other may still be in `__attempts`.
+    /// An expression for the output of the next attempt to end. The other attempt may still be
+    /// running in `__attempts`.
     ///
     /// ```text
     /// loop {

@@ -9,7 +9,7 @@ use crate::tokens::{contains_ident, is_ident, replace};
 
 const LEVELS: &[&str] = &["allow", "expect", "warn", "deny", "forbid"];
 
-/// Lints that no longer see an argument as they did, once the loop uses it.
+/// Lints that may stop firing on an argument once the loop uses it.
 const ARGUMENT_LINTS: &[&str] = &[
     "unused",
     "unused_variables",
@@ -19,7 +19,8 @@ const ARGUMENT_LINTS: &[&str] = &[
     "boxed_local",
 ];
 
-/// Those of an argument's attributes that the statements about it need too.
+/// The argument's `#[cfg]` and lint attributes, which the generated statements that use it need
+/// too.
 pub fn for_statements(attributes: &[Attribute]) -> Vec<Attribute> {
     let needed = attributes.iter().filter(|a| a.path().is_ident("cfg") || sets_a_level(a));
     needed

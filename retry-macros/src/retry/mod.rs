@@ -58,7 +58,7 @@ fn try_rewrite(mut options: TokenStream, item: TokenStream, mode: Mode) -> Resul
     Ok(function.with_body(&quote!(#check #statements)))
 }
 
-/// The original item and the error, so that callers still resolve.
+/// Emits the original item with the error, so that its callers get no further errors.
 pub fn item_with_error(
     options: TokenStream,
     item: &TokenStream,

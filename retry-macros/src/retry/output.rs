@@ -11,7 +11,7 @@ use crate::tokens::{
 };
 
 pub struct Output {
-    /// Fit to be written inside a body: `impl Trait` has become `_`.
+    /// The type in a form that is valid inside a body: `impl Trait` has become `_`.
     pub ty: TokenStream,
     pub span: Span,
     /// The error is a `dyn Error + 'a`, which cannot be downcast.

@@ -1,4 +1,5 @@
-//! The two short forms of a function that has only a count to keep, and no hook but a filter.
+//! The two short expansions of a plain function: one whose only state is its count of failures, and
+//! whose only hook is a filter.
 
 use proc_macro2::TokenStream;
 
@@ -47,8 +48,8 @@ impl Loop<'_> {
         })
     }
 
-    /// An expression about `__outcome`. It returns from the function if the call is over, and otherwise
-    /// its value is the wait.
+    /// An expression that handles `__outcome`. It returns from the function if the call is over,
+    /// and otherwise its value is the wait.
     pub(super) fn settle_plainly(&self) -> TokenStream {
         let (split, describe) = (self.split(), self.describe());
         let (arguments, rules) = (code!(&__outcome, #split, #describe), &self.rules);

@@ -24,7 +24,8 @@ pub(super) struct Loop<'a> {
     pub rules_value: TokenStream,
 }
 
-/// Whether a count is all that the call has to remember. It keeps a future 12 bytes smaller.
+/// Whether the call needs to store only its count of failures. That makes its future 12 bytes
+/// smaller.
 pub(super) fn counts_only(options: &Options) -> bool {
     let is_stateless = match value_of(&options.backoff) {
         Some(BackoffValue::Text(_, schedule)) => !matches!(schedule.curve, Curve::Decorrelated(_)),
@@ -144,7 +145,8 @@ impl Loop<'_> {
         }
     }
 
-    /// Every check that the function returns a `Result` points here, so that they fail as one.
+    /// The span of every check that the function returns a `Result`. They share it so that rustc
+    /// reports one error.
     pub(super) fn result_span(&self) -> Span {
         self.options.needing_result().unwrap_or(self.output.span)
     }

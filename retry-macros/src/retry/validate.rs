@@ -1,4 +1,5 @@
-//! What cannot be retried. Once this and `Arguments::plan` have passed, expansion cannot fail.
+//! Rejects the functions that cannot be retried. Once this and `Arguments::plan` have passed,
+//! expansion cannot fail.
 
 use quote::ToTokens;
 use syn::{Error, Result, Type};

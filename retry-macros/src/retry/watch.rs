@@ -1,5 +1,5 @@
-//! What the loop gains under retry-core's feature `test-util`, so that a test can count, fail and disturb its
-//! attempts. Without the feature, each of these leaves the code as it is.
+//! The code that is added to the loop under retry-core's feature `test-util`, so that a test can
+//! count, fail and disturb its attempts. Without the feature, these functions add nothing.
 
 use proc_macro2::TokenStream;
 
@@ -9,7 +9,8 @@ use crate::options::filter::Filter;
 use crate::options::{Options, value_of};
 use crate::tokens::code;
 
-/// A call on `Rules` that names what `explore` could not run without an error value.
+/// A method call on `Rules` that names the option, if any, that `explore` cannot run without an
+/// error value.
 pub(super) fn needing_real_errors(options: &Options, mode: Mode) -> Option<TokenStream> {
     let has_patterns =
         [&options.on, &options.except].into_iter().filter_map(value_of).any(Filter::has_patterns);
@@ -68,7 +69,8 @@ impl Loop<'_> {
             .then(|| code!(let mut __ended = __retry::test::Ended::take(&mut __call, __retry::Scope::new(#rules));))
     }
 
-    /// `succeed` is a block that returns from the function. The result has the value `None` if it does not.
+    /// `succeed` is a block that returns from the function. The result runs it unless `explore`
+    /// drops the attempt's result, and in that case evaluates to `None`.
     pub(super) fn unless_answer_is_lost(&self, succeed: TokenStream) -> TokenStream {
         if !self.is_watched() {
             return succeed;
@@ -80,7 +82,8 @@ impl Loop<'_> {
         })
     }
 
-    /// An expression of type `Failed`. After a test's fault it is not `failed`, and asks only for `on_retry`.
+    /// An expression of type `Failed`. It is `failed`, except after a simulated fault, when it is a
+    /// state that asks only for `on_retry`.
     pub(super) fn unless_disturbed(&self, failed: TokenStream) -> TokenStream {
         if !self.is_watched() {
             return failed;

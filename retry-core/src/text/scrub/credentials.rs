@@ -1,7 +1,7 @@
 //! Finds the user and password of a URL or a connection string.
 //!
-//! A URL in an error is often one that did not parse, because its password has an unescaped `@`, `/`,
-//! `#`, `?` or space. So the password is taken to reach as far as it could.
+//! A URL in an error is often one that did not parse, because its password has an unescaped `@`,
+//! `/`, `#`, `?` or space. So the longest possible password is assumed.
 
 use super::Secrets;
 use super::words::{self, count_leading};

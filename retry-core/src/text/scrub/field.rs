@@ -42,9 +42,11 @@ const TRAILING_WORDS: &[&str] = &[
     "test",
     "value",
 ];
-/// Endings that are a secret's only before a string or a list, unlike in "second pass: failed".
+/// Endings that mark a secret only before a string or a list, so that "second pass: failed" is not
+/// masked.
 const ENDINGS_BEFORE_QUOTES: &[&str] = &["pass", "tokens"];
-/// A parser's "unexpected token" is a piece of its input, if it is no longer than this.
+/// After "unexpected token", a value up to this long is taken to be a parser's input and not a
+/// secret.
 const LONGEST_SYNTAX_TOKEN: usize = 12;
 /// How far before a separator its name is looked for.
 const LOOK_BACK: usize = 48;
@@ -125,7 +127,7 @@ fn separator_length(text: &[u8], at: usize) -> Option<usize> {
     }
 }
 
-/// Whether the text after "token:" is what a parser stumbled on.
+/// Whether the text after "token:" is a syntax token from a parser's error, and not a secret.
 fn is_syntax(text: &str, name: &Name) -> bool {
     let is_from_parser = name.ends_with_any(&["expectedtoken", "unrecognizedtoken"]);
     let bytes = text.as_bytes();

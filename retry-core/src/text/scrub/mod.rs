@@ -1,8 +1,8 @@
 //! Masks passwords, tokens and keys in an error's text.
 //!
-//! The time is linear in the text's length. A fixed number of finders read it in each of a fixed number
-//! of rounds. A finder either cuts the text into disjoint pieces and reads each a fixed number of times,
-//! or moves one cursor forward, past all that it has read but a bounded number of bytes.
+//! The time is linear in the text's length. A fixed number of finders read it in each of a fixed
+//! number of rounds. A finder either cuts the text into disjoint pieces and reads each a fixed
+//! number of times, or moves one cursor forward and reads again only a bounded number of bytes.
 
 mod credentials;
 mod field;

@@ -6,7 +6,8 @@ use super::words::count_leading;
 
 const SHORTEST_KEY: usize = 20;
 
-/// Finds each long, random part of a URL's path. A hash cannot be told from a key, and goes too.
+/// Finds each long, random part of a URL's path. A hash looks the same as a key, and so is masked
+/// too.
 pub(super) fn find_keys(word: &str, start: usize, secrets: &mut Secrets) {
     let Some(scheme) = word.find("://").or_else(|| word.find(r":\/\/")) else { return };
     let host = scheme + 1 + count_leading(&word[scheme + 1..], |byte| b"/\\".contains(&byte));
@@ -31,7 +32,8 @@ fn is_random(text: &[u8]) -> bool {
             && run.windows(2).filter(|it| it[0].is_ascii_digit() != it[1].is_ascii_digit()).count()
                 > 2
     };
-    // Letters of random case rise to a capital far more often than words do.
+    // In random text, changes to a capital letter, or from a capital to a digit, are far more
+    // frequent than in words.
     let jumps = text.windows(2).filter(|pair| {
         matches!(pair, [b'a'..=b'z' | b'0'..=b'9', b'A'..=b'Z'] | [b'A'..=b'Z', b'0'..=b'9'])
     });

@@ -1,4 +1,4 @@
-//! Tells the next words of a message from a secret.
+//! Distinguishes the ordinary words of a message from a secret.
 
 use super::words;
 
@@ -10,7 +10,7 @@ const PROSE: &str = "a access an and auth authentication authorization bad can c
     required revoked scheme server the timed timeout token tokens too true unable unauthorized \
     unexpected unknown was yes";
 
-/// No word of a message is longer.
+/// A longer word than this is not taken for prose.
 const LONGEST_WORD: usize = 24;
 
 pub(super) fn is_prose(word: &str) -> bool {
@@ -24,7 +24,7 @@ pub(super) fn continues_sentence(before: &str, after: &str) -> bool {
     if word.eq_ignore_ascii_case("token") || rest.starts_with(" {") {
         return false;
     }
-    // A password may be any word, but these are never plain ones.
+    // A password may be a plain word, but a token, an authorization or a cookie never is.
     let ends_sentence =
         [" token", " authorization", " cookie"].iter().any(|it| before.ends_with(it));
     let next = rest.strip_prefix(' ').map(first_word);

@@ -3,7 +3,8 @@
 use super::Secrets;
 use super::words::starts_with_parameter;
 
-/// An anchor or a parameter's name has no word of this length, and few digits.
+/// The length from which text may be a token. An anchor or a parameter's name has shorter words,
+/// and few digits.
 const SHORTEST_TOKEN: usize = 16;
 
 pub(super) fn find(word: &str, start: usize, secrets: &mut Secrets) {
@@ -29,7 +30,7 @@ pub(super) fn find(word: &str, start: usize, secrets: &mut Secrets) {
 
 /// The first `?` or `#` that is followed by `name=`, or that follows a path and is not in a password.
 ///
-/// An `&name=` counts too: it goes on with a query that a space or a quote in a value has broken off.
+/// An `&name=` counts too: it continues a query that was split by a space or a quote in a value.
 fn query_start(word: &str) -> Option<usize> {
     let path_start = word.find('/').unwrap_or(word.len());
     let password_end = word.rfind('@').unwrap_or(0);
