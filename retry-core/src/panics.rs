@@ -67,7 +67,7 @@ pub trait AllowsFilter {}
 impl<const OF_PROFILE: bool> AllowsFilter for Uncaught<OF_PROFILE> {}
 
 #[diagnostic::on_unimplemented(
-    message = "`catch_panics` goes once on a `Policy`'s closure, as a profile chooses failures by class and a panic has none",
+    message = "`catch_panics` cannot be called twice, or on a `Profile`'s closure: a profile chooses failures by class, and a panic has none",
     note = "begin with `profile.get_policy().retry(…)`"
 )]
 #[cfg_attr(not(feature = "std"), allow(dead_code))]

@@ -39,7 +39,7 @@ impl<F: FnMut(Attempt) -> R, R> Start for SeesAttempt<F> {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "a blocking closure cannot be cut",
+    message = "`timeout` needs an async closure, as a blocking call cannot be interrupted",
     note = "set a timeout on the socket or client, or use `retry_async`"
 )]
 #[cfg_attr(not(feature = "std"), allow(dead_code))]

@@ -298,7 +298,7 @@ impl JobOptions {
             return Err(Error::new(span, message));
         }
         if let Some(span) = span_of(&self.ordered).filter(|_| self.unique.is_some()) {
-            let message = "a push that a twin absorbs would lose its place in the order; remove `ordered` or `unique`";
+            let message = "`unique` merges a push into a waiting duplicate, so that push would lose its place in the order; remove `ordered` or `unique`";
             return Err(Error::new(span, message));
         }
         let contexts = arguments.iter().filter(|it| it.is_context);

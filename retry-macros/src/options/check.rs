@@ -145,7 +145,7 @@ impl Options {
         )?;
         refuse(
             first_async(&[&self.when, &self.decide, &self.until, &self.aborted]),
-            "under `hedge` this runs while the other attempt does, which would stand still meanwhile; remove `async`",
+            "under `hedge`, the other attempt would not be polled while this hook awaits; remove `async`",
         )
     }
 
