@@ -42,10 +42,14 @@ pub trait HasClasses {
     fn first_cause(&self) -> Option<&DynError>;
 
     /// Takes the error that `Faults::fail` injects, if its type is `Self`.
+    // The default is for `dyn Error`, whose impl Rust 1.85 does not allow to omit a required method.
     #[cfg(feature = "test-util")]
-    fn downcast(error: &mut dyn core::any::Any) -> Option<Self>
+    fn downcast(_: &mut dyn core::any::Any) -> Option<Self>
     where
-        Self: Sized;
+        Self: Sized,
+    {
+        None
+    }
 }
 
 #[diagnostic::do_not_recommend]

@@ -10,14 +10,16 @@ use crate::engine::Failure;
 
 /// The rules for one request whose successful value is a `T`. HTTP's are the only ones so far.
 pub trait Protocol<T> {
+    type Description: fmt::Display;
+
     /// The classes of a successful value.
     fn classify(&self, _: &T) -> Classification {
         Classification::default()
     }
 
     /// The text of a value that has such a class, for the events.
-    fn describe(&self, _: &T) -> Option<impl fmt::Display + use<Self, T>> {
-        None::<&str>
+    fn describe(&self, _: &T) -> Option<Self::Description> {
+        None
     }
 
     /// The hint of a value that the user's `until` or `classify_ok` rejected, but the protocol did
@@ -62,4 +64,6 @@ pub trait Protocol<T> {
 #[derive(Clone, Copy, Debug)]
 pub struct AnyRequest;
 
-impl<T> Protocol<T> for AnyRequest {}
+impl<T> Protocol<T> for AnyRequest {
+    type Description = &'static str;
+}

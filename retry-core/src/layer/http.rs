@@ -1,6 +1,5 @@
 //! HTTP's rules, for the layer and for the middleware.
 
-use core::fmt;
 use core::task::Context;
 
 use http::{HeaderMap, HeaderName, Method, Request, StatusCode};
@@ -92,6 +91,8 @@ impl HttpRules {
 }
 
 impl<R: Response> Protocol<R> for HttpRules {
+    type Description = StatusError;
+
     #[inline]
     fn classify(&self, response: &R) -> Classification {
         let (status, headers) = response.head();
@@ -105,7 +106,7 @@ impl<R: Response> Protocol<R> for HttpRules {
         Classification { classes, ..Classification::of(&StatusError::new(status, headers)) }
     }
 
-    fn describe(&self, response: &R) -> Option<impl fmt::Display + use<R>> {
+    fn describe(&self, response: &R) -> Option<StatusError> {
         let (status, headers) = response.head();
         Some(StatusError::new(status, headers))
     }

@@ -111,7 +111,8 @@ pub(super) fn breaker_changed(rules: &Rules, label: Label<'_>, change: BreakerCh
             self.0?.origin()
         }
     }
-    let label: Label<'_> = Some(&OnlyOrigin(label));
+    let only_origin = OnlyOrigin(label);
+    let label: Label<'_> = Some(&only_origin);
     match change {
         BreakerChange::Opened => event!(rules, label, Warn, "the circuit breaker has opened"),
         BreakerChange::Probing => {}
