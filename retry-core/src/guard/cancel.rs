@@ -53,6 +53,8 @@ impl CancelToken {
     pub fn cancel(&self) {
         let shared = self.shared();
         shared.cancelled.store(true, Ordering::Release);
+        // The wakers run under the event's lock, so one that polls or drops its waiter in `wake`
+        // would deadlock.
         shared.event.notify(usize::MAX);
     }
 
