@@ -6,17 +6,28 @@ use std::time::{Duration, Instant};
 
 use crate::counted::{Counted, Membership};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::leases::exchange::Exchange;
-use crate::store::leases::settlement::Settlement;
+use crate::store::Store;
+use crate::store::jobs::Decoders;
 use crate::store::leases::take_over::{Scope, Watch, Watcher};
 use crate::store::leases::{Claimant, DEFAULT_LEASE, random_token};
-use crate::store::limits::unique::Decoders;
 use crate::store::operator::change::{ChangeBatch, FindTwins};
+use crate::store::operator::list::List;
 use crate::store::operator::scan::{Found, Scan};
-use crate::{Change, Changed, Filter, JobId, Queue, State, time};
+use crate::store::worker::exchange::Exchange;
+use crate::store::worker::settlement::Settlement;
+use crate::{Change, Changed, Filter, JobId, State, time};
 
 /// Bounds a cancel whose jobs are the follow-ups of others, which go on pushing them.
 const MAX_CHASES: usize = 100;
+
+/// What a change needs of the queue that it is made through.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub(crate) store: &'a Store,
+    /// The name given to `Queue::acting_as`.
+    pub(crate) actor: Option<&'a str>,
+    pub(crate) max_json_bytes: usize,
+}
 
 /// Says how far a change had come if it is dropped before its end.
 struct Progress(Changed);
@@ -44,9 +55,13 @@ impl Changed {
     }
 }
 
-pub(crate) async fn preview(queue: &Queue, change: &Change, filter: &Filter) -> Result<Changed> {
-    new_args(queue, change, filter).await?;
-    let (store, mut scan) = (queue.store(), Scan::for_counting(filter, change));
+pub(crate) async fn preview(
+    target: Target<'_>,
+    change: &Change,
+    filter: &Filter,
+) -> Result<Changed> {
+    new_args(target, change, filter).await?;
+    let (store, mut scan) = (target.store, Scan::for_counting(filter, change));
     let (mut changed, mut taken, mut counted) = (Changed::default(), HashSet::new(), Vec::new());
     'pages: while let Some(page) = scan.next(store).await? {
         changed.up_to = Some(page.highest);
@@ -93,7 +108,7 @@ impl Applied {
 
 /// `should_stop` is asked between batches, with the count so far.
 pub(crate) async fn apply(
-    queue: &Queue,
+    target: Target<'_>,
     change: &Change,
     filter: &Filter,
     counted: Option<&Counted>,
@@ -101,7 +116,7 @@ pub(crate) async fn apply(
 ) -> Applied {
     let mut progress = Progress(Changed::default());
     let is_complete =
-        in_batches(queue, change, filter, counted, &mut progress.0, should_stop).await;
+        in_batches(target, change, filter, counted, &mut progress.0, should_stop).await;
     let mut changed = std::mem::take(&mut progress.0);
     if let (Some(counted), Ok(true), true) = (counted, &is_complete, changed.room(filter) > 0) {
         changed.stale = counted.len().saturating_sub(changed.count + changed.skipped);
@@ -110,25 +125,25 @@ pub(crate) async fn apply(
 }
 
 async fn in_batches(
-    queue: &Queue,
+    target: Target<'_>,
     change: &Change,
     filter: &Filter,
     counted: Option<&Counted>,
     changed: &mut Changed,
     should_stop: impl Fn(u64) -> bool,
 ) -> Result<bool> {
-    let new_args = new_args(queue, change, filter).await?;
+    let new_args = new_args(target, change, filter).await?;
     let step = match change {
         Change::Relaunch(options) if !options.spread.is_zero() => {
             let jobs = match counted {
                 Some(counted) => counted.len(),
-                None => preview(queue, change, filter).await?.count,
+                None => preview(target, change, filter).await?.count,
             };
             Some(options.spread / u32::try_from(jobs.max(1)).unwrap_or(u32::MAX))
         }
         _ => None,
     };
-    let (store, mut scan) = (queue.store(), Scan::new(filter, change));
+    let (store, mut scan) = (target.store, Scan::new(filter, change));
     let (mut first_due, mut lapsed) = (None, HashSet::new());
     // A chain must not outrun its cancel: a link that succeeds before its batch has pushed the next.
     let is_open_ended = filter.ids.is_none() && filter.up_to.is_none() && counted.is_none();
@@ -152,7 +167,7 @@ async fn in_batches(
             let done = u32::try_from(changed.count).unwrap_or(u32::MAX);
             let spread = step.map(|step| (time::after(first_due, step.saturating_mul(done)), step));
             let (change, filter, new_args) = (change.clone(), filter.clone(), new_args.clone());
-            let (actor, counted) = (queue.actor().map(str::to_owned), counted.cloned());
+            let (actor, counted) = (target.actor.map(str::to_owned), counted.cloned());
             let (wanted, lowest) = (ids.len(), ids.iter().copied().min());
             let batch = store
                 .run(ChangeBatch { change, filter, counted, ids, actor, spread, new_args })
@@ -181,11 +196,11 @@ async fn in_batches(
         }
     }
     let count = changed.count;
-    end_lapsed(queue, lapsed, || should_stop(count)).await
+    end_lapsed(target, lapsed, || should_stop(count)).await
 }
 
 /// The arguments that `Relaunch::set` makes, if it was used.
-async fn new_args(queue: &Queue, change: &Change, filter: &Filter) -> Result<Option<String>> {
+async fn new_args(target: Target<'_>, change: &Change, filter: &Filter) -> Result<Option<String>> {
     let Change::Relaunch(options) = change else { return Ok(None) };
     let refuse = |why: &str| Error::new(ErrorKind::InvalidJob, why);
     let id = match filter.ids.as_deref() {
@@ -193,19 +208,19 @@ async fn new_args(queue: &Queue, change: &Change, filter: &Filter) -> Result<Opt
         Some(&[id]) => id,
         _ => return Err(refuse("arguments can be set for one job at a time, named by its id")),
     };
-    let job = queue.get(id).await?.ok_or_else(|| Error::not_found(id))?;
+    let job = target.store.run(List(id.into())).await?.pop().ok_or_else(|| Error::not_found(id))?;
     let args = if job.key.is_some() || job.unique.is_some() {
         Err(refuse("its key or unique value may depend on them; push a new job instead"))
     } else {
         job.args.with_arguments(&options.arguments)
     };
-    let args = args.and_then(|args| args.check_size(queue.max_json_bytes()).map(|()| Some(args.0)));
+    let args = args.and_then(|args| args.check_size(target.max_json_bytes).map(|()| Some(args.0)));
     args.map_err(|error| error.context(format_args!("cannot set the arguments of job {id}")))
 }
 
 /// Ends the cancelled jobs whose workers stay away, as perhaps no other worker knows their kinds.
 async fn end_lapsed(
-    queue: &Queue,
+    target: Target<'_>,
     ids: HashSet<JobId>,
     should_stop: impl Fn() -> bool,
 ) -> Result<bool> {
@@ -226,14 +241,14 @@ async fn end_lapsed(
         let (scope, credit) = (Scope::Cancelling(ids.clone()), watcher.credit(Instant::now()));
         let token = random_token();
         let watch = Watch { claimant: claimant.clone(), token, scope, lost: Vec::new(), credit };
-        let mut answer = queue.store().run(watch).await?;
+        let mut answer = target.store.run(watch).await?;
         next = watcher.succeeded(&mut answer, Instant::now());
         let cancel = |claim| Settlement::new(Arc::new(claim), State::Cancelled);
         let settlements: Vec<_> = answer.claims.into_iter().map(cancel).collect();
         if !settlements.is_empty() {
             let (claimant, ended_leases) = (claimant.clone(), vec![token]);
-            queue
-                .store()
+            target
+                .store
                 .run(Exchange { claimant, settlements, ended_leases, request: None })
                 .await?;
         }

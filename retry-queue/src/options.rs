@@ -1,15 +1,12 @@
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::store::format::Migration;
+use crate::store::StoreOptions;
 use crate::store::jobs::Meta;
-use crate::time::Clock;
-use crate::{Error, Queue};
 
-/// Settings for opening a [`Queue`], from [`Queue::options`].
+/// Settings for opening a [`Queue`](crate::Queue), from [`Queue::options`](crate::Queue::options).
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), retry_queue::Error> {
@@ -19,12 +16,8 @@ use crate::{Error, Queue};
 #[derive(Clone)]
 #[must_use]
 pub struct OpenOptions {
-    pub(crate) create: bool,
-    pub(crate) upgrade: Option<bool>,
-    pub(crate) migration: Migration,
+    pub(crate) store: StoreOptions,
     pub(crate) max_json_bytes: usize,
-    pub(crate) max_connections: usize,
-    pub(crate) clock: Option<Clock>,
     pub(crate) on_push: Vec<OnPush>,
 }
 
@@ -32,20 +25,12 @@ pub(crate) type OnPush = Arc<dyn Fn(&mut Meta) + Send + Sync>;
 
 impl OpenOptions {
     pub(crate) fn new() -> Self {
-        Self {
-            create: true,
-            upgrade: None,
-            migration: Migration::default(),
-            max_json_bytes: 1 << 20,
-            max_connections: 8,
-            clock: None,
-            on_push: Vec::new(),
-        }
+        Self { store: StoreOptions::default(), max_json_bytes: 1 << 20, on_push: Vec::new() }
     }
 
     /// Whether to create the file and the tables if they are missing. On by default.
     pub fn create(mut self, create: bool) -> Self {
-        self.create = create;
+        self.store.create = create;
         self
     }
 
@@ -55,7 +40,7 @@ impl OpenOptions {
     /// A store that is not upgraded gives [`ErrorKind::NeedsUpgrade`](crate::ErrorKind::NeedsUpgrade), and
     /// so does one in which an older worker holds a lease.
     pub fn upgrade(mut self, upgrade: bool) -> Self {
-        self.upgrade = Some(upgrade);
+        self.store.upgrade = Some(upgrade);
         self
     }
 
@@ -71,7 +56,7 @@ impl OpenOptions {
     /// The size of the PostgreSQL connection pool: 8 by default, and at least 2. Beside them, a queue
     /// that has had a worker holds one to listen for pushes, and each worker up to five. SQLite ignores this.
     pub fn max_connections(mut self, connections: usize) -> Self {
-        self.max_connections = connections.max(2);
+        self.store.max_connections = connections.max(2);
         self
     }
 
@@ -80,7 +65,7 @@ impl OpenOptions {
     /// The clock decides what is due and which leases have lapsed. Moving it takes no job from a
     /// live worker.
     pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        self.clock = Some(Arc::new(now));
+        self.store.clock = Some(Arc::new(now));
         self
     }
 
@@ -96,40 +81,15 @@ impl OpenOptions {
         self.on_push.push(Arc::new(add));
         self
     }
-
-    /// Opens the queue, as [`Queue::open`] does.
-    ///
-    /// # Errors
-    /// Those of [`Queue::open`].
-    pub async fn open(self, location: impl AsRef<OsStr>) -> Result<Queue, Error> {
-        Queue::open_keeping(location.as_ref(), &self, None).await
-    }
-
-    /// Opens an empty queue for a test, as [`Queue::temporary`] does.
-    ///
-    /// # Errors
-    /// Those of [`Queue::temporary`].
-    #[cfg(feature = "sqlite")]
-    pub async fn temporary(self) -> Result<Queue, Error> {
-        let directory = tempfile::tempdir().map_err(|error| {
-            Error::new(
-                crate::ErrorKind::Storage,
-                format!("cannot make a temporary directory: {error}"),
-            )
-            .caused_by(error)
-        })?;
-        let path = directory.path().join("jobs.db");
-        Queue::open_keeping(path.as_os_str(), &self.create(true), Some(Box::new(directory))).await
-    }
 }
 
 impl fmt::Debug for OpenOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("OpenOptions")
-            .field("create", &self.create)
-            .field("upgrade", &self.upgrade)
+            .field("create", &self.store.create)
+            .field("upgrade", &self.store.upgrade)
             .field("max_json_bytes", &self.max_json_bytes)
-            .field("max_connections", &self.max_connections)
+            .field("max_connections", &self.store.max_connections)
             .finish_non_exhaustive()
     }
 }

@@ -22,7 +22,7 @@ pub use crate::store::jobs::Labels;
 use crate::store::jobs::NewJob;
 use crate::store::leases::{Claim, Purpose};
 use crate::time::{self, Micros};
-use crate::{Failure, IntoPush, Job, JobHandle, JobId, Json, Queue};
+use crate::{Failure, IntoPush, Job, JobHandle, JobId, Json, Queue, job_arguments};
 
 impl Labels {
     pub fn new<const N: usize>(
@@ -217,7 +217,7 @@ impl<'a> Try<'a> {
 
     /// For an `on_dead` that names an argument.
     pub fn arguments_for_follow_up<J: Job>(&self) -> Result<J, FollowUp> {
-        crate::json::arguments::decode(&self.claim.args).map_err(|error| FollowUp(Err(error)))
+        job_arguments::decode(&self.claim.args).map_err(|error| FollowUp(Err(error)))
     }
 
     /// The arguments again, for filters that name one after the call has consumed it.

@@ -3,12 +3,12 @@
 //! Cleared on relaunch, so never stale.
 
 use std::num::NonZeroU32;
+use std::time::SystemTime;
 
 use retry_core::__private::Progress;
 use serde::{Deserialize, Serialize};
 
-use crate::Postponement;
-use crate::time::Micros;
+use crate::time::{self, Micros};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -71,4 +71,20 @@ impl JobProgress {
     pub(crate) fn to_stored(&self) -> String {
         serde_json::json!(self).to_string()
     }
+}
+
+/// A wait that cost a job no try.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Postponement {
+    /// How many there have been since the job was pushed or relaunched.
+    pub count: u32,
+    /// When the try that was last postponed began.
+    #[serde(with = "time::required")]
+    pub at: SystemTime,
+    /// The message of that try's error.
+    pub reason: String,
+    /// The messages of its causes, outermost first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub causes: Vec<String>,
 }

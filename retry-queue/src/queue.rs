@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::options::OnPush;
-use crate::store::jobs::import::{CheckImport, Import, ImportedJob};
-use crate::store::jobs::push::Push;
+use crate::store::import::{CheckImport, Import, ImportedJob};
 use crate::store::jobs::{Meta, NewJob, check_label};
 use crate::store::limits::pauses::SetPaused;
 use crate::store::operator::causes::{self, GroupByCause};
 use crate::store::operator::list::List;
 use crate::store::operator::stats::Count;
+use crate::store::push::Push;
 use crate::store::{Opened, Store};
-use crate::waiting::{self, Waiters};
+use crate::wait::{self, Waiters};
 use crate::{
-    Change, Changed, ErrorGroup, Filter, IntoPush, Job, JobId, JobRecord, Json, KindStats,
-    OpenOptions, PushStatement, Relaunch, bulk, failure,
+    Change, Changed, ErrorGroup, Filter, ImportIds, IntoPush, Job, JobId, JobRecord, Json,
+    KindStats, OpenOptions, PushStatement, Relaunch, bulk, failure, job_arguments,
 };
 
 /// A handle to a store of jobs. Clones are cheap and share their connections.
@@ -51,23 +51,13 @@ struct Shared {
     name: String,
     max_json_bytes: usize,
     on_push: AssertUnwindSafe<Vec<OnPush>>,
-    waiters: Waiters,
+    waiters: Arc<Waiters>,
     /// Last, so that the store is closed before its files go.
     _directory: Option<Directory>,
 }
 
 /// The directory of a temporary queue, which is deleted when this is dropped.
 type Directory = Box<dyn Send + Sync + std::panic::RefUnwindSafe>;
-
-/// What [`Queue::import`] does with the records' ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ImportIds {
-    /// Keeps them, and refuses the import if one is in use. No job can arrive twice.
-    Keep,
-    /// Gives each job a new one.
-    New,
-}
 
 impl Queue {
     /// Opens the queue in a SQLite file, or at a `postgres://` URL under feature `postgres`.
@@ -96,13 +86,13 @@ impl Queue {
         OpenOptions::new()
     }
 
-    pub(crate) async fn open_keeping(
+    async fn open_with(
         location: &OsStr,
         options: &OpenOptions,
         directory: Option<Directory>,
     ) -> Result<Self> {
-        let Opened { store, name, .. } = Store::open(location, options).await?;
-        let (max_json_bytes, waiters) = (options.max_json_bytes, Waiters::default());
+        let Opened { store, name, .. } = Store::open(location, &options.store).await?;
+        let (max_json_bytes, waiters) = (options.max_json_bytes, Arc::default());
         let on_push = AssertUnwindSafe(options.on_push.clone());
         let shared =
             Shared { store, name, max_json_bytes, on_push, waiters, _directory: directory };
@@ -214,7 +204,7 @@ impl Queue {
     /// # Errors
     /// [`ErrorKind::NotFound`](crate::ErrorKind::NotFound) if there is no such job, or if it was deleted meanwhile.
     pub async fn wait(&self, id: JobId) -> Result<JobRecord, Error> {
-        waiting::wait(self, id).await
+        wait::wait(self.store(), &self.shared.waiters, self, id).await
     }
 
     /// Queues jobs again under their own ids, with their tries reset and their history kept.
@@ -271,7 +261,9 @@ impl Queue {
         change: impl Into<Change>,
         filter: impl Into<Filter>,
     ) -> Result<Changed, Error> {
-        bulk::apply(self, &change.into(), &filter.into(), None, |_| false).await.into_result()
+        bulk::apply(self.bulk_target(), &change.into(), &filter.into(), None, |_| false)
+            .await
+            .into_result()
     }
 
     /// As [`apply`](Self::apply), but touches only jobs that this [`preview`](Self::preview) counted, and that still
@@ -303,7 +295,7 @@ impl Queue {
                 "`apply_counted` needs the result of `preview`",
             ));
         };
-        bulk::apply(self, &change.into(), &filter.into(), Some(counted), |_| false)
+        bulk::apply(self.bulk_target(), &change.into(), &filter.into(), Some(counted), |_| false)
             .await
             .into_result()
     }
@@ -317,7 +309,7 @@ impl Queue {
         change: impl Into<Change>,
         filter: impl Into<Filter>,
     ) -> Result<Changed, Error> {
-        bulk::preview(self, &change.into(), &filter.into()).await
+        bulk::preview(self.bulk_target(), &change.into(), &filter.into()).await
     }
 
     /// Stops all workers from claiming jobs of this kind. Running jobs finish, and pushes go on. Returns
@@ -389,8 +381,12 @@ impl Queue {
         self.actor.as_deref()
     }
 
-    pub(crate) fn waiters(&self) -> &Waiters {
-        &self.shared.waiters
+    pub(crate) fn bulk_target(&self) -> bulk::Target<'_> {
+        bulk::Target {
+            store: self.store(),
+            actor: self.actor(),
+            max_json_bytes: self.max_json_bytes(),
+        }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -407,14 +403,41 @@ impl Queue {
         self.shared.on_push.iter().for_each(|add| add(&mut meta));
         meta.extend(own_meta);
         let encode = || {
-            let args = crate::json::arguments::encode(&job, self.max_json_bytes())?;
+            let args = job_arguments::encode(&job, self.max_json_bytes())?;
             let mut job = NewJob::new(J::NAME.to_owned(), args.0, job.__labels())?;
             (job.due, job.priority) = (due, priority.unwrap_or(job.priority));
-            job.decoder = Some(crate::json::arguments::decodes::<J>);
+            job.decoder = Some(job_arguments::decodes::<J>);
             let job = job.pushed_by(self.actor()).with_secrets(J::__SECRETS);
             job.ordered(J::__ORDERED)?.replacing(replaces)?.with_meta(&meta)
         };
         encode().map_err(|error: Error| error.context(format_args!("cannot push `{}`", J::NAME)))
+    }
+}
+
+impl OpenOptions {
+    /// Opens the queue, as [`Queue::open`] does.
+    ///
+    /// # Errors
+    /// Those of [`Queue::open`].
+    pub async fn open(self, location: impl AsRef<OsStr>) -> Result<Queue, Error> {
+        Queue::open_with(location.as_ref(), &self, None).await
+    }
+
+    /// Opens an empty queue for a test, as [`Queue::temporary`] does.
+    ///
+    /// # Errors
+    /// Those of [`Queue::temporary`].
+    #[cfg(feature = "sqlite")]
+    pub async fn temporary(self) -> Result<Queue, Error> {
+        let directory = tempfile::tempdir().map_err(|error| {
+            Error::new(
+                crate::ErrorKind::Storage,
+                format!("cannot make a temporary directory: {error}"),
+            )
+            .caused_by(error)
+        })?;
+        let path = directory.path().join("jobs.db");
+        Queue::open_with(path.as_os_str(), &self.create(true), Some(Box::new(directory))).await
     }
 }
 

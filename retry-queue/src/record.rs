@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::num::ParseIntError;
-use std::str::FromStr;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -12,107 +10,7 @@ use crate::hold::Hold;
 use crate::json::Json;
 use crate::progress::{JobProgress, is_default};
 use crate::secrets::{Secrets, mask_arguments};
-use crate::{Action, Ending, Failure, time};
-
-/// Names a job within its store. A store never gives the same id out twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct JobId(pub(crate) i64);
-
-impl From<i64> for JobId {
-    fn from(id: i64) -> Self {
-        Self(id)
-    }
-}
-
-impl From<JobId> for i64 {
-    fn from(id: JobId) -> Self {
-        id.0
-    }
-}
-
-impl fmt::Display for JobId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl FromStr for JobId {
-    type Err = ParseIntError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.trim().parse().map(Self)
-    }
-}
-
-/// Where a job is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum State {
-    /// Waiting for its first try.
-    Queued,
-    /// Claimed by a worker.
-    Running,
-    /// Failed, and waiting for its next try.
-    Retrying,
-    /// Returned a success.
-    Succeeded,
-    /// Failed for good. It stays until it is relaunched or purged.
-    Dead,
-    /// Stopped by [`Queue::cancel`](crate::Queue::cancel).
-    Cancelled,
-}
-
-impl State {
-    /// Every state, in the order of a job's life.
-    pub const ALL: &'static [Self] = &[
-        Self::Queued,
-        Self::Running,
-        Self::Retrying,
-        Self::Succeeded,
-        Self::Dead,
-        Self::Cancelled,
-    ];
-
-    /// The name in lower case, as it is stored, exported and printed.
-    #[must_use]
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Retrying => "retrying",
-            Self::Succeeded => "succeeded",
-            Self::Dead => "dead",
-            Self::Cancelled => "cancelled",
-        }
-    }
-
-    /// Whether the job has ended: succeeded, dead or cancelled.
-    #[must_use]
-    pub const fn is_finished(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Dead | Self::Cancelled)
-    }
-
-    pub(crate) const fn is_waiting(self) -> bool {
-        matches!(self, Self::Queued | Self::Retrying)
-    }
-
-    /// The state in which a job waits after this many tries.
-    pub(crate) const fn waiting_after(tries: u32) -> Self {
-        if tries == 0 { Self::Queued } else { Self::Retrying }
-    }
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|state| state.as_str() == name)
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
+use crate::{Action, Ending, Failure, JobId, Postponement, State, time};
 
 /// Everything a store holds about one job.
 ///
@@ -257,20 +155,4 @@ impl fmt::Debug for JobRecord {
         };
         write!(f, "JobRecord {}", json.map_err(|_| fmt::Error)?)
     }
-}
-
-/// A wait that cost a job no try.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Postponement {
-    /// How many there have been since the job was pushed or relaunched.
-    pub count: u32,
-    /// When the try that was last postponed began.
-    #[serde(with = "time::required")]
-    pub at: SystemTime,
-    /// The message of that try's error.
-    pub reason: String,
-    /// The messages of its causes, outermost first.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub causes: Vec<String>,
 }

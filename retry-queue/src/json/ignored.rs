@@ -15,7 +15,7 @@ const MARK: &str = "retry-queue probe";
 const MAX_DEPTH: usize = 128;
 
 /// The path of the first such field that is neither `null` nor `retired`. `job` was decoded from `stored`.
-pub(super) fn find<J>(stored: &str, job: &J, retired: &[&str]) -> Option<String>
+pub(crate) fn find<J>(stored: &str, job: &J, retired: &[&str]) -> Option<String>
 where
     J: Serialize + DeserializeOwned,
 {

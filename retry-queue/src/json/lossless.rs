@@ -6,7 +6,7 @@ use serde::ser::{self, Error as _, Serialize};
 use serde_json::{Error, Result};
 
 /// Counts each `Some` that is written as `null`, as `Some(None)` is. Fails on NaN and the infinities.
-pub(super) fn somes_written_as_null(value: &impl Serialize) -> Result<usize> {
+pub(crate) fn somes_written_as_null(value: &impl Serialize) -> Result<usize> {
     let count = Cell::new(0);
     value.serialize(Check { is_in_some: false, count: &count })?;
     Ok(count.get())

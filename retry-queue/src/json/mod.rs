@@ -1,8 +1,7 @@
 //! Arguments and results as JSON text, which keeps every digit and character.
 
-pub(crate) mod arguments;
-mod ignored;
-mod lossless;
+pub(crate) mod ignored;
+pub(crate) mod lossless;
 
 use std::fmt;
 
@@ -50,7 +49,7 @@ impl Json {
         }
     }
 
-    fn encode_counting_lossy_somes(value: &impl Serialize) -> Result<(Self, usize)> {
+    pub(crate) fn encode_counting_lossy_somes(value: &impl Serialize) -> Result<(Self, usize)> {
         let text = serde_json::to_string(value).map_err(invalid)?;
         // serde_json writes NaN, the infinities and `Some(None)` as `null` without complaint.
         let somes =
@@ -100,11 +99,11 @@ impl Json {
     }
 }
 
-fn invalid(error: serde_json::Error) -> Error {
+pub(crate) fn invalid(error: serde_json::Error) -> Error {
     Error::new(ErrorKind::InvalidJob, error.to_string()).caused_by(error)
 }
 
-fn lossy_some() -> Error {
+pub(crate) fn lossy_some() -> Error {
     let message = "a `Some` that holds `None`, `()` or `null` would come back as `None`";
     Error::new(ErrorKind::InvalidJob, message)
 }

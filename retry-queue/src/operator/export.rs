@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::store::paused_kinds;
+use crate::store::import::CheckImport;
 use crate::store::jobs::check_label;
-use crate::store::jobs::import::CheckImport;
 use crate::store::schedules::{AllSchedules, StoredSchedule};
 use crate::{Error, ImportIds, JobId, JobRecord, Queue};
 

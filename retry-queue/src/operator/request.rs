@@ -83,9 +83,11 @@ impl ChangeRequest {
         }
 
         if report.is_dry_run {
-            report.changed = bulk::preview(queue, change, filter).await?;
+            report.changed = bulk::preview(queue.bulk_target(), change, filter).await?;
         } else {
-            let applied = bulk::apply(queue, change, filter, counted.as_ref(), should_stop).await;
+            let applied =
+                bulk::apply(queue.bulk_target(), change, filter, counted.as_ref(), should_stop)
+                    .await;
             report.changed = applied.changed;
             report.is_complete = applied.is_complete?;
         }
@@ -159,7 +161,8 @@ impl ChangeRequest {
             return Ok(None);
         }
         let retrying = Filter { limit: None, ..filter.clone() }.state(State::Retrying);
-        let left = bulk::preview(queue, &Relaunch::new().into(), &retrying).await?.count;
+        let left =
+            bulk::preview(queue.bulk_target(), &Relaunch::new().into(), &retrying).await?.count;
         Ok((left > 0).then_some(Note::RetryingLeft(left)))
     }
 }

@@ -1,14 +1,21 @@
 //! Storage. Each [`Operation`] is written once, over a [`Transaction`] of either database.
 //! docs/architecture.md explains the tables.
+//!
+//! Each of these modules uses only those before it: `sql` and `transaction`; `jobs` (a job's row);
+//! `leases` (running jobs); `waiting` (the lines of waiting jobs); `limits` (what holds a job back);
+//! `push`; `schedules`; `import`; `worker` and `operator` (the transactions of each).
 
 pub(crate) mod format;
+pub(crate) mod import;
 pub(crate) mod jobs;
 pub(crate) mod leases;
 pub(crate) mod limits;
 mod location;
 pub(crate) mod operator;
+pub(crate) mod options;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
+pub(crate) mod push;
 pub(crate) mod schedules;
 #[cfg(all(test, feature = "sqlite"))]
 pub(crate) mod simulated;
@@ -17,6 +24,7 @@ mod sql;
 pub(crate) mod sqlite;
 mod transaction;
 pub(crate) mod waiting;
+pub(crate) mod worker;
 
 use std::ffi::OsStr;
 use std::sync::Arc;
@@ -24,10 +32,10 @@ use std::time::Duration;
 
 use self::format::Outcome;
 use self::location::Location;
+pub(crate) use self::options::StoreOptions;
 pub(crate) use self::transaction::{
     Access, Began, EndFrozenTransactions, Lock, Locks, Operation, Plan, Traits, Transaction,
 };
-use crate::OpenOptions;
 use crate::error::Result;
 use crate::time::Micros;
 
@@ -57,7 +65,7 @@ pub(crate) struct Opened {
 }
 
 impl Store {
-    pub(crate) async fn open(location: &OsStr, options: &OpenOptions) -> Result<Opened> {
+    pub(crate) async fn open(location: &OsStr, options: &StoreOptions) -> Result<Opened> {
         let (opened, name): (Result<(Self, Outcome)>, String) = match Location::parse(location)? {
             #[cfg(feature = "sqlite")]
             Location::File(path) => {

@@ -47,12 +47,22 @@ impl<'a> Statement<'a> {
     }
 }
 
-/// Makes a constant of each of these statements, from the `.sql` files beside the calling file, or
-/// from the one that is named.
+/// Makes a constant of each of these statements. They are read from the `.sql` files beside the
+/// calling file, `from` those of another folder, or `in` one named file.
 macro_rules! statements {
     (in $file:literal: $($name:ident),* $(,)?) => {$(
         const $name: $crate::store::sql::Statement<'static> =
             $crate::store::sql::Statement::named(stringify!($name), ["", "", include_str!($file)]);
+    )*};
+    (from $folder:literal: $($name:ident),* $(,)?) => {$(
+        const $name: $crate::store::sql::Statement<'static> = $crate::store::sql::Statement::named(
+            stringify!($name),
+            [
+                include_str!(concat!($folder, "/sqlite.sql")),
+                include_str!(concat!($folder, "/postgres.sql")),
+                include_str!(concat!($folder, "/common.sql")),
+            ],
+        );
     )*};
     ($($name:ident),* $(,)?) => {$(
         const $name: $crate::store::sql::Statement<'static> = $crate::store::sql::Statement::named(

@@ -15,11 +15,10 @@ use super::panic;
 use crate::__private::{Contexts, Ending, FollowUp, Judgement, Outcome, Try};
 use crate::failure::RESULT_DROPPED;
 use crate::progress::JobProgress;
-use crate::store::jobs::When;
-use crate::store::leases::settlement::Settlement;
+use crate::store::jobs::{Decoder, When};
 use crate::store::leases::{Claim, Limits, Purpose};
-use crate::store::limits::unique::Decoder;
-use crate::{Failure, Job, JobHandle, JobInfo, Postponement, Queue, State, time};
+use crate::store::worker::settlement::Settlement;
+use crate::{Failure, Job, JobHandle, JobInfo, Postponement, Queue, State, job_arguments, time};
 
 const LAPSED: &str = "the lease lapsed: the worker died, stalled or lost the database";
 
@@ -51,7 +50,7 @@ impl Handler {
                 concurrency: J::__CONCURRENCY,
             },
             secrets: J::__SECRETS,
-            decoder: crate::json::arguments::decodes::<J>,
+            decoder: job_arguments::decodes::<J>,
             on_dead: J::__on_dead,
             missing_context: J::__missing_context,
             call: decode_and_run::<J>,
@@ -64,7 +63,7 @@ fn decode_and_run<'a, J: Job>(
     contexts: &'a Contexts,
 ) -> BoxFuture<'a, Ending> {
     Box::pin(async move {
-        match crate::json::arguments::decode::<J>(&this.claim.args) {
+        match job_arguments::decode::<J>(&this.claim.args) {
             Ok(job) => job.__run(this, contexts).await,
             Err(error) => this.leave(J::__DEADLINE, &error),
         }

@@ -20,9 +20,9 @@ use self::handler::{Handler, Handlers, MakeSpan};
 use self::machine::{Machine, Until};
 use crate::__private::Contexts;
 use crate::error::{Error, ErrorKind, Result};
-use crate::schedule::Schedule;
 use crate::store::jobs::{NewJob, When};
 use crate::store::leases::{Claimant, DEFAULT_LEASE, random_token};
+use crate::store::schedules::schedule::Schedule;
 use crate::{IntoPush, Job, JobInfo, Queue};
 
 const MIN_LEASE: Duration = Duration::from_millis(100);

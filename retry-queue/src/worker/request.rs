@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::store::jobs::prune::{Prune, PrunePass};
-use crate::store::leases::exchange::{Exchange, Receipt};
 use crate::store::leases::renew::{Renew, Renewed};
 use crate::store::leases::take_over::{Watch, Watched};
 use crate::store::schedules::{Tick, Ticked};
-use crate::store::waiting::peek::{Outlook, Peek};
+use crate::store::worker::exchange::{Exchange, Receipt};
+use crate::store::worker::peek::{Outlook, Peek};
+use crate::store::worker::prune::{Prune, PrunePass};
 use crate::store::{EndFrozenTransactions, Operation, Store, TimeLimits};
 
 /// Each is safe to repeat: writes are fenced, and claims whose answer was lost are found again.

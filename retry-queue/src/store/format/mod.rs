@@ -1,10 +1,10 @@
 //! Which format a database holds, and the scripts that bring it to format 3.
 
 use std::fmt;
-use std::sync::Arc;
 
+use super::StoreOptions;
+use super::options::Migration;
 use super::sql::Dialect;
-use crate::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
 
 const FORMAT: i64 = 3;
@@ -38,21 +38,6 @@ pub enum Outcome {
     Script(String),
 }
 
-/// What only `retryctl migrate` asks of `open`.
-#[derive(Clone, Default)]
-pub struct Migration {
-    /// Upgrade although workers hold leases.
-    pub force: bool,
-    /// Create the tables, even where no file may be created.
-    pub creates_tables: bool,
-    /// Return the script, and change nothing.
-    pub only_script: bool,
-    /// Told of each step.
-    pub progress: Option<Progress>,
-}
-
-type Progress = Arc<dyn Fn(&str) + Send + Sync>;
-
 impl Migration {
     pub(super) fn report(&self, step: &str) {
         match &self.progress {
@@ -75,7 +60,7 @@ impl Migration {
 
 impl Found {
     /// The scripts that the database lacks, unless it is one that must not be touched.
-    pub(super) fn steps(self, dialect: Dialect, options: &OpenOptions) -> Result<Vec<Step>> {
+    pub(super) fn steps(self, dialect: Dialect, options: &StoreOptions) -> Result<Vec<Step>> {
         let not_a_queue = |message| Err(Error::new(ErrorKind::NotAQueue, message));
         let may_create = options.create || options.migration.creates_tables;
         let may_upgrade = options.upgrade.unwrap_or(dialect == Dialect::Sqlite);

@@ -1,19 +1,20 @@
-//! The rows of `retry_jobs`: making them, saving checkpoints in them, and deleting them.
+//! The rows of `retry_jobs`: the types that describe a job, and reading and deleting its row.
 
 pub(crate) mod checkpoint;
-pub(crate) mod import;
+mod entry;
 mod new_job;
-pub(crate) mod prune;
-pub(crate) mod push;
+mod order_row;
 
 use std::collections::HashMap;
 
+pub(crate) use self::entry::{Entry, Place};
 pub use self::new_job::Labels;
-pub(crate) use self::new_job::{Meta, NewJob, When, check_label};
+pub(super) use self::new_job::invalid;
+pub(crate) use self::new_job::{Decoder, Decoders, Meta, NewJob, When, check_label};
+pub(super) use self::order_row::Order;
+pub(crate) use self::order_row::Standing;
 use super::Transaction;
-use super::limits::order::Standing;
 use super::sql::{Value, row, statements, values};
-use super::waiting::Entry;
 use crate::cause::Cause;
 use crate::error::Result;
 use crate::progress::JobProgress;

@@ -1,13 +1,12 @@
 //! A job that is about to be stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use super::Entry;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Lock;
-use crate::store::limits::unique::Decoder;
 use crate::store::sql::{Value, values};
-use crate::store::waiting::Entry;
 use crate::time::{self, Micros};
 use crate::{ActionKind, JobId, action};
 
@@ -17,6 +16,12 @@ const MAX_TAGS: usize = 100;
 const MAX_META_BYTES: usize = 8 << 10;
 
 pub(crate) type Meta = BTreeMap<String, String>;
+
+/// Whether this program could run a job with these stored arguments.
+pub(crate) type Decoder = fn(&str) -> bool;
+
+/// By kind. A kind that has none is taken to decode.
+pub(crate) type Decoders<'a> = HashMap<&'a str, Decoder>;
 
 #[doc(hidden)]
 #[derive(Default)]
@@ -58,14 +63,14 @@ pub(crate) struct NewJob {
     pub(crate) follows: Option<JobId>,
     pub(crate) decoder: Option<Decoder>,
     /// As the column has it: 0 for a job that is pushed in order.
-    pub(super) order_position: Option<i64>,
-    pub(super) replaces: bool,
+    pub(in crate::store) order_position: Option<i64>,
+    pub(in crate::store) replaces: bool,
     key: Option<String>,
     unique: Option<String>,
     tags: Option<String>,
     meta: Option<String>,
     secrets: Option<String>,
-    pub(super) actions: Option<String>,
+    pub(in crate::store) actions: Option<String>,
 }
 
 impl NewJob {
@@ -140,7 +145,7 @@ impl NewJob {
         Self { actions: actor.map(|actor| action::line(ActionKind::Pushed, actor, None)), ..self }
     }
 
-    pub(super) fn unique_lock(&self) -> Option<Lock<'_>> {
+    pub(in crate::store) fn unique_lock(&self) -> Option<Lock<'_>> {
         Some(Lock { name: self.unique.as_deref()?, kind: &self.kind })
     }
 
@@ -149,7 +154,7 @@ impl NewJob {
     }
 
     /// Its id is yet to be filled in.
-    pub(super) fn entry(&self, now: Micros) -> Entry {
+    pub(in crate::store) fn entry(&self, now: Micros) -> Entry {
         Entry {
             job: JobId(0),
             kind: self.kind.clone(),
@@ -164,7 +169,7 @@ impl NewJob {
     }
 
     /// The first parameters of `PUSH` and of `IMPORT`.
-    pub(super) fn columns(
+    pub(in crate::store) fn columns(
         &self,
         id: Option<JobId>,
         priority: i16,
@@ -217,6 +222,6 @@ pub(crate) fn check_label(what: &str, label: &str) -> Result<()> {
     }
 }
 
-pub(super) fn invalid<T>(message: String) -> Result<T> {
+pub(in crate::store) fn invalid<T>(message: String) -> Result<T> {
     Err(Error::new(ErrorKind::InvalidJob, message))
 }

@@ -10,11 +10,8 @@ use crate::JobId;
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::Transaction;
-use crate::store::jobs::Meta;
-use crate::store::limits::order::Standing;
-use crate::store::limits::unique::Decoders;
+use crate::store::jobs::{Decoders, Entry, Meta, Standing};
 use crate::store::sql::{Value, row, statements};
-use crate::store::waiting::Entry;
 use crate::time::Micros;
 
 statements!(BODIES);
@@ -51,7 +48,7 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    pub(super) fn started_at(&self) -> Option<Micros> {
+    pub(in crate::store) fn started_at(&self) -> Option<Micros> {
         self.worker.as_ref().map(|_| self.claimed_at)
     }
 }

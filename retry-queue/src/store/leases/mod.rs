@@ -2,9 +2,7 @@
 //! row had. A job runs for as long as a lease lists its present version, so its own row is written only once.
 
 mod claim;
-pub(crate) mod exchange;
 pub(crate) mod renew;
-pub(crate) mod settlement;
 pub(crate) mod shares;
 pub(crate) mod take_over;
 
@@ -16,7 +14,6 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::claim::bodies;
 pub(crate) use self::claim::{Batch, Claim, Claimant, Limits, Purpose};
 use super::Transaction;
-use super::limits::places;
 use super::sql::{Cells, FromRow, Value, foreign_value, row, statements, values};
 use crate::JobId;
 use crate::error::Result;
@@ -58,6 +55,19 @@ impl Names {
 /// A job's id, the version that was claimed, and whether its try has been refunded.
 type Listed = (JobId, i64, bool);
 
+/// A job's id, the version that was claimed, its kind, and that kind's limit on its worker.
+pub(super) type Slot = (JobId, i64, String, u32);
+
+/// What a lease of these claims stores.
+fn slots(claimant: &Claimant, claims: &[Claim]) -> Option<String> {
+    let slot = |claim: &Claim| -> Option<Slot> {
+        let limit = claimant.limits.get(claim.kind)?.concurrency?;
+        Some((claim.id, claim.version, claim.entry.kind.clone(), limit))
+    };
+    let slots: Vec<Slot> = claims.iter().filter_map(slot).collect();
+    (!slots.is_empty()).then(|| serde_json::json!(slots).to_string())
+}
+
 fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("numbers and text are always JSON")
 }
@@ -96,7 +106,7 @@ row! {
     pub(super) struct JobVersion {
         id: JobId,
         pub(super) version: i64,
-        is_cancelling: bool,
+        pub(super) is_cancelling: bool,
         kind: String,
     }
 }
@@ -149,7 +159,7 @@ async fn save<T: Transaction>(tx: &mut T, leases: Vec<Lease>) -> Result<()> {
     remove(tx, empty.iter().map(|lease| lease.token).collect()).await
 }
 
-async fn remove<T: Transaction>(tx: &mut T, tokens: Vec<Token>) -> Result<()> {
+pub(super) async fn remove<T: Transaction>(tx: &mut T, tokens: Vec<Token>) -> Result<()> {
     let rows: Vec<_> = tokens.into_iter().map(|token| values![token]).collect();
     tx.execute_each(REMOVE_LEASE, &rows, &[]).await
 }
@@ -168,7 +178,7 @@ pub(super) async fn create<T: Transaction>(
     let jobs: Vec<Listed> = claims.iter().map(listed).collect();
     let (end, length) = (lease_end(tx.now(), claimant.lease), time::span(claimant.lease));
     let (started_at, worker) = (batch.started_at(), &batch.worker);
-    let (kinds, jobs, places) = (to_json(&kinds), to_json(&jobs), places::listed(claimant, claims));
+    let (kinds, jobs, places) = (to_json(&kinds), to_json(&jobs), slots(claimant, claims));
     let values = values![batch.token, end, length, started_at, worker, kinds, jobs, places];
     tx.execute(ADD_LEASE, &values).await
 }
@@ -184,7 +194,7 @@ pub(super) async fn versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Res
 }
 
 /// As [`versions`], but locks the jobs' rows, and leaves out those that another transaction has locked.
-async fn lock_versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<Versions> {
+pub(super) async fn lock_versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<Versions> {
     let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
     let found: Vec<JobVersion> = tx.query_each(LOCK_VERSIONS, &rows, &[]).await?;
     Ok(found.into_iter().map(|it| (it.id, it)).collect())

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::keys;
+use super::tickets;
 use crate::error::Result;
 use crate::store::leases::{Claim, Claimant};
 use crate::store::sql::{statements, values};
@@ -58,7 +58,7 @@ async fn lift<T: Transaction>(tx: &mut T, holds: Vec<Held<'_>>, time: Micros) ->
     tx.guard(Locks::These(&locks)).await?;
     let rows: Vec<_> = holds.into_iter().map(|(kind, key)| values![kind, key]).collect();
     let lifted: Vec<String> = tx.query_each(LIFT_HOLD, &rows, &values![time]).await?;
-    keys::issue_tickets(tx, lifted.iter().map(String::as_str).collect()).await
+    tickets::issue(tx, lifted.iter().map(String::as_str).collect()).await
 }
 
 pub(in crate::store) async fn lift_ended<T: Transaction>(

@@ -2,9 +2,12 @@
 //! concurrency, or a pause.
 
 pub(super) mod key_holds;
-pub(super) mod keys;
+pub(super) mod lines;
+pub(super) mod locks;
 pub(crate) mod order;
 pub(crate) mod pauses;
 pub(super) mod places;
 pub(super) mod rates;
+pub(super) mod release;
+pub(super) mod tickets;
 pub(crate) mod unique;

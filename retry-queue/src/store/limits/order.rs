@@ -8,43 +8,17 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::lines;
 use crate::JobId;
 use crate::error::Result;
-use crate::store::sql::{Value, row, statements, values};
-use crate::store::waiting::{self, Entry, Line};
-use crate::store::{Transaction, jobs};
+use crate::store::Transaction;
+use crate::store::jobs::{self, Entry, Order, Standing};
+use crate::store::sql::{Value, statements, values};
+use crate::store::waiting::{self, Line};
 
 statements!(JOIN_ORDER, LEAVE_ORDER, FIRST_IN_ORDER, NEW_POSITION, SAVE_POSITION, ORDERED_KINDS);
 
-/// A key and a kind.
-pub(in crate::store) type Order = (String, String);
-
-row! {
-    /// An ordered job's row in `retry_order`.
-    #[derive(Clone, Debug)]
-    pub(crate) struct Standing {
-        pub(in crate::store) key: String,
-        pub(in crate::store) kind: String,
-        /// Its id, or one that was drawn for it when it was relaunched.
-        pub(in crate::store) position: i64,
-        pub(in crate::store) job: JobId,
-        /// For the counts, while it is behind another.
-        pub(in crate::store) is_retry: bool,
-    }
-}
-
 impl Standing {
-    /// `None` if the job is not ordered. `stored` is its `order_position`.
-    pub(in crate::store) fn of(entry: &Entry, stored: Option<i64>) -> Option<Self> {
-        let position = stored.map(|position| if position == 0 { entry.job.0 } else { position })?;
-        let Entry { job, is_retry, .. } = *entry;
-        Some(Self { key: entry.key.clone()?, kind: entry.kind.clone(), position, job, is_retry })
-    }
-
-    pub(in crate::store) fn order(&self) -> Order {
-        (self.key.clone(), self.kind.clone())
-    }
-
     fn columns(&self, is_behind: bool) -> [Value<'_>; 6] {
         values![&self.key, &self.kind, is_behind, self.position, self.job, self.is_retry]
     }
@@ -119,7 +93,7 @@ pub(in crate::store) async fn advance<T: Transaction>(
         let rows: Vec<_> = admitted().map(|(it, _)| it.columns(false)).collect();
         tx.execute_each(JOIN_ORDER, &rows, &[]).await?;
         let entries: Vec<Entry> = admitted().map(|(it, _)| heads[&it.job].entry()).collect();
-        waiting::enter(tx, &entries).await?;
+        lines::enter(tx, &entries).await?;
     }
     Ok(())
 }

@@ -6,26 +6,12 @@
 use std::collections::HashMap;
 
 use super::rates::{self, Open};
-use crate::JobId;
 use crate::error::Result;
 use crate::store::Transaction;
-use crate::store::leases::{self, Claim, Claimant};
+use crate::store::leases::{self, Claimant, Slot};
 use crate::store::sql::{Value, foreign_value, statements};
 
 statements!(PLACES, KINDS_WITH_READY_JOBS);
-
-/// A job's id, the version that was claimed, its kind, and that kind's limit on its worker.
-type Place = (JobId, i64, String, u32);
-
-/// What a lease of these claims stores.
-pub(in crate::store) fn listed(claimant: &Claimant, claims: &[Claim]) -> Option<String> {
-    let place = |claim: &Claim| -> Option<Place> {
-        let limit = claimant.limits.get(claim.kind)?.concurrency?;
-        Some((claim.id, claim.version, claim.entry.kind.clone(), limit))
-    };
-    let places: Vec<Place> = claims.iter().filter_map(place).collect();
-    (!places.is_empty()).then(|| serde_json::json!(places).to_string())
-}
 
 /// For each kind that has any: how many places are taken, and the highest limit of the workers that took them.
 #[derive(Default)]
@@ -33,10 +19,9 @@ pub(in crate::store) struct Taken(HashMap<String, (u32, u32)>);
 
 impl Taken {
     pub(in crate::store) async fn read<T: Transaction>(tx: &mut T) -> Result<Self> {
-        let mut places = Vec::<Place>::new();
+        let mut places = Vec::<Slot>::new();
         for listed in tx.query::<String>(PLACES, &[]).await? {
-            places
-                .extend(serde_json::from_str::<Vec<Place>>(&listed).map_err(|_| foreign_value())?);
+            places.extend(serde_json::from_str::<Vec<Slot>>(&listed).map_err(|_| foreign_value())?);
         }
         let versions = leases::versions(tx, places.iter().map(|(id, ..)| *id).collect()).await?;
         let mut taken = Self::default();

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::keys;
+use super::{lines, locks};
 use crate::JobId;
 use crate::error::Result;
+use crate::store::jobs::{self, Decoders, Entry};
 use crate::store::sql::{Value, row, statements, values};
-use crate::store::waiting::{self, Entry};
-use crate::store::{Lock, Transaction, jobs};
+use crate::store::{Lock, Transaction, waiting};
 use crate::time::Micros;
 
 statements!(WAITING_TWINS, LOCK_TWINS, ABSORB, REPLACE_JOB, MARK_MERGED);
@@ -15,11 +15,6 @@ statements!(REDIRECT_MERGES, ADD_MERGE, FORGET_MERGE, SURVIVORS, MERGED_INTO);
 
 /// Bounds one merge. The next claim that meets the survivor merges more.
 const TWINS_AT_ONCE: usize = 2000;
-
-/// Whether this program could run a job with these stored arguments.
-pub(crate) type Decoder = fn(&str) -> bool;
-/// By kind. A kind that has none is taken to decode.
-pub(crate) type Decoders<'a> = HashMap<&'a str, Decoder>;
 
 row! {
     /// What a twin hands on to the job that absorbs it.
@@ -142,7 +137,7 @@ pub(in crate::store) async fn merge<T: Transaction>(
         merged.survivors.push(survivor);
     }
     waiting::guard(tx, &gone).await?;
-    waiting::leave(tx, &gone).await?;
+    lines::leave(tx, &gone).await?;
     let rows: Vec<_> = redirects.iter().map(|(job, survivor)| values![*job, *survivor]).collect();
     tx.execute_each(REDIRECT_MERGES, &rows, &[]).await?;
     add_merges(tx, redirects).await?;
@@ -179,9 +174,9 @@ pub(in crate::store) async fn save_absorptions<T: Transaction>(
         }
     }
     waiting::guard(tx, &before).await?;
-    waiting::leave(tx, &before).await?;
+    lines::leave(tx, &before).await?;
     tx.execute_each(ABSORB, &rows, &[]).await?;
-    waiting::enter(tx, &after).await
+    lines::enter(tx, &after).await
 }
 
 /// Has the first id of each pair lead to the second.
@@ -226,7 +221,7 @@ pub(in crate::store) async fn unfinished<'a, T: Transaction>(
     tx: &mut T,
     values: &[Lock<'a>],
 ) -> Result<HashMap<Lock<'a>, JobId>> {
-    let mut found = keys::holders(tx, values).await?;
+    let mut found = locks::holders(tx, values).await?;
     let waiting = waiting_twins(tx, values.to_vec()).await?;
     let waiting: HashMap<Lock<'_>, JobId> =
         waiting.iter().filter_map(|twins| Some((twins[0].unique_lock()?, twins[0].job))).collect();

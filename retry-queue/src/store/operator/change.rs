@@ -7,12 +7,10 @@ use super::selection::Selection;
 use crate::counted::{Counted, Membership};
 use crate::error::Result;
 use crate::progress::JobProgress;
-use crate::store::jobs::{self, Head};
+use crate::store::jobs::{self, Entry, Head, Standing};
 use crate::store::leases::Running;
-use crate::store::limits::order::{self, Standing};
-use crate::store::limits::{key_holds, unique};
+use crate::store::limits::{key_holds, lines, order, unique};
 use crate::store::sql::{Value, statements, values};
-use crate::store::waiting::{self, Entry};
 use crate::store::{Access, Lock, Locks, Operation, Transaction};
 use crate::time::{self, Micros};
 use crate::{ActionKind, Change, Filter, JobId, Relaunch, State, action, ending};
@@ -169,7 +167,7 @@ impl ChangeBatch {
                 tx.execute(DROP_TAGS, &values![job.id]).await?;
             }
         }
-        waiting::enter(tx, &entries).await?;
+        lines::enter(tx, &entries).await?;
         order::send_to_back(tx, &mut to_back).await?;
         order::join(tx, [in_place, to_back].concat()).await?;
         let holds = jobs.iter().filter_map(|job| Some((&*job.kind, job.key.as_deref()?)));
@@ -182,7 +180,7 @@ impl ChangeBatch {
 /// Takes those of these jobs that are not running out of their lines and orders, and returns them.
 async fn stop_waiting<T: Transaction>(tx: &mut T, jobs: Vec<&Head>) -> Result<HashSet<JobId>> {
     let entries: Vec<Entry> = jobs.iter().map(|job| job.entry()).collect();
-    let mut waited = waiting::leave(tx, &entries).await?;
+    let mut waited = lines::leave(tx, &entries).await?;
     let (ordered, entries): (Vec<Standing>, Vec<Entry>) =
         jobs.iter().filter_map(|job| Some((job.standing()?, job.entry()))).unzip();
     let (firsts, others): (Vec<&Standing>, Vec<&Standing>) =

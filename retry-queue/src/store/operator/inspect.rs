@@ -4,7 +4,7 @@ use super::list::List;
 use crate::error::Result;
 use crate::hold::Hold;
 use crate::store::limits::places::Taken;
-use crate::store::limits::{keys, rates};
+use crate::store::limits::{locks, rates};
 use crate::store::sql::{statements, values};
 use crate::store::{Access, Lock, Operation, Transaction, leases};
 use crate::time::{self, Micros};
@@ -57,7 +57,7 @@ async fn holds<T: Transaction>(tx: &mut T, job: &JobRecord) -> Result<Vec<Hold>>
     let key = job.key.as_deref().map(Lock::key);
     let unique = job.unique.as_deref().map(|name| Lock { name, kind: &job.kind });
     let locks: Vec<Lock<'_>> = key.into_iter().chain(unique).collect();
-    let holders = keys::holders(tx, &locks).await?;
+    let holders = locks::holders(tx, &locks).await?;
     let holder = |lock: Option<Lock<'_>>| holders.get(&lock?).copied();
     holds.extend(
         holder(key).filter(|job| Some(*job) != first_of_order).map(|job| Hold::Key { job }),

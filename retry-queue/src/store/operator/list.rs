@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::selection::{self, Selection};
 use crate::error::Result;
 use crate::progress::{JobProgress, is_default};
-use crate::store::jobs::import::NOT_IMPORTED;
+use crate::store::import::NOT_IMPORTED;
 use crate::store::leases::Run;
 use crate::store::limits::unique;
 use crate::store::sql::{row, statements, values};

@@ -5,7 +5,7 @@
 
 use retry_core::retry;
 
-use super::transaction::{Begin, PostgresTransaction};
+use super::transaction::{Begin, PostgresTransaction, TRUSTED_FOR};
 use super::{Postgres, session_sql};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::leases::random_token;
@@ -15,11 +15,6 @@ use crate::time::Micros;
 
 const FENCE_COMMIT: Statement<'_> = Statement::of_text(session_sql("FENCE_COMMIT"));
 const READ_COMMIT: Statement<'_> = Statement::of_text(session_sql("READ_COMMIT"));
-const FORGET_COMMITS: Statement<'_> = Statement::of_text(session_sql("FORGET_COMMITS"));
-
-/// Tokens are kept for twice this, and their absence is believed for this long.
-const TRUSTED_FOR: Micros = 30 * 60 * 1_000_000;
-const FORGOTTEN_AT_ONCE: usize = 20_000;
 
 pub(super) async fn confirmed(store: &Postgres, tx: PostgresTransaction) -> Result<()> {
     let (began_at, token) = (tx.server_time(), random_token());
@@ -53,11 +48,4 @@ async fn has_committed(store: &Postgres, began_at: Micros, token: i64) -> Result
         tx.commit("").await.map(|()| is_certain.then_some(committed))
     };
     ask.await.inspect_err(|error| store.note(error))
-}
-
-/// Returns whether there may be more.
-pub(super) async fn forget_old(tx: &mut PostgresTransaction) -> Result<bool> {
-    let before = tx.server_time() - 2 * TRUSTED_FOR;
-    Ok(tx.query::<()>(FORGET_COMMITS, &values![before, FORGOTTEN_AT_ONCE]).await?.len()
-        == FORGOTTEN_AT_ONCE)
 }

@@ -37,6 +37,10 @@ impl<T> OrStorageError<T> for Result<T, PoolError<Error>> {
     }
 }
 
+pub(super) fn invalid_url(problem: &str) -> Error {
+    Error::new(ErrorKind::InvalidLocation, format!("invalid PostgreSQL URL: {problem}"))
+}
+
 pub(super) fn timeout(what: &str) -> Error {
     Error::storage(format!("{what} in time"), Class::Timeout.into())
 }

@@ -8,11 +8,10 @@ use tokio_postgres::error::SqlState;
 use super::error::refusal;
 use super::transaction::{Begin, PostgresTransaction};
 use super::{LOCK_SPACE, Postgres, session_sql};
-use crate::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::format::{self, Found, Outcome, Step, needs_upgrade};
 use crate::store::sql::{Dialect, Statement, values};
-use crate::store::{Access, Plan, Transaction};
+use crate::store::{Access, Plan, StoreOptions, Transaction};
 
 const OUR_TABLES: Statement<'_> = Statement::of_text(session_sql("OUR_TABLES"));
 const FORMAT: Statement<'_> = Statement::of_text(session_sql("FORMAT"));
@@ -26,7 +25,7 @@ const STEP_LIMIT: Duration = Duration::from_secs(86_400);
 
 /// Also returns the quoted name of the schema that holds the queue.
 #[retry(deadline = "1m", backoff = "exp(200ms, max = 2s, jitter = equal)", on = [Contention])]
-pub(super) async fn migrate(store: &Postgres, options: &OpenOptions) -> Result<(String, Outcome)> {
+pub(super) async fn migrate(store: &Postgres, options: &StoreOptions) -> Result<(String, Outcome)> {
     let mut tx = store.begin(Begin::new(Access::Write, Plan::Free, None)).await?;
     // One character that the server cannot store would fail a worker's whole batch, for ever.
     let encoding = tx.script("SHOW server_encoding").await?.unwrap_or_default();
@@ -59,7 +58,7 @@ pub(super) async fn migrate(store: &Postgres, options: &OpenOptions) -> Result<(
 async fn upgrade(
     tx: &mut PostgresTransaction,
     steps: Vec<Step>,
-    options: &OpenOptions,
+    options: &StoreOptions,
 ) -> Result<()> {
     // The `ALTER` changes nothing. It fails for a role that does not own the table, before the lock stops anyone.
     tx.script(&format!(

@@ -33,8 +33,7 @@ pub(super) use self::target::Target;
 use self::transaction::{Begin, PostgresTransaction};
 use super::format::Outcome;
 use super::sql::section;
-use super::{Access, Operation, TimeLimits, Traits};
-use crate::OpenOptions;
+use super::{Access, Operation, StoreOptions, TimeLimits, Traits};
 use crate::error::{Error, Result};
 use crate::time::{self, Clock, Micros};
 
@@ -64,7 +63,7 @@ pub(crate) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) async fn open(target: Target, options: &OpenOptions) -> Result<(Self, Outcome)> {
+    pub(super) async fn open(target: Target, options: &StoreOptions) -> Result<(Self, Outcome)> {
         let store =
             Self::new(Connector::new(target), options.max_connections, options.clock.clone());
         let (schema, outcome) = migrate::migrate(&store, options).await?;

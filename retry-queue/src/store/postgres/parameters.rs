@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::target::invalid;
+use super::error::invalid_url;
 use crate::error::Result;
 
 /// Each parameter that chooses the server, the database or the security, and its variable.
@@ -121,10 +121,10 @@ impl Parameters {
                 }
                 let variable = VARIABLES.iter().find(|(known, _)| known == name);
                 let variable = variable.map(|(_, it)| format!(" ({it})")).unwrap_or_default();
-                return Err(invalid(&format!("this `{name}`{variable} is not supported")));
+                return Err(invalid_url(&format!("this `{name}`{variable} is not supported")));
             }
             if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
-                return Err(invalid("a parameter's name is invalid"));
+                return Err(invalid_url("a parameter's name is invalid"));
             }
             let value = match (name.as_str(), value.as_str()) {
                 // The TLS connector reads these.

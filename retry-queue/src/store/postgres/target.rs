@@ -8,10 +8,10 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::error::describe;
+use super::error::{describe, invalid_url};
 use super::parameters::split_search_path;
 use super::tls::{self, Verify};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::store::leases::random_token;
 
 const DEFAULT_PORT: u16 = 5432;
@@ -36,12 +36,12 @@ impl Target {
         let mut config = parsed.map_err(|error| match describe(&error) {
             // An `&` in the password would make its tail the name of a parameter.
             _ if url.to_ascii_lowercase().contains("password=") => {
-                invalid("a port or a parameter is invalid")
+                invalid_url("a port or a parameter is invalid")
             }
-            message => invalid(message.trim_start_matches("invalid connection string: ")),
+            message => invalid_url(message.trim_start_matches("invalid connection string: ")),
         })?;
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-            return Err(invalid("it names no host, and PGHOST is not set"));
+            return Err(invalid_url("it names no host, and PGHOST is not set"));
         }
         let (mode, verify) = security(parameters.get("sslmode"), parameters.get("sslrootcert"))?;
         config.ssl_mode(mode);
@@ -103,7 +103,7 @@ fn each_host(all: &Config, options: &str) -> Result<Vec<Config>> {
     if [names.len(), addresses.len()].iter().any(|n| ![0, count].contains(n))
         || ![0, 1, count].contains(&ports.len())
     {
-        return Err(invalid("it has different numbers of hosts, addresses and ports"));
+        return Err(invalid_url("it has different numbers of hosts, addresses and ports"));
     }
     let host = |position: usize| {
         let mut one = Config::new();
@@ -159,13 +159,9 @@ fn security(mode: Option<&str>, root: Option<&str>) -> Result<(SslMode, Verify)>
         Some("verify-ca" | "verify-full") => (SslMode::Require, Verify::IssuerAndName),
         Some(_) => {
             let modes = "disable, prefer, require, verify-ca or verify-full";
-            return Err(invalid(&format!("`sslmode` must be {modes}")));
+            return Err(invalid_url(&format!("`sslmode` must be {modes}")));
         }
     })
-}
-
-pub(super) fn invalid(problem: &str) -> Error {
-    Error::new(ErrorKind::InvalidLocation, format!("invalid PostgreSQL URL: {problem}"))
 }
 
 impl fmt::Display for Target {

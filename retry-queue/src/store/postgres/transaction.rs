@@ -12,7 +12,7 @@ use super::connect::{Connector, last_value};
 use super::error::{OrStorageError, timeout};
 use super::key_locks::Guards;
 use super::values::{self, Typed};
-use super::{LOCK_SPACE, commit, session_sql};
+use super::{LOCK_SPACE, session_sql};
 use crate::JobId;
 use crate::error::{Error, Result};
 use crate::store::sql::{Dialect, FromRow, Statement, Value};
@@ -22,6 +22,12 @@ use crate::time::{self, Clock, Micros};
 const NOW: &str = session_sql("NOW");
 const COMMIT_TO_DISK: &str = session_sql("COMMIT_TO_DISK");
 const PLAN_BY_INDEX: &str = session_sql("PLAN_BY_INDEX");
+const FORGET_COMMITS: Statement<'_> = Statement::of_text(session_sql("FORGET_COMMITS"));
+
+/// Tokens are kept for twice this, and their absence is believed for this long.
+pub(super) const TRUSTED_FOR: Micros = 30 * 60 * 1_000_000;
+const FORGOTTEN_AT_ONCE: usize = 20_000;
+
 const END_FROZEN_TRANSACTIONS: Statement<'_> =
     Statement::of_text(session_sql("END_FROZEN_TRANSACTIONS"));
 
@@ -343,7 +349,9 @@ impl Transaction for PostgresTransaction {
     }
 
     async fn forget_old_commits(&mut self) -> Result<()> {
-        while commit::forget_old(self).await? {}
+        let before = self.server_time - 2 * TRUSTED_FOR;
+        let values = [before.into(), FORGOTTEN_AT_ONCE.into()];
+        while self.query::<()>(FORGET_COMMITS, &values).await?.len() == FORGOTTEN_AT_ONCE {}
         Ok(())
     }
 

@@ -2,8 +2,8 @@
 
 use percent_encoding::percent_decode_str;
 
+use super::error::invalid_url;
 use super::parameters::Parameters;
-use super::target::invalid;
 use crate::error::Result;
 
 /// The parts before the `?` become parameters too, which those after it replace.
@@ -31,13 +31,13 @@ pub(super) fn parse(url: &str) -> Result<Parameters> {
         parameters.set(name, decode(value)?);
     }
     if parameters.get("user").is_some_and(|user| user.contains(':')) {
-        return Err(invalid("the `:` between the user and the password must not be encoded"));
+        return Err(invalid_url("the `:` between the user and the password must not be encoded"));
     }
 
     let mut in_query = Parameters::default();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         let (name, value) =
-            pair.split_once('=').ok_or_else(|| invalid("a parameter has no `=`"))?;
+            pair.split_once('=').ok_or_else(|| invalid_url("a parameter has no `=`"))?;
         in_query.add(&decode(name)?, decode(value)?);
     }
     Ok(parameters.replaced_by(in_query))
@@ -52,7 +52,7 @@ fn host_and_port(server: &str) -> (&str, &str) {
 
 fn decode(text: &str) -> Result<String> {
     let decoded = percent_decode_str(text).decode_utf8();
-    decoded.map(Into::into).map_err(|_| invalid("a part of it is not UTF-8 once it is decoded"))
+    decoded.map(Into::into).map_err(|_| invalid_url("a part of it is not UTF-8 once it is decoded"))
 }
 
 /// Refuses a URL in which a piece of the password could pass for a host or a parameter, and be printed.
@@ -60,7 +60,7 @@ fn check_password_cannot_show(url: &str) -> Result<()> {
     let host_start = url.find('@').unwrap_or(0);
     let at_in_query = url[..host_start].split_once('?').is_some_and(|(_, rest)| rest.contains('='));
     if url.matches('@').count() > 1 || at_in_query {
-        return Err(invalid("write `@` as %40 and `?` as %3F in a user name or password"));
+        return Err(invalid_url("write `@` as %40 and `?` as %3F in a user name or password"));
     }
     // After a wrong separator, `password=…` would be the tail of a name that is printed.
     let lowercase = url.to_ascii_lowercase();
@@ -70,7 +70,7 @@ fn check_password_cannot_show(url: &str) -> Result<()> {
             .is_some_and(|query| at == query + 1 || (at > query && lowercase[..at].ends_with('&')))
     };
     if lowercase.match_indices("password=").any(|(at, _)| at > host_start && !in_query(at)) {
-        return Err(invalid("parameters follow one `?`, with `&` between them"));
+        return Err(invalid_url("parameters follow one `?`, with `&` between them"));
     }
     Ok(())
 }

@@ -1,17 +1,18 @@
 //! Pushes one job for each tick of a schedule, however many workers ask.
 
+pub(crate) mod schedule;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::jobs::{self, push};
+use self::schedule::Schedule;
 use super::limits::unique;
 use super::sql::{row, statements, values};
-use super::{Access, Operation, Transaction, leases};
+use super::{Access, Operation, Transaction, jobs, leases, push};
 use crate::JobId;
 use crate::error::Result;
-use crate::schedule::Schedule;
 use crate::time::{self, Micros};
 
 statements!(

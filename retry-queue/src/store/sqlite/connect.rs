@@ -8,8 +8,8 @@ use retry_core::retry;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{OrStorageError, file_system, migrate, wal_reset};
-use crate::OpenOptions;
 use crate::error::{Error, ErrorKind, Result};
+use crate::store::StoreOptions;
 use crate::store::format::Outcome;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -18,7 +18,7 @@ pub(super) const LOCK_POLL: Duration = Duration::from_millis(1);
 
 // Switching to WAL reports a lock at once, without the busy timeout.
 #[retry(deadline = "30s", backoff = "exp(2ms, max = 100ms, jitter = full)", on = [Contention])]
-pub(super) fn connect(path: &Path, options: &OpenOptions) -> Result<(Connection, Outcome)> {
+pub(super) fn connect(path: &Path, options: &StoreOptions) -> Result<(Connection, Outcome)> {
     check_path(path, options.create)?;
     file_system::check_is_local(path)?;
     let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -114,7 +114,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         for _ in 0..2 {
             let (connection, _) =
-                connect(&directory.path().join("jobs.db"), &OpenOptions::new()).unwrap();
+                connect(&directory.path().join("jobs.db"), &StoreOptions::default()).unwrap();
             let sql = "SELECT * FROM pragma_journal_mode, pragma_synchronous";
             let found = connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)));
             assert_eq!(found, Ok(("wal".to_owned(), 2)));

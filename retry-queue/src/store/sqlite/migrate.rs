@@ -6,9 +6,10 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::OrStorageError;
 use crate::error::Result;
+use crate::store::StoreOptions;
 use crate::store::format::{self, Found, Outcome, Step};
 use crate::store::sql::Dialect;
-use crate::{OpenOptions, time};
+use crate::time;
 
 /// The user's tables and views must go on naming `retry_jobs` while the old one is set aside and dropped.
 /// Indexes are sorted in files, so that memory stays bounded.
@@ -26,7 +27,7 @@ const LIVE_LEASES: &str =
 /// What the file holds, and what it lacks. Fails if it is not to be touched.
 pub(super) fn inspect(
     connection: &Connection,
-    options: &OpenOptions,
+    options: &StoreOptions,
 ) -> Result<(Found, Vec<Step>)> {
     let tables = connection.query_row(OUR_TABLES, [], |row| Ok((row.get(0)?, row.get(1)?)));
     let found = match tables.or_storage_error()? {
@@ -53,7 +54,7 @@ pub(super) fn script(steps: &[Step]) -> Outcome {
     format::script(&format!("{BEFORE}\nBEGIN IMMEDIATE;"), steps, &format!("COMMIT;\n{AFTER}"))
 }
 
-pub(crate) fn migrate(connection: &mut Connection, options: &OpenOptions) -> Result<Outcome> {
+pub(crate) fn migrate(connection: &mut Connection, options: &StoreOptions) -> Result<Outcome> {
     connection.execute_batch(BEFORE).or_storage_error()?;
     let tx =
         connection.transaction_with_behavior(TransactionBehavior::Immediate).or_storage_error()?;

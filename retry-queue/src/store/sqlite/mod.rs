@@ -23,8 +23,7 @@ use self::wal_reset::Checkpointer;
 #[cfg(test)]
 pub(crate) use self::{migrate::migrate, transaction::SqliteTransaction};
 use super::format::Outcome;
-use super::{Access, Operation, Traits};
-use crate::OpenOptions;
+use super::{Access, Operation, StoreOptions, Traits};
 use crate::error::{Error, ErrorKind, Result};
 use crate::time::{self, Clock, Micros};
 
@@ -42,7 +41,7 @@ pub(crate) struct Sqlite {
 }
 
 impl Sqlite {
-    pub(super) async fn open(path: PathBuf, options: &OpenOptions) -> Result<(Self, Outcome)> {
+    pub(super) async fn open(path: PathBuf, options: &StoreOptions) -> Result<(Self, Outcome)> {
         let clock = options.clock.clone().unwrap_or_else(|| Arc::new(SystemTime::now));
         let arrivals = watch::Sender::new(());
         let start = |access| {

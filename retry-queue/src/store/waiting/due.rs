@@ -1,10 +1,10 @@
 //! Finds the first ready jobs. The index keeps those of each kind apart, and retries apart from fresh jobs.
 //! They are merged here, so that many kinds do not mean many times the rows.
 
-use super::{Entry, Place};
 use crate::JobId;
 use crate::error::Result;
 use crate::store::Transaction;
+use crate::store::jobs::{Entry, Place};
 use crate::store::sql::{statements, values};
 use crate::time::Micros;
 
@@ -15,21 +15,21 @@ const FEW_KINDS: usize = 3;
 const MAX_ROUNDS: usize = 6;
 
 /// An entry that is hidden for longer was written before the clock stepped back, and is not hidden.
-pub(super) const LONGEST_HIDDEN: Micros = 60_000_000;
+pub(in crate::store) const LONGEST_HIDDEN: Micros = 60_000_000;
 
 /// The range of `hidden_until` that hides an entry now.
-pub(super) fn hidden_range<T: Transaction>(tx: &T) -> [Micros; 2] {
+pub(in crate::store) fn hidden_range<T: Transaction>(tx: &T) -> [Micros; 2] {
     let now = tx.began().real_now;
     [now + 1, now + 2 * LONGEST_HIDDEN]
 }
 
 /// A ready job that this transaction has locked.
-pub(super) struct Candidate {
+pub(in crate::store) struct Candidate {
     /// The position of its kind among the claimant's.
-    pub(super) kind: usize,
-    pub(super) entry: Entry,
+    pub(in crate::store) kind: usize,
+    pub(in crate::store) entry: Entry,
     /// Where PostgreSQL keeps the entry. The lock keeps it there.
-    pub(super) address: Option<String>,
+    pub(in crate::store) address: Option<String>,
 }
 
 /// How far the fresh jobs, or the retries, of one kind have been read.
@@ -43,18 +43,18 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     /// One whose next job is this one.
-    pub(super) fn before(job: &Candidate) -> Self {
+    pub(in crate::store) fn before(job: &Candidate) -> Self {
         let (rank, due_at, JobId(id)) = job.entry.place();
         let after = (rank, due_at, JobId(id - 1));
         Self { kind: job.kind, is_retry: job.entry.is_retry, after, first: None }
     }
 
-    pub(super) fn kind(&self) -> usize {
+    pub(in crate::store) fn kind(&self) -> usize {
         self.kind
     }
 
     /// The job that it was made for, hidden or not, if that is still ready.
-    pub(super) async fn job<T: Transaction>(
+    pub(in crate::store) async fn job<T: Transaction>(
         self,
         tx: &mut T,
         names: &[&str],
@@ -88,7 +88,7 @@ async fn next<T: Transaction>(
 
 /// About `limit` fresh jobs and as many retries, in order. Unless that is all, it also returns the best rank that
 /// the others can have. `kinds` are positions in `names`.
-pub(super) async fn first<T: Transaction>(
+pub(in crate::store) async fn first<T: Transaction>(
     tx: &mut T,
     names: &[&str],
     kinds: &[usize],

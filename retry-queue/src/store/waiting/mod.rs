@@ -1,20 +1,18 @@
-//! The lines in which jobs wait, and claiming from them.
+//! The lines in which jobs wait: the rows of `retry_waiting`.
 //!
 //! A waiting job has one [`Entry`] in `retry_waiting`. The first job in a free key's line has a second, its
 //! *ticket*, in [`Line::Ready`]. So a claim reads only jobs that may start, however many others wait.
 
-pub(crate) mod claim;
-mod due;
-pub(crate) mod peek;
-mod pick;
+pub(super) mod due;
+pub(super) mod pick;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use self::due::Candidate;
 pub(crate) use self::pick::RetryShare;
-use super::limits::{keys, order};
-use super::sql::{Value, row, statements, values};
+use super::jobs::{Entry, Place};
+use super::sql::{Value, statements, values};
 use super::{Lock, Transaction};
 use crate::JobId;
 use crate::error::Result;
@@ -52,27 +50,6 @@ impl Line {
     }
 }
 
-/// A job's place in the order of claims: its negated priority, its due time and its id.
-pub(crate) type Place = (i64, Micros, JobId);
-
-row! {
-    /// What a claim needs to know of a waiting job.
-    #[derive(Clone, Debug, PartialEq)]
-    pub(crate) struct Entry {
-        pub(crate) job: JobId,
-        pub(crate) kind: String,
-        pub(crate) is_retry: bool,
-        pub(crate) priority: i16,
-        pub(crate) due_at: Micros,
-        /// It must have a worker to itself.
-        pub(crate) alone: bool,
-        /// It then absorbs no push, and is merged with no twin.
-        pub(crate) undecodable: bool,
-        pub(crate) key: Option<String>,
-        pub(crate) unique: Option<String>,
-    }
-}
-
 /// What a ticket or a ready entry says besides.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Turn {
@@ -83,21 +60,8 @@ pub(super) struct Turn {
 }
 
 impl Entry {
-    pub(crate) fn place(&self) -> Place {
-        (-i64::from(self.priority), self.due_at, self.job)
-    }
-
-    pub(super) fn unique_lock(&self) -> Option<Lock<'_>> {
-        Some(Lock { name: self.unique.as_deref()?, kind: &self.kind })
-    }
-
-    /// What the job holds while it runs.
-    pub(crate) fn locks(&self) -> impl Iterator<Item = Lock<'_>> {
-        self.key.as_deref().map(Lock::key).into_iter().chain(self.unique_lock())
-    }
-
     /// The lines that it can be in.
-    fn lines(&self) -> impl Iterator<Item = Line> {
+    pub(super) fn lines(&self) -> impl Iterator<Item = Line> {
         let (key, unique) = (self.key.as_ref(), self.unique.as_ref());
         [Line::Ready, Line::Later]
             .into_iter()
@@ -133,46 +97,6 @@ impl Entry {
     }
 }
 
-/// Puts each job in the line where it belongs now. Needs the guard of the due jobs' keys.
-pub(super) async fn enter<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<()> {
-    let now = tx.now();
-    let line_of = |entry: &Entry| match entry.key {
-        _ if entry.due_at > now => Line::Later,
-        Some(_) => Line::Key,
-        None => Line::Ready,
-    };
-    add(tx, entries.iter().map(|entry| (entry, line_of(entry), Turn::default()))).await?;
-    let at_keys = entries.iter().filter(|entry| line_of(entry) == Line::Key);
-    keys::issue_tickets(tx, at_keys.filter_map(|entry| entry.key.as_deref()).collect()).await
-}
-
-/// As [`enter`], for jobs that have just been pushed. They are copied from their rows, which is faster. Those
-/// that are ordered are left out.
-pub(super) async fn enter_pushed<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<()> {
-    let now = tx.now();
-    for part in entries.chunks(PUSHED_AT_ONCE) {
-        let ids = Value::ids(part.iter().map(|entry| entry.job));
-        tx.execute(ADD_PUSHED, &values![ids, part[0].job, part[part.len() - 1].job, now]).await?;
-    }
-    let due = entries.iter().filter(|entry| entry.due_at <= now);
-    keys::issue_tickets(tx, due.filter_map(|entry| entry.key.as_deref()).collect()).await
-}
-
-/// Takes jobs out of every line, and returns those that were in one. Needs the guard of their keys.
-pub(super) async fn leave<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<HashSet<JobId>> {
-    let mut left = HashSet::new();
-    // A statement misses an entry that a claim moves to another line meanwhile. The next one sees it.
-    for _ in 0..2 {
-        let missing = entries.iter().filter(|entry| !left.contains(&entry.job));
-        let taken =
-            take(tx, missing.flat_map(|entry| entry.lines().map(move |it| (entry, it))).collect());
-        left.extend(taken.await?.into_iter().map(|(job, _)| job));
-    }
-    keys::issue_tickets(tx, entries.iter().filter_map(|entry| entry.key.as_deref()).collect())
-        .await?;
-    Ok(left)
-}
-
 /// Leaves an entry that is there already as it is.
 pub(super) fn add<'a, T: Transaction>(
     tx: &mut T,
@@ -182,6 +106,17 @@ pub(super) fn add<'a, T: Transaction>(
     async move { tx.execute_each(ADD_ENTRY, &rows, &[]).await }
 }
 
+/// Adds the entries of jobs that have just been pushed. They are copied from the jobs' rows, which is
+/// faster than to send them. `ordered` jobs are left out.
+pub(super) async fn add_pushed<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<()> {
+    let now = tx.now();
+    for part in entries.chunks(PUSHED_AT_ONCE) {
+        let ids = Value::ids(part.iter().map(|entry| entry.job));
+        tx.execute(ADD_PUSHED, &values![ids, part[0].job, part[part.len() - 1].job, now]).await?;
+    }
+    Ok(())
+}
+
 pub(super) async fn remove<T: Transaction>(tx: &mut T, entries: Vec<(&Entry, Line)>) -> Result<()> {
     let rows: Vec<_> = entries.into_iter().map(|(entry, line)| entry.primary_key(line)).collect();
     tx.execute_each(REMOVE_ENTRY, &rows, &[]).await
@@ -189,7 +124,7 @@ pub(super) async fn remove<T: Transaction>(tx: &mut T, entries: Vec<(&Entry, Lin
 
 /// As [`remove`], for entries that this transaction has read from [`Line::Ready`]. SQLite finds them by the
 /// first and the last of each kind, and PostgreSQL by their addresses.
-async fn remove_claimed<T: Transaction>(tx: &mut T, jobs: &[Candidate]) -> Result<()> {
+pub(super) async fn remove_claimed<T: Transaction>(tx: &mut T, jobs: &[Candidate]) -> Result<()> {
     let mut runs = BTreeMap::<(&str, bool), Vec<Place>>::new();
     for Candidate { entry, .. } in jobs {
         runs.entry((&entry.kind, entry.is_retry)).or_default().push(entry.place());
@@ -214,20 +149,18 @@ pub(super) async fn take<T: Transaction>(
     tx.query_each(TAKE_ENTRY, &rows, &[]).await
 }
 
-/// Lets the jobs go on that waited for these unique values.
-pub(super) async fn resume_twins<T: Transaction>(tx: &mut T, values: &[Lock<'_>]) -> Result<()> {
+/// Removes and returns the entries that wait for these unique values.
+pub(super) async fn take_twins<T: Transaction>(
+    tx: &mut T,
+    values: &[Lock<'_>],
+) -> Result<Vec<Entry>> {
     let rows: Vec<_> =
         values.iter().map(|it| values![Line::Unique.name(it.name), it.kind]).collect();
-    let twins: Vec<Entry> = tx.query_each(TAKE_LINE, &rows, &[]).await?;
-    if !twins.is_empty() {
-        tx.announce();
-    }
-    guard(tx, &twins).await?;
-    enter(tx, &twins).await
+    tx.query_each(TAKE_LINE, &rows, &[]).await
 }
 
-/// Moves jobs of these kinds that have come due out of [`Line::Later`].
-async fn promote<T: Transaction>(tx: &mut T, kinds: &[&str]) -> Result<()> {
+/// Removes and returns the entries of these kinds in [`Line::Later`] that have come due.
+pub(super) async fn take_due<T: Transaction>(tx: &mut T, kinds: &[&str]) -> Result<Vec<Entry>> {
     let lines =
         kinds.iter().flat_map(|kind| [false, true].map(|is_retry| values![*kind, is_retry]));
     let lines: Vec<_> = lines.collect();
@@ -242,10 +175,7 @@ async fn promote<T: Transaction>(tx: &mut T, kinds: &[&str]) -> Result<()> {
         remove(tx, urgent.iter().map(|entry| (entry, Line::Later)).collect()).await?;
         due.extend(urgent);
     }
-    guard(tx, &due).await?;
-    let (reminders, jobs): (Vec<Entry>, Vec<Entry>) = due.into_iter().partition(Entry::is_reminder);
-    order::advance(tx, reminders.iter().filter_map(Entry::order).collect()).await?;
-    enter(tx, &jobs).await
+    Ok(due)
 }
 
 /// [`Transaction::guard`], for the locks of these jobs.

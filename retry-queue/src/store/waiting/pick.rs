@@ -29,16 +29,16 @@ impl RetryShare {
 
 /// Positions among the candidates.
 #[derive(Default)]
-pub(super) struct Picked {
+pub(in crate::store) struct Picked {
     /// In the order to run them.
-    pub(super) jobs: Vec<usize>,
-    pub(super) left_some: bool,
+    pub(in crate::store) jobs: Vec<usize>,
+    pub(in crate::store) left_some: bool,
     /// The next job, if it must run alone and cannot yet.
-    pub(super) needs_idle_worker: Option<usize>,
+    pub(in crate::store) needs_idle_worker: Option<usize>,
 }
 
 /// Takes up to `limit` of `candidates`, which are in order, and of each kind no more than its `starts`.
-pub(super) fn pick(
+pub(in crate::store) fn pick(
     candidates: &[Candidate],
     limit: usize,
     starts: &mut [usize],

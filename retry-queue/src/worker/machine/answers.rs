@@ -7,12 +7,12 @@ use super::Machine;
 use super::jobs::ClaimId;
 use super::timers::Timer;
 use crate::error::Result;
-use crate::store::leases::exchange::{Exchange, Receipt};
-use crate::store::leases::settlement::Settled;
 use crate::store::leases::shares;
 use crate::store::leases::take_over::Watched;
 use crate::store::schedules::Ticked;
-use crate::store::waiting::peek::Outlook;
+use crate::store::worker::exchange::{Exchange, Receipt};
+use crate::store::worker::peek::Outlook;
+use crate::store::worker::settlement::Settled;
 use crate::worker::request::Answer;
 
 /// The pause before asking again for what is due but could not be had.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::jobs::{ClaimId, Jobs};
 use super::{Machine, Phase};
 use crate::store::leases::shares;
-use crate::store::waiting::claim::{Alone, ClaimRequest, Claimed, Reservation};
+use crate::store::worker::claim::{Alone, ClaimRequest, Claimed, Reservation};
 
 /// An exchange claims for half of a large worker, which keeps both it and the store busy. The
 /// upper bound limits how long the store's locks are held.

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use super::Action;
 use crate::JobId;
 use crate::store::leases::renew::{Held, Standing};
-use crate::store::leases::settlement::Settlement;
 use crate::store::leases::shares::{GIVE_UP_AT, RENEW_AT, SAFE_AFTER_LOCK, TOO_OLD_TO_START};
 use crate::store::leases::{Claim, Purpose, Token};
+use crate::store::worker::settlement::Settlement;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::worker) struct ClaimId {

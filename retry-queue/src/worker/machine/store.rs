@@ -8,13 +8,13 @@ use retry_core::{Class, Classify};
 
 use super::timers::{Recurring, Timer, Timers};
 use crate::Error;
-use crate::store::jobs::prune::PrunePass;
-use crate::store::leases::exchange::Exchange;
-use crate::store::leases::settlement::Settlement;
 use crate::store::leases::take_over::Watcher;
 use crate::store::leases::{Token, shares};
 use crate::store::waiting::RetryShare;
-use crate::store::waiting::claim::{Alone, ClaimRequest};
+use crate::store::worker::claim::{Alone, ClaimRequest};
+use crate::store::worker::exchange::Exchange;
+use crate::store::worker::prune::PrunePass;
+use crate::store::worker::settlement::Settlement;
 use crate::store::{TimeLimits, Traits};
 use crate::worker::request::Request;
 

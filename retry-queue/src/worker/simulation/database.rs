@@ -21,7 +21,7 @@ impl Database {
     pub(super) fn sqlite() -> Self {
         let mut connection = Connection::open_in_memory().unwrap();
         connection.set_prepared_statement_cache_capacity(256);
-        sqlite::migrate(&mut connection, &crate::Queue::options()).unwrap();
+        sqlite::migrate(&mut connection, &crate::store::StoreOptions::default()).unwrap();
         Self::Sqlite(connection.into())
     }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::super::Verdict;
 use super::super::draw::{Command, Millis};
 use super::{Sabotage, World};
-use crate::store::jobs::push::Push;
 use crate::store::limits::pauses::SetPaused;
 use crate::store::operator::change::ChangeBatch;
 use crate::store::operator::list::List;
+use crate::store::push::Push;
 use crate::store::simulated::Raw;
 use crate::{Change, Filter, JobId, JobRecord, Relaunch, State, time};
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::super::draw::{Fault, INTERVAL, KINDS, LEASE, Millis, PERIOD};
 use super::{CONCURRENCY, Event, Process, Sabotage, Thread, World};
-use crate::schedule::Schedule;
 use crate::store::Traits;
 use crate::store::leases::{Claimant, Limits};
+use crate::store::schedules::schedule::Schedule;
 use crate::worker::Settings;
 use crate::worker::machine::{Machine, Until};
 

@@ -11,8 +11,8 @@ use crate::State;
 use crate::progress::JobProgress;
 use crate::store::jobs::checkpoint::SaveCheckpoint;
 use crate::store::jobs::{NewJob, When};
-use crate::store::leases::settlement::Settlement;
 use crate::store::leases::{Claim, Purpose};
+use crate::store::worker::settlement::Settlement;
 
 impl World<'_> {
     pub(super) fn plan(&self, args: &str) -> Plan {

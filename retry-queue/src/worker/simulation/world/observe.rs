@@ -4,8 +4,8 @@ use super::super::Verdict;
 use super::super::lease_rules::Holder;
 use super::World;
 use crate::store::leases::renew::Standing;
-use crate::store::leases::settlement::Settlement;
 use crate::store::leases::{Claim, Purpose};
+use crate::store::worker::settlement::Settlement;
 use crate::worker::request::Answer;
 use crate::{State, time};
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::super::draw::LEASE;
 use super::World;
 use crate::store::jobs::When;
-use crate::store::leases::exchange::Exchange;
 use crate::store::leases::renew::{Held, Renew};
 use crate::store::leases::take_over::Scope;
-use crate::store::waiting::claim::ClaimRequest;
+use crate::store::worker::claim::ClaimRequest;
+use crate::store::worker::exchange::Exchange;
 use crate::worker::request::Request;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,13 +73,13 @@ impl World<'_> {
                 Sabotage::ChargePostponements => end.tries = end.claim.tries,
                 Sabotage::DropFollowUps => end.follow_ups.clear(),
                 Sabotage::PushFollowUpsAtOnce => {
-                    self.ask(crate::store::jobs::push::Push(std::mem::take(&mut end.follow_ups)));
+                    self.ask(crate::store::push::Push(std::mem::take(&mut end.follow_ups)));
                 }
                 Sabotage::DropReports => end.on_dead = None,
                 Sabotage::ForgetHolds => end.key_hold = None,
                 Sabotage::ForgetWaits => end.due = When::NOW,
                 Sabotage::RepeatReports => {
-                    self.ask(crate::store::jobs::push::Push(Vec::from_iter(
+                    self.ask(crate::store::push::Push(Vec::from_iter(
                         end.on_dead.as_deref().cloned(),
                     )));
                 }

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::due::hidden_range;
 use crate::error::Result;
 use crate::store::leases::{self, Claimant, Names};
 use crate::store::limits::places::Taken;
 use crate::store::limits::rates::KindLimits;
 use crate::store::sql::{Value, row, statements, values};
+use crate::store::waiting::due::hidden_range;
 use crate::store::{Access, Operation, Transaction};
 use crate::time::{self, Micros};
 
-statements!(OUTLOOK, LEASE_ENDS, WAITS_FOR_A_RUNNING_JOB, WAITS_FOR_A_KEY_RATE);
+statements!(from "../waiting": OUTLOOK, LEASE_ENDS, WAITS_FOR_A_RUNNING_JOB, WAITS_FOR_A_KEY_RATE);
 
 pub(crate) struct Peek {
     pub(crate) claimant: Arc<Claimant>,

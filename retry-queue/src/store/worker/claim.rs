@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::due::{self, Candidate, Cursor, LONGEST_HIDDEN};
-use super::{Entry, Line, RetryShare, Turn, pick};
 use crate::error::Result;
+use crate::store::jobs::Entry;
 use crate::store::leases::{self, Batch, Claim, Claimant, Purpose, Token, shares};
 use crate::store::limits::rates::{self, KindLimits};
-use crate::store::limits::{key_holds, keys, order, places, unique};
+use crate::store::limits::{key_holds, lines, locks, order, places, tickets, unique};
 use crate::store::sql::{Value, row, statements, values};
+use crate::store::waiting::due::{self, Candidate, Cursor, LONGEST_HIDDEN};
+use crate::store::waiting::{self, Line, RetryShare, Turn, pick};
 use crate::store::{Lock, Transaction};
 use crate::time;
 
-statements!(KINDS_TO_TEND);
+statements!(from "../waiting": KINDS_TO_TEND);
 
 /// How often one transaction sets jobs aside and looks further, before it takes what it has.
 const MAX_LOOKS: usize = 5;
@@ -57,7 +58,7 @@ row! {
     }
 }
 
-pub(in crate::store) async fn claim<T: Transaction>(
+pub(super) async fn claim<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
     request: &ClaimRequest,
@@ -72,7 +73,7 @@ pub(in crate::store) async fn claim<T: Transaction>(
     let come_due =
         to_tend.iter().filter(|kind| kind.has_due_jobs && open.starts[kind.position] > 0);
     let come_due: Vec<&str> = come_due.map(|kind| kinds[kind.position]).collect();
-    super::promote(tx, &come_due).await?;
+    promote(tx, &come_due).await?;
     places::narrow(tx, claimant, &mut open).await?;
 
     let (due, is_all) = match request.alone {
@@ -90,8 +91,8 @@ pub(in crate::store) async fn claim<T: Transaction>(
     if let Some(Candidate { entry, .. }) = reserved {
         let length = time::span(claimant.lease.mul_f64(shares::RESERVED_FOR)).min(LONGEST_HIDDEN);
         let turn = Turn { hidden_until: Some(tx.began().real_now + length), was_offered: false };
-        super::remove(tx, vec![(entry, Line::Ready)]).await?;
-        super::add(tx, std::iter::once((entry, Line::Ready, turn))).await?;
+        waiting::remove(tx, vec![(entry, Line::Ready)]).await?;
+        waiting::add(tx, std::iter::once((entry, Line::Ready, turn))).await?;
     }
     let reserved = reserved.map(Cursor::before);
 
@@ -101,6 +102,15 @@ pub(in crate::store) async fn claim<T: Transaction>(
     open.spend(tx, claimant).await?;
     let may_have_more = picked.left_some || !is_all || !come_due.is_empty();
     Ok(Claimed { claims, may_have_more, reserved, share })
+}
+
+/// Moves the jobs of these kinds that have come due out of [`Line::Later`].
+async fn promote<T: Transaction>(tx: &mut T, kinds: &[&str]) -> Result<()> {
+    let due = waiting::take_due(tx, kinds).await?;
+    waiting::guard(tx, &due).await?;
+    let (reminders, jobs): (Vec<Entry>, Vec<Entry>) = due.into_iter().partition(Entry::is_reminder);
+    order::advance(tx, reminders.iter().filter_map(Entry::order).collect()).await?;
+    lines::enter(tx, &jobs).await
 }
 
 /// The first jobs that nothing holds back, in order, and whether those are all.
@@ -143,19 +153,19 @@ async fn set_aside_blocked<T: Transaction>(
     if due.iter().all(|job| job.entry.locks().next().is_none()) {
         return Ok(0);
     }
-    super::guard(tx, due.iter().map(|job| &job.entry)).await?;
+    waiting::guard(tx, due.iter().map(|job| &job.entry)).await?;
     let values: Vec<Lock<'_>> = due.iter().filter_map(|job| job.entry.unique_lock()).collect();
     let changed = unique::merge(tx, values, &claimant.decoders).await?.changed;
     due.retain(|job| !changed.contains(&job.entry.job));
 
-    let blocked = keys::blocked(tx, due.iter().map(|job| &job.entry).collect()).await?;
+    let blocked = locks::blocked(tx, due.iter().map(|job| &job.entry).collect()).await?;
     let (mut tickets, mut twins) = (Vec::new(), Vec::new());
     for Candidate { entry, .. } in due.extract_if(.., |job| blocked.contains_key(&job.entry.job)) {
         if blocked[&entry.job] == Line::Key { tickets.push(entry) } else { twins.push(entry) }
     }
-    super::remove(tx, tickets.iter().map(|entry| (entry, Line::Ready)).collect()).await?;
-    super::leave(tx, &twins).await?;
-    super::add(tx, twins.iter().map(|entry| (entry, Line::Unique, Turn::default()))).await?;
+    waiting::remove(tx, tickets.iter().map(|entry| (entry, Line::Ready)).collect()).await?;
+    lines::leave(tx, &twins).await?;
+    waiting::add(tx, twins.iter().map(|entry| (entry, Line::Unique, Turn::default()))).await?;
     Ok(count - due.len())
 }
 
@@ -167,8 +177,8 @@ async fn start<T: Transaction>(
 ) -> Result<Vec<Claim>> {
     let entries = || jobs.iter().map(|job| &job.entry);
     let at_keys = entries().filter(|entry| entry.key.is_some()).map(|entry| (entry, Line::Key));
-    super::remove_claimed(tx, &jobs).await?;
-    super::remove(tx, at_keys.collect()).await?;
+    waiting::remove_claimed(tx, &jobs).await?;
+    waiting::remove(tx, at_keys.collect()).await?;
 
     let mut bodies = leases::bodies(tx, entries().map(|entry| entry.job).collect()).await?;
     // A job may have been pushed since this transaction began, and must not seem to start before that.
@@ -182,10 +192,10 @@ async fn start<T: Transaction>(
             None => deleted.push(entry),
         }
     }
-    keys::lock(tx, claims.iter().map(|claim| &claim.entry).collect()).await?;
+    locks::acquire(tx, claims.iter().map(|claim| &claim.entry).collect()).await?;
     // A job that was deleted behind the queue's back must not keep its turn at its key.
     let passed = deleted.iter().filter_map(|entry| entry.key.as_deref());
-    keys::issue_tickets(tx, passed.collect()).await?;
+    tickets::issue(tx, passed.collect()).await?;
     order::advance(tx, deleted.iter().filter_map(Entry::order).collect()).await?;
     key_holds::spend_rates(tx, claimant, &claims).await?;
     leases::create(tx, claimant, &batch, &claims).await?;

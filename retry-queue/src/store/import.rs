@@ -2,30 +2,37 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::new_job::invalid;
-use super::{Labels, NewJob, When, check_label};
+use super::jobs::{Entry, Labels, NewJob, Standing, When, check_label, invalid};
+use super::limits::pauses::SetPaused;
+use super::limits::{lines, order, unique};
+use super::schedules::{self, StoredSchedule};
+use super::sql::{Value, statements, values};
+use super::{Access, Lock, Locks, Operation, Transaction};
 use crate::cause::Cause;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::JobProgress;
-use crate::store::limits::order::{self, Standing};
-use crate::store::limits::pauses::SetPaused;
-use crate::store::limits::unique;
-use crate::store::schedules::{self, StoredSchedule};
-use crate::store::sql::{Value, statements, values};
-use crate::store::waiting::{self, Entry};
-use crate::store::{Access, Lock, Locks, Operation, Transaction};
 use crate::time::{self, Micros};
-use crate::{ImportIds, JobId, JobRecord, Json, State, action, failure};
+use crate::{JobId, JobRecord, Json, State, action, failure};
 
-statements!(IMPORT, RESERVE_IDS, SET_ORIGIN, TAKEN_IDS);
+statements!(from "jobs": IMPORT, RESERVE_IDS, SET_ORIGIN, TAKEN_IDS);
 
 /// In `on_death_of` or `follows`, for a job that an import with new ids left behind.
-pub(in crate::store) const NOT_IMPORTED: JobId = JobId(0);
+pub(super) const NOT_IMPORTED: JobId = JobId(0);
 
 /// Leaves the store room for new ids, and is exact in every JSON reader.
 const MAX_ID: i64 = 1 << 53;
 /// Bounds the memory that the parameters take.
 const ROWS_AT_ONCE: usize = 2000;
+
+/// What [`Queue::import`](crate::Queue::import) does with the records' ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ImportIds {
+    /// Keeps them, and refuses the import if one is in use. No job can arrive twice.
+    Keep,
+    /// Gives each job a new one.
+    New,
+}
 
 pub(crate) struct ImportedJob {
     /// Where it comes from.
@@ -186,7 +193,7 @@ impl Operation for Import {
                 .zip(&ids)
                 .filter(|(it, _)| it.state.is_waiting() && it.job.order_position.is_none());
             let entries: Vec<Entry> = waiting.map(|(job, id)| job.entry(*id, now)).collect();
-            waiting::enter(tx, &entries).await?;
+            lines::enter(tx, &entries).await?;
             all_ids.extend(ids);
         }
         self.restore_order(tx, &all_ids).await?;

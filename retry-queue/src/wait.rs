@@ -8,9 +8,9 @@ use retry_core::{Class, Classify};
 use tokio::sync::{Notify, oneshot};
 
 use crate::error::{Error, Result};
-use crate::store::TimeLimits;
 use crate::store::operator::list::Ended;
-use crate::{JobId, JobRecord, Queue};
+use crate::store::{Store, TimeLimits};
+use crate::{JobId, JobRecord};
 
 /// The pause doubles between these, and starts over for a new waiter, whose job may be a quick one.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
@@ -42,11 +42,17 @@ impl Waiters {
     }
 }
 
-pub(crate) async fn wait(queue: &Queue, id: JobId) -> Result<JobRecord> {
+/// The polling task keeps a clone of `owner`, so that a temporary queue's files outlive its last poll.
+pub(crate) async fn wait(
+    store: &Store,
+    waiters: &Arc<Waiters>,
+    owner: &(impl Clone + Send + Sync + 'static),
+    id: JobId,
+) -> Result<JobRecord> {
     loop {
         let (reply, answer) = oneshot::channel();
         let needs_task = {
-            let mut replies = queue.waiters().replies();
+            let mut replies = waiters.replies();
             let needs_task = replies.is_none();
             replies
                 .get_or_insert_default()
@@ -56,9 +62,12 @@ pub(crate) async fn wait(queue: &Queue, id: JobId) -> Result<JobRecord> {
             needs_task
         };
         if needs_task {
-            tokio::spawn(Poller { queue: queue.clone(), is_in_charge: true }.run());
+            let (store, waiters) = (store.clone(), waiters.clone());
+            tokio::spawn(
+                Poller { store, waiters, is_in_charge: true, _owner: owner.clone() }.run(),
+            );
         } else {
-            queue.waiters().changed.notify_one();
+            waiters.changed.notify_one();
         }
         // The task goes without a word if it was spawned on another runtime, which has ended.
         if let Ok(job) = answer.await {
@@ -67,19 +76,22 @@ pub(crate) async fn wait(queue: &Queue, id: JobId) -> Result<JobRecord> {
     }
 }
 
-struct Poller {
-    queue: Queue,
+struct Poller<O> {
+    store: Store,
+    waiters: Arc<Waiters>,
     is_in_charge: bool,
+    /// Last, so that the store is closed before the owner deletes its files.
+    _owner: O,
 }
 
-impl Poller {
+impl<O> Poller<O> {
     async fn run(mut self) {
         let mut pause = SHORTEST_PAUSE;
         while let Some(ids) = self.awaited() {
             let count = u32::try_from(ids.len()).unwrap_or(u32::MAX);
             let mut least = (PAUSE_PER_JOB * count).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             let asked = Arc::new(Ended(ids));
-            match self.queue.store().run_within(asked.clone(), Some(LIMITS)).await {
+            match self.store.run_within(asked.clone(), Some(LIMITS)).await {
                 Ok(ended) => self.reply(
                     ended
                         .into_iter()
@@ -95,10 +107,8 @@ impl Poller {
                 return;
             }
             tokio::time::sleep(least).await;
-            let rest = tokio::time::timeout(
-                pause.saturating_sub(least),
-                self.queue.waiters().changed.notified(),
-            );
+            let rest =
+                tokio::time::timeout(pause.saturating_sub(least), self.waiters.changed.notified());
             pause =
                 if rest.await.is_ok() { SHORTEST_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
         }
@@ -106,7 +116,7 @@ impl Poller {
 
     /// If nobody waits any more, this gives up the charge.
     fn awaited(&mut self) -> Option<Vec<JobId>> {
-        let mut guard = self.queue.waiters().replies();
+        let mut guard = self.waiters.replies();
         let replies = guard.as_mut()?;
         replies.retain(|_, waiters| {
             waiters.retain(|waiter| !waiter.reply.is_closed());
@@ -123,7 +133,7 @@ impl Poller {
     }
 
     fn reply(&self, answers: impl Iterator<Item = (JobId, Result<JobRecord>)>) {
-        let mut guard = self.queue.waiters().replies();
+        let mut guard = self.waiters.replies();
         let Some(replies) = guard.as_mut() else { return };
         for (id, answer) in answers {
             let Some(waiters) = replies.get_mut(&id) else { continue };
@@ -134,10 +144,10 @@ impl Poller {
     }
 }
 
-impl Drop for Poller {
+impl<O> Drop for Poller<O> {
     fn drop(&mut self) {
         if self.is_in_charge {
-            *self.queue.waiters().replies() = None;
+            *self.waiters.replies() = None;
         }
     }
 }

@@ -2,16 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::NewJob;
+use super::jobs::{Decoders, Entry, NewJob, Standing};
+use super::limits::unique::{self, Absorbed};
+use super::limits::{lines, order};
+use super::sql::{statements, values};
+use super::{Access, Lock, Locks, Operation, Transaction};
 use crate::JobId;
 use crate::error::Result;
-use crate::store::limits::order::{self, Standing};
-use crate::store::limits::unique::{self, Absorbed, Decoders};
-use crate::store::sql::{statements, values};
-use crate::store::waiting::{self, Entry};
-use crate::store::{Access, Lock, Locks, Operation, Transaction};
 
-statements!(PUSH);
+statements!(from "jobs": PUSH);
 
 pub(crate) struct Push(pub(crate) Vec<NewJob>);
 
@@ -33,10 +32,7 @@ enum Target {
 }
 
 /// Returns an id for each job: its own, or that of the twin that absorbed it.
-pub(in crate::store) async fn push<T: Transaction>(
-    tx: &mut T,
-    jobs: &[&NewJob],
-) -> Result<Vec<JobId>> {
+pub(super) async fn push<T: Transaction>(tx: &mut T, jobs: &[&NewJob]) -> Result<Vec<JobId>> {
     if jobs.is_empty() {
         return Ok(Vec::new());
     }
@@ -92,7 +88,7 @@ pub(in crate::store) async fn push<T: Transaction>(
     for (entry, id) in entries.iter_mut().zip(&ids) {
         entry.job = *id;
     }
-    waiting::enter_pushed(tx, &entries).await?;
+    lines::enter_pushed(tx, &entries).await?;
     let ordered =
         new.iter().zip(&entries).filter_map(|(job, it)| Standing::of(it, job.order_position));
     order::join(tx, ordered.collect()).await?;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::claim::{self, ClaimRequest, Claimed};
 use super::settlement::{self, Settled, Settlement};
-use super::{Claimant, Token};
 use crate::error::Result;
-use crate::store::waiting::claim::{self, ClaimRequest, Claimed};
+use crate::store::leases::{self, Claimant, Token};
 use crate::store::{Access, Operation, Transaction};
 
 pub(crate) struct Exchange {
@@ -34,7 +34,7 @@ impl Operation for Exchange {
         for end in self.settlements.iter().filter(|end| settled.locked.contains(&end.claim.id)) {
             ended.retain(|token| *token != end.claim.batch.token);
         }
-        super::remove(tx, ended).await?;
+        leases::remove(tx, ended).await?;
         let claimed = match &self.request {
             Some(request) => Some(claim::claim(tx, &self.claimant, request).await?),
             None => None,

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Claim, Claimant};
 use crate::cause::Cause;
 use crate::error::Result;
 use crate::progress::JobProgress;
-use crate::store::jobs::{NewJob, When, push};
-use crate::store::limits::{key_holds, keys, order, unique};
+use crate::store::jobs::{Entry, NewJob, When};
+use crate::store::leases::{self, Claim, Claimant};
+use crate::store::limits::release::release;
+use crate::store::limits::{key_holds, lines, order, unique};
 use crate::store::sql::{Value, statements, values};
-use crate::store::waiting::{self, Entry};
-use crate::store::{Lock, Locks, Transaction};
+use crate::store::{Lock, Locks, Transaction, push};
 use crate::time::{self, Micros};
 use crate::{Failure, JobId, State, failure};
 
-statements!(SUCCEED, END_TRY);
+statements!(from "../leases": SUCCEED, END_TRY);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Settlement {
@@ -160,7 +160,7 @@ pub(super) async fn settle<T: Transaction>(
         }
     }
     key_holds::hold(tx, holds).await?;
-    waiting::enter(tx, &returning).await?;
+    lines::enter(tx, &returning).await?;
     let frees_a_place = |end: &Settlement| {
         claimant.limits.get(end.claim.kind).is_some_and(|it| it.concurrency.is_some())
     };
@@ -175,7 +175,7 @@ pub(super) async fn settle<T: Transaction>(
     push::push(tx, &follow_ups).await?;
     // Last, so that the next turn at each key is decided among all the jobs that now wait for it.
     let freed = recorded.iter().flat_map(|(end, ..)| end.claim.entry.locks()).collect();
-    keys::release(tx, freed, &claimant.kinds).await?;
+    release(tx, freed, &claimant.kinds).await?;
     Ok(settled)
 }
 
@@ -210,7 +210,7 @@ async fn record<'a, T: Transaction>(
     }
 
     let ids = |ends: &[&Settlement]| ends.iter().map(|end| end.claim.id).collect();
-    let versions = super::lock_versions(tx, ids(&others)).await?;
+    let versions = leases::lock_versions(tx, ids(&others)).await?;
     let (mut rows, mut unrecorded) = (Vec::new(), Vec::new());
     for end in others {
         let Some(job) = versions.get(&end.claim.id).filter(|job| job.version == end.claim.version)
@@ -226,7 +226,7 @@ async fn record<'a, T: Transaction>(
     tx.execute_each(END_TRY, &rows, &[]).await?;
 
     let (versions, mut settled) =
-        (super::versions(tx, ids(&unrecorded)).await?, Settled::default());
+        (leases::versions(tx, ids(&unrecorded)).await?, Settled::default());
     for Settlement { claim, .. } in unrecorded {
         let is_ours = versions.get(&claim.id).is_some_and(|job| job.version == claim.version);
         if is_ours { &mut settled.locked } else { &mut settled.refused }.insert(claim.id);

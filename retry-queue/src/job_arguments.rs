@@ -2,9 +2,9 @@
 
 use serde_json::error::Category;
 
-use super::{Json, ignored, invalid, lossless, lossy_some};
 use crate::Job;
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Json, ignored, invalid, lossless, lossy_some};
 
 /// Refuses a job that a worker would not run, or would run with other values.
 pub(crate) fn encode<J: Job>(job: &J, max_bytes: usize) -> Result<Json> {

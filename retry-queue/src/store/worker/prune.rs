@@ -9,12 +9,12 @@ use std::time::Duration;
 use crate::JobId;
 use crate::error::Result;
 use crate::store::leases::Claimant;
-use crate::store::limits::keys;
+use crate::store::limits::release::release_orphaned;
 use crate::store::sql::{statements, values};
-use crate::store::{Access, Operation, Transaction, schedules};
+use crate::store::{Access, Operation, Transaction, jobs, schedules};
 use crate::time::{self, Micros};
 
-statements!(OLDEST, LOCK_SUCCEEDED);
+statements!(from "../jobs": OLDEST, LOCK_SUCCEEDED);
 
 const PAGE: usize = 2000;
 
@@ -37,7 +37,7 @@ impl Operation for Prune {
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<PrunePass> {
         let (kinds, mut pass) = (&self.claimant.kinds, self.pass.clone());
         if pass.is_empty() {
-            keys::release_orphaned(tx).await?;
+            release_orphaned(tx).await?;
             schedules::forget_unannounced(tx).await?;
             tx.forget_old_commits().await?;
             pass.extend((0..kinds.len()).map(|kind| (kind, -1, JobId(0))));
@@ -51,7 +51,7 @@ impl Operation for Prune {
 
         let expired: Vec<_> = page.iter().filter(|job| job.3).map(|job| values![job.2]).collect();
         let expired = tx.query_each(LOCK_SUCCEEDED, &expired, &[]).await?;
-        super::delete(tx, expired).await?;
+        jobs::delete(tx, expired).await?;
 
         page.sort_unstable();
         let full = page.chunk_by(|one, other| one.0 == other.0).filter(|jobs| jobs.len() == limit);

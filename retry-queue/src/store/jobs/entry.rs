@@ -1,0 +1,42 @@
+//! The columns of a job that decide when it may start. `retry_waiting` keeps a copy of them.
+
+use crate::JobId;
+use crate::store::Lock;
+use crate::store::sql::row;
+use crate::time::Micros;
+
+/// A job's place in the order of claims: its negated priority, its due time and its id.
+pub(crate) type Place = (i64, Micros, JobId);
+
+row! {
+    /// What a claim needs to know of a waiting job.
+    #[derive(Clone, Debug, PartialEq)]
+    pub(crate) struct Entry {
+        pub(crate) job: JobId,
+        pub(crate) kind: String,
+        pub(crate) is_retry: bool,
+        pub(crate) priority: i16,
+        pub(crate) due_at: Micros,
+        /// It must have a worker to itself.
+        pub(crate) alone: bool,
+        /// It then absorbs no push, and is merged with no twin.
+        pub(crate) undecodable: bool,
+        pub(crate) key: Option<String>,
+        pub(crate) unique: Option<String>,
+    }
+}
+
+impl Entry {
+    pub(crate) fn place(&self) -> Place {
+        (-i64::from(self.priority), self.due_at, self.job)
+    }
+
+    pub(in crate::store) fn unique_lock(&self) -> Option<Lock<'_>> {
+        Some(Lock { name: self.unique.as_deref()?, kind: &self.kind })
+    }
+
+    /// What the job holds while it runs.
+    pub(crate) fn locks(&self) -> impl Iterator<Item = Lock<'_>> {
+        self.key.as_deref().map(Lock::key).into_iter().chain(self.unique_lock())
+    }
+}

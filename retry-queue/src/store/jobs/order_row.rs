@@ -1,0 +1,35 @@
+//! The position of an `ordered` job among the jobs of its kind and key.
+
+use super::Entry;
+use crate::JobId;
+use crate::store::sql::row;
+
+/// A key and a kind.
+pub(in crate::store) type Order = (String, String);
+
+row! {
+    /// An ordered job's row in `retry_order`.
+    #[derive(Clone, Debug)]
+    pub(crate) struct Standing {
+        pub(in crate::store) key: String,
+        pub(in crate::store) kind: String,
+        /// Its id, or one that was drawn for it when it was relaunched.
+        pub(in crate::store) position: i64,
+        pub(in crate::store) job: JobId,
+        /// For the counts, while it is behind another.
+        pub(in crate::store) is_retry: bool,
+    }
+}
+
+impl Standing {
+    /// `None` if the job is not ordered. `stored` is its `order_position`.
+    pub(in crate::store) fn of(entry: &Entry, stored: Option<i64>) -> Option<Self> {
+        let position = stored.map(|position| if position == 0 { entry.job.0 } else { position })?;
+        let Entry { job, is_retry, .. } = *entry;
+        Some(Self { key: entry.key.clone()?, kind: entry.kind.clone(), position, job, is_retry })
+    }
+
+    pub(in crate::store) fn order(&self) -> Order {
+        (self.key.clone(), self.kind.clone())
+    }
+}

@@ -1,0 +1,54 @@
+//! Tickets, which let the first jobs in a free key's line be claimed.
+//!
+//! While a key is free, the first job of each kind in its line has a ticket, and so has the first retry.
+//! Whatever frees a key or changes its line issues them. All of this needs [`Transaction::guard`].
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::locks::holders;
+use crate::error::Result;
+use crate::store::jobs::Entry;
+use crate::store::sql::{statements, values};
+use crate::store::waiting::{self, Line, Turn};
+use crate::store::{Lock, Transaction};
+
+statements!(NEXT_FIRST_AT_KEY);
+
+/// For keys whose lines have changed.
+pub(in crate::store) async fn issue<T: Transaction>(
+    tx: &mut T,
+    keys: BTreeSet<&str>,
+) -> Result<()> {
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let locks: Vec<Lock<'_>> = keys.iter().map(|key| Lock::key(key)).collect();
+    let held = holders(tx, &locks).await?;
+    let free = locks.iter().filter(|lock| !held.contains_key(lock)).map(|lock| lock.name);
+    let firsts = firsts(tx, free.collect()).await?;
+    add(tx, firsts.iter().flatten().map(|job| (job, Turn::default())).collect()).await
+}
+
+pub(super) async fn add<T: Transaction>(tx: &mut T, tickets: Vec<(&Entry, Turn)>) -> Result<()> {
+    if !tickets.is_empty() {
+        tx.announce();
+    }
+    waiting::add(tx, tickets.into_iter().map(|(job, turn)| (job, Line::Ready, turn))).await
+}
+
+/// For each key, the first fresh job and the first retry of each kind that is under no hold.
+pub(super) async fn firsts<T: Transaction>(tx: &mut T, keys: Vec<&str>) -> Result<Vec<Vec<Entry>>> {
+    let start: Vec<_> = keys.iter().map(|key| values![Line::Key.name(key), "", false]).collect();
+    let mut found: Vec<(Entry, bool)> = tx.query_each(NEXT_FIRST_AT_KEY, &start, &[]).await?;
+    let mut by_key = BTreeMap::<String, Vec<Entry>>::new();
+    while !found.is_empty() {
+        let mut previous = Vec::with_capacity(found.len());
+        for (job, is_held) in found {
+            let key = job.key.clone().unwrap_or_default();
+            previous.push(values![Line::Key.name(&key), job.kind.clone(), job.is_retry]);
+            by_key.entry(key).or_default().extend((!is_held).then_some(job));
+        }
+        found = tx.query_each(NEXT_FIRST_AT_KEY, &previous, &[]).await?;
+    }
+    Ok(by_key.into_values().collect())
+}
