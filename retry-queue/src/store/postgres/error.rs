@@ -4,6 +4,7 @@ use std::error::Error as _;
 
 use deadpool::managed::{PoolError, TimeoutType};
 use retry_core::{Class, Classify};
+use rustls::CertificateError;
 use tokio_postgres::error::DbError;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -53,19 +54,32 @@ pub(super) fn refusal(error: &Error) -> Option<&DbError> {
 /// The driver's own message is as short as "db error". A server's `DETAIL` is left out, as it may
 /// quote a job's arguments.
 pub(super) fn describe(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), error.source()) {
-        (Some(refusal), _) => refusal.message().to_owned(),
-        (None, Some(cause)) if cause.to_string().contains("UnsupportedCertVersion") => {
+    if let Some(server_error) = error.as_db_error() {
+        return server_error.message().to_owned();
+    }
+    let Some(cause) = error.source() else { return error.to_string() };
+    match certificate_error(cause) {
+        Some(webpki::Error::UnsupportedCertVersion) => {
             "the server's certificate is of X.509 version 1, which cannot be verified: issue one of \
              version 3, with a subjectAltName"
                 .to_owned()
         }
-        (None, Some(cause)) if cause.to_string().contains("CaUsedAsEndEntity") => {
-            "the server's certificate is an authority's own, which cannot be verified: issue one \
-             with `basicConstraints = CA:FALSE`"
+        Some(webpki::Error::CaUsedAsEndEntity) => {
+            "the server presented a CA certificate, which cannot be verified: issue a server \
+             certificate, with `basicConstraints = CA:FALSE`"
                 .to_owned()
         }
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
+        _ => format!("{error}: {cause}"),
+    }
+}
+
+/// Why webpki refused the server's certificate, where rustls has no variant of its own for the reason.
+fn certificate_error<'a>(
+    cause: &'a (dyn std::error::Error + 'static),
+) -> Option<&'a webpki::Error> {
+    // The `source` of an `io::Error` would skip the error that it wraps.
+    match cause.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref()? {
+        rustls::Error::InvalidCertificate(CertificateError::Other(other)) => other.0.downcast_ref(),
+        _ => None,
     }
 }
