@@ -13,9 +13,14 @@ pub(super) enum Location {
 
 impl Location {
     pub(super) fn parse(location: &OsStr) -> Result<Self> {
+        if is_quoted(&location.to_string_lossy()) {
+            return invalid(
+                "the queue's location starts or ends with a quotation mark: remove the quotes, which \
+                 `docker --env-file` and the like keep as part of the value",
+            );
+        }
         let Some(text) = location.to_str() else { return Self::file(location) };
-        // `docker --env-file` and the like leave the quotes on.
-        let url = text.trim().trim_matches(['"', '\'']);
+        let url = text.trim();
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
         let path = match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
             ("postgres" | "postgresql", Some(rest)) => return Self::postgres(rest),
@@ -55,6 +60,17 @@ impl Location {
     }
 }
 
+/// A quoted location must not become the name of a new file. A file that really has a quote in its name
+/// can be given as `./name`.
+fn is_quoted(text: &str) -> bool {
+    let (text, quotes) = (text.trim(), ['"', '\'']);
+    (text.starts_with(quotes) || text.ends_with(quotes)) && !is_plainly_a_path(text)
+}
+
+fn is_plainly_a_path(text: &str) -> bool {
+    text.starts_with(['/', '.', '\\'])
+}
+
 /// A mistyped URL or a libpq `key=value` string must not become the name of a new file.
 fn looks_like_a_server(text: &str) -> bool {
     let has_credentials = text.rsplit_once('@').is_some_and(|(before, _)| {
@@ -65,9 +81,8 @@ fn looks_like_a_server(text: &str) -> bool {
         let word = word.to_ascii_lowercase();
         ["host=", "dbname=", "user=", "password="].iter().any(|name| word.starts_with(name))
     };
-    let is_plainly_a_path = text.starts_with(['/', '.', '\\']);
     let is_suspect = has_credentials || text.split([' ', '\t', '\n', ';']).any(is_setting);
-    text.contains("://") || (is_suspect && !is_plainly_a_path)
+    text.contains("://") || (is_suspect && !is_plainly_a_path(text))
 }
 
 fn invalid<T>(message: &str) -> Result<T> {

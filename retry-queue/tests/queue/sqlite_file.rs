@@ -120,6 +120,8 @@ async fn a_location_that_is_no_file_is_explained_without_its_password() {
         (&place.file(""), "it is a directory"),
         ("", "empty"),
         (":memory:", "would not be durable"),
+        ("'jobs.db'", "remove the quotes"),
+        ("\"postgres://ada:hunter2@127.0.0.1/jobs\"", "remove the quotes"),
         ("mysql://ada:hunter2@127.0.0.1/jobs", "`postgres://`"),
         ("postgres:/ada:hunter2@127.0.0.1/jobs", "`postgres://`"),
         ("host=127.0.0.1 password=hunter2", "`postgres://`"),

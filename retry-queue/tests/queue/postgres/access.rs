@@ -88,7 +88,8 @@ async fn a_wrong_password_database_or_privilege_is_named() {
              retry_key_holds, retry_merges, retry_commits, retry_counts, retry_kinds, retry_schedules TO ada;
          GRANT USAGE, UPDATE ON retry_jobs_id_seq TO ada",
     );
-    let queue = Queue::open(format!(" \"{good}\"\n")).await.unwrap();
+    assert_has(refusal(&format!(" \"{good}\"\n")).await, "remove the quotes");
+    let queue = Queue::open(format!(" {good}\n")).await.unwrap();
     let shown = format!("{queue:?} {:?}", Worker::new(&queue));
     assert_has(&shown, &format!("postgres://ada@{address}/postgres"));
     let place = Place::at(good.clone());
