@@ -18,7 +18,7 @@ use crate::store::worker::settlement::Settlement;
 use crate::{Change, Changed, Filter, JobId, State, time};
 
 /// Bounds a cancel whose jobs are the follow-ups of others, which go on pushing them.
-const MAX_CHASES: usize = 100;
+const MAX_FOLLOW_UP_PASSES: usize = 100;
 
 /// What a change needs of the queue that it is made through.
 #[derive(Clone, Copy)]
@@ -30,9 +30,9 @@ pub(crate) struct Target<'a> {
 }
 
 /// Says how far a change had come if it is dropped before its end.
-struct Progress(Changed);
+struct WarnIfInterrupted(Changed);
 
-impl Drop for Progress {
+impl Drop for WarnIfInterrupted {
     fn drop(&mut self) {
         if self.0.count > 0 {
             tracing::warn!(changed = self.0.count, "a change of many jobs was interrupted");
@@ -114,7 +114,7 @@ pub(crate) async fn apply(
     counted: Option<&Counted>,
     should_stop: impl Fn(u64) -> bool,
 ) -> Applied {
-    let mut progress = Progress(Changed::default());
+    let mut progress = WarnIfInterrupted(Changed::default());
     let is_complete =
         in_batches(target, change, filter, counted, &mut progress.0, should_stop).await;
     let mut changed = std::mem::take(&mut progress.0);
@@ -147,7 +147,8 @@ async fn in_batches(
     let (mut first_due, mut lapsed) = (None, HashSet::new());
     // A chain must not outrun its cancel: a link that succeeds before its batch has pushed the next.
     let is_open_ended = filter.ids.is_none() && filter.up_to.is_none() && counted.is_none();
-    let mut chases = if *change == Change::Cancel && is_open_ended { MAX_CHASES } else { 0 };
+    let mut passes_left =
+        if *change == Change::Cancel && is_open_ended { MAX_FOLLOW_UP_PASSES } else { 0 };
     let (mut has_found_any, mut first_missed) = (false, None);
     while let Some(page) = scan.next(store).await? {
         changed.up_to = Some(page.highest);
@@ -178,11 +179,11 @@ async fn in_batches(
             changed.skipped += batch.twins as u64;
             lapsed.extend(batch.lapsed);
         }
-        if scan.is_over() && chases > 0 && std::mem::take(&mut has_found_any) {
+        if scan.is_over() && passes_left > 0 && std::mem::take(&mut has_found_any) {
             let after = first_missed.take().or(Some(page.highest));
             let follow_ups =
                 Filter { after, only_follow_ups: true, newest_first: false, ..filter.clone() };
-            (scan, chases) = (Scan::new(&follow_ups, change), chases - 1);
+            (scan, passes_left) = (Scan::new(&follow_ups, change), passes_left - 1);
         }
         if scan.is_over() || changed.room(filter) == 0 {
             break;

@@ -63,9 +63,7 @@ pub(crate) async fn wait(
         };
         if needs_task {
             let (store, waiters) = (store.clone(), waiters.clone());
-            tokio::spawn(
-                Poller { store, waiters, is_in_charge: true, _owner: owner.clone() }.run(),
-            );
+            tokio::spawn(Poller { store, waiters, is_active: true, _owner: owner.clone() }.run());
         } else {
             waiters.changed.notify_one();
         }
@@ -79,7 +77,7 @@ pub(crate) async fn wait(
 struct Poller<O> {
     store: Store,
     waiters: Arc<Waiters>,
-    is_in_charge: bool,
+    is_active: bool,
     /// Last, so that the store is closed before the owner deletes its files.
     _owner: O,
 }
@@ -127,9 +125,9 @@ impl<O> Poller<O> {
         });
         let ids: Vec<JobId> = replies.keys().copied().collect();
         if ids.is_empty() {
-            (*guard, self.is_in_charge) = (None, false);
+            (*guard, self.is_active) = (None, false);
         }
-        self.is_in_charge.then_some(ids)
+        self.is_active.then_some(ids)
     }
 
     fn reply(&self, answers: impl Iterator<Item = (JobId, Result<JobRecord>)>) {
@@ -146,7 +144,7 @@ impl<O> Poller<O> {
 
 impl<O> Drop for Poller<O> {
     fn drop(&mut self) {
-        if self.is_in_charge {
+        if self.is_active {
             *self.waiters.replies() = None;
         }
     }

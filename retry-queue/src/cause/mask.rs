@@ -18,7 +18,7 @@ const NAMES_WITH_DIGITS: &[&str] = &[
     "u8", "u16", "u32", "u64", "u128", "i8", "i16", "i32", "i64", "i128", "f32", "f64", "utf-8",
     "utf8",
 ];
-const LAST_LABELS: &[&str] = &[
+const TOP_LEVEL_DOMAINS: &[&str] = &[
     "com", "org", "net", "io", "dev", "app", "cloud", "internal", "local", "lan", "test",
     "example", "invalid",
 ];
@@ -39,7 +39,7 @@ pub(super) fn mask(message: &str) -> String {
             let word = &rest[..word_length(rest)];
             rest = &rest[word.len()..];
             let name = word.trim_end_matches(['.', ':', '!', '?']);
-            masked.push_str(if is_particular(name, previous, rest) { "#" } else { name });
+            masked.push_str(if varies_between_failures(name, previous, rest) { "#" } else { name });
             masked.push_str(&word[name.len()..]);
             previous = name;
         }
@@ -84,7 +84,7 @@ fn after_quoted(text: &str) -> &str {
     text.split_once(ends).map_or("", |(_, rest)| rest)
 }
 
-fn is_particular(word: &str, previous: &str, rest: &str) -> bool {
+fn varies_between_failures(word: &str, previous: &str, rest: &str) -> bool {
     let is_among =
         |word: &str, list: &[&str]| list.iter().any(|known| known.eq_ignore_ascii_case(word));
     if word.contains(|c: char| c.is_ascii_digit()) {
@@ -96,7 +96,7 @@ fn is_particular(word: &str, previous: &str, rest: &str) -> bool {
             || is_status
             || is_among(word, NAMES_WITH_DIGITS));
     }
-    let is_host = word.rsplit_once('.').is_some_and(|(_, last)| is_among(last, LAST_LABELS));
+    let is_host = word.rsplit_once('.').is_some_and(|(_, last)| is_among(last, TOP_LEVEL_DOMAINS));
     let is_path =
         word.len() > 1 && word.starts_with('/') || word.starts_with("./") || word.contains(":\\");
     let is_hex =

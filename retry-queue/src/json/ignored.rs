@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-const MARK: &str = "retry-queue probe";
+const PROBE: &str = "retry-queue probe";
 /// As deep as `serde_json` decodes.
 const MAX_DEPTH: usize = 128;
 
@@ -23,11 +23,11 @@ where
     let is_ignored = |value: &str| {
         let start = value.as_ptr().addr() - stored.as_ptr().addr();
         let (before, after) = (&stored[..start], &stored[start + value.len()..]);
-        let probed = serde_json::from_str::<J>(&format!(r#"{before}{{"{MARK}":[[]]}}{after}"#));
+        let probed = serde_json::from_str::<J>(&format!(r#"{before}{{"{PROBE}":[[]]}}{after}"#));
         // By length, as a map may be written in another order each time.
         probed
             .and_then(|job| serde_json::to_string(&job))
-            .is_ok_and(|text| text.len() == written.len() && !text.contains(MARK))
+            .is_ok_and(|text| text.len() == written.len() && !text.contains(PROBE))
     };
     let mut search = Search { is_ignored, retired, path: Vec::new(), tested: HashSet::new() };
     search.finds_in(stored, &written, 0).then(|| search.path.join("."))

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::jobs::{Entry, Labels, NewJob, Standing, When, check_label, invalid};
+use super::jobs::{Entry, Labels, NewJob, OrderRow, When, check_label, invalid};
 use super::limits::pauses::SetPaused;
 use super::limits::{lines, order, unique};
 use super::schedules::{self, StoredSchedule};
@@ -246,10 +246,10 @@ impl Import {
 
     async fn restore_order<T: Transaction>(&self, tx: &mut T, ids: &[JobId]) -> Result<()> {
         let as_exported = |(it, id): (&ImportedJob, &JobId)| {
-            let exported = Standing::of(&it.entry(it.id, 0), it.job.order_position)?;
-            Some((Standing { job: *id, ..exported }, it.state.is_waiting()))
+            let exported = OrderRow::of(&it.entry(it.id, 0), it.job.order_position)?;
+            Some((OrderRow { job: *id, ..exported }, it.state.is_waiting()))
         };
-        let mut jobs: Vec<(Standing, bool)> =
+        let mut jobs: Vec<(OrderRow, bool)> =
             self.jobs.iter().zip(ids).filter_map(as_exported).collect();
         if self.ids == ImportIds::New {
             let new_ids: Vec<JobId> = jobs.iter().map(|(it, _)| it.job).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::jobs::{Decoders, Entry, NewJob, Standing};
+use super::jobs::{Decoders, Entry, NewJob, OrderRow};
 use super::limits::unique::{self, Absorbed};
 use super::limits::{lines, order};
 use super::sql::{statements, values};
@@ -90,7 +90,7 @@ pub(super) async fn push<T: Transaction>(tx: &mut T, jobs: &[&NewJob]) -> Result
     }
     lines::enter_pushed(tx, &entries).await?;
     let ordered =
-        new.iter().zip(&entries).filter_map(|(job, it)| Standing::of(it, job.order_position));
+        new.iter().zip(&entries).filter_map(|(job, it)| OrderRow::of(it, job.order_position));
     order::join(tx, ordered.collect()).await?;
     let absorptions = before.iter().cloned().zip(after).zip(absorbed);
     unique::save_absorptions(tx, absorptions.map(|((old, new), it)| (old, new, it)).collect())

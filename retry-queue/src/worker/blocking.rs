@@ -17,25 +17,25 @@ const MAX_ON_RUNTIME: usize = 256;
 static ON_RUNTIME: AtomicUsize = AtomicUsize::new(0);
 
 /// Tells the machine how the job ended, however it does.
-struct Report {
+struct ReportOnDrop {
     shared: Arc<Shared>,
     id: ClaimId,
     end: JobEnd,
-    patience: Duration,
+    max_wait: Duration,
 }
 
-impl Drop for Report {
+impl Drop for ReportOnDrop {
     fn drop(&mut self) {
         let end = std::mem::replace(&mut self.end, JobEnd::Unknown);
         // A job that never started may be dropped on the loop's own thread.
-        let patience = if matches!(end, JobEnd::Dropped) { Duration::ZERO } else { self.patience };
-        self.shared.sync_job_ended(self.id, end, patience);
+        let max_wait = if matches!(end, JobEnd::Dropped) { Duration::ZERO } else { self.max_wait };
+        self.shared.sync_job_ended(self.id, end, max_wait);
     }
 }
 
-struct Place;
+struct ThreadSlot;
 
-impl Drop for Place {
+impl Drop for ThreadSlot {
     fn drop(&mut self) {
         ON_RUNTIME.fetch_sub(1, Relaxed);
     }
@@ -45,10 +45,10 @@ impl Drop for Place {
 pub(super) fn spawn(
     shared: Arc<Shared>,
     id: ClaimId,
-    patience: Duration,
+    max_wait: Duration,
     job: impl FnOnce() -> JobEnd + Send + 'static,
 ) -> Option<AbortHandle> {
-    let report = Report { shared, id, end: JobEnd::Dropped, patience };
+    let report = ReportOnDrop { shared, id, end: JobEnd::Dropped, max_wait };
     let run = move || {
         let mut report = report;
         report.end = JobEnd::Unknown;
@@ -56,8 +56,8 @@ pub(super) fn spawn(
     };
     if ON_RUNTIME.fetch_update(Relaxed, Relaxed, |n| (n < MAX_ON_RUNTIME).then_some(n + 1)).is_ok()
     {
-        let place = Place;
-        return Some(tokio::task::spawn_blocking(move || (run(), drop(place))).abort_handle());
+        let slot = ThreadSlot;
+        return Some(tokio::task::spawn_blocking(move || (run(), drop(slot))).abort_handle());
     }
     let runtime = Handle::current();
     let spawned = std::thread::Builder::new().name("retry-job".to_owned()).spawn(move || {

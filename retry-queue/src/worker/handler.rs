@@ -10,7 +10,7 @@ use retry_core::{Backoff, Jitter, StopReason};
 use tracing::{Instrument, Span};
 
 use super::machine::JobEnd;
-use super::metrics::Measured;
+use super::metrics::TryMetrics;
 use super::panic;
 use crate::__private::{Contexts, Ending, FollowUp, Judgement, Outcome, Try};
 use crate::failure::RESULT_DROPPED;
@@ -24,7 +24,7 @@ const LAPSED: &str = "the lease lapsed: the worker died, stalled or lost the dat
 
 const TOO_LATE: &str = "the deadline passed before it could start";
 
-const POSTPONEMENTS: Backoff =
+const POSTPONEMENT_BACKOFF: Backoff =
     Backoff::exp(Duration::from_secs(1)).max(Duration::from_secs(60)).jitter(Jitter::Equal);
 
 /// A registered kind.
@@ -90,7 +90,7 @@ impl Handlers {
         let span = claim.span.get_or_init(|| self.span(&claim)).clone();
         async move {
             let handler = &self.kinds[claim.kind];
-            let measured = Measured::start(handler.name, &claim);
+            let metrics = TryMetrics::start(handler.name, &claim);
             let mut this = Try::new(&claim, &queue, handler.secrets);
             let call = (handler.call)(&mut this, &self.contexts);
             let outcome = match AssertUnwindSafe(call).catch_unwind().await {
@@ -98,7 +98,7 @@ impl Handlers {
                 Err(panic) => Outcome::unjudged(panic::report(&*panic, &this)),
             };
             let end = self.settle(this, outcome, queue.max_json_bytes());
-            measured.end(&end);
+            metrics.end(&end);
             end
         }
         .instrument(span)
@@ -136,7 +136,7 @@ impl Handlers {
             Outcome::Lapsed => (None, Box::new(Failure::new(LAPSED)), None),
             Outcome::TooLate => return JobEnd::Settled(self.die_unstarted(&this)),
         };
-        self.sign(&mut report, this.claim);
+        self.set_attempt_and_worker(&mut report, this.claim);
         report.log = log;
         // A cancel of any sort may be the first sign of the worker's shutdown.
         let was_cancelled = report.classes.iter().any(|class| class == "cancelled");
@@ -151,7 +151,7 @@ impl Handlers {
             Judgement::Postpone(None) => {
                 let earlier =
                     this.claim.progress.as_ref().map_or(0, |progress| progress.postponements);
-                let wait = POSTPONEMENTS.delays().nth(earlier as usize).unwrap_or_default();
+                let wait = POSTPONEMENT_BACKOFF.delays().nth(earlier as usize).unwrap_or_default();
                 if this.attempt().remaining().is_none_or(|left| wait <= left) {
                     return settled(postpone(&this, wait, *report));
                 }
@@ -180,7 +180,7 @@ impl Handlers {
             Err(error) => {
                 let mut note = Failure::new(&format!("{RESULT_DROPPED}: {error}"));
                 tracing::warn!(error = ?note.error, "job's result dropped");
-                self.sign(&mut note, &end.claim);
+                self.set_attempt_and_worker(&mut note, &end.claim);
                 Settlement { failure: Some(Box::new(note)), ..end }
             }
         }
@@ -220,7 +220,7 @@ impl Handlers {
     fn die_unstarted(&self, this: &Try<'_>) -> Settlement {
         let (claim, mut note) = (this.claim, Box::new(Failure::new(TOO_LATE)));
         tracing::error!(error = TOO_LATE, reason = %StopReason::Deadline, "job is dead");
-        self.sign(&mut note, claim);
+        self.set_attempt_and_worker(&mut note, claim);
         let tries = claim.tries.saturating_sub(1);
         Settlement {
             tries,
@@ -229,7 +229,7 @@ impl Handlers {
         }
     }
 
-    fn sign(&self, failure: &mut Failure, claim: &Claim) {
+    fn set_attempt_and_worker(&self, failure: &mut Failure, claim: &Claim) {
         failure.attempt = claim.tries;
         failure.worker.clone_from(match &claim.purpose {
             Purpose::RecordLapse(worker) => worker,

@@ -9,14 +9,14 @@ use crate::store::leases::{Claim, Purpose};
 use crate::{State, time};
 
 /// Counts one try when it is dropped, so that one which is stopped counts too.
-pub(super) struct Measured {
+pub(super) struct TryMetrics {
     kind: &'static str,
     /// `None` if the claim only records how another worker's try ended.
     started: Option<Instant>,
     outcome: &'static str,
 }
 
-impl Measured {
+impl TryMetrics {
     pub(super) fn start(kind: &'static str, claim: &Claim) -> Self {
         let started = (IS_ON && claim.purpose == Purpose::Run).then(Instant::now);
         if started.is_some() {
@@ -37,7 +37,7 @@ impl Measured {
     }
 }
 
-impl Drop for Measured {
+impl Drop for TryMetrics {
     fn drop(&mut self) {
         count("retry_job_tries_total", &[("kind", self.kind), ("outcome", self.outcome)]);
         if let Some(started) = self.started {

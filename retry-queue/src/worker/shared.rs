@@ -28,7 +28,7 @@ impl Shared {
 
     /// If the worker is leaving, this waits up to `patience` for the outcome to be recorded. A runtime
     /// that is dropped waits for this thread, and the process may end right after.
-    pub(super) fn sync_job_ended(&self, id: ClaimId, end: JobEnd, patience: Duration) {
+    pub(super) fn sync_job_ended(&self, id: ClaimId, end: JobEnd, max_wait: Duration) {
         let mut machine = self.machine();
         machine.job_ended(id, end, Instant::now());
         self.wake_loop.notify_one();
@@ -36,7 +36,7 @@ impl Shared {
             self.wake_keeper.send_replace(());
             drop(
                 self.recorded
-                    .wait_timeout_while(machine, patience, |machine| machine.is_left_to_keeper(id)),
+                    .wait_timeout_while(machine, max_wait, |machine| machine.is_left_to_keeper(id)),
             );
         }
     }

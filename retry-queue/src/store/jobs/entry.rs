@@ -6,7 +6,7 @@ use crate::store::sql::row;
 use crate::time::Micros;
 
 /// A job's place in the order of claims: its negated priority, its due time and its id.
-pub(crate) type Place = (i64, Micros, JobId);
+pub(crate) type SortKey = (i64, Micros, JobId);
 
 row! {
     /// What a claim needs to know of a waiting job.
@@ -27,7 +27,7 @@ row! {
 }
 
 impl Entry {
-    pub(crate) fn place(&self) -> Place {
+    pub(crate) fn sort_key(&self) -> SortKey {
         (-i64::from(self.priority), self.due_at, self.job)
     }
 

@@ -7,12 +7,12 @@ mod order_row;
 
 use std::collections::HashMap;
 
-pub(crate) use self::entry::{Entry, Place};
+pub(crate) use self::entry::{Entry, SortKey};
 pub use self::new_job::Labels;
 pub(super) use self::new_job::invalid;
 pub(crate) use self::new_job::{Decoder, Decoders, Meta, NewJob, When, check_label};
 pub(super) use self::order_row::Order;
-pub(crate) use self::order_row::Standing;
+pub(crate) use self::order_row::OrderRow;
 use super::Transaction;
 use super::sql::{Value, row, statements, values};
 use crate::cause::Cause;
@@ -55,8 +55,8 @@ impl Head {
     }
 
     /// `None` unless it is `ordered`.
-    pub(super) fn standing(&self) -> Option<Standing> {
-        Standing::of(&self.entry(), self.order_position)
+    pub(super) fn order_row(&self) -> Option<OrderRow> {
+        OrderRow::of(&self.entry(), self.order_position)
     }
 
     /// What it has in `retry_waiting` if it waits, or had there before its claim.

@@ -10,7 +10,7 @@ pub(in crate::store) type Order = (String, String);
 row! {
     /// An ordered job's row in `retry_order`.
     #[derive(Clone, Debug)]
-    pub(crate) struct Standing {
+    pub(crate) struct OrderRow {
         pub(in crate::store) key: String,
         pub(in crate::store) kind: String,
         /// Its id, or one that was drawn for it when it was relaunched.
@@ -21,7 +21,7 @@ row! {
     }
 }
 
-impl Standing {
+impl OrderRow {
     /// `None` if the job is not ordered. `stored` is its `order_position`.
     pub(in crate::store) fn of(entry: &Entry, stored: Option<i64>) -> Option<Self> {
         let position = stored.map(|position| if position == 0 { entry.job.0 } else { position })?;

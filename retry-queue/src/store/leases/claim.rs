@@ -10,7 +10,7 @@ use crate::JobId;
 use crate::error::Result;
 use crate::progress::JobProgress;
 use crate::store::Transaction;
-use crate::store::jobs::{Decoders, Entry, Meta, Standing};
+use crate::store::jobs::{Decoders, Entry, Meta, OrderRow};
 use crate::store::sql::{Value, row, statements};
 use crate::time::Micros;
 
@@ -64,7 +64,7 @@ pub(crate) struct Claim {
     pub(crate) kind: usize,
     /// As the job last waited.
     pub(crate) entry: Entry,
-    pub(crate) standing: Option<Box<Standing>>,
+    pub(crate) order_row: Option<Box<OrderRow>>,
     pub(crate) meta: Meta,
     /// That of its try, once that has started.
     pub(crate) span: OnceLock<tracing::Span>,
@@ -134,7 +134,7 @@ impl Claim {
             version: body.version,
             batch,
             kind,
-            standing: Standing::of(&entry, body.order_position).map(Box::new),
+            order_row: OrderRow::of(&entry, body.order_position).map(Box::new),
             meta: body.meta.and_then(|meta| serde_json::from_str(&meta).ok()).unwrap_or_default(),
             span: OnceLock::new(),
             entry,

@@ -3,8 +3,8 @@
 
 mod claim;
 pub(crate) mod renew;
-pub(crate) mod shares;
 pub(crate) mod take_over;
+pub(crate) mod timing;
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
@@ -33,7 +33,7 @@ pub(crate) fn random_token() -> Token {
 }
 
 fn lease_end(now: Micros, lease: Duration) -> Micros {
-    time::after(now, lease.mul_f64(shares::STORED_END))
+    time::after(now, lease.mul_f64(timing::STORED_END))
 }
 
 /// How long until a lease lapses. One that ends further off than it is long was written before the clock
@@ -44,16 +44,16 @@ pub(super) fn time_left(ends_at: Micros, length: Micros, now: Micros) -> Duratio
 
 /// The kinds of a lease's jobs.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Names(BTreeSet<String>);
+pub(super) struct KindNames(BTreeSet<String>);
 
-impl Names {
+impl KindNames {
     pub(super) fn has_any(&self, kinds: &[&str]) -> bool {
         self.0.iter().any(|name| kinds.contains(&name.as_str()))
     }
 }
 
 /// A job's id, the version that was claimed, and whether its try has been refunded.
-type Listed = (JobId, i64, bool);
+type ListedJob = (JobId, i64, bool);
 
 /// A job's id, the version that was claimed, its kind, and that kind's limit on its worker.
 pub(super) type Slot = (JobId, i64, String, u32);
@@ -76,13 +76,13 @@ fn from_json<T: serde::de::DeserializeOwned>(cells: &mut impl Cells) -> Result<T
     serde_json::from_str(&String::read(cells)?).map_err(|_| foreign_value())
 }
 
-impl FromRow for Names {
+impl FromRow for KindNames {
     fn read(cells: &mut impl Cells) -> Result<Self> {
         from_json(cells)
     }
 }
 
-impl FromRow for Vec<Listed> {
+impl FromRow for Vec<ListedJob> {
     fn read(cells: &mut impl Cells) -> Result<Self> {
         from_json(cells)
     }
@@ -96,8 +96,8 @@ row! {
         watched_for: Option<Micros>,
         started_at: Option<Micros>,
         worker: Option<String>,
-        kinds: Names,
-        jobs: Vec<Listed>,
+        kinds: KindNames,
+        jobs: Vec<ListedJob>,
     }
 }
 
@@ -126,7 +126,8 @@ impl Lease {
     fn keep_running(&mut self, versions: &Versions) {
         self.jobs
             .retain(|(id, claimed, _)| versions.get(id).is_some_and(|it| it.version == *claimed));
-        self.kinds = Names(self.jobs.iter().map(|(id, ..)| versions[id].kind.clone()).collect());
+        self.kinds =
+            KindNames(self.jobs.iter().map(|(id, ..)| versions[id].kind.clone()).collect());
     }
 }
 
@@ -175,11 +176,11 @@ pub(super) async fn create<T: Transaction>(
     }
     let kinds: BTreeSet<&str> = claims.iter().map(|claim| &*claim.entry.kind).collect();
     let listed = |claim: &Claim| (claim.id, claim.version, claim.purpose == Purpose::HandBack);
-    let jobs: Vec<Listed> = claims.iter().map(listed).collect();
+    let jobs: Vec<ListedJob> = claims.iter().map(listed).collect();
     let (end, length) = (lease_end(tx.now(), claimant.lease), time::span(claimant.lease));
     let (started_at, worker) = (batch.started_at(), &batch.worker);
-    let (kinds, jobs, places) = (to_json(&kinds), to_json(&jobs), slots(claimant, claims));
-    let values = values![batch.token, end, length, started_at, worker, kinds, jobs, places];
+    let (kinds, jobs, slots) = (to_json(&kinds), to_json(&jobs), slots(claimant, claims));
+    let values = values![batch.token, end, length, started_at, worker, kinds, jobs, slots];
     tx.execute(ADD_LEASE, &values).await
 }
 

@@ -11,14 +11,14 @@ use crate::store::{Access, Operation, Transaction};
 
 pub(crate) struct Renew {
     pub(crate) claimant: Arc<Claimant>,
-    pub(crate) jobs: Vec<Held>,
+    pub(crate) jobs: Vec<HeldJob>,
     /// Requests that may have made claims of which the worker has not heard.
     pub(crate) unanswered: Vec<Token>,
 }
 
 /// A job that the worker believes to be its own.
 #[derive(Clone, Copy)]
-pub(crate) struct Held {
+pub(crate) struct HeldJob {
     pub(crate) id: JobId,
     pub(crate) version: i64,
     pub(crate) token: Token,
@@ -27,7 +27,7 @@ pub(crate) struct Held {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum LeaseStatus {
     Renewed,
     /// Renewed, but an operator has asked for it to stop.
     Cancelling,
@@ -38,7 +38,7 @@ pub(crate) enum Standing {
 
 pub(crate) struct Renewed {
     /// In the order of [`Renew::jobs`].
-    pub(crate) standings: Vec<Standing>,
+    pub(crate) statuses: Vec<LeaseStatus>,
     pub(crate) at: Instant,
 }
 
@@ -66,13 +66,13 @@ impl Operation for Renew {
         }
         super::save(tx, leases).await?;
 
-        let standing =
-            |job: &Held| match versions.get(&job.id).filter(|it| it.version == job.version) {
-                None => Standing::Ended,
-                Some(_) if !renewed.contains(&job.token) => Standing::Locked,
-                Some(stored) if stored.is_cancelling => Standing::Cancelling,
-                Some(_) => Standing::Renewed,
+        let status =
+            |job: &HeldJob| match versions.get(&job.id).filter(|it| it.version == job.version) {
+                None => LeaseStatus::Ended,
+                Some(_) if !renewed.contains(&job.token) => LeaseStatus::Locked,
+                Some(stored) if stored.is_cancelling => LeaseStatus::Cancelling,
+                Some(_) => LeaseStatus::Renewed,
             };
-        Ok(Renewed { standings: self.jobs.iter().map(standing).collect(), at: tx.began().instant })
+        Ok(Renewed { statuses: self.jobs.iter().map(status).collect(), at: tx.began().instant })
     }
 }

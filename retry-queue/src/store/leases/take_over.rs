@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Batch, Claim, Claimant, JobVersion, Lease, Names, Purpose, Token, shares};
+use super::{Batch, Claim, Claimant, JobVersion, KindNames, Lease, Purpose, Token, timing};
 use crate::JobId;
 use crate::error::Result;
 use crate::store::sql::{statements, values};
@@ -79,7 +79,7 @@ impl Operation for Watch {
         let mut claims = self.lost_claims(tx).await?;
         let mut lapsed = self.lapsed(tx).await?;
         let versions = super::versions(tx, Lease::ids(&lapsed)).await?;
-        let (mut sums, mut pauses, mut ripe) = (HashMap::new(), Vec::new(), Vec::new());
+        let (mut sums, mut pauses, mut to_take_over) = (HashMap::new(), Vec::new(), Vec::new());
         for lease in &mut lapsed {
             lease.keep_running(&versions);
             let wanted =
@@ -90,15 +90,15 @@ impl Operation for Watch {
             }
             let sum = self.credit.add(lease.token, lease.watched_for);
             let share = |share: f64| time::between(0, lease.length).mul_f64(share);
-            let left = share(shares::WATCH_FOR).saturating_sub(time::between(0, sum));
-            let pause = share(shares::WATCH_EVERY);
+            let left = share(timing::WATCH_FOR).saturating_sub(time::between(0, sum));
+            let pause = share(timing::WATCH_EVERY);
             pauses.push((lease.token, if left.is_zero() { pause } else { pause.min(left) }));
-            ripe.extend(wanted.into_iter().filter(|_| left.is_zero()));
+            to_take_over.extend(wanted.into_iter().filter(|_| left.is_zero()));
             sums.insert(lease.token, sum);
             lease.watched_for = Some(sum);
         }
-        ripe.truncate(MAX_TAKEN);
-        claims.extend(self.take_over(tx, &mut lapsed, ripe).await?);
+        to_take_over.truncate(MAX_TAKEN);
+        claims.extend(self.take_over(tx, &mut lapsed, to_take_over).await?);
 
         let still_wanted =
             lapsed.iter().filter(|it| it.jobs.iter().any(|job| self.wants(&versions[&job.0])));
@@ -143,7 +143,7 @@ impl Watch {
             return Ok(Vec::new());
         }
         let (now, is_for_any_kind) = (tx.now(), matches!(self.scope, Scope::Cancelling(_)));
-        let mut all: Vec<(Token, Names, Micros, Micros)> = tx.query(LEASE_ENDS, &[]).await?;
+        let mut all: Vec<(Token, KindNames, Micros, Micros)> = tx.query(LEASE_ENDS, &[]).await?;
         all.retain(|(token, kinds, end, length)| {
             super::time_left(*end, *length, now).is_zero()
                 && !self.lost.contains(token)
@@ -165,7 +165,7 @@ impl Watch {
         let (mut rows, mut taken) = (Vec::new(), Vec::new());
         for Lease { jobs, started_at, worker, .. } in leases {
             let is_free =
-                |job: &mut super::Listed| free.get(&job.0).is_some_and(|it| it.version == job.1);
+                |job: &mut super::ListedJob| free.get(&job.0).is_some_and(|it| it.version == job.1);
             for (id, _, is_refunded) in jobs.extract_if(.., is_free) {
                 rows.push(values![id, *started_at, worker.clone()]);
                 taken.push((id, is_refunded));
@@ -187,12 +187,12 @@ impl Watch {
     ) -> Result<Vec<Claim>> {
         let ids: Vec<JobId> = jobs.iter().map(|(id, _)| *id).collect();
         let (mut heads, mut bodies) = (jobs::heads(tx, &ids).await?, super::bodies(tx, ids).await?);
-        let claim = |(id, is_free_of_charge): (JobId, bool)| {
+        let claim = |(id, is_refunded): (JobId, bool)| {
             let (head, body) = (heads.remove(&id)?, bodies.remove(&id)?);
             let kind = self.claimant.kinds.iter().position(|kind| *kind == head.kind).unwrap_or(0);
             let worker = head.worker.clone().unwrap_or_default();
             let purpose =
-                if is_free_of_charge { Purpose::HandBack } else { Purpose::RecordLapse(worker) };
+                if is_refunded { Purpose::HandBack } else { Purpose::RecordLapse(worker) };
             Some(Claim::new(head.entry(), kind, body, batch.clone(), purpose))
         };
         Ok(jobs.into_iter().filter_map(claim).collect())

@@ -15,12 +15,12 @@ statements!(HOLD_KEY, END_SLOW_DOWN, ENDED_HOLDS, LIFT_HOLD);
 const LIFTED_AT_ONCE: usize = 4096;
 
 /// A kind and a key.
-pub(in crate::store) type Held<'a> = (&'a str, &'a str);
+pub(in crate::store) type KindAndKey<'a> = (&'a str, &'a str);
 
 /// Never shortens a hold.
 pub(in crate::store) async fn hold<T: Transaction>(
     tx: &mut T,
-    ends: BTreeMap<Held<'_>, Micros>,
+    ends: BTreeMap<KindAndKey<'_>, Micros>,
 ) -> Result<()> {
     let rows: Vec<_> =
         ends.into_iter().map(|((kind, key), end)| values![kind, key, end, 0_i64]).collect();
@@ -45,7 +45,7 @@ pub(in crate::store) async fn spend_rates<T: Transaction>(
 /// Shortens these holds to what their rates call for.
 pub(in crate::store) async fn end_slow_downs<T: Transaction>(
     tx: &mut T,
-    holds: Vec<Held<'_>>,
+    holds: Vec<KindAndKey<'_>>,
 ) -> Result<()> {
     let rows: Vec<_> = holds.iter().map(|(kind, key)| values![*kind, *key]).collect();
     tx.execute_each(END_SLOW_DOWN, &rows, &[]).await?;
@@ -53,7 +53,7 @@ pub(in crate::store) async fn end_slow_downs<T: Transaction>(
 }
 
 /// Lifts those of these holds that end by `time`.
-async fn lift<T: Transaction>(tx: &mut T, holds: Vec<Held<'_>>, time: Micros) -> Result<()> {
+async fn lift<T: Transaction>(tx: &mut T, holds: Vec<KindAndKey<'_>>, time: Micros) -> Result<()> {
     let locks: Vec<Lock<'_>> = holds.iter().map(|(_, key)| Lock::key(key)).collect();
     tx.guard(Locks::These(&locks)).await?;
     let rows: Vec<_> = holds.into_iter().map(|(kind, key)| values![kind, key]).collect();

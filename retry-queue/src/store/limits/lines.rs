@@ -6,7 +6,7 @@ use super::tickets;
 use crate::JobId;
 use crate::error::Result;
 use crate::store::jobs::Entry;
-use crate::store::waiting::{self, Line, Turn};
+use crate::store::waiting::{self, Line, TicketState};
 use crate::store::{Lock, Transaction};
 
 /// Puts each job in the line where it belongs now. Needs the guard of the due jobs' keys.
@@ -17,7 +17,8 @@ pub(in crate::store) async fn enter<T: Transaction>(tx: &mut T, entries: &[Entry
         Some(_) => Line::Key,
         None => Line::Ready,
     };
-    waiting::add(tx, entries.iter().map(|entry| (entry, line_of(entry), Turn::default()))).await?;
+    waiting::add(tx, entries.iter().map(|entry| (entry, line_of(entry), TicketState::default())))
+        .await?;
     let at_keys = entries.iter().filter(|entry| line_of(entry) == Line::Key);
     tickets::issue(tx, at_keys.filter_map(|entry| entry.key.as_deref()).collect()).await
 }

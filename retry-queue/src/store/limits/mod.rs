@@ -1,12 +1,12 @@
 //! What holds a due job back: its key, an earlier job, a twin, a server's "slow down", a rate, its kind's
 //! concurrency, or a pause.
 
+pub(super) mod concurrency;
 pub(super) mod key_holds;
 pub(super) mod lines;
 pub(super) mod locks;
 pub(crate) mod order;
 pub(crate) mod pauses;
-pub(super) mod places;
 pub(super) mod rates;
 pub(super) mod release;
 pub(super) mod tickets;

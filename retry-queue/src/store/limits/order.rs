@@ -12,13 +12,13 @@ use super::lines;
 use crate::JobId;
 use crate::error::Result;
 use crate::store::Transaction;
-use crate::store::jobs::{self, Entry, Order, Standing};
+use crate::store::jobs::{self, Entry, Order, OrderRow};
 use crate::store::sql::{Value, statements, values};
 use crate::store::waiting::{self, Line};
 
 statements!(JOIN_ORDER, LEAVE_ORDER, FIRST_IN_ORDER, NEW_POSITION, SAVE_POSITION, ORDERED_KINDS);
 
-impl Standing {
+impl OrderRow {
     fn columns(&self, is_behind: bool) -> [Value<'_>; 6] {
         values![&self.key, &self.kind, is_behind, self.position, self.job, self.is_retry]
     }
@@ -35,26 +35,26 @@ impl Entry {
 }
 
 /// For waiting jobs whose rows have been written, and that are in no line.
-pub(in crate::store) async fn join<T: Transaction>(tx: &mut T, jobs: Vec<Standing>) -> Result<()> {
+pub(in crate::store) async fn join<T: Transaction>(tx: &mut T, jobs: Vec<OrderRow>) -> Result<()> {
     let rows: Vec<_> = jobs.iter().map(|job| job.columns(true)).collect();
     tx.execute_each(JOIN_ORDER, &rows, &[]).await?;
-    advance(tx, jobs.iter().map(Standing::order).collect()).await
+    advance(tx, jobs.iter().map(OrderRow::order).collect()).await
 }
 
 /// For jobs that were first, and have finished.
 pub(in crate::store) async fn finish<T: Transaction>(
     tx: &mut T,
-    jobs: Vec<&Standing>,
+    jobs: Vec<&OrderRow>,
 ) -> Result<()> {
     remove(tx, &jobs, false).await?;
-    advance(tx, jobs.into_iter().map(Standing::order).collect()).await
+    advance(tx, jobs.into_iter().map(OrderRow::order).collect()).await
 }
 
 /// Takes out those of these jobs that are behind another, or else those that are first. The caller is to
 /// [`advance`] their orders.
 pub(in crate::store) async fn remove<T: Transaction>(
     tx: &mut T,
-    jobs: &[&Standing],
+    jobs: &[&OrderRow],
     are_behind: bool,
 ) -> Result<HashSet<JobId>> {
     let rows: Vec<_> = jobs.iter().map(|job| job.columns(are_behind)).collect();
@@ -78,12 +78,12 @@ pub(in crate::store) async fn advance<T: Transaction>(
 ) -> Result<()> {
     while !orders.is_empty() {
         let rows: Vec<_> = orders.iter().map(|(key, kind)| values![key, kind]).collect();
-        let firsts: Vec<(Standing, bool)> = tx.query_each(FIRST_IN_ORDER, &rows, &[]).await?;
+        let firsts: Vec<(OrderRow, bool)> = tx.query_each(FIRST_IN_ORDER, &rows, &[]).await?;
         let ids: Vec<JobId> = firsts.iter().map(|(it, _)| it.job).collect();
         let mut heads = jobs::heads(tx, &ids).await?;
         heads.retain(|_, head| !head.status.is_finished());
         // A job that was deleted behind the queue's back must not hold up the rest.
-        let is_gone = |job: &Standing| !heads.contains_key(&job.job);
+        let is_gone = |job: &OrderRow| !heads.contains_key(&job.job);
         orders = firsts.iter().filter(|(it, _)| is_gone(it)).map(|(it, _)| it.order()).collect();
 
         let moved = firsts.iter().filter(|(it, is_behind)| *is_behind || is_gone(it));
@@ -111,7 +111,7 @@ pub(in crate::store) async fn advance_keys<T: Transaction>(
 /// Puts these jobs after all that have been pushed, in the order that they had among themselves.
 pub(in crate::store) async fn send_to_back<T: Transaction>(
     tx: &mut T,
-    jobs: &mut [Standing],
+    jobs: &mut [OrderRow],
 ) -> Result<()> {
     let rows: Vec<_> = jobs.iter().map(|_| values![1_i64]).collect();
     let mut positions: Vec<i64> = tx.query_each(NEW_POSITION, &rows, &[]).await?;
@@ -123,7 +123,7 @@ pub(in crate::store) async fn send_to_back<T: Transaction>(
 
 pub(in crate::store) async fn save_positions<T: Transaction>(
     tx: &mut T,
-    jobs: Vec<&Standing>,
+    jobs: Vec<&OrderRow>,
 ) -> Result<()> {
     let rows: Vec<_> = jobs.into_iter().map(|job| values![job.job, job.position]).collect();
     tx.execute_each(SAVE_POSITION, &rows, &[]).await

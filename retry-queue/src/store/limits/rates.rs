@@ -70,7 +70,7 @@ pub(super) async fn lock_kind<T: Transaction>(tx: &mut T, name: &str) -> Result<
 
 /// What may be claimed of each kind, by its position among the claimant's.
 #[derive(Default)]
-pub(in crate::store) struct Open {
+pub(in crate::store) struct AllowedStarts {
     /// How many more jobs may start. The claim counts these down.
     pub(in crate::store) starts: Vec<usize>,
     rated: Vec<Allowance>,
@@ -84,12 +84,12 @@ struct Allowance {
 }
 
 /// Locks the rates that it gives allowances of.
-pub(in crate::store) async fn open<T: Transaction>(
+pub(in crate::store) async fn allowed_starts<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
     stored: &HashMap<usize, KindLimits>,
-) -> Result<Open> {
-    let (now, mut open) = (tx.now(), Open::default());
+) -> Result<AllowedStarts> {
+    let (now, mut open) = (tx.now(), AllowedStarts::default());
     open.starts.resize(claimant.kinds.len(), 0);
     for (kind, (&name, own)) in claimant.kinds.iter().zip(&claimant.limits).enumerate() {
         let limits = stored.get(&kind).copied().unwrap_or_default();
@@ -115,7 +115,7 @@ pub(in crate::store) async fn open<T: Transaction>(
     Ok(open)
 }
 
-impl Open {
+impl AllowedStarts {
     /// The kinds of which any number may start, and those of which some may.
     pub(in crate::store) fn unlimited_and_limited(&self) -> (Vec<usize>, Vec<usize>) {
         let open = (0..self.starts.len()).filter(|kind| self.starts[*kind] > 0);
@@ -137,10 +137,10 @@ impl Open {
     ) -> Result<()> {
         for &Allowance { kind, starts, from, interval } in &self.rated {
             let Some(earlier) = (starts - self.starts[kind]).checked_sub(1) else { continue };
-            let in_turn = from + interval * Micros::try_from(earlier).unwrap_or(0);
+            let scheduled_start = from + interval * Micros::try_from(earlier).unwrap_or(0);
             // A worker that is far from the server starts its job well after its transaction began.
-            let in_fact = time::after(tx.now(), tx.time_to_commit());
-            let next_start = in_turn.max(in_fact - SLACK).saturating_add(interval);
+            let actual_start = time::after(tx.now(), tx.time_to_commit());
+            let next_start = scheduled_start.max(actual_start - SLACK).saturating_add(interval);
             tx.execute(SPEND_RATE, &values![claimant.kinds[kind], next_start, interval]).await?;
         }
         Ok(())

@@ -3,12 +3,12 @@
 
 use std::collections::HashSet;
 
-use super::places::Taken;
+use super::concurrency::TakenSlots;
 use super::{lines, order, rates, tickets};
 use crate::error::Result;
 use crate::store::jobs::Entry;
 use crate::store::sql::{statements, values};
-use crate::store::waiting::{self, Line, Turn};
+use crate::store::waiting::{self, Line, TicketState};
 use crate::store::{Lock, Locks, Transaction};
 use crate::{JobId, time};
 
@@ -30,14 +30,14 @@ pub(in crate::store) async fn release<T: Transaction>(
     let (mut uncontested, mut contested) = (Vec::new(), Vec::new());
     for firsts in tickets::firsts(tx, keys.iter().map(|key| key.name).collect()).await? {
         // A worker that knows all the kinds chooses among them as among any other jobs.
-        let has_stranger = firsts.iter().any(|job| !own_kinds.contains(&job.kind.as_str()));
-        if has_stranger && firsts.len() > 1 {
+        let has_unknown_kind = firsts.iter().any(|job| !own_kinds.contains(&job.kind.as_str()));
+        if has_unknown_kind && firsts.len() > 1 {
             contested.push(firsts);
         } else {
             uncontested.extend(firsts);
         }
     }
-    tickets::add(tx, uncontested.iter().map(|job| (job, Turn::default())).collect()).await?;
+    tickets::add(tx, uncontested.iter().map(|job| (job, TicketState::default())).collect()).await?;
     if contested.is_empty() { Ok(()) } else { take_turns(tx, &contested, own_kinds).await }
 }
 
@@ -51,7 +51,7 @@ async fn take_turns<T: Transaction>(
     let tickets = keys.iter().flatten().map(|job| (job, Line::Ready)).collect();
     let earlier = waiting::take(tx, tickets).await?.into_iter();
     let offered: HashSet<JobId> = earlier.filter(|(_, it)| *it).map(|(job, _)| job).collect();
-    let (limits, taken, now) = (rates::all(tx).await?, Taken::read(tx).await?, tx.now());
+    let (limits, taken, now) = (rates::all(tx).await?, TakenSlots::read(tx).await?, tx.now());
     let until = time::after(tx.began().real_now, 2 * T::TRAITS.poll_interval);
     let mut tickets = Vec::new();
     for firsts in keys {
@@ -60,13 +60,13 @@ async fn take_turns<T: Transaction>(
                 && !taken.is_full(&job.kind)
                 && limits.get(&job.kind).is_none_or(|it| !it.is_closed(now))
         };
-        let earliest = firsts.iter().filter(can_start).min_by_key(|job| job.place());
+        let earliest = firsts.iter().filter(can_start).min_by_key(|job| job.sort_key());
         let favoured = earliest.filter(|job| !own_kinds.contains(&job.kind.as_str()));
         for job in firsts {
             let is_favoured = favoured.map(|favoured| favoured.kind == job.kind);
             let was_offered = offered.contains(&job.job) || is_favoured == Some(true);
             let hidden_until = (is_favoured == Some(false)).then_some(until);
-            tickets.push((job, Turn { hidden_until, was_offered }));
+            tickets.push((job, TicketState { hidden_until, was_offered }));
         }
     }
     tickets::add(tx, tickets).await

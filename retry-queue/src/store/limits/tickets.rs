@@ -9,7 +9,7 @@ use super::locks::holders;
 use crate::error::Result;
 use crate::store::jobs::Entry;
 use crate::store::sql::{statements, values};
-use crate::store::waiting::{self, Line, Turn};
+use crate::store::waiting::{self, Line, TicketState};
 use crate::store::{Lock, Transaction};
 
 statements!(NEXT_FIRST_AT_KEY);
@@ -26,14 +26,17 @@ pub(in crate::store) async fn issue<T: Transaction>(
     let held = holders(tx, &locks).await?;
     let free = locks.iter().filter(|lock| !held.contains_key(lock)).map(|lock| lock.name);
     let firsts = firsts(tx, free.collect()).await?;
-    add(tx, firsts.iter().flatten().map(|job| (job, Turn::default())).collect()).await
+    add(tx, firsts.iter().flatten().map(|job| (job, TicketState::default())).collect()).await
 }
 
-pub(super) async fn add<T: Transaction>(tx: &mut T, tickets: Vec<(&Entry, Turn)>) -> Result<()> {
+pub(super) async fn add<T: Transaction>(
+    tx: &mut T,
+    tickets: Vec<(&Entry, TicketState)>,
+) -> Result<()> {
     if !tickets.is_empty() {
         tx.announce();
     }
-    waiting::add(tx, tickets.into_iter().map(|(job, turn)| (job, Line::Ready, turn))).await
+    waiting::add(tx, tickets.into_iter().map(|(job, ticket)| (job, Line::Ready, ticket))).await
 }
 
 /// For each key, the first fresh job and the first retry of each kind that is under no hold.

@@ -7,7 +7,7 @@ use super::selection::Selection;
 use crate::counted::{Counted, Membership};
 use crate::error::Result;
 use crate::progress::JobProgress;
-use crate::store::jobs::{self, Entry, Head, Standing};
+use crate::store::jobs::{self, Entry, Head, OrderRow};
 use crate::store::leases::Running;
 use crate::store::limits::{key_holds, lines, order, unique};
 use crate::store::sql::{Value, statements, values};
@@ -107,7 +107,7 @@ impl ChangeBatch {
         };
         tx.execute_each(CANCEL_WAITING, &ids(true), &values![tx.now()]).await?;
         tx.execute_each(CANCEL_RUNNING, &ids(false), &[]).await?;
-        order::advance(tx, jobs.iter().filter_map(|job| Some(job.standing()?.order())).collect())
+        order::advance(tx, jobs.iter().filter_map(|job| Some(job.order_row()?.order())).collect())
             .await?;
         let has_lapsed = |id: &JobId| running.get(id).is_some_and(|run| run.has_lapsed);
         let lapsed = jobs.iter().map(|job| job.id).filter(has_lapsed).collect();
@@ -149,9 +149,9 @@ impl ChangeBatch {
                 ending
             ]);
             let is_retry = tries > 0;
-            match job.standing().map(|it| Standing { is_retry, ..it }) {
-                Some(standing) if job.status.is_finished() => to_back.push(standing),
-                Some(standing) => in_place.push(standing),
+            match job.order_row().map(|it| OrderRow { is_retry, ..it }) {
+                Some(order_row) if job.status.is_finished() => to_back.push(order_row),
+                Some(order_row) => in_place.push(order_row),
                 None => entries.push(Entry {
                     is_retry,
                     due_at,
@@ -181,9 +181,9 @@ impl ChangeBatch {
 async fn stop_waiting<T: Transaction>(tx: &mut T, jobs: Vec<&Head>) -> Result<HashSet<JobId>> {
     let entries: Vec<Entry> = jobs.iter().map(|job| job.entry()).collect();
     let mut waited = lines::leave(tx, &entries).await?;
-    let (ordered, entries): (Vec<Standing>, Vec<Entry>) =
-        jobs.iter().filter_map(|job| Some((job.standing()?, job.entry()))).unzip();
-    let (firsts, others): (Vec<&Standing>, Vec<&Standing>) =
+    let (ordered, entries): (Vec<OrderRow>, Vec<Entry>) =
+        jobs.iter().filter_map(|job| Some((job.order_row()?, job.entry()))).unzip();
+    let (firsts, others): (Vec<&OrderRow>, Vec<&OrderRow>) =
         ordered.iter().partition(|it| waited.contains(&it.job));
     order::remove(tx, &firsts, false).await?;
     waited.extend(order::remove(tx, &others, true).await?);

@@ -3,7 +3,7 @@
 use super::list::List;
 use crate::error::Result;
 use crate::hold::Hold;
-use crate::store::limits::places::Taken;
+use crate::store::limits::concurrency::TakenSlots;
 use crate::store::limits::{locks, rates};
 use crate::store::sql::{statements, values};
 use crate::store::{Access, Lock, Operation, Transaction, leases};
@@ -65,6 +65,6 @@ async fn holds<T: Transaction>(tx: &mut T, job: &JobRecord) -> Result<Vec<Hold>>
     holds.extend(holder(unique).map(|job| Hold::Unique { job }));
     let next_start = limits.next_start.filter(|_| limits.is_spending_rate(now));
     holds.extend(next_start.map(|next| Hold::Rate { next_start: time::to_system(next.max(now)) }));
-    holds.extend(Taken::read(tx).await?.is_full(&job.kind).then_some(Hold::Concurrency));
+    holds.extend(TakenSlots::read(tx).await?.is_full(&job.kind).then_some(Hold::Concurrency));
     Ok(holds)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::held_keys::longest_held;
 use crate::error::Result;
 use crate::hold::Hold;
-use crate::store::limits::places::Taken;
+use crate::store::limits::concurrency::TakenSlots;
 use crate::store::limits::rates;
 use crate::store::schedules::AllSchedules;
 use crate::store::sql::{row, statements, values};
@@ -100,7 +100,7 @@ pub(super) async fn from_totals<T: Transaction>(
 }
 
 async fn add_waiting<T: Transaction>(tx: &mut T, kinds: &mut Kinds) -> Result<()> {
-    let (limits, taken, now) = (rates::all(tx).await?, Taken::read(tx).await?, tx.now());
+    let (limits, taken, now) = (rates::all(tx).await?, TakenSlots::read(tx).await?, tx.now());
     let age = |time: Option<Micros>| time::between(time.unwrap_or(now), now);
     for (kind, _) in limits.iter().filter(|(_, limits)| limits.is_paused) {
         kinds.entry(kind.clone()).or_default().paused = true;

@@ -20,15 +20,15 @@ pub(super) async fn confirmed(store: &Postgres, tx: PostgresTransaction) -> Resu
     let (began_at, token) = (tx.server_time(), random_token());
     let store_token = format!("INSERT INTO retry_commits VALUES ({began_at}, {token}, true);");
     let Err(lost) = tx.commit(&store_token).await else { return Ok(()) };
-    store.note(&lost);
+    store.clear_pool_if_disconnected(&lost);
     // Long enough for a restart or a failover.
-    let patience = 3 * store.pool.manager().target().connect_timeout;
-    let why = match tokio::time::timeout(patience, has_committed(store, began_at, token)).await {
+    let max_wait = 3 * store.pool.manager().target().connect_timeout;
+    let why = match tokio::time::timeout(max_wait, has_committed(store, began_at, token)).await {
         Ok(Ok(Some(true))) => return Ok(()),
         Ok(Ok(Some(false))) => return Err(lost.context("nothing was committed")),
         Ok(Ok(None)) => "its clock has jumped".to_owned(),
         Ok(Err(error)) => error.to_string(),
-        Err(_) => format!("it could not be asked for {patience:?}"),
+        Err(_) => format!("it could not be asked for {max_wait:?}"),
     };
     // With no source, whose classes would invite a retry.
     let message = format!(
@@ -47,5 +47,5 @@ async fn has_committed(store: &Postgres, began_at: Micros, token: i64) -> Result
         let is_certain = committed || tx.server_time() - began_at < TRUSTED_FOR;
         tx.commit("").await.map(|()| is_certain.then_some(committed))
     };
-    ask.await.inspect_err(|error| store.note(error))
+    ask.await.inspect_err(|error| store.clear_pool_if_disconnected(error))
 }

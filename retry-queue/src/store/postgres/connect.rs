@@ -68,9 +68,9 @@ pub(super) fn last_value(messages: &[SimpleQueryMessage]) -> Option<&str> {
 }
 
 /// Moves the preference on if it is dropped, as when the caller's time limit is the shorter one.
-struct Trying<'a>(&'a Hosts, usize);
+struct SkipHostOnDrop<'a>(&'a Hosts, usize);
 
-impl Drop for Trying<'_> {
+impl Drop for SkipHostOnDrop<'_> {
     fn drop(&mut self) {
         let Self(hosts, position) = *self;
         hosts.preferred.store((position + 1) % hosts.target.hosts.len(), Relaxed);
@@ -86,7 +86,7 @@ impl managed::Manager for Connector {
         let (first, count) = (preferred.load(Relaxed), target.hosts.len());
         let mut last_resort = None;
         for position in (0..count).map(|step| (first + step) % count) {
-            let trying = Trying(&self.0, position);
+            let trying = SkipHostOnDrop(&self.0, position);
             // The driver's own limit covers TCP, but not a server that accepts and says nothing.
             let connecting = self.connect_to(&target.hosts[position]);
             let connected = tokio::time::timeout(target.connect_timeout, connecting).await;

@@ -47,7 +47,7 @@ pub(super) fn timeout(what: &str) -> Error {
 }
 
 /// The error as the server sent it, if it did.
-pub(super) fn refusal(error: &Error) -> Option<&DbError> {
+pub(super) fn server_error(error: &Error) -> Option<&DbError> {
     error.source()?.downcast_ref::<tokio_postgres::Error>()?.as_db_error()
 }
 

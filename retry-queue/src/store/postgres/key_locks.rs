@@ -16,13 +16,13 @@ const MAX_KEYS: usize = 128;
 const TABLE: &str = "'retry_jobs'::regclass::oid";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Guards {
+pub(super) enum AdvisoryLocks {
     /// Hashes of keys. They are taken in order, so two transactions that wait cannot deadlock.
     Of(BTreeSet<u64>),
     All,
 }
 
-impl Guards {
+impl AdvisoryLocks {
     pub(super) const NONE: Self = Self::Of(BTreeSet::new());
 
     pub(super) fn and(&self, keys: Locks<'_>) -> Self {
@@ -40,11 +40,11 @@ impl Guards {
     /// Statements that wait for the locks.
     pub(super) fn wait(&self) -> String {
         match self {
-            Self::All => format!("SELECT {}", whole("pg_advisory_xact_lock")),
+            Self::All => format!("SELECT {}", global_lock("pg_advisory_xact_lock")),
             Self::Of(hashes) => format!(
                 "SELECT {}; SELECT pg_advisory_xact_lock(id) FROM {}",
-                whole("pg_advisory_xact_lock_shared"),
-                each(hashes)
+                global_lock("pg_advisory_xact_lock_shared"),
+                key_lock_ids(hashes)
             ),
         }
     }
@@ -52,11 +52,11 @@ impl Guards {
     /// A statement that gives `f` if a lock is another's.
     pub(super) fn attempt(&self) -> String {
         match self {
-            Self::All => format!("SELECT {}", whole("pg_try_advisory_xact_lock")),
+            Self::All => format!("SELECT {}", global_lock("pg_try_advisory_xact_lock")),
             Self::Of(hashes) => format!(
                 "SELECT {} AND bool_and(pg_try_advisory_xact_lock(id)) FROM {}",
-                whole("pg_try_advisory_xact_lock_shared"),
-                each(hashes)
+                global_lock("pg_try_advisory_xact_lock_shared"),
+                key_lock_ids(hashes)
             ),
         }
     }
@@ -71,11 +71,11 @@ fn hash(lock: &Lock<'_>) -> u64 {
     hasher.finish() >> 1
 }
 
-fn whole(function: &str) -> String {
+fn global_lock(function: &str) -> String {
     format!("{function}({LOCK_SPACE}, {TABLE}::integer)")
 }
 
-fn each(hashes: &BTreeSet<u64>) -> String {
+fn key_lock_ids(hashes: &BTreeSet<u64>) -> String {
     let hashes: Vec<&u64> = hashes.iter().collect();
     format!(
         "(SELECT hash # {TABLE}::bigint AS id FROM unnest(ARRAY{hashes:?}::bigint[]) AS hash) AS locks"

@@ -28,7 +28,7 @@ async fn relay_notifications(connector: &Connector, arrivals: &watch::Sender<()>
         tokio::time::timeout(target.connect_timeout, host.connect(target.tls.clone())).await;
     let connected = connected.map_err(|_| timeout("the server did not accept a connection"))?;
     let (client, mut connection) = match connected.or_storage_error() {
-        Err(error) if is_poolers_refusal(&error) => return Ok(()),
+        Err(error) if is_refused_by_pooler(&error) => return Ok(()),
         connected => connected?,
     };
     let subscribe = async {
@@ -62,9 +62,9 @@ async fn relay_notifications(connector: &Connector, arrivals: &watch::Sender<()>
     }
 }
 
-fn is_poolers_refusal(error: &Error) -> bool {
+fn is_refused_by_pooler(error: &Error) -> bool {
     let is_unsupported = matches!(
-        error::refusal(error).map(tokio_postgres::error::DbError::code),
+        error::server_error(error).map(tokio_postgres::error::DbError::code),
         Some(&SqlState::PROTOCOL_VIOLATION | &SqlState::FEATURE_NOT_SUPPORTED)
     );
     is_unsupported && !error.classes().contains(Class::Transient)

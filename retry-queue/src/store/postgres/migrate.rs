@@ -5,7 +5,7 @@ use std::time::Duration;
 use retry_core::retry;
 use tokio_postgres::error::SqlState;
 
-use super::error::refusal;
+use super::error::server_error;
 use super::transaction::{Begin, PostgresTransaction};
 use super::{LOCK_SPACE, Postgres, session_sql};
 use crate::error::{Error, ErrorKind, Result};
@@ -77,7 +77,7 @@ async fn upgrade(
 
 fn explain(error: Error) -> Error {
     const FAILED: &str = "cannot upgrade the queue's tables, and left them as they were";
-    match refusal(&error).map(|refusal| (refusal.code(), refusal.detail())) {
+    match server_error(&error).map(|server_error| (server_error.code(), server_error.detail())) {
         Some((&SqlState::INSUFFICIENT_PRIVILEGE, _)) => needs_upgrade(
             "this role may not alter its tables, so have their owner run `retryctl migrate`",
         )

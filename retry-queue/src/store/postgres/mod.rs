@@ -7,7 +7,7 @@ mod error;
 mod key_locks;
 mod listen;
 mod migrate;
-mod moved;
+mod old_location;
 mod parameters;
 mod target;
 mod tls;
@@ -27,8 +27,8 @@ use tokio::task::JoinSet;
 
 use self::connect::Connector;
 use self::error::OrStorageError;
-use self::key_locks::Guards;
-pub(super) use self::moved::check_has_not_moved;
+use self::key_locks::AdvisoryLocks;
+pub(super) use self::old_location::check_has_not_moved;
 pub(super) use self::target::Target;
 use self::transaction::{Begin, PostgresTransaction};
 use super::format::Outcome;
@@ -93,7 +93,9 @@ impl Postgres {
         limits: Option<TimeLimits>,
     ) -> Result<O::Output> {
         let begin = Begin::new(O::ACCESS, operation.plan(), limits);
-        self.run_until_uncontended(operation, begin).await.inspect_err(|error| self.note(error))
+        self.run_until_uncontended(operation, begin)
+            .await
+            .inspect_err(|error| self.clear_pool_if_disconnected(error))
     }
 
     /// A transaction that lost a conflict was rolled back, so it is safe to repeat.
@@ -103,7 +105,7 @@ impl Postgres {
         operation: &O,
         begin: Begin,
     ) -> Result<O::Output> {
-        let mut locks = Guards::NONE;
+        let mut locks = AdvisoryLocks::NONE;
         loop {
             let mut tx = self.begin(begin).await?;
             tx.wait_for(locks.clone()).await?;
@@ -115,7 +117,7 @@ impl Postgres {
                 Err(error) => {
                     let missed = tx.missed_locks().ok_or(error)?;
                     // Each run may want other keys, so after a second conflict it takes the lock of all.
-                    locks = if locks == Guards::NONE { missed } else { Guards::All };
+                    locks = if locks == AdvisoryLocks::NONE { missed } else { AdvisoryLocks::All };
                 }
             }
             tx.roll_back().await?;
@@ -134,14 +136,16 @@ impl Postgres {
             let clock = self.clock.clone();
             match PostgresTransaction::begin(connection, begin, limit, search_path, clock).await {
                 // Nothing has been asked yet, and that connection has left the pool.
-                Err(error) if is_reused && is_connection_failure(&error) => self.note(&error),
+                Err(error) if is_reused && is_connection_failure(&error) => {
+                    self.clear_pool_if_disconnected(&error)
+                }
                 result => return result,
             }
         }
     }
 
     /// The idle connections lead to the same server, and would each fail in turn.
-    fn note(&self, error: &Error) {
+    fn clear_pool_if_disconnected(&self, error: &Error) {
         if is_connection_failure(error) {
             self.pool.retain(|_, _| false);
         }

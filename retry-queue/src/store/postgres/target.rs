@@ -56,7 +56,7 @@ impl Target {
     }
 
     /// Where version 0.1 went with this URL and environment, if that is another place than this.
-    pub(super) fn as_released(
+    pub(super) fn as_in_version_0_1(
         &self,
         url: &str,
         variable: impl Fn(&str) -> Option<String>,

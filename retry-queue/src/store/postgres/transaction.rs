@@ -10,7 +10,7 @@ use tokio_postgres::{Client, Row};
 
 use super::connect::{Connector, last_value};
 use super::error::{OrStorageError, timeout};
-use super::key_locks::Guards;
+use super::key_locks::AdvisoryLocks;
 use super::values::{self, Typed};
 use super::{LOCK_SPACE, session_sql};
 use crate::JobId;
@@ -103,10 +103,10 @@ pub(crate) struct PostgresTransaction {
     connection: Option<Object<Connector>>,
     limit: Duration,
     deferred: Vec<(String, Vec<Typed>)>,
-    held: Guards,
+    held: AdvisoryLocks,
     /// After its first statement it may hold rows that another guard's holder needs, so waiting could deadlock.
     may_wait: bool,
-    missed: Option<Guards>,
+    missed: Option<AdvisoryLocks>,
     began: Began,
     server_time: Micros,
     round_trip: Duration,
@@ -127,7 +127,7 @@ impl PostgresTransaction {
             connection: Some(connection),
             limit,
             deferred: Vec::new(),
-            held: Guards::NONE,
+            held: AdvisoryLocks::NONE,
             may_wait: true,
             missed: None,
             began: Began { now: 0, real_now: 0, instant: Instant::now() },
@@ -149,8 +149,8 @@ impl PostgresTransaction {
         self.server_time
     }
 
-    pub(super) async fn wait_for(&mut self, guards: Guards) -> Result<()> {
-        if guards != Guards::NONE {
+    pub(super) async fn wait_for(&mut self, guards: AdvisoryLocks) -> Result<()> {
+        if guards != AdvisoryLocks::NONE {
             self.script(&guards.wait()).await?;
             (self.held, self.may_wait) = (guards, false);
         }
@@ -174,7 +174,7 @@ impl PostgresTransaction {
     }
 
     /// The guards to wait for first when the operation is run again, if it failed for want of one.
-    pub(super) fn missed_locks(&mut self) -> Option<Guards> {
+    pub(super) fn missed_locks(&mut self) -> Option<AdvisoryLocks> {
         self.missed.take()
     }
 

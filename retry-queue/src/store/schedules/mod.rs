@@ -35,7 +35,7 @@ pub(crate) struct Ticked {
 }
 
 row! {
-    struct Standing {
+    struct TickState {
         done_until: Micros,
         last_job: Option<JobId>,
         announced_at: Micros,
@@ -53,12 +53,12 @@ impl Operation for Tick {
         for schedule in &*self.0 {
             let (Schedule { job, hash, format_2_hash, text, .. }, now) = (schedule, tx.now());
             let stored =
-                tx.query::<Standing>(READ_SCHEDULE, &values![&job.kind, *hash]).await?.pop();
+                tx.query::<TickState>(READ_SCHEDULE, &values![&job.kind, *hash]).await?.pop();
             if stored.is_none() {
                 tx.execute(ADOPT_SCHEDULE, &values![&job.kind, *hash, *format_2_hash, text])
                     .await?;
             }
-            let is_current = |it: &Standing| {
+            let is_current = |it: &TickState| {
                 it.done_until <= now && (now - it.announced_at).abs() < ANNOUNCE_EVERY
             };
             let next = match stored.filter(is_current).map(|it| schedule.next_after(it.done_until))
@@ -79,9 +79,9 @@ async fn advance<T: Transaction>(
     ticked: &mut Ticked,
 ) -> Result<Micros> {
     let (Schedule { job, hash, text, .. }, now) = (schedule, tx.now());
-    let mut locked: Vec<Standing> =
+    let mut locked: Vec<TickState> =
         tx.query(LOCK_SCHEDULE, &values![&job.kind, *hash, text, now]).await?;
-    let Standing { mut done_until, mut last_job, .. } = locked.swap_remove(0);
+    let TickState { mut done_until, mut last_job, .. } = locked.swap_remove(0);
     if done_until > now {
         // Either a worker that began after this one has ticked, or the clock has stepped back. A small
         // step repeats no tick. After a larger one the ticks go on from now.

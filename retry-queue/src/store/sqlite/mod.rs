@@ -1,10 +1,10 @@
 //! The SQLite store: one thread writes and shares its commits, and another reads.
 
 mod connect;
+mod connection_thread;
 mod file_system;
 mod identity;
 mod migrate;
-mod server;
 mod session;
 mod transaction;
 mod wal_reset;
@@ -16,8 +16,8 @@ use std::time::{Duration, SystemTime};
 use rusqlite::ErrorCode;
 use tokio::sync::watch;
 
+use self::connection_thread::ConnectionThread;
 use self::identity::Identity;
-use self::server::Server;
 use self::session::Session;
 use self::wal_reset::Checkpointer;
 #[cfg(test)]
@@ -56,7 +56,14 @@ impl Sqlite {
                 }
                 let identity = Identity::of(&path);
                 Ok((
-                    Server { checkpointer, connection, identity, access, clock, arrivals },
+                    ConnectionThread {
+                        checkpointer,
+                        connection,
+                        identity,
+                        access,
+                        clock,
+                        arrivals,
+                    },
                     outcome,
                 ))
             })

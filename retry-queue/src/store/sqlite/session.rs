@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
-use super::server::{Inbox, Request, Server};
+use super::connection_thread::{ConnectionThread, Inbox, Request};
 use super::transaction::SqliteTransaction;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Access, Operation};
@@ -37,7 +37,7 @@ impl Drop for Thread {
 impl Session {
     /// `connect` runs on the new thread, and returns what this then returns beside the session.
     pub(super) async fn start<T: Send + 'static>(
-        connect: impl FnOnce() -> Result<(Server, T)> + Send + 'static,
+        connect: impl FnOnce() -> Result<(ConnectionThread, T)> + Send + 'static,
     ) -> Result<(Self, T)> {
         let (requests, receiver) = mpsc::channel();
         let (report, connected) = oneshot::channel();

@@ -4,7 +4,7 @@
 use crate::JobId;
 use crate::error::Result;
 use crate::store::Transaction;
-use crate::store::jobs::{Entry, Place};
+use crate::store::jobs::{Entry, SortKey};
 use crate::store::sql::{statements, values};
 use crate::time::Micros;
 
@@ -37,14 +37,14 @@ pub(in crate::store) struct Candidate {
 pub(crate) struct Cursor {
     kind: usize,
     is_retry: bool,
-    after: Place,
-    first: Option<Place>,
+    after: SortKey,
+    first: Option<SortKey>,
 }
 
 impl Cursor {
     /// One whose next job is this one.
     pub(in crate::store) fn before(job: &Candidate) -> Self {
-        let (rank, due_at, JobId(id)) = job.entry.place();
+        let (rank, due_at, JobId(id)) = job.entry.sort_key();
         let after = (rank, due_at, JobId(id - 1));
         Self { kind: job.kind, is_retry: job.entry.is_retry, after, first: None }
     }
@@ -106,9 +106,9 @@ pub(in crate::store) async fn first<T: Transaction>(
     for _ in 0..MAX_ROUNDS {
         let mut counts = vec![0; to_read.len()];
         for (number, job) in next(tx, names, &to_read, hidden, quota).await? {
-            let (cursor, place) = (&mut to_read[number], job.entry.place());
-            cursor.after = cursor.after.max(place);
-            cursor.first = Some(cursor.first.map_or(place, |first| first.min(place)));
+            let (cursor, sort_key) = (&mut to_read[number], job.entry.sort_key());
+            cursor.after = cursor.after.max(sort_key);
+            cursor.first = Some(cursor.first.map_or(sort_key, |first| first.min(sort_key)));
             counts[number] += 1;
             found.push(job);
         }
@@ -118,7 +118,7 @@ pub(in crate::store) async fn first<T: Transaction>(
         for is_retry in [false, true] {
             let Some(frontier) = frontier(&open, is_retry) else { continue };
             let entries = found.iter().map(|job| &job.entry);
-            let certain = entries.filter(|it| it.is_retry == is_retry && it.place() <= frontier);
+            let certain = entries.filter(|it| it.is_retry == is_retry && it.sort_key() <= frontier);
             let short_by = limit.saturating_sub(certain.count());
             // Half will do: the worker asks again for the rest, and reads no more than it takes.
             if short_by > limit / 2 {
@@ -138,13 +138,13 @@ pub(in crate::store) async fn first<T: Transaction>(
     open.append(&mut to_read);
     let frontiers = [false, true].map(|is_retry| frontier(&open, is_retry));
     found.retain(|Candidate { entry, .. }| {
-        frontiers[usize::from(entry.is_retry)].is_none_or(|last| entry.place() <= last)
+        frontiers[usize::from(entry.is_retry)].is_none_or(|last| entry.sort_key() <= last)
     });
-    found.sort_by_key(|job| job.entry.place());
+    found.sort_by_key(|job| job.entry.sort_key());
     Ok((found, frontiers.into_iter().flatten().map(|(rank, ..)| rank).min()))
 }
 
 /// No fresh job, or no retry, that has yet to be read comes before this place.
-fn frontier(open: &[Cursor], is_retry: bool) -> Option<Place> {
+fn frontier(open: &[Cursor], is_retry: bool) -> Option<SortKey> {
     open.iter().filter(|cursor| cursor.is_retry == is_retry).map(|cursor| cursor.after).min()
 }

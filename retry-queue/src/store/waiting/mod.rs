@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use self::due::Candidate;
 pub(crate) use self::pick::RetryShare;
-use super::jobs::{Entry, Place};
+use super::jobs::{Entry, SortKey};
 use super::sql::{Value, statements, values};
 use super::{Lock, Transaction};
 use crate::JobId;
@@ -52,7 +52,7 @@ impl Line {
 
 /// What a ticket or a ready entry says besides.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Turn {
+pub(super) struct TicketState {
     /// Claims pass over it until then, in real time, as a test's clock may stand still.
     pub(super) hidden_until: Option<Micros>,
     /// Other kinds have left its key to it once, and will not again.
@@ -72,12 +72,12 @@ impl Entry {
     /// `line, kind, is_retry, rank, due_at, job`
     fn primary_key(&self, line: Line) -> [Value<'_>; 6] {
         let label = if line == Line::Key { &self.key } else { &self.unique };
-        let rank = if line == Line::Later { 0 } else { self.place().0 };
+        let rank = if line == Line::Later { 0 } else { self.sort_key().0 };
         let line = line.name(label.as_deref().unwrap_or_default());
         values![line, &self.kind, self.is_retry, rank, self.due_at, self.job]
     }
 
-    fn columns(&self, line: Line, turn: Turn) -> [Value<'_>; 13] {
+    fn columns(&self, line: Line, ticket: TicketState) -> [Value<'_>; 13] {
         let [line, kind, is_retry, rank, due_at, job] = self.primary_key(line);
         values![
             line,
@@ -89,8 +89,8 @@ impl Entry {
             self.priority,
             self.alone,
             self.undecodable,
-            turn.was_offered,
-            turn.hidden_until,
+            ticket.was_offered,
+            ticket.hidden_until,
             &self.key,
             &self.unique,
         ]
@@ -100,9 +100,9 @@ impl Entry {
 /// Leaves an entry that is there already as it is.
 pub(super) fn add<'a, T: Transaction>(
     tx: &mut T,
-    entries: impl Iterator<Item = (&'a Entry, Line, Turn)>,
+    entries: impl Iterator<Item = (&'a Entry, Line, TicketState)>,
 ) -> impl Future<Output = Result<()>> + Send {
-    let rows: Vec<_> = entries.map(|(entry, line, turn)| entry.columns(line, turn)).collect();
+    let rows: Vec<_> = entries.map(|(entry, line, ticket)| entry.columns(line, ticket)).collect();
     async move { tx.execute_each(ADD_ENTRY, &rows, &[]).await }
 }
 
@@ -125,15 +125,15 @@ pub(super) async fn remove<T: Transaction>(tx: &mut T, entries: Vec<(&Entry, Lin
 /// As [`remove`], for entries that this transaction has read from [`Line::Ready`]. SQLite finds them by the
 /// first and the last of each kind, and PostgreSQL by their addresses.
 pub(super) async fn remove_claimed<T: Transaction>(tx: &mut T, jobs: &[Candidate]) -> Result<()> {
-    let mut runs = BTreeMap::<(&str, bool), Vec<Place>>::new();
+    let mut runs = BTreeMap::<(&str, bool), Vec<SortKey>>::new();
     for Candidate { entry, .. } in jobs {
-        runs.entry((&entry.kind, entry.is_retry)).or_default().push(entry.place());
+        runs.entry((&entry.kind, entry.is_retry)).or_default().push(entry.sort_key());
     }
     let mut rows = Vec::with_capacity(runs.len());
-    for ((kind, is_retry), mut places) in runs {
-        places.sort_unstable();
-        let (first, last) = (places[0], places[places.len() - 1]);
-        let ids = Value::ids(places.iter().map(|(.., job)| *job));
+    for ((kind, is_retry), mut sort_keys) in runs {
+        sort_keys.sort_unstable();
+        let (first, last) = (sort_keys[0], sort_keys[sort_keys.len() - 1]);
+        let ids = Value::ids(sort_keys.iter().map(|(.., job)| *job));
         rows.push(values![kind, is_retry, first.0, first.1, first.2, last.0, last.1, last.2, ids]);
     }
     let addresses = Value::Texts(jobs.iter().filter_map(|job| job.address.as_deref()).collect());

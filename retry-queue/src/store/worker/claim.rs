@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::store::jobs::Entry;
-use crate::store::leases::{self, Batch, Claim, Claimant, Purpose, Token, shares};
+use crate::store::leases::{self, Batch, Claim, Claimant, Purpose, Token, timing};
 use crate::store::limits::rates::{self, KindLimits};
-use crate::store::limits::{key_holds, lines, locks, order, places, tickets, unique};
+use crate::store::limits::{concurrency, key_holds, lines, locks, order, tickets, unique};
 use crate::store::sql::{Value, row, statements, values};
 use crate::store::waiting::due::{self, Candidate, Cursor, LONGEST_HIDDEN};
-use crate::store::waiting::{self, Line, RetryShare, Turn, pick};
+use crate::store::waiting::{self, Line, RetryShare, TicketState, pick};
 use crate::store::{Lock, Transaction};
 use crate::time;
 
@@ -67,39 +67,40 @@ pub(super) async fn claim<T: Transaction>(
     let to_tend: Vec<KindToTend> =
         tx.query(KINDS_TO_TEND, &values![Value::Texts(kinds.clone()), tx.now()]).await?;
     let limits = to_tend.iter().map(|kind| (kind.position, kind.limits)).collect();
-    let mut open = rates::open(tx, claimant, &limits).await?;
+    let mut allowed = rates::allowed_starts(tx, claimant, &limits).await?;
     let ended = to_tend.iter().filter(|kind| kind.has_ended_hold);
     key_holds::lift_ended(tx, ended.map(|kind| kinds[kind.position]).collect()).await?;
     let come_due =
-        to_tend.iter().filter(|kind| kind.has_due_jobs && open.starts[kind.position] > 0);
+        to_tend.iter().filter(|kind| kind.has_due_jobs && allowed.starts[kind.position] > 0);
     let come_due: Vec<&str> = come_due.map(|kind| kinds[kind.position]).collect();
     promote(tx, &come_due).await?;
-    places::narrow(tx, claimant, &mut open).await?;
+    concurrency::cap_starts(tx, claimant, &mut allowed).await?;
 
     let (due, is_all) = match request.alone {
-        Alone::ClaimReserved(job) if open.starts[job.kind()] == 0 => (Vec::new(), false),
+        Alone::ClaimReserved(job) if allowed.starts[job.kind()] == 0 => (Vec::new(), false),
         Alone::ClaimReserved(job) => {
             let mut due = job.job(tx, kinds).await?;
             set_aside_blocked(tx, claimant, &mut due).await?;
             (due, false)
         }
-        Alone::Claim | Alone::Reserve => candidates(tx, claimant, &open, request.limit).await?,
+        Alone::Claim | Alone::Reserve => candidates(tx, claimant, &allowed, request.limit).await?,
     };
     let (mut share, is_idle) = (request.share, request.alone != Alone::Reserve);
-    let picked = pick::pick(&due, request.limit, &mut open.starts, is_idle, &mut share);
+    let picked = pick::pick(&due, request.limit, &mut allowed.starts, is_idle, &mut share);
     let reserved = picked.needs_idle_worker.map(|position| &due[position]);
     if let Some(Candidate { entry, .. }) = reserved {
-        let length = time::span(claimant.lease.mul_f64(shares::RESERVED_FOR)).min(LONGEST_HIDDEN);
-        let turn = Turn { hidden_until: Some(tx.began().real_now + length), was_offered: false };
+        let length = time::span(claimant.lease.mul_f64(timing::RESERVED_FOR)).min(LONGEST_HIDDEN);
+        let ticket =
+            TicketState { hidden_until: Some(tx.began().real_now + length), was_offered: false };
         waiting::remove(tx, vec![(entry, Line::Ready)]).await?;
-        waiting::add(tx, std::iter::once((entry, Line::Ready, turn))).await?;
+        waiting::add(tx, std::iter::once((entry, Line::Ready, ticket))).await?;
     }
     let reserved = reserved.map(Cursor::before);
 
     let mut due: Vec<Option<Candidate>> = due.into_iter().map(Some).collect();
     let jobs = picked.jobs.iter().filter_map(|position| due[*position].take()).collect();
     let claims = start(tx, claimant, request.token, jobs).await?;
-    open.spend(tx, claimant).await?;
+    allowed.spend(tx, claimant).await?;
     let may_have_more = picked.left_some || !is_all || !come_due.is_empty();
     Ok(Claimed { claims, may_have_more, reserved, share })
 }
@@ -117,21 +118,21 @@ async fn promote<T: Transaction>(tx: &mut T, kinds: &[&str]) -> Result<()> {
 async fn candidates<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
-    open: &rates::Open,
+    allowed: &rates::AllowedStarts,
     limit: usize,
 ) -> Result<(Vec<Candidate>, bool)> {
     let (kinds, mut looks, mut spare) = (&claimant.kinds, 0, 0);
-    let (unlimited, limited) = open.unlimited_and_limited();
+    let (unlimited, limited) = allowed.unlimited_and_limited();
     loop {
         let page = limit.max(limit.saturating_add(spare).min(MAX_PAGE));
         let (mut due, unread_rank) = due::first(tx, kinds, &unlimited, page).await?;
         for &kind in &limited {
-            let page = page.min(open.starts[kind] + spare);
+            let page = page.min(allowed.starts[kind] + spare);
             due.extend(due::first(tx, kinds, &[kind], page).await?.0);
-            due.sort_by_key(|job| job.entry.place());
+            due.sort_by_key(|job| job.entry.sort_key());
         }
         // A job that has not been read yet must not be passed by one of a lower priority.
-        due.retain(|job| unread_rank.is_none_or(|rank| job.entry.place().0 <= rank));
+        due.retain(|job| unread_rank.is_none_or(|rank| job.entry.sort_key().0 <= rank));
         looks += 1;
         // Setting jobs aside may have brought others into view.
         match set_aside_blocked(tx, claimant, &mut due).await? {
@@ -165,7 +166,8 @@ async fn set_aside_blocked<T: Transaction>(
     }
     waiting::remove(tx, tickets.iter().map(|entry| (entry, Line::Ready)).collect()).await?;
     lines::leave(tx, &twins).await?;
-    waiting::add(tx, twins.iter().map(|entry| (entry, Line::Unique, Turn::default()))).await?;
+    waiting::add(tx, twins.iter().map(|entry| (entry, Line::Unique, TicketState::default())))
+        .await?;
     Ok(count - due.len())
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::store::leases::{self, Claimant, Names};
-use crate::store::limits::places::Taken;
+use crate::store::leases::{self, Claimant, KindNames};
+use crate::store::limits::concurrency::TakenSlots;
 use crate::store::limits::rates::KindLimits;
 use crate::store::sql::{Value, row, statements, values};
 use crate::store::waiting::due::hidden_range;
@@ -50,7 +50,7 @@ impl Operation for Peek {
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Outlook> {
         let Claimant { kinds, limits, .. } = &*self.claimant;
         let (now, [hidden_from, hidden_to]) = (tx.now(), hidden_range(tx));
-        let all: Vec<(Names, Micros, Micros)> = tx.query(LEASE_ENDS, &[]).await?;
+        let all: Vec<(KindNames, Micros, Micros)> = tx.query(LEASE_ENDS, &[]).await?;
         let ours = all.iter().filter(|(names, ..)| names.has_any(kinds));
         let until_lapse = ours.map(|(_, end, length)| leases::time_left(*end, *length, now)).min();
         let mut outlook = Outlook { until_due: None, until_lapse, has_held_jobs: self.will_claim };
@@ -61,7 +61,7 @@ impl Operation for Peek {
         let values = values![Value::Texts(kinds.clone()), hidden_from, hidden_to];
         let (mut due_times, mut unpaused, mut rated_by_key) = (Vec::new(), Vec::new(), Vec::new());
         let may_be_full = until_lapse.is_some() && limits.iter().any(|it| it.concurrency.is_some());
-        let taken = if may_be_full { Taken::read(tx).await? } else { Taken::default() };
+        let taken = if may_be_full { TakenSlots::read(tx).await? } else { TakenSlots::default() };
         for kind in tx.query::<KindOutlook>(OUTLOOK, &values).await? {
             if kind.limits.is_paused {
                 continue;

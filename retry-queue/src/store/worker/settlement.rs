@@ -161,14 +161,14 @@ pub(super) async fn settle<T: Transaction>(
     }
     key_holds::hold(tx, holds).await?;
     lines::enter(tx, &returning).await?;
-    let frees_a_place = |end: &Settlement| {
+    let frees_a_slot = |end: &Settlement| {
         claimant.limits.get(end.claim.kind).is_some_and(|it| it.concurrency.is_some())
     };
-    if returning.iter().any(|job| job.due_at <= now) || ends.iter().any(frees_a_place) {
+    if returning.iter().any(|job| job.due_at <= now) || ends.iter().any(frees_a_slot) {
         tx.announce();
     }
     let finished = recorded.iter().filter(|(_, state, _)| state.is_finished());
-    order::finish(tx, finished.filter_map(|(end, ..)| end.claim.standing.as_deref()).collect())
+    order::finish(tx, finished.filter_map(|(end, ..)| end.claim.order_row.as_deref()).collect())
         .await?;
     let values = returning.iter().filter_map(Entry::unique_lock).collect();
     unique::merge(tx, values, &claimant.decoders).await?;

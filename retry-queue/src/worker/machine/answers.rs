@@ -7,8 +7,8 @@ use super::Machine;
 use super::jobs::ClaimId;
 use super::timers::Timer;
 use crate::error::Result;
-use crate::store::leases::shares;
 use crate::store::leases::take_over::Watched;
+use crate::store::leases::timing;
 use crate::store::schedules::Ticked;
 use crate::store::worker::exchange::{Exchange, Receipt};
 use crate::store::worker::peek::Outlook;
@@ -39,7 +39,7 @@ impl Machine {
                 pass.map(|left| state.prune_pass = left)
             }
             Answer::Unfreeze(ended) => {
-                let pause = self.settings.lease.mul_f64(shares::REQUEST_LIMIT);
+                let pause = self.settings.lease.mul_f64(timing::REQUEST_LIMIT);
                 self.stores[store].timers[Timer::Unfreeze].answered(Some(now + pause));
                 if let Ok(transactions @ 1..) = ended {
                     tracing::warn!(
@@ -133,10 +133,10 @@ impl Machine {
         let Some(claimed) = claimed else { return Ok(()) };
         state.share = claimed.share;
         // Due jobs that another worker has locked must not make this one spin.
-        let was_in_vain = claimed.claims.is_empty() && asked.settlements.is_empty();
+        let did_nothing = claimed.claims.is_empty() && asked.settlements.is_empty();
         state.may_have_due_jobs |= claimed.may_have_more;
         if !state.may_have_due_jobs {
-            state.timers[Timer::Peek].bring_forward(if was_in_vain { now + BACK_OFF } else { now });
+            state.timers[Timer::Peek].bring_forward(if did_nothing { now + BACK_OFF } else { now });
         }
         for claim in claimed.claims {
             self.jobs.add(store, claim, leased_at, now);
@@ -150,7 +150,7 @@ impl Machine {
         state.timers[Timer::Watch].answered(None);
         let mut watched = watched.inspect_err(|_| state.lost.add(token))?;
         state.note_success();
-        state.lost.have_looked();
+        state.lost.end_check();
         state.timers[Timer::Watch].answered(state.watcher.succeeded(&mut watched, now));
         for claim in watched.claims {
             self.jobs.add(store, claim, watched.leased_at, now);

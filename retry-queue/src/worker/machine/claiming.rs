@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use super::jobs::{ClaimId, Jobs};
 use super::{Machine, Phase};
-use crate::store::leases::shares;
+use crate::store::leases::timing;
 use crate::store::worker::claim::{Alone, ClaimRequest, Claimed, Reservation};
 
 /// An exchange claims for half of a large worker, which keeps both it and the store busy. The
 /// upper bound limits how long the store's locks are held.
 const CLAIMS_AT_ONCE: (usize, usize) = (256, 4096);
 /// A store that has not answered by then loses its turn. What it brings later waits for a place.
-const PATIENCE: Duration = Duration::from_millis(500);
+const STORE_TURN_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Claiming {
@@ -97,7 +97,7 @@ impl Claiming {
             (None, Some(job)) => Solo::Reserved {
                 store,
                 job,
-                start_by: now + lease.mul_f64(shares::WAIT_FOR_QUIET),
+                start_by: now + lease.mul_f64(timing::WAIT_FOR_IDLE),
                 until,
             },
             (None, None) => Solo::None,
@@ -130,7 +130,7 @@ impl Machine {
         };
         let state = &self.stores[store];
         if let Some(since) = state.busy_since() {
-            self.claiming.asked_until = Some((store, since + PATIENCE));
+            self.claiming.asked_until = Some((store, since + STORE_TURN_TIMEOUT));
             return None;
         }
         // Outcomes that pile up must be recorded before more are made.
@@ -140,7 +140,7 @@ impl Machine {
         if let Solo::Reserved { until, .. } = self.claiming.solo {
             self.claiming.solo = Solo::Claiming { until };
         }
-        self.claiming.asked_until = Some((store, now + PATIENCE));
+        self.claiming.asked_until = Some((store, now + STORE_TURN_TIMEOUT));
         let share = state.share;
         Some((store, ClaimRequest { token: self.new_token(), limit, share, alone }))
     }
@@ -154,7 +154,7 @@ impl Machine {
         }
         let is_ready = |&store: &usize| {
             let state = &self.stores[store];
-            let hangs = state.busy_since().is_some_and(|since| now >= since + PATIENCE);
+            let hangs = state.busy_since().is_some_and(|since| now >= since + STORE_TURN_TIMEOUT);
             state.may_have_due_jobs && now >= state.retry_at && !hangs
         };
         let store = (0..count).map(|step| (turn.0 + step) % count).find(is_ready)?;

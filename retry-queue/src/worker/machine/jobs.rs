@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::Action;
 use crate::JobId;
-use crate::store::leases::renew::{Held, Standing};
-use crate::store::leases::shares::{GIVE_UP_AT, RENEW_AT, SAFE_AFTER_LOCK, TOO_OLD_TO_START};
+use crate::store::leases::renew::{HeldJob, LeaseStatus};
+use crate::store::leases::timing::{GIVE_UP_AT, RENEW_AT, SAFE_AFTER_LOCK, TOO_OLD_TO_START};
 use crate::store::leases::{Claim, Purpose, Token};
 use crate::store::worker::settlement::Settlement;
 
@@ -70,12 +70,12 @@ impl Job {
         self.stage == Stage::Overdue { is_refunded: false } && !self.is_lost
     }
 
-    /// Returns whether it is to be dropped. A sync job can only be asked to stop.
     fn warn_of_lost_lease(&self) {
         self.claim
             .in_span(|| tracing::warn!(id = self.claim.id.0, "job's lease could not be renewed"));
     }
 
+    /// Returns whether it is to be dropped. A sync job can only be asked to stop.
     fn begin_to_stop(&mut self) -> bool {
         if matches!(self.stage, Stage::Running { .. }) {
             self.claim.should_stop.store(true, Relaxed);
@@ -178,7 +178,7 @@ impl Jobs {
         &mut self,
         now: Instant,
         may_start: bool,
-        places: usize,
+        slots: usize,
     ) -> (Vec<Action>, Vec<ClaimId>) {
         let (mut starts, mut not_started) = (Vec::new(), Vec::new());
         let too_old = self.lease.mul_f64(TOO_OLD_TO_START);
@@ -194,12 +194,12 @@ impl Jobs {
                         && now < since + self.lease
                 }
                 // With no places, there is no loop to run it on.
-                Purpose::RecordLapse(_) => places > 0,
+                Purpose::RecordLapse(_) => slots > 0,
                 Purpose::HandBack => false,
             };
             if !is_usable {
                 not_started.push(id);
-            } else if job.claim.purpose == Purpose::Run && self.running >= places {
+            } else if job.claim.purpose == Purpose::Run && self.running >= slots {
                 self.waiting.push_front(id);
                 break;
             } else {
@@ -282,7 +282,7 @@ impl Jobs {
     }
 
     /// This store's leases, once one of them is due for renewal.
-    pub(super) fn to_renew(&self, store: usize, now: Instant) -> Vec<Held> {
+    pub(super) fn to_renew(&self, store: usize, now: Instant) -> Vec<HeldJob> {
         let held = || self.held.iter().filter(move |(id, job)| id.store == store && !job.is_lost);
         let age = self.lease.mul_f64(RENEW_AT);
         let is_older = |job: &Job, age| job.owes_refund() || now >= job.leased_at + age;
@@ -291,7 +291,7 @@ impl Jobs {
         }
         // Those that are nearly due come along, which spares the store a commit.
         let due = held().filter(|(_, job)| is_older(job, age / 2));
-        due.map(|(id, job)| Held {
+        due.map(|(id, job)| HeldJob {
             id: id.id,
             version: id.version,
             token: job.claim.batch.token,
@@ -305,27 +305,33 @@ impl Jobs {
         now >= sent_at + self.lease.mul_f64(RENEW_AT)
     }
 
-    pub(super) fn renewed(&mut self, store: usize, lease: Held, standing: Standing, at: Instant) {
+    pub(super) fn renewed(
+        &mut self,
+        store: usize,
+        lease: HeldJob,
+        status: LeaseStatus,
+        at: Instant,
+    ) {
         let id = ClaimId { store, id: lease.id, version: lease.version };
         let Some(job) = self.held.get_mut(&id) else { return };
-        match standing {
-            Standing::Renewed | Standing::Cancelling => {
+        match status {
+            LeaseStatus::Renewed | LeaseStatus::Cancelling => {
                 (job.leased_at, job.safe_until) = (at, at + self.lease.mul_f64(GIVE_UP_AT));
                 if lease.refund && job.owes_refund() {
                     job.stage = Stage::Overdue { is_refunded: true };
                 }
             }
-            Standing::Locked => {
+            LeaseStatus::Locked => {
                 job.safe_until = job.safe_until.max(at + self.lease.mul_f64(SAFE_AFTER_LOCK));
             }
-            Standing::Ended => {
+            LeaseStatus::Ended => {
                 job.is_lost = true;
                 if job.is_running() {
                     job.warn_of_lost_lease();
                 }
             }
         }
-        if matches!(standing, Standing::Cancelling | Standing::Ended) && job.begin_to_stop() {
+        if matches!(status, LeaseStatus::Cancelling | LeaseStatus::Ended) && job.begin_to_stop() {
             self.stops.push(id);
         }
     }

@@ -9,7 +9,7 @@ use super::{Machine, Phase};
 use crate::error::Result;
 use crate::store::TimeLimits;
 use crate::store::leases::renew::{Renew, Renewed};
-use crate::store::leases::shares::{PATIENCE, RENEWAL_LIMIT};
+use crate::store::leases::timing::{MAX_STALL_LEASES, RENEWAL_LIMIT};
 use crate::worker::request::Request;
 
 impl Machine {
@@ -46,7 +46,8 @@ impl Machine {
     pub(in crate::worker) fn keeper_is_done(&self, now: Instant) -> bool {
         let is_settled = self.jobs.is_empty() && self.stores.iter().all(StoreState::is_settled);
         let since = self.last_turn.max(self.last_end);
-        let is_given_up = self.jobs.running() == 0 && now - since >= self.settings.lease * PATIENCE;
+        let is_given_up =
+            self.jobs.running() == 0 && now - since >= self.settings.lease * MAX_STALL_LEASES;
         self.phase == Phase::Dropped
             || (self.phase == Phase::Returned && (is_settled || is_given_up))
     }
@@ -63,11 +64,11 @@ impl Machine {
             self.report_stall_at = now + lease;
             tracing::error!(
                 ?stalled_for,
-                leases_are_kept_for = ?lease * PATIENCE,
+                leases_are_kept_for = ?lease * MAX_STALL_LEASES,
                 "the worker's loop is not running: is a job blocking the runtime?",
             );
         }
-        stalled_for >= lease * PATIENCE
+        stalled_for >= lease * MAX_STALL_LEASES
     }
 
     fn renewal(&mut self, store: usize, now: Instant) -> Option<Arc<Renew>> {
@@ -91,10 +92,10 @@ impl Machine {
         let state = &mut self.stores[store];
         state.timers[Timer::Renewal].answered(None);
         match renewed {
-            Ok(Renewed { standings, at }) => {
+            Ok(Renewed { statuses, at }) => {
                 state.renewal_error = None;
-                for (lease, standing) in asked.jobs.iter().zip(standings) {
-                    self.jobs.renewed(store, *lease, standing, at);
+                for (lease, status) in asked.jobs.iter().zip(statuses) {
+                    self.jobs.renewed(store, *lease, status, at);
                 }
             }
             Err(error) => {

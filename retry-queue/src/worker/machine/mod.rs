@@ -22,7 +22,7 @@ use self::timers::Timer;
 use super::Settings;
 use super::request::Request;
 use crate::store::leases::take_over::{Scope, Watch};
-use crate::store::leases::{Claim, Claimant, Token, shares};
+use crate::store::leases::{Claim, Claimant, Token, timing};
 use crate::store::schedules::Tick;
 use crate::store::schedules::schedule::Schedule;
 use crate::store::worker::claim::ClaimRequest;
@@ -193,7 +193,7 @@ impl Machine {
         // The keeper must see that the loop turns.
         deadlines
             .filter(|deadline| *deadline > now)
-            .fold(now + self.settings.lease.mul_f64(shares::LONGEST_REST), Instant::min)
+            .fold(now + self.settings.lease.mul_f64(timing::LONGEST_REST), Instant::min)
     }
 
     pub(super) fn shut_down(&mut self, now: Instant) {
@@ -230,7 +230,7 @@ impl Machine {
             JobEnd::Unknown => self.jobs.abandon(id),
         }
         if let (Phase::Stopping { until }, true) = (&mut self.phase, ended.was_awaited) {
-            *until = now + self.settings.lease.mul_f64(shares::FLUSH_FOR);
+            *until = now + self.settings.lease.mul_f64(timing::FLUSH_FOR);
         }
     }
 
@@ -263,7 +263,7 @@ impl Machine {
         if matches!(self.phase, Phase::Grace { until } if now >= until || self.jobs.running() == 0)
         {
             self.phase =
-                Phase::Stopping { until: now + self.settings.lease.mul_f64(shares::FLUSH_FOR) };
+                Phase::Stopping { until: now + self.settings.lease.mul_f64(timing::FLUSH_FOR) };
             self.jobs.stop_all();
             self.stores
                 .iter_mut()
@@ -315,7 +315,7 @@ impl Machine {
         let is_working = self.phase == Phase::Working;
         let state = &self.stores[store];
         let is_due =
-            state.lost.must_look() || (is_working && state.timers[Timer::Watch].is_due(now));
+            state.lost.needs_check() || (is_working && state.timers[Timer::Watch].is_due(now));
         if !is_due || state.timers[Timer::Watch].is_in_flight() {
             return None;
         }
@@ -325,7 +325,7 @@ impl Machine {
         let state = &mut self.stores[store];
         state.timers[Timer::Watch].send();
         state.watch_token = Some((token, now));
-        let (lost, credit) = (state.lost.begin_looking(), state.watcher.credit(now));
+        let (lost, credit) = (state.lost.begin_check(), state.watcher.credit(now));
         Some(Request::Watch(Watch { claimant, token, scope, lost, credit }))
     }
 
@@ -368,11 +368,11 @@ impl Machine {
             Until::Shutdown => self.stores[store].traits.poll_interval,
             Until::Drained => DRAIN_POLL,
         };
-        usual.min(self.settings.lease.mul_f64(shares::LONGEST_REST))
+        usual.min(self.settings.lease.mul_f64(timing::LONGEST_REST))
     }
 
     pub(super) fn check_interval(&self) -> Duration {
-        self.settings.lease.mul_f64(shares::CHECK_EVERY)
+        self.settings.lease.mul_f64(timing::CHECK_EVERY)
     }
 
     fn new_token(&mut self) -> Token {

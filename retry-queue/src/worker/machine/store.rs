@@ -9,7 +9,7 @@ use retry_core::{Class, Classify};
 use super::timers::{Recurring, Timer, Timers};
 use crate::Error;
 use crate::store::leases::take_over::Watcher;
-use crate::store::leases::{Token, shares};
+use crate::store::leases::{Token, timing};
 use crate::store::waiting::RetryShare;
 use crate::store::worker::claim::{Alone, ClaimRequest};
 use crate::store::worker::exchange::Exchange;
@@ -35,33 +35,33 @@ pub(super) struct LostRequests {
     /// They stay after the store has been searched, since a commit can arrive late.
     tokens: VecDeque<Token>,
     /// How many of the latest have not been looked for, and how many of those are being looked for.
-    unsought: usize,
-    being_sought: usize,
+    unchecked: usize,
+    being_checked: usize,
 }
 
 impl LostRequests {
     pub(super) fn add(&mut self, token: Token) {
         self.tokens.push_back(token);
-        self.unsought += 1;
+        self.unchecked += 1;
         // A long outage fails a search every half second. Those made no claims, as a rule, and the
         // oldest tokens are the ones that did.
-        if self.unsought > MAX_LOST_TOKENS {
+        if self.unchecked > MAX_LOST_TOKENS {
             self.tokens.remove(self.tokens.len() - MAX_LOST_TOKENS / 2);
-            self.unsought -= 1;
+            self.unchecked -= 1;
         }
     }
 
-    pub(super) fn must_look(&self) -> bool {
-        self.unsought > 0
+    pub(super) fn needs_check(&self) -> bool {
+        self.unchecked > 0
     }
 
-    pub(super) fn begin_looking(&mut self) -> Vec<Token> {
-        self.being_sought = self.unsought;
+    pub(super) fn begin_check(&mut self) -> Vec<Token> {
+        self.being_checked = self.unchecked;
         self.tokens.iter().copied().collect()
     }
 
-    pub(super) fn have_looked(&mut self) {
-        self.unsought -= std::mem::take(&mut self.being_sought);
+    pub(super) fn end_check(&mut self) {
+        self.unchecked -= std::mem::take(&mut self.being_checked);
         let excess = self.tokens.len().saturating_sub(2 * MAX_LOST_TOKENS);
         self.tokens.drain(..excess);
     }
@@ -134,7 +134,7 @@ impl StoreState {
             && self.locked.is_empty()
             && self.exchanges.is_empty()
             && !self.timers[Timer::Watch].is_in_flight()
-            && !self.lost.must_look()
+            && !self.lost.needs_check()
     }
 
     pub(super) fn is_quiet(&self) -> bool {
@@ -165,8 +165,9 @@ impl StoreState {
 
     /// While the one writer's lock is held by another, nobody can take a job over.
     pub(super) fn may_lose_jobs(&self) -> bool {
-        let is_no_lock = |error: &Error| !error.classes().contains(Class::Contention);
-        !self.traits.has_one_writer || self.renewal_error.as_ref().is_some_and(is_no_lock)
+        let is_other_than_contention = |error: &Error| !error.classes().contains(Class::Contention);
+        !self.traits.has_one_writer
+            || self.renewal_error.as_ref().is_some_and(is_other_than_contention)
     }
 
     /// When the exchange in flight was sent.
@@ -182,7 +183,7 @@ impl StoreState {
     /// failure, in case the server is only slow.
     pub(super) fn limits(&self, lease: Duration) -> TimeLimits {
         let connect = lease
-            .mul_f64(shares::REQUEST_LIMIT)
+            .mul_f64(timing::REQUEST_LIMIT)
             .clamp(Duration::from_secs(1), Duration::from_secs(30));
         TimeLimits { connect, statement: connect * (1 << self.failures.min(5)) }
     }
@@ -193,7 +194,7 @@ impl StoreState {
         let in_flight =
             requests.map(|request| (request.token, self.exchanges_sent_at)).chain(self.watch_token);
         let in_flight = in_flight.filter(|(_, sent_at)| is_old(*sent_at)).map(|(token, _)| token);
-        in_flight.chain(self.lost.tokens.iter().rev().take(self.lost.unsought).copied()).collect()
+        in_flight.chain(self.lost.tokens.iter().rev().take(self.lost.unchecked).copied()).collect()
     }
 
     /// Whether the next exchange will record all that has ended.

@@ -3,7 +3,7 @@
 use super::super::Verdict;
 use super::super::lease_rules::Holder;
 use super::World;
-use crate::store::leases::renew::Standing;
+use crate::store::leases::renew::LeaseStatus;
 use crate::store::leases::{Claim, Purpose};
 use crate::store::worker::settlement::Settlement;
 use crate::worker::request::Answer;
@@ -29,8 +29,8 @@ impl World<'_> {
                 claimed.claims.iter().try_for_each(|claim| self.claimed(claim, holder))?;
             }
             Answer::Renew(asked, Ok(renewed)) => {
-                for (job, standing) in asked.jobs.iter().zip(&renewed.standings) {
-                    if matches!(standing, Standing::Renewed | Standing::Cancelling) {
+                for (job, status) in asked.jobs.iter().zip(&renewed.statuses) {
+                    if matches!(status, LeaseStatus::Renewed | LeaseStatus::Cancelling) {
                         self.holders.get_mut(&job.id).unwrap().last_heard = self.now;
                         *self.counts.entry("refunds").or_default() += u64::from(job.refund);
                     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::super::draw::LEASE;
 use super::World;
 use crate::store::jobs::When;
-use crate::store::leases::renew::{Held, Renew};
+use crate::store::leases::renew::{HeldJob, Renew};
 use crate::store::leases::take_over::Scope;
 use crate::store::worker::claim::ClaimRequest;
 use crate::store::worker::exchange::Exchange;
@@ -54,7 +54,7 @@ impl World<'_> {
             (Some(Sabotage::ForgetLostClaims), Request::Watch(watch)) => watch.lost.clear(),
             (Some(Sabotage::NeverWatch), Request::Watch(watch)) => watch.scope = Scope::None,
             (Some(Sabotage::SkipRefunds), Request::Renew(renew)) => {
-                let jobs = renew.jobs.iter().map(|job| Held { refund: false, ..*job }).collect();
+                let jobs = renew.jobs.iter().map(|job| HeldJob { refund: false, ..*job }).collect();
                 let (claimant, unanswered) = (renew.claimant.clone(), renew.unanswered.clone());
                 *renew = Renew { claimant, jobs, unanswered }.into();
             }

@@ -10,7 +10,7 @@ pub(crate) async fn check_has_not_moved(
     variable: impl Fn(&str) -> Option<String>,
 ) -> Result<()> {
     let today = Target::parse(url, &variable)?;
-    let Some(released) = today.as_released(url, &variable) else { return Ok(()) };
+    let Some(released) = today.as_in_version_0_1(url, &variable) else { return Ok(()) };
     let is_same_database = released.database() == today.database();
     let (old, path) = (released.to_string(), today.search_path.as_ref());
     let new =

@@ -69,7 +69,7 @@ impl Inbox {
     }
 }
 
-pub(super) struct Server {
+pub(super) struct ConnectionThread {
     pub(super) checkpointer: Option<Checkpointer>,
     pub(super) connection: Connection,
     pub(super) identity: Identity,
@@ -78,7 +78,7 @@ pub(super) struct Server {
     pub(super) arrivals: watch::Sender<()>,
 }
 
-impl Server {
+impl ConnectionThread {
     pub(super) fn serve(mut self, mut inbox: Inbox) {
         let (mut busy_since, mut released_at) = (Instant::now(), Instant::now());
         while inbox.wait() {
@@ -111,14 +111,14 @@ impl Server {
         let started = Instant::now();
         let mut batch = std::mem::take(&mut inbox.renewals);
         // A renewal must not wait for another's work, and a quick read must not wait for a slow one.
-        let takes_company = batch.is_empty() && self.access == Access::Write;
+        let may_share_commit = batch.is_empty() && self.access == Access::Write;
         if batch.is_empty() {
             batch.extend(inbox.others.pop_front());
         }
         let committed = self.run_and_commit(&mut batch, |size| {
             inbox.collect();
             let has_room = size < MAX_BATCH && started.elapsed() < MAX_BATCH_TIME;
-            (takes_company && has_room && inbox.renewals.is_empty())
+            (may_share_commit && has_room && inbox.renewals.is_empty())
                 .then(|| inbox.others.pop_front())?
         });
         if committed.is_ok() || batch.len() == 1 {
@@ -143,9 +143,9 @@ impl Server {
     fn run_and_commit(
         &mut self,
         batch: &mut Requests,
-        latecomer: impl FnMut(usize) -> Option<Box<dyn Request>>,
+        next_request: impl FnMut(usize) -> Option<Box<dyn Request>>,
     ) -> Result<()> {
-        let committed = self.run(batch, latecomer).and_then(|announced| {
+        let committed = self.run(batch, next_request).and_then(|announced| {
             self.execute("COMMIT")?;
             if announced {
                 self.arrivals.send_replace(());
@@ -163,7 +163,7 @@ impl Server {
     fn run(
         &mut self,
         batch: &mut Requests,
-        mut latecomer: impl FnMut(usize) -> Option<Box<dyn Request>>,
+        mut next_request: impl FnMut(usize) -> Option<Box<dyn Request>>,
     ) -> Result<bool> {
         let (mut announced, mut next) = (false, 0);
         while let Some(request) = batch.get_mut(next) {
@@ -177,7 +177,7 @@ impl Server {
             request.run(&mut tx)?;
             announced |= tx.announced;
             next += 1;
-            batch.extend(latecomer(next));
+            batch.extend(next_request(next));
         }
         Ok(announced)
     }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::rates::{self, Open};
+use super::rates::{self, AllowedStarts};
 use crate::error::Result;
 use crate::store::Transaction;
 use crate::store::leases::{self, Claimant, Slot};
@@ -15,17 +15,17 @@ statements!(PLACES, KINDS_WITH_READY_JOBS);
 
 /// For each kind that has any: how many places are taken, and the highest limit of the workers that took them.
 #[derive(Default)]
-pub(in crate::store) struct Taken(HashMap<String, (u32, u32)>);
+pub(in crate::store) struct TakenSlots(HashMap<String, (u32, u32)>);
 
-impl Taken {
+impl TakenSlots {
     pub(in crate::store) async fn read<T: Transaction>(tx: &mut T) -> Result<Self> {
-        let mut places = Vec::<Slot>::new();
+        let mut slots = Vec::<Slot>::new();
         for listed in tx.query::<String>(PLACES, &[]).await? {
-            places.extend(serde_json::from_str::<Vec<Slot>>(&listed).map_err(|_| foreign_value())?);
+            slots.extend(serde_json::from_str::<Vec<Slot>>(&listed).map_err(|_| foreign_value())?);
         }
-        let versions = leases::versions(tx, places.iter().map(|(id, ..)| *id).collect()).await?;
+        let versions = leases::versions(tx, slots.iter().map(|(id, ..)| *id).collect()).await?;
         let mut taken = Self::default();
-        for (id, version, kind, limit) in places {
+        for (id, version, kind, limit) in slots {
             if versions.get(&id).is_some_and(|job| job.version == version) {
                 let (count, highest) = taken.0.entry(kind).or_default();
                 (*count, *highest) = (*count + 1, limit.max(*highest));
@@ -46,12 +46,12 @@ impl Taken {
 }
 
 /// Leaves each kind no more starts than it has free places, and locks those of which it leaves any.
-pub(in crate::store) async fn narrow<T: Transaction>(
+pub(in crate::store) async fn cap_starts<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
-    open: &mut Open,
+    allowed: &mut AllowedStarts,
 ) -> Result<()> {
-    let limits = claimant.limits.iter().enumerate().filter(|(kind, _)| open.starts[*kind] > 0);
+    let limits = claimant.limits.iter().enumerate().filter(|(kind, _)| allowed.starts[*kind] > 0);
     let limited: Vec<(usize, &str, u32)> = limits
         .filter_map(|(kind, it)| Some((kind, claimant.kinds[kind], it.concurrency?)))
         .collect();
@@ -61,7 +61,8 @@ pub(in crate::store) async fn narrow<T: Transaction>(
     // A kind that is idle or full is not locked, so that it costs the others little.
     let names = Value::Texts(limited.iter().map(|(_, name, _)| *name).collect());
     let ready: Vec<String> = tx.query(KINDS_WITH_READY_JOBS, &[names]).await?;
-    let mut taken = if ready.is_empty() { Taken::default() } else { Taken::read(tx).await? };
+    let mut taken =
+        if ready.is_empty() { TakenSlots::default() } else { TakenSlots::read(tx).await? };
     let mut locked = Vec::new();
     for &(kind, name, limit) in &limited {
         let is_wanted = ready.iter().any(|it| it == name) && taken.room(name, limit) > 0;
@@ -71,10 +72,10 @@ pub(in crate::store) async fn narrow<T: Transaction>(
     }
     if !locked.is_empty() {
         // Another worker may have started a job before the lock was ours.
-        taken = Taken::read(tx).await?;
+        taken = TakenSlots::read(tx).await?;
     }
     for (kind, name, limit) in limited {
-        open.cap(kind, if locked.contains(&kind) { taken.room(name, limit) } else { 0 });
+        allowed.cap(kind, if locked.contains(&kind) { taken.room(name, limit) } else { 0 });
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ pub(crate) const SAFE_AFTER_LOCK: f64 = 0.4;
 // A job that must run alone.
 
 /// How long a worker waits for its other jobs to end.
-pub(crate) const WAIT_FOR_QUIET: f64 = 0.5;
+pub(crate) const WAIT_FOR_IDLE: f64 = 0.5;
 /// How long the job is hidden from other workers meanwhile.
 pub(crate) const RESERVED_FOR: f64 = 0.75;
 
@@ -41,4 +41,4 @@ pub(crate) const RENEWAL_LIMIT: f64 = 0.2;
 pub(crate) const FLUSH_FOR: f64 = 0.9;
 /// After this many leases, a loop that does not turn is taken for dead, and a store that does not take a
 /// stopped worker's outcomes is given up.
-pub(crate) const PATIENCE: u32 = 20;
+pub(crate) const MAX_STALL_LEASES: u32 = 20;
