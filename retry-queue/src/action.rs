@@ -1,4 +1,4 @@
-//! Who did what to a job.
+//! The record of who pushed, relaunched or cancelled a job.
 
 use std::fmt;
 use std::time::SystemTime;
@@ -16,7 +16,7 @@ pub struct Action {
     pub kind: ActionKind,
     /// The name that the queue was acting as.
     pub by: String,
-    /// When.
+    /// When it was done.
     #[serde(with = "time::required")]
     pub at: SystemTime,
 }
@@ -44,12 +44,14 @@ impl fmt::Display for ActionKind {
     }
 }
 
-/// One stored line. SQL can add it to a job's others without reading them. A push has no time of its own.
+/// Encodes one action as a line of JSON, which SQL can append to the job's `actions` column without
+/// reading it. A push passes no time, because its time is the job's `created_at`.
 pub(crate) fn line(kind: ActionKind, by: &str, at: Option<Micros>) -> String {
     format!("{}\n", serde_json::json!([kind, by, at]))
 }
 
-/// The oldest line may have been cut, to keep the column small.
+/// Reads the actions from the `actions` column. A line that does not parse is skipped, because the
+/// oldest one may have been truncated to keep the column small.
 pub(crate) fn read(stored: Option<&str>, created_at: Micros) -> Vec<Action> {
     let read_line = |line| {
         let (kind, by, at): (_, _, Option<Micros>) = serde_json::from_str(line).ok()?;
@@ -58,13 +60,14 @@ pub(crate) fn read(stored: Option<&str>, created_at: Micros) -> Vec<Action> {
     stored.unwrap_or_default().lines().filter_map(read_line).collect()
 }
 
-/// The column that holds both, oldest first.
+/// Encodes actions and endings, oldest first, for the `actions` column, which holds both.
 pub(crate) fn write(actions: &[Action], endings: &[Ending]) -> Option<String> {
     let actions =
         actions.iter().map(|it| (it.at, line(it.kind, &it.by, Some(time::from_system(it.at)))));
     let mut lines: Vec<_> = endings.iter().map(|it| (it.at, ending::line(it))).collect();
     let mut text = String::new();
-    // A merge, and no sort, so that each list keeps its own order even if the clock has stepped back.
+    // Merge instead of sorting, so that each list keeps its own order even if the clock has stepped
+    // back.
     lines.reverse();
     for (at, action) in actions {
         while let Some((_, ending)) = lines.pop_if(|(ended_at, _)| *ended_at <= at) {

@@ -17,7 +17,8 @@ use crate::store::worker::exchange::Exchange;
 use crate::store::worker::settlement::Settlement;
 use crate::{Change, Changed, Filter, JobId, State, time};
 
-/// Bounds a cancel whose jobs are the follow-ups of others, which go on pushing them.
+/// The most extra passes that a cancel makes over follow-up jobs. A chain may keep pushing new
+/// ones.
 const MAX_FOLLOW_UP_PASSES: usize = 100;
 
 /// What a change needs of the queue that it is made through.
@@ -29,7 +30,7 @@ pub(crate) struct Target<'a> {
     pub(crate) max_json_bytes: usize,
 }
 
-/// Says how far a change had come if it is dropped before its end.
+/// Logs how many jobs were changed, if the change's future is dropped before it finishes.
 struct WarnIfInterrupted(Changed);
 
 impl Drop for WarnIfInterrupted {
@@ -48,7 +49,7 @@ impl Changed {
         }
     }
 
-    /// How many more the filter allows.
+    /// How many more jobs may be changed within the filter's limit.
     fn room(&self, filter: &Filter) -> usize {
         let room = filter.limit.map(|limit| u64::from(limit).saturating_sub(self.count));
         room.and_then(|room| room.try_into().ok()).unwrap_or(usize::MAX)
@@ -65,14 +66,15 @@ pub(crate) async fn preview(
     let (mut changed, mut taken, mut counted) = (Changed::default(), HashSet::new(), Vec::new());
     'pages: while let Some(page) = scan.next(store).await? {
         changed.up_to = Some(page.highest);
-        let may_be_twins =
+        let may_be_duplicates =
             page.jobs.iter().filter(|job| job.is_unique && matches!(change, Change::Relaunch(_)));
-        let mut values = store.run(FindTwins(may_be_twins.map(|job| job.id).collect())).await?;
+        let mut values =
+            store.run(FindTwins(may_be_duplicates.map(|job| job.id).collect())).await?;
         for Found { id, kind, version, is_finished, .. } in page.jobs {
             if changed.room(filter) == 0 {
                 break 'pages;
             }
-            // Its twin may have been on an earlier page.
+            // The job's duplicate may have been on an earlier page.
             let is_skipped =
                 |value: Option<String>| value.is_none_or(|it| !taken.insert((kind.clone(), it)));
             if values.remove(&id).is_some_and(is_skipped) {
@@ -87,7 +89,7 @@ pub(crate) async fn preview(
     Ok(Changed { counted: Some(Counted::new(counted)), ..changed })
 }
 
-/// How far a change came.
+/// The result of a change, which may have stopped early.
 pub(crate) struct Applied {
     pub(crate) changed: Changed,
     /// Whether it got to the end, or the error that stopped it.
@@ -106,7 +108,8 @@ impl Applied {
     }
 }
 
-/// `should_stop` is asked between batches, with the count so far.
+/// Makes the change. `should_stop` is called between batches, with the number of jobs changed so
+/// far.
 pub(crate) async fn apply(
     target: Target<'_>,
     change: &Change,
@@ -145,7 +148,8 @@ async fn in_batches(
     };
     let (store, mut scan) = (target.store, Scan::new(filter, change));
     let (mut first_due, mut lapsed) = (None, HashSet::new());
-    // A chain must not outrun its cancel: a link that succeeds before its batch has pushed the next.
+    // A job in a chain may succeed, and push its follow-up, before the cancel reaches it. So a
+    // cancel makes further passes over the follow-ups that were pushed meanwhile.
     let is_open_ended = filter.ids.is_none() && filter.up_to.is_none() && counted.is_none();
     let mut passes_left =
         if *change == Change::Cancel && is_open_ended { MAX_FOLLOW_UP_PASSES } else { 0 };
@@ -162,7 +166,7 @@ async fn in_batches(
                 _ => {}
             }
         }
-        // More than once only if a limit is not reached, because some were skipped.
+        // This repeats only if the filter has a limit, and skipped jobs left the limit unreached.
         while !ids.is_empty() && changed.room(filter) > 0 {
             let ids: Vec<JobId> = ids.drain(..ids.len().min(changed.room(filter))).collect();
             let done = u32::try_from(changed.count).unwrap_or(u32::MAX);
@@ -191,7 +195,8 @@ async fn in_batches(
         if should_stop(changed.count) {
             return Ok(false);
         }
-        // Another program's connection may poll for the lock only every 100 ms, so it needs wide gaps.
+        // Pause between batches. Another program's connection may poll for SQLite's write lock only
+        // every 100 ms, so it would miss shorter gaps.
         if store.traits().has_one_writer && !page.jobs.is_empty() {
             tokio::time::sleep((began.elapsed() / 2).min(Duration::from_millis(100))).await;
         }
@@ -200,7 +205,7 @@ async fn in_batches(
     end_lapsed(target, lapsed, || should_stop(count)).await
 }
 
-/// The arguments that `Relaunch::set` makes, if it was used.
+/// The job's new arguments, if `Relaunch::set` was used.
 async fn new_args(target: Target<'_>, change: &Change, filter: &Filter) -> Result<Option<String>> {
     let Change::Relaunch(options) = change else { return Ok(None) };
     let refuse = |why: &str| Error::new(ErrorKind::InvalidJob, why);
@@ -219,7 +224,8 @@ async fn new_args(target: Target<'_>, change: &Change, filter: &Filter) -> Resul
     args.map_err(|error| error.context(format_args!("cannot set the arguments of job {id}")))
 }
 
-/// Ends the cancelled jobs whose workers stay away, as perhaps no other worker knows their kinds.
+/// Takes over and ends the cancelled jobs whose leases stay lapsed. This cannot be left to workers,
+/// as no live worker may have registered those kinds.
 async fn end_lapsed(
     target: Target<'_>,
     ids: HashSet<JobId>,

@@ -57,7 +57,8 @@ impl Relaunch {
         self
     }
 
-    /// Keeps the count of tries: a job is tried now, and if that fails it stays on its schedule.
+    /// Keeps each job's count of tries. The job is tried now, and if that fails its back-off
+    /// continues from where it was.
     pub fn keep_tries(mut self) -> Self {
         self.keeps_tries = true;
         self

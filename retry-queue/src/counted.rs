@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use crate::JobId;
 
-/// Each job's id and, if the job must not have changed since, the version that it had. Sorted by id.
+/// The counted jobs, sorted by id. A job has a version here if it must not have changed since the
+/// preview.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Counted(Arc<Vec<(JobId, Option<i64>)>>);
 
-/// How a job that matches a change's filter now stands to the count.
+/// Whether the preview counted a job that matches the change's filter now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Membership {
     Counted,
@@ -37,7 +38,8 @@ impl Counted {
 
 #[cfg(feature = "axum-08")]
 impl Counted {
-    /// JSON: for each job, its id less the previous one, and its version or -1. The small numbers keep it short.
+    /// Encodes a JSON array with two numbers for each job: the difference between its id and the
+    /// previous id, and its version or -1. Differences keep the text short.
     pub(crate) fn to_stored(&self) -> String {
         let mut previous = 0;
         let mut step = |id: JobId| id.0.wrapping_sub(std::mem::replace(&mut previous, id.0));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{State, time};
 
-/// A success, a death or a cancel that a relaunch has followed.
+/// How a job had ended (succeeded, dead or cancelled) before it was relaunched.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Ending {
@@ -22,12 +22,14 @@ pub struct Ending {
     pub reason: Option<String>,
 }
 
-/// One stored line. It shares a column with the lines of actions, which are arrays where this is an object.
+/// Encodes one ending as a line of JSON for the `actions` column. There, endings are objects and
+/// actions are arrays.
 pub(crate) fn line(ending: &Ending) -> String {
     format!("{}\n", serde_json::json!(ending))
 }
 
-/// The oldest line may have been cut, to keep the column small.
+/// Reads the endings from the `actions` column. A line that does not parse is skipped, because the
+/// oldest one may have been truncated to keep the column small.
 pub(crate) fn read(stored: Option<&str>) -> Vec<Ending> {
     let lines = stored.unwrap_or_default().lines().filter(|line| line.starts_with('{'));
     lines.filter_map(|line| serde_json::from_str(line).ok()).collect()

@@ -42,16 +42,18 @@ pub enum ErrorKind {
     Storage,
     /// The store has an older format, and was left as it is. `retryctl migrate` upgrades it.
     NeedsUpgrade,
-    /// A job tried to save a checkpoint after it had lost its claim, or to follow up after its try.
+    /// A job tried to save a checkpoint after it had lost its claim, or to push a follow-up job
+    /// after its try had ended.
     ClaimEnded,
     /// This imported job has a unique value that an unfinished job in the store holds.
     NotUnique(JobId),
-    /// The server's answer to a commit was lost, and it could not be asked what happened. The change may have
-    /// been made, so the error has no class.
+    /// The server's answer to a commit was lost, and the server could not be asked what happened.
+    /// The change may have been made, so the error has no class and is not retried as transient.
     OutcomeUnknown,
 }
 
-/// The source of the error of a queue whose file has gone. Such a queue never recovers.
+/// The `source()` of the error when a queue's SQLite file was deleted or replaced. Such a queue
+/// never recovers.
 #[derive(Debug)]
 #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
 pub(crate) struct FileReplaced;
@@ -78,7 +80,7 @@ impl Error {
         Self { classes, ..Self::new(ErrorKind::Storage, message) }
     }
 
-    /// Takes on the classes of `source` too.
+    /// Sets the error's source, and adds the source's classes to the error's own.
     pub(crate) fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self {
             classes: self.classes | Classes::of(&source),
@@ -117,7 +119,7 @@ impl std::error::Error for Error {
     }
 }
 
-// The source is only ever read.
+// The source is never mutated, so a panic cannot leave it in a broken state.
 impl std::panic::UnwindSafe for Error {}
 impl std::panic::RefUnwindSafe for Error {}
 

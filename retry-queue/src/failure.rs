@@ -14,10 +14,11 @@ const MAX_CAUSES: usize = 16;
 const MAX_MESSAGE_BYTES: usize = 2 << 10;
 const MAX_BACKTRACE_BYTES: usize = 16 << 10;
 
-/// Begins the note on a success whose result could not be stored.
+/// The start of the message that is recorded when a job succeeded but its result could not be
+/// stored.
 pub(crate) const RESULT_DROPPED: &str = "succeeded, but the result was not kept";
 
-/// Stands for the text of an error under `redact`.
+/// Replaces an error's text when the job's `redact` option hides all of it.
 pub(crate) const REDACTED: &str = "(redacted)";
 
 /// One failed try of a job.
@@ -64,7 +65,7 @@ impl Failure {
         root_cause(&self.error, &self.causes)
     }
 
-    /// The try, the worker and the time are filled in on the way to the store.
+    /// Leaves `attempt`, `worker` and `at` empty. They are filled in before the failure is stored.
     pub(crate) fn new(error: &str) -> Self {
         Self {
             attempt: 0,
@@ -80,8 +81,8 @@ impl Failure {
         }
     }
 
-    /// As [`Self::new`], for the text of a job's own error and its causes. Secrets are masked before the
-    /// text is cut, as a cut could leave one that no longer looks like a secret.
+    /// As [`Self::new`], for the text of a job's own error and its causes. Secrets are masked
+    /// before the text is truncated, because a truncated secret might no longer be recognised.
     pub(crate) fn redacted(
         redaction: Redaction,
         secrets: &Secrets,
@@ -96,7 +97,7 @@ impl Failure {
         }
     }
 
-    /// Roughly how much text it holds.
+    /// Roughly how many bytes of text the failure holds.
     pub(crate) fn bytes(&self) -> usize {
         self.causes
             .iter()
@@ -107,8 +108,8 @@ impl Failure {
             .sum()
     }
 
-    /// Stable Rust cannot ask an error for its backtrace, but anyhow, eyre and a derived `Debug`
-    /// over a `Backtrace` field all print it.
+    /// Extracts a backtrace from the error's `Debug` output. Stable Rust cannot ask an error for
+    /// its backtrace, but anyhow, eyre and a derived `Debug` over a `Backtrace` field all print it.
     pub(crate) fn with_backtrace_in(mut self, debug: &str) -> Self {
         let printed = debug.rsplit_once("Stack backtrace:\n").map(|(_, frames)| frames.to_owned());
         let derived = || {
@@ -121,7 +122,9 @@ impl Failure {
     }
 }
 
-/// rusqlite puts a bare code, as in "Error code 1: SQL logic error", below the message that names the fault.
+/// The innermost cause that is more than an error code. rusqlite puts a bare code, as in "Error
+/// code 1: SQL logic error", below the message that names the fault. This goes by the text because
+/// only the text of a job's error is stored.
 pub(crate) fn root_cause<'a>(error: &'a str, causes: &'a [String]) -> &'a str {
     causes
         .iter()
@@ -130,7 +133,8 @@ pub(crate) fn root_cause<'a>(error: &'a str, causes: &'a [String]) -> &'a str {
         .unwrap_or(error)
 }
 
-/// Reads a stored history. One that was damaged from outside must not block the job.
+/// Reads a job's stored failures. If the column is corrupt the history is empty, so that the job
+/// can still run.
 pub(crate) fn read_history(stored: Option<&str>) -> Vec<Failure> {
     stored.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }

@@ -86,7 +86,8 @@ impl Filter {
         self
     }
 
-    /// Jobs that finished at least this long ago, or that were pushed then and are unfinished.
+    /// Finished jobs that ended at least this long ago, and unfinished jobs that were pushed at
+    /// least this long ago.
     pub fn older_than(mut self, age: Duration) -> Self {
         self.older_than = Some(age);
         self
@@ -123,8 +124,8 @@ impl Filter {
         self
     }
 
-    /// Jobs whose latest error, or one of its causes, has this text in any case. States are as for
-    /// [`cause`](Self::cause).
+    /// Jobs whose latest error, or one of its causes, contains this text, ignoring case. States are
+    /// as for [`cause`](Self::cause).
     pub fn error(mut self, text: impl AsRef<str>) -> Self {
         self.error_texts.push(text.as_ref().to_lowercase());
         self

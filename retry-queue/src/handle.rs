@@ -19,7 +19,8 @@ const MAX_LOG_LINES: usize = 20;
 const MAX_LINE_BYTES: usize = 500;
 const MAX_FOLLOW_UPS: usize = 1000;
 
-/// A running job's way to its own record and queue, from `#[job(handle = name)]`. Clones share one state.
+/// Gives a running job access to its own record and queue, from `#[job(handle = name)]`. Clones
+/// share one state.
 ///
 /// ```
 /// # async fn write_page(_: u64, _: u32) -> anyhow::Result<bool> { Ok(false) }
@@ -75,7 +76,8 @@ impl JobHandle {
         self.claim().map(|claim| claim.id)
     }
 
-    /// The queue that the job came from. A push to it stays if this try fails; see [`then`](Self::then).
+    /// The queue that the job came from. A job pushed directly to it is kept even if this try
+    /// fails. To push only on success, use [`then`](Self::then).
     #[must_use]
     pub fn queue(&self) -> Option<&Queue> {
         self.0.stored.as_ref().map(|(queue, _)| queue)
@@ -88,8 +90,8 @@ impl JobHandle {
         self.claim().map_or(NONE, |claim| &claim.meta)
     }
 
-    /// Pushes `job` in the transaction that records this try's success, so that a crash neither breaks a chain
-    /// of jobs nor forks it.
+    /// Pushes `job` in the transaction that records this try's success, so that a crash can neither
+    /// lose the follow-up nor push it twice.
     ///
     /// ```
     /// use retry_queue::{Push, job};
@@ -125,7 +127,7 @@ impl JobHandle {
         Err(Error::new(kind, format!("cannot follow up with `{}`: {problem}", job.kind)))
     }
 
-    /// For the `#[retry]` on the job's function.
+    /// Drops the follow-ups of a failed attempt. The `#[retry]` on the job's function calls this.
     #[doc(hidden)]
     pub fn __attempt_failed(&self) {
         lock(&self.0.follow_ups).jobs.clear();
@@ -137,14 +139,14 @@ impl JobHandle {
         self.claim()?.progress.as_ref()?.postponement.as_deref()
     }
 
-    /// What was saved last, in this try or an earlier one.
+    /// The checkpoint that was saved last, in this try or an earlier one.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidJob`] if it does not fit `T`. It stays stored until the job is relaunched with
     /// [`restart`](crate::Relaunch::restart).
     pub fn checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
         let saved = lock(&self.0.checkpoint).clone();
-        // With no source, so that this is the root cause that operators see.
+        // The error gets no source, so that this message is the root cause that operators see.
         let explain = |error: Error| {
             let error = self.0.secrets.mask(error.to_string());
             let advice = "to drop it, relaunch the job with `--restart`";
@@ -156,7 +158,8 @@ impl JobHandle {
         saved.map(|json| json.decode()).transpose().map_err(explain)
     }
 
-    /// Saves a checkpoint, which is on disk when this returns. It outlasts a store that is busy or restarting.
+    /// Saves a checkpoint, which is on disk when this returns. While the store is busy or
+    /// restarting, the save is retried.
     ///
     /// A checkpoint survives retries, crashes, exports and a relaunch. A success drops it, and so does saving `None`.
     ///
@@ -187,14 +190,16 @@ impl JobHandle {
         if let (Ok(runtime), false) = (tokio::runtime::Handle::try_current(), self.should_stop()) {
             return runtime.block_on(self.save_to(Some(store), json));
         }
-        // The worker's runtime may be on its way out, and the pool's connections with it.
+        // The worker's runtime may be shutting down, which closes the pool's connections. So use a
+        // runtime and a connection of our own.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime
             .map_err(|error| Error::new(ErrorKind::Storage, error.to_string()).caused_by(error))?;
         runtime.block_on(self.save_to(Some(&store.with_own_connections(1)), json))
     }
 
-    /// Keeps a line with this try: the last 20, of up to 500 bytes each. A crash loses them.
+    /// Adds a line to this try's log. The last 20 lines are kept, of up to 500 bytes each. A crash
+    /// loses them.
     pub fn log(&self, text: impl fmt::Display) {
         let line = failure::storable(&self.0.secrets.mask(text.to_string()), MAX_LINE_BYTES);
         let mut log = lock(&self.0.log);
@@ -259,7 +264,7 @@ impl JobHandle {
         save.await.map_err(|error| error.context("cannot save the checkpoint"))
     }
 
-    /// A store that is down is no failure of the job's.
+    /// Retries while the store is down, because an outage should not fail the job.
     #[retry(tries = forever, backoff = "exp(50ms, max = 2s, jitter = equal)", on = [Transient], when = |_| !self.is_cancelled())]
     async fn write(&self, store: &Store, save: &Arc<SaveCheckpoint>) -> Result<bool> {
         store.run_within(save.clone(), None).await

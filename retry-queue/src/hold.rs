@@ -11,25 +11,25 @@ use crate::{JobId, time};
 pub enum Hold {
     /// Its kind is paused.
     Pause,
-    /// The last worker to claim it could not decode its arguments.
+    /// The last worker to claim the job could not decode its arguments.
     Decoder,
-    /// It is `ordered`, and this is the first unfinished job of its kind and key.
+    /// The job is `ordered`, and waits for `job`, the first unfinished job of its kind and key.
     Order { job: JobId },
-    /// This running job has its key.
+    /// The running job `job` holds its key.
     Key { job: JobId },
-    /// This running job has its unique value.
+    /// The running job `job` holds its unique value.
     Unique { job: JobId },
     /// A server has asked the jobs of its kind and key to slow down.
     SlowDown {
         #[serde(with = "time::required")]
         until: SystemTime,
     },
-    /// Its kind's `key_rate`.
+    /// It waits for its kind's `key_rate`, the rate limit for each key.
     KeyRate {
         #[serde(with = "time::required")]
         until: SystemTime,
     },
-    /// Its kind's `rate`. Other jobs may be ahead of it.
+    /// It waits for its kind's `rate` limit. Other jobs may be ahead of it.
     Rate {
         #[serde(with = "time::required")]
         next_start: SystemTime,

@@ -21,7 +21,7 @@ pub trait Job: Serialize + DeserializeOwned + Send + 'static {
     #[doc(hidden)]
     const __INTERVAL: Option<std::time::Duration> = None;
 
-    /// The same, for each key.
+    /// The least time between two starts of jobs that have the same key.
     #[doc(hidden)]
     const __KEY_INTERVAL: Option<std::time::Duration> = None;
 
@@ -43,7 +43,7 @@ pub trait Job: Serialize + DeserializeOwned + Send + 'static {
     #[doc(hidden)]
     const __DEADLINE: Option<std::time::Duration> = None;
 
-    /// Builds the job of `on_dead`, if there is that option.
+    /// Builds the job to push when this one dies, if the job has the `on_dead` option.
     #[doc(hidden)]
     fn __on_dead(_: &Try<'_>, _: &Contexts) -> Option<FollowUp> {
         None

@@ -12,14 +12,15 @@ pub(crate) fn encode<J: Job>(job: &J, max_bytes: usize) -> Result<Json> {
     json.check_size(max_bytes)?;
     json.check_depth()?;
     let decoded = decode::<J>(json.as_str())?;
-    // A type may have a way of its own to read `Some(None)` back.
+    // `Some(None)` is accepted if the type's own `Deserialize` restores it.
     if somes > 0 && lossless::somes_written_as_null(&decoded).map_err(invalid)? < somes {
         return Err(lossy_some());
     }
     Ok(json)
 }
 
-/// It runs on the store's thread, which a panic in the user's `Deserialize` must not end.
+/// Whether the arguments decode. This runs on the store's thread, so it catches a panic in the
+/// user's `Deserialize`.
 pub(crate) fn decodes<J: Job>(stored: &str) -> bool {
     std::panic::catch_unwind(|| decode::<J>(stored).is_ok()).unwrap_or(false)
 }
@@ -47,7 +48,8 @@ fn mismatch<J: Job>(stored: &str) -> String {
     };
     let message = error.inner().to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-    // Only serde's own messages are known to have the value first, or not at all.
+    // Only serde's own messages are known to put the value before ", expected", or to leave it out.
+    // Any other message might quote a secret, so it is replaced.
     let starts_with = |starts: &[&str]| starts.iter().any(|start| message.starts_with(start));
     let problem = match message.rfind(", expected ") {
         Some(comma)

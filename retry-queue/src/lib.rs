@@ -44,7 +44,7 @@
 //! | `metrics-024`, `metrics-025` | Tries, their length and their delay, through the `metrics` facade 0.24 or 0.25 |
 //! | `cli` | The `retryctl` program |
 
-// With no database every `open` is an error, and nothing beyond it can be reached.
+// Without a database feature every `open` fails, so most of the crate is unreachable.
 #![cfg_attr(not(any(feature = "sqlite", feature = "postgres")), allow(unused, clippy::pedantic))]
 
 mod action;

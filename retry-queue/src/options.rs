@@ -53,8 +53,9 @@ impl OpenOptions {
         self
     }
 
-    /// The size of the PostgreSQL connection pool: 8 by default, and at least 2. Beside them, a queue
-    /// that has had a worker holds one to listen for pushes, and each worker up to five. SQLite ignores this.
+    /// The size of the PostgreSQL connection pool: 8 by default, and at least 2. Outside the pool,
+    /// a queue that has had a worker holds one connection to listen for pushes, and each worker
+    /// holds up to five. SQLite ignores this.
     pub fn max_connections(mut self, connections: usize) -> Self {
         self.store.max_connections = connections.max(2);
         self
@@ -72,8 +73,8 @@ impl OpenOptions {
     /// Adds [metadata](crate::JobRecord::meta) to every job that is pushed through this queue, such as the id of
     /// the current trace. Several hooks run in turn.
     ///
-    /// `add` runs in the caller of the push, and so inside a job for its follow-ups. For a schedule it runs once,
-    /// when that is given to its worker.
+    /// `add` runs in the code that pushes, so for a follow-up it runs inside the job that calls
+    /// `then`. For a schedule it runs once, when the schedule is added to its worker.
     pub fn on_push(
         mut self,
         add: impl Fn(&mut BTreeMap<String, String>) + Send + Sync + 'static,

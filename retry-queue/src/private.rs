@@ -74,9 +74,10 @@ pub struct Try<'a> {
     secret_names: &'static [&'static str],
     pub(crate) handle: Option<JobHandle>,
     pub(crate) call: Call<Progress, SinceFirstDue>,
-    /// Kept here so that they outlive a panic. They may depend on the arguments.
+    /// The job's retry rules, which may depend on its arguments. They are kept here so that they
+    /// can still be applied after the job panics.
     pub(crate) rules: Rules<Backoff>,
-    /// False while the arguments have not decoded.
+    /// False until the arguments have been decoded.
     pub(crate) has_begun: bool,
 }
 
@@ -86,11 +87,13 @@ const LONGEST_HINT: Duration = Duration::from_secs(86_400);
 const ONE_TRY: Rules<Backoff> = Rules::new("", Clock::Async, Policy::new().tries(1));
 
 tokio::task_local! {
-    /// The job's name, and what its body is to find. The handle goes to the outermost call alone.
+    /// The running job's name, attempt and handle, for its body to read. Only the outermost call of
+    /// the job's function gets the handle.
     static CURRENT: (&'static str, Attempt, Cell<Option<JobHandle>>);
 }
 
-/// The time that counts against a job's deadline: so much at the claim, and what has passed since.
+/// The time that counts against a job's deadline: how long the job had waited when it was claimed,
+/// plus the time since then.
 pub struct SinceFirstDue(Option<(Duration, Instant)>);
 
 impl Timing for SinceFirstDue {
@@ -127,11 +130,12 @@ impl<'a> Try<'a> {
         Secrets::of(&self.claim.args, self.secret_names)
     }
 
-    /// `None` if the job has no deadline.
+    /// The time from which the job's deadline counts, or `None` if it has no deadline.
     pub(crate) fn first_due(&self) -> Option<Micros> {
         let stored = self.claim.progress.as_ref().and_then(|progress| progress.first_due);
         let may_have_deadline = !self.has_begun || self.rules.get_policy().get_deadline().is_some();
-        // A push that the job has absorbed must not be lost to the deadline of an earlier one.
+        // If the job absorbed a duplicate push, the deadline restarts from that push. Otherwise the
+        // later push could expire under the earlier one's deadline.
         let first_due =
             stored.unwrap_or(self.claim.entry.due_at).max(self.claim.absorbed_at.unwrap_or(0));
         may_have_deadline.then_some(first_due)
@@ -139,7 +143,7 @@ impl<'a> Try<'a> {
 
     /// Takes the job's policy, and returns an ending if the function is not to be called.
     pub fn begin(&mut self, rules: Rules<Backoff>) -> Option<Ending> {
-        // A hint postpones a job by up to a day, and never ends it.
+        // A server's retry-after hint delays the job by at most a day, and never makes it dead.
         (self.rules, self.has_begun) = (rules.cutting_hints_at(LONGEST_HINT), true);
         let waited = self.start_clock();
         if self.claim.purpose != Purpose::Run {
@@ -162,7 +166,8 @@ impl<'a> Try<'a> {
         })
     }
 
-    /// Returns how long the job has waited since it first fell due, if that may count.
+    /// Starts the deadline's clock. Returns how long the job has waited since it first fell due, or
+    /// `None` if it has no deadline.
     fn start_clock(&mut self) -> Option<Duration> {
         let waited = time::between(self.first_due()?, self.claim.batch.claimed_at);
         self.call =
@@ -182,7 +187,8 @@ impl<'a> Try<'a> {
         (&mut self.call, &self.rules)
     }
 
-    /// For a failure that has no error for the filters to see.
+    /// Decides whether to retry after a failure that has no error for the filters to see, such as a
+    /// panic or a lapsed lease.
     pub(crate) fn judge_without_error(&mut self) -> Judgement {
         // If the arguments' `Deserialize` panicked, another try would fare no better.
         if self.has_begun {
@@ -228,8 +234,8 @@ impl<'a> Try<'a> {
 
 pub(crate) enum Judgement {
     Retry(Duration),
-    /// No failure of the job's: `decide` has said to wait this long, or else a guard refused its call or
-    /// its arguments do not decode.
+    /// Wait without using up a try. `Some` is the wait that `decide` chose. `None` means that a
+    /// guard refused the job's call, or that its arguments do not decode.
     Postpone(Option<Duration>),
     Stop(StopReason),
 }
@@ -257,7 +263,7 @@ pub fn current_handle(name: &'static str) -> JobHandle {
     handle.ok().flatten().unwrap_or_else(JobHandle::detached)
 }
 
-/// `None` if the call was cut.
+/// `None` if the call timed out.
 pub async fn within<F: Future>(timeout: Option<Duration>, call: F) -> Option<F::Output> {
     match timeout {
         Some(timeout) => tokio::time::timeout(timeout, call).await.ok(),

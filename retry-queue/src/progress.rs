@@ -1,4 +1,4 @@
-//! What a job remembers between tries, besides their number.
+//! The retry state that is stored with a job between tries, besides the count of tries.
 //!
 //! Cleared on relaunch, so never stale.
 
@@ -13,25 +13,26 @@ use crate::time::{self, Micros};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct JobProgress {
-    /// The number of tries, once `Last` or `Extend` has changed it.
+    /// The limit on tries, if `Decision::Last` or `Decision::Extend` has changed it.
     pub(crate) limit: Option<NonZeroU32>,
-    /// What `decorrelated` builds on.
+    /// The previous wait, from which `decorrelated` back-off computes the next.
     pub(crate) previous_wait_ns: u64,
     /// How many of the latest tries in a row ended in a lapsed lease.
     pub(crate) lapses: u32,
-    /// Whether the next try must have a worker to itself.
+    /// Whether the next try must run alone on its worker, because the job is suspected of crashing
+    /// the process.
     pub(crate) alone: bool,
-    /// How often in a row it has been postponed.
+    /// How many times in a row the job has been postponed.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) postponements: u32,
-    /// The runs that its tries do not count.
+    /// How many runs did not count as tries, such as postponed ones.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) uncounted: u32,
-    /// The last worker to claim it could not decode its arguments. It then absorbs no push, and holds
-    /// back no tick.
+    /// The last worker to claim the job could not decode its arguments. Such a job absorbs no
+    /// duplicate push, and does not make its schedule skip a tick.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) undecodable: bool,
-    /// When it first fell due, if it has a deadline.
+    /// When the job first fell due, if it has a deadline.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) first_due: Option<Micros>,
 
@@ -59,7 +60,7 @@ impl JobProgress {
         }
     }
 
-    /// Its latest postponement, unless a failure has come since.
+    /// The job's latest postponement, unless the job has failed since.
     pub(crate) fn current_postponement(&self) -> Option<&Postponement> {
         self.postponement.as_deref().filter(|_| self.postponements > 0)
     }
@@ -73,11 +74,11 @@ impl JobProgress {
     }
 }
 
-/// A wait that cost a job no try.
+/// A wait that did not use up one of the job's tries.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Postponement {
-    /// How many there have been since the job was pushed or relaunched.
+    /// How many times the job has been postponed since it was pushed or relaunched.
     pub count: u32,
     /// When the try that was last postponed began.
     #[serde(with = "time::required")]

@@ -3,7 +3,8 @@ use std::time::{Duration, SystemTime};
 use crate::store::jobs::{Meta, When};
 use crate::{Job, time};
 
-/// A job, with the time, priority or metadata of this one push. Whatever takes a job takes this too.
+/// A job, with the time, priority or metadata of this one push. Every method that takes a job also
+/// takes a `Push`.
 ///
 /// ```
 /// use retry_queue::{Push, Queue, job};
@@ -52,15 +53,17 @@ impl<J: Job> Push<J> {
         Self { priority: Some(priority), ..self }
     }
 
-    /// Adds to the job's [metadata](crate::JobRecord::meta), over what
-    /// [`on_push`](crate::OpenOptions::on_push) gives that name. Names and values may have 8 KiB in all.
+    /// Adds an entry to the job's [metadata](crate::JobRecord::meta), replacing any that
+    /// [`on_push`](crate::OpenOptions::on_push) added under the same name. Names and values may
+    /// have 8 KiB in all.
     pub fn meta(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.meta.insert(name.into(), value.into());
         self
     }
 
-    /// Gives a waiting twin the arguments, time, priority, key, tags and metadata of this push, with fresh tries
-    /// and no checkpoint. The twin keeps its id and its history. A running one is left to finish.
+    /// Replaces a waiting duplicate: a job of this kind with the same `unique` value. That job gets
+    /// the arguments, time, priority, key, tags and metadata of this push, with fresh tries and no
+    /// checkpoint. It keeps its id and its history. A running duplicate is left to finish.
     ///
     /// The push is refused if the job has no `unique`.
     pub fn replace(self) -> Self {

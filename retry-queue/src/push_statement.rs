@@ -10,8 +10,9 @@ use crate::time::Micros;
 /// parameter and returns one row, whose one column is the job's id as an `i64`. Your connection
 /// must lead to the queue's own database.
 ///
-/// The statement locks nothing that others need. So a job with a `unique` value gets an id of its own, and
-/// is merged with its twin before either starts. That id then leads to the twin.
+/// The statement takes no lock that others need, so it cannot look for duplicates. A job with a
+/// `unique` value gets an id of its own, and is merged with its duplicate before either starts.
+/// That id then refers to the job that it was merged into.
 ///
 /// ```
 /// # #[retry_queue::job] fn ship(order: i64) {}
@@ -64,7 +65,7 @@ impl PushStatement {
     }
 }
 
-/// Without the arguments, as any may be a secret.
+/// Leaves out the arguments, as any of them may be a secret.
 impl fmt::Debug for PushStatement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PushStatement").field("kind", &self.job.kind).finish_non_exhaustive()

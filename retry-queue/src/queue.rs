@@ -52,7 +52,7 @@ struct Shared {
     max_json_bytes: usize,
     on_push: AssertUnwindSafe<Vec<OnPush>>,
     waiters: Arc<Waiters>,
-    /// Last, so that the store is closed before its files go.
+    /// The last field, so that the store is closed before its files are deleted.
     _directory: Option<Directory>,
 }
 
@@ -112,8 +112,8 @@ impl Queue {
     /// Stores a job, which is due at once unless it is a [`Push`](crate::Push) that says otherwise. When this
     /// returns, the job is on disk.
     ///
-    /// A waiting job of its kind with its `unique` value absorbs the push, which returns that job's id. A
-    /// running one does not.
+    /// If a waiting job has the same kind and `unique` value, the push is a duplicate: that job
+    /// absorbs it, and its id is returned. A running job does not absorb pushes.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidJob`](crate::ErrorKind::InvalidJob) if the arguments are over [the limit](OpenOptions::max_json_bytes)
@@ -156,7 +156,7 @@ impl Queue {
         Ok(PushStatement { sql, now, job })
     }
 
-    /// The job with this id, if there is one, or the twin that it was merged into.
+    /// The job with this id, if there is one, or the duplicate that it was merged into.
     ///
     /// # Errors
     /// If the database fails.
@@ -195,11 +195,12 @@ impl Queue {
 
     /// Waits until the job has succeeded, died or been cancelled, in whichever process.
     ///
-    /// It notices within about 100 ms, and outlasts a database that is busy or restarting. All who wait
-    /// on one `Queue` share one query. Wrap it in `tokio::time::timeout` to give up.
+    /// It notices within about 100 ms, and keeps waiting while the database is busy or restarting.
+    /// All callers that wait on one `Queue` share one query. Wrap it in `tokio::time::timeout` to
+    /// give up.
     ///
-    /// A job should not wait for another: it keeps its place meanwhile, and its worker may have no
-    /// other. Push a follow-up job instead.
+    /// A job should not wait for another: it occupies one of its worker's slots meanwhile, and the
+    /// worker may have no other. Push a follow-up job instead.
     ///
     /// # Errors
     /// [`ErrorKind::NotFound`](crate::ErrorKind::NotFound) if there is no such job, or if it was deleted meanwhile.
@@ -216,11 +217,13 @@ impl Queue {
     /// | ids, and no state | those that are dead, cancelled or retrying, or queued for a later time |
     /// | states | jobs in those states, `Succeeded` included |
     ///
-    /// A job that is due or running is left as it is, so to relaunch a job twice runs it once. Nor is one whose
-    /// unique value an unfinished job has. [`apply`](Self::apply) has further options.
+    /// A job that is due or running is left as it is, so relaunching a job twice runs it once. A
+    /// job is also skipped if an unfinished job has its unique value. [`apply`](Self::apply) has
+    /// further options.
     ///
-    /// This, [`cancel`](Self::cancel) and [`purge`](Self::purge) go in short batches, so that workers
-    /// carry on meanwhile. Each job is touched once, and those pushed after the start not at all.
+    /// This, [`cancel`](Self::cancel) and [`purge`](Self::purge) work in short batches, so that
+    /// workers carry on meanwhile. Each job is changed at most once, and jobs pushed after the call
+    /// began are left alone.
     ///
     /// # Errors
     /// If the database fails. The message says how many jobs had been changed by then.

@@ -1,4 +1,4 @@
-//! What a store says about its jobs.
+//! A job as it is read from a store.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,8 +14,9 @@ use crate::{Action, Ending, Failure, JobId, Postponement, State, time};
 
 /// Everything a store holds about one job.
 ///
-/// With `serde_json` it reads and writes one line of `retryctl export`. That has the job's secrets, and its
-/// `Debug` does not. To show it to people, use [`masked`](Self::masked).
+/// With `serde_json` it reads and writes one line of `retryctl export`. The serialized form
+/// includes the job's secrets, and the `Debug` output masks them. To show a record to people, use
+/// [`masked`](Self::masked).
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a job as a JSON object")]
 #[non_exhaustive]
@@ -59,7 +60,8 @@ pub struct JobRecord {
     pub failures: Vec<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) progress: Option<Box<JobProgress>>,
-    /// While it waits, it absorbs the pushes of its kind that have this value.
+    /// Its `unique` value. While the job waits, it absorbs duplicates: pushes of the same kind with
+    /// the same value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unique: Option<String>,
     /// What it has saved through its [`JobHandle`](crate::JobHandle).
@@ -71,7 +73,8 @@ pub struct JobRecord {
     /// Why a dead job was not tried again, such as "no tries left".
     #[serde(default, skip_serializing_if = "is_default")]
     pub death_reason: Option<String>,
-    /// The last lines that its latest try logged, if that did not fail. A failure has its own.
+    /// The last lines that its latest try logged, if that try did not fail. A failed try's lines
+    /// are in [`Failure::log`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: Vec<String>,
     /// Who pushed, relaunched or cancelled it, oldest first: see [`Queue::acting_as`](crate::Queue::acting_as).
@@ -101,7 +104,7 @@ pub struct JobRecord {
     pub secrets: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) masked: bool,
-    /// It goes in order as if it had this id.
+    /// The position of an `ordered` job, where that is not its id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) order_position: Option<JobId>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -113,7 +116,8 @@ pub struct JobRecord {
     /// It is running, and has been told to stop.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) cancelling: bool,
-    /// This and `held_by` are filled in only where an operator looks at one job, and an import ignores them.
+    /// This and `held_by` are filled in only when an operator inspects a single job. An import
+    /// ignores them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) version: Option<i64>,
     #[serde(default, skip_serializing_if = "is_default")]

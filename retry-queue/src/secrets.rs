@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::Json;
 
-/// Stands for a secret.
+/// Is shown in place of a secret.
 pub(crate) const MASK: &str = "***";
-/// A shorter value would be found in any text.
+/// Shorter secrets are not masked in text, because they would match almost anywhere.
 const SHORTEST: usize = 3;
 
 /// The ways in which the secrets of one job may be written in a text, longest first.
@@ -17,7 +17,7 @@ const SHORTEST: usize = 3;
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
-    /// Those of the arguments with these names.
+    /// Collects the secrets from the arguments with these names.
     pub(crate) fn of(args: &str, names: &[impl AsRef<str>]) -> Self {
         let mut secrets = Self::default();
         if names.is_empty() {
@@ -31,7 +31,7 @@ impl Secrets {
         secrets
     }
 
-    /// It goes by the JSON's text, as a `Value` would round a long number.
+    /// Works on the JSON text, because a `Value` would round a long number.
     fn add(&mut self, json: &Json) {
         if let Ok(text) = json.decode::<String>() {
             let quoted = [format!("{text:?}"), json.to_string()];
@@ -60,8 +60,9 @@ impl Secrets {
         mask_all(self.0.iter(), text)
     }
 
-    /// What may be shown of an error's text. A secret that is a plain word, as `Bearer` in a token's struct, is
-    /// masked last: `redaction` may need it to find another.
+    /// Returns the part of an error's text that may be shown. A secret that is a plain word, such
+    /// as `Bearer` in a token's struct, is masked last, because `redaction` may need that word to
+    /// find another secret.
     pub(crate) fn redact(&self, redaction: Redaction, text: String) -> Option<String> {
         let is_word =
             |secret: &&String| secret.chars().all(|it| it.is_ascii_alphabetic() || it == '_');
@@ -69,7 +70,7 @@ impl Secrets {
         Some(mask_all(self.0.iter().filter(is_word), redaction.apply(&text)?.into_owned()))
     }
 
-    /// For a result or a checkpoint. One that holds no secret keeps its text.
+    /// Masks a result or a checkpoint. If it holds no secret, its text is unchanged.
     pub(crate) fn mask_json(&self, json: Json) -> Json {
         let Ok(stored) = json.decode::<Value>() else { return json };
         let masked = self.mask_value(stored.clone());
@@ -96,7 +97,7 @@ fn mask_all<'a>(secrets: impl Iterator<Item = &'a String>, text: String) -> Stri
     secrets.fold(text, |text, secret| text.replace(secret, MASK))
 }
 
-/// `args`, with the mask in place of those with these names. If they are damaged, nothing of them is shown.
+/// Returns `args` with the named arguments masked. If `args` is corrupt, all of it is masked.
 pub(crate) fn mask_arguments(args: &Json, names: &[String]) -> Json {
     let mask = Json(Value::from(MASK).to_string());
     let Ok(mut args) = args.decode::<BTreeMap<String, Json>>() else { return mask };

@@ -34,14 +34,15 @@ pub struct KindStats {
     /// Running jobs whose leases have lapsed, so that their workers are probably gone.
     #[serde(skip_serializing_if = "is_default")]
     pub lapsed: u64,
-    /// The age of the oldest due job that is neither paused nor waiting for its key, its rate or a place.
+    /// The age of the oldest due job that is not paused, and is not waiting for its key, a rate
+    /// limit or a concurrency slot.
     #[serde(
         rename = "lag_seconds",
         serialize_with = "time::seconds",
         skip_serializing_if = "is_default"
     )]
     pub lag: Duration,
-    /// The waiting jobs whose time has come, but for `ordered` ones that are behind another.
+    /// The waiting jobs that are due, except `ordered` jobs that are behind another.
     #[serde(skip_serializing_if = "is_default")]
     pub due: u64,
     /// For how long the oldest running job has been in its try.
@@ -51,10 +52,10 @@ pub struct KindStats {
         skip_serializing_if = "is_default"
     )]
     pub runtime: Duration,
-    /// For how long jobs have been held back by something else than a lack of workers.
+    /// How long jobs have been held back by something other than a lack of workers.
     #[serde(rename = "wait_seconds", skip_serializing_if = "is_default")]
     pub waits: LongestWaits,
-    /// The schedules that workers have run for it.
+    /// The schedules that workers have run for this kind.
     #[serde(skip_serializing_if = "is_default")]
     pub schedules: Vec<ScheduleStats>,
 }
@@ -69,7 +70,7 @@ pub struct LongestWaits {
     /// For its kind's `rate` or `key_rate`.
     #[serde(serialize_with = "time::seconds")]
     pub rate: Duration,
-    /// For a place under its kind's `concurrency`.
+    /// For a free slot under its kind's `concurrency`.
     #[serde(serialize_with = "time::seconds")]
     pub limit: Duration,
     /// For a worker that can decode its arguments. This age counts from its push.
@@ -86,7 +87,8 @@ pub struct ScheduleStats {
     /// Its next tick.
     #[serde(with = "time::required")]
     pub next_tick_at: SystemTime,
-    /// Whether a worker has announced it in the last three minutes. After 30 days without, it is forgotten.
+    /// Whether a worker has announced the schedule in the last three minutes. A schedule that no
+    /// worker announces for 30 days is deleted.
     pub has_worker: bool,
 }
 

@@ -33,7 +33,8 @@ pub(crate) fn to_system(time: Micros) -> SystemTime {
     UNIX_EPOCH + between(0, time.min(LATEST))
 }
 
-/// Serde for a time as RFC 3339 text.
+/// Serializes a time as RFC 3339 text. Unlike jiff's own conversions, these cannot fail: a time is
+/// rounded to microseconds and clamped to the range that a store holds.
 #[derive(serde::Serialize, serde::Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Rfc3339(jiff::Timestamp);

@@ -1,4 +1,4 @@
-//! `Queue::wait`. One task polls for all who wait on a queue.
+//! `Queue::wait`. One task polls the store on behalf of all callers that wait on a queue.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,7 +12,8 @@ use crate::store::operator::list::Ended;
 use crate::store::{Store, TimeLimits};
 use crate::{JobId, JobRecord};
 
-/// The pause doubles between these, and starts over for a new waiter, whose job may be a quick one.
+/// The pause between polls doubles from the shortest to the longest. It starts over for a new
+/// waiter, whose job may be a quick one.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// Keeps the polls a small share of the store's work, however many wait.
@@ -25,7 +26,8 @@ type Replies = HashMap<JobId, Vec<Waiter>>;
 
 struct Waiter {
     reply: oneshot::Sender<Result<JobRecord>>,
-    /// One that came during a poll must not get that poll's answer: it may have relaunched the job.
+    /// Whether the waiter was there when the current poll began. A later waiter must not get that
+    /// poll's answer, which is stale if the waiter has just relaunched the job.
     is_in_poll: bool,
 }
 
@@ -67,7 +69,8 @@ pub(crate) async fn wait(
         } else {
             waiters.changed.notify_one();
         }
-        // The task goes without a word if it was spawned on another runtime, which has ended.
+        // The channel closes if the polling task was spawned on another runtime that has since shut
+        // down. The loop then starts a new task.
         if let Ok(job) = answer.await {
             return job;
         }
@@ -100,7 +103,8 @@ impl<O> Poller<O> {
                 }
                 Err(error) => self.reply(asked.0.iter().map(|id| (*id, Err(error.clone())))),
             }
-            // At once, so that it does not keep the store open after the last caller has gone.
+            // Check before sleeping, so that this task does not keep the store open after the last
+            // caller has gone.
             if self.awaited().is_none() {
                 return;
             }
@@ -112,7 +116,7 @@ impl<O> Poller<O> {
         }
     }
 
-    /// If nobody waits any more, this gives up the charge.
+    /// The ids to poll for. If nobody is waiting, this marks the task as ended and returns `None`.
     fn awaited(&mut self) -> Option<Vec<JobId>> {
         let mut guard = self.waiters.replies();
         let replies = guard.as_mut()?;

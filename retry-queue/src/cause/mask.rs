@@ -1,6 +1,6 @@
-//! Takes out of an error's message what differs between two failures of one cause.
+//! Masks the parts of an error's message that differ between two failures with the same cause.
 
-/// A number after one of these is a code, and tells causes apart.
+/// A number after one of these words is an error code. It is kept, because it tells causes apart.
 const BEFORE_A_CODE: &[&str] = &[
     "status",
     "statuscode",
@@ -58,7 +58,7 @@ fn is_separator(character: char) -> bool {
     character.is_whitespace() || "()[]{}<>,;=\"'`".contains(character)
 }
 
-/// A URL or an address has separators of its own.
+/// The length of the next word. A URL counts as one word, although it may contain separators.
 fn word_length(text: &str) -> usize {
     let plain = text.find(is_separator).unwrap_or(text.len());
     if text[..plain].contains("://") {
@@ -69,7 +69,8 @@ fn word_length(text: &str) -> usize {
     plain
 }
 
-/// `relation "users"` names a part of the program, but `string "abc"` and `integer: "abc"` quote its input.
+/// Whether the quoted text that follows is input data, to be masked. `relation "users"` names a
+/// part of the program, but `string "abc"` and `integer: "abc"` quote its input.
 fn is_before_a_value(masked: &str) -> bool {
     masked.ends_with(": ") || masked.ends_with("string ")
 }

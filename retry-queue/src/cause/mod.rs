@@ -1,4 +1,4 @@
-//! What a job is failing of, and the groups of jobs that are failing of the same.
+//! The root cause of a job's failure, and groups of jobs that have the same root cause.
 
 mod mask;
 
@@ -51,7 +51,7 @@ pub(crate) struct Cause {
 }
 
 impl Cause {
-    /// That of the postponement, if there is one.
+    /// The cause of the postponement if there is one, and otherwise of the failure.
     pub(crate) fn of(
         kind: &str,
         postponement: Option<&Postponement>,

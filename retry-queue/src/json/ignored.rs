@@ -1,8 +1,9 @@
-//! Finds a stored field that a job's type would drop without a word.
+//! Finds a stored field that decoding into the job's type would silently drop.
 //!
-//! serde cannot report one inside a flattened struct or a tagged enum. So the decoded job is written
-//! again, and each stored field that does not come back is put to a test: it is ignored if the job decodes
-//! the same with nonsense in its place. A field that has an alias, or is not written when empty, fails that.
+//! serde cannot report such a field inside a flattened struct or a tagged enum. So the decoded job
+//! is serialized again, and each stored field that is missing from the output is probed: its value
+//! is replaced with nonsense, and if the job still decodes the same, the field is ignored. The
+//! probe tells an ignored field from one that has an alias or is not written when empty.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -24,7 +25,7 @@ where
         let start = value.as_ptr().addr() - stored.as_ptr().addr();
         let (before, after) = (&stored[..start], &stored[start + value.len()..]);
         let probed = serde_json::from_str::<J>(&format!(r#"{before}{{"{PROBE}":[[]]}}{after}"#));
-        // By length, as a map may be written in another order each time.
+        // Compare lengths, as a map may be written in another order each time.
         probed
             .and_then(|job| serde_json::to_string(&job))
             .is_ok_and(|text| text.len() == written.len() && !text.contains(PROBE))
@@ -37,12 +38,14 @@ struct Search<'a, F> {
     is_ignored: F,
     retired: &'a [&'a str],
     path: Vec<String>,
-    /// Depths and names. Each is tested once, or a long list would take quadratic time.
+    /// The depth and name of each field that has been probed. Each is probed once, or a long list
+    /// would take quadratic time.
     tested: HashSet<(usize, String)>,
 }
 
 impl<F: Fn(&str) -> bool> Search<'_, F> {
-    /// `written` is the same part of the decoded job, or empty. A find is left in `path`.
+    /// Whether `stored` has an ignored field, whose path is then left in `self.path`. `written` is
+    /// the same part of the re-serialized job, or empty.
     fn finds_in(&mut self, stored: &str, written: &str, depth: usize) -> bool {
         if stored == written || depth == MAX_DEPTH {
             return false;

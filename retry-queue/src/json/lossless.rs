@@ -14,7 +14,7 @@ pub(crate) fn somes_written_as_null(value: &impl Serialize) -> Result<usize> {
 
 #[derive(Clone, Copy)]
 struct Check<'a> {
-    /// Nothing has been written since a `Some`.
+    /// Whether the current value is directly inside a `Some`.
     is_in_some: bool,
     count: &'a Cell<usize>,
 }

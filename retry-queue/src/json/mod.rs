@@ -41,7 +41,8 @@ impl Json {
         Self::encode_counting_lossy_somes(value).map(|(json, _)| json)
     }
 
-    /// The type that will read it is not known, so anything that JSON cannot hold is refused.
+    /// The type that will read the checkpoint is not known, so anything that JSON cannot hold is
+    /// refused.
     pub(crate) fn encode_checkpoint(value: &impl Serialize) -> Result<Self> {
         match Self::encode_counting_lossy_somes(value)? {
             (json, 0) => json.check_depth().map(|()| json),
@@ -51,7 +52,9 @@ impl Json {
 
     pub(crate) fn encode_counting_lossy_somes(value: &impl Serialize) -> Result<(Self, usize)> {
         let text = serde_json::to_string(value).map_err(invalid)?;
-        // serde_json writes NaN, the infinities and `Some(None)` as `null` without complaint.
+        // serde_json silently writes NaN, the infinities and `Some(None)` as `null`, and decoding
+        // cannot tell them from `None`. Finding them runs the value's `Serialize` again, which can
+        // be costly, so that is skipped when the text has no `null`.
         let somes =
             if text.contains("null") { lossless::somes_written_as_null(value) } else { Ok(0) };
         Ok((Self(text), somes.map_err(invalid)?))
@@ -150,7 +153,7 @@ impl Serialize for Json {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         match RawValue::from_string(compact(self.as_str())) {
             Ok(value) => value.serialize(to),
-            // A row that was damaged from outside can still be shown and exported.
+            // Corrupt JSON is written as a string, so that its job can still be shown and exported.
             Err(_) => self.0.serialize(to),
         }
     }

@@ -16,10 +16,12 @@ use crate::{JobId, JobRecord, Json, State, action, failure};
 
 statements!(from "jobs": IMPORT, RESERVE_IDS, SET_ORIGIN, TAKEN_IDS);
 
-/// In `on_death_of` or `follows`, for a job that an import with new ids left behind.
+/// Stored in `on_death_of` or `follows` when an import with new ids did not include the job that
+/// they named.
 pub(super) const NOT_IMPORTED: JobId = JobId(0);
 
-/// Leaves the store room for new ids, and is exact in every JSON reader.
+/// The highest id that can be imported. It leaves the store room for new ids, and every JSON reader
+/// can represent it exactly.
 const MAX_ID: i64 = 1 << 53;
 /// Bounds the memory that the parameters take.
 const ROWS_AT_ONCE: usize = 2000;
@@ -35,7 +37,7 @@ pub enum ImportIds {
 }
 
 pub(crate) struct ImportedJob {
-    /// Where it comes from.
+    /// The job's id in the store that it was exported from.
     id: JobId,
     merged_ids: Vec<JobId>,
     job: NewJob,
@@ -72,7 +74,8 @@ impl ImportedJob {
             );
         }
         record.worker.iter().try_for_each(|worker| check_label("worker", worker))?;
-        // No worker of this store runs it, so it arrives as if it had been handed back.
+        // No worker of this store is running the job, so a running job is imported as if its worker
+        // had handed it back.
         let (state, tries) = match (record.state, record.tries.saturating_sub(1)) {
             (State::Running, tries) if record.cancelling => (State::Cancelled, tries),
             (State::Running, tries) => (State::waiting_after(tries), tries),
@@ -237,7 +240,8 @@ impl Import {
     }
 
     async fn reserve_ids<T: Transaction>(&self, tx: &mut T) -> Result<()> {
-        // A relaunch takes its position in the order from among the ids.
+        // A relaunched `ordered` job draws its position from the sequence of ids, so positions are
+        // reserved too.
         let positions = self.jobs.iter().filter_map(|it| it.job.order_position.map(JobId));
         let Some(highest) = self.kept_ids().max() else { return Ok(()) };
         let highest = positions.fold(highest, JobId::max);
@@ -265,11 +269,12 @@ impl Import {
         let merges = self.jobs.iter().flat_map(|job| job.merged_ids.iter().map(|id| (*id, job.id)));
         let merges: Vec<(JobId, JobId)> = merges.collect();
         unique::add_merges(tx, merges).await?;
-        // Again, as SQLite has no sequence before a table's first row.
+        // Reserve the ids again, because SQLite has no sequence to advance before a table's first
+        // row.
         self.reserve_ids(tx).await
     }
 
-    /// Has each `on_death_of` and `follows` name its job's new id.
+    /// Rewrites each `on_death_of` and `follows` to the new id of the job that it names.
     async fn link_to_origins<T: Transaction>(&self, tx: &mut T, new_ids: &[JobId]) -> Result<()> {
         let jobs = || self.jobs.iter().zip(new_ids);
         let new_id: HashMap<JobId, JobId> = jobs().map(|(job, id)| (job.id, *id)).collect();
@@ -283,15 +288,17 @@ impl Import {
     }
 
     async fn check<T: Transaction>(&self, tx: &mut T) -> Result<()> {
-        // A twin in the store would absorb the job, and its history would be lost. Twins that arrive
-        // together, as one that was running and the next, are stored as they are.
+        // A duplicate in the store would absorb the imported job, whose history would be lost.
+        // Duplicates within the import, such as a job that was running and the one that waited for
+        // it, are stored as they are.
         let values: Vec<Lock<'_>> =
             self.waiting().filter_map(|job| job.job.unique_lock()).collect();
-        let twins = unique::unfinished(tx, &values).await?;
-        let twin_of = |job: &ImportedJob| Some((job.id, *twins.get(&job.job.unique_lock()?)?));
-        if let Some((id, twin)) = self.waiting().find_map(twin_of) {
+        let duplicates = unique::unfinished(tx, &values).await?;
+        let duplicate_of =
+            |job: &ImportedJob| Some((job.id, *duplicates.get(&job.job.unique_lock()?)?));
+        if let Some((id, duplicate)) = self.waiting().find_map(duplicate_of) {
             let message = format!(
-                "job {id} has the same unique value as the store's job {twin}, which is unfinished"
+                "job {id} has the same unique value as the store's job {duplicate}, which is unfinished"
             );
             return Err(Error::new(ErrorKind::NotUnique(id), message));
         }

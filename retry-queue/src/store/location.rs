@@ -1,4 +1,4 @@
-//! Tells a file from a URL, without ever repeating a URL: it may hold a password.
+//! Tells a file's path from a URL. No error repeats a URL, because it may hold a password.
 
 use std::ffi::OsStr;
 

@@ -4,6 +4,17 @@
 //! Each of these modules uses only those before it: `sql` and `transaction`; `jobs` (a job's row);
 //! `leases` (running jobs); `waiting` (the lines of waiting jobs); `limits` (what holds a job back);
 //! `push`; `schedules`; `import`; `worker` and `operator` (the transactions of each).
+//!
+//! | Term | Means |
+//! |---|---|
+//! | claim | A worker's right to run one job once |
+//! | lease | The row that lists one batch of claims. It *lapses* unless the worker renews it. |
+//! | settlement | The record of how a claim ended |
+//! | exchange | A worker's transaction that records settlements and makes new claims |
+//! | line | A sorted list of waiting jobs: ready, later, or waiting for one key or unique value |
+//! | ticket | A second entry, in the ready line, for a job that is first in line for a free key |
+//! | duplicate | A job with the same kind and `unique` value as another |
+//! | guard | A transaction's lock on a key or unique value: see [`Transaction::guard`] |
 
 pub(crate) mod format;
 pub(crate) mod import;
@@ -39,11 +50,11 @@ pub(crate) use self::transaction::{
 use crate::error::Result;
 use crate::time::Micros;
 
-/// How long a server may be silent. A file never is.
+/// How long to wait for a PostgreSQL server. SQLite ignores these limits.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
 pub(crate) struct TimeLimits {
-    /// For a working connection.
+    /// For getting a working connection.
     pub(crate) connect: Duration,
     pub(crate) statement: Duration,
 }
@@ -92,7 +103,8 @@ impl Store {
         Ok(Opened { store, name, outcome })
     }
 
-    /// The same store, through up to so many connections that nothing else uses, where that helps.
+    /// A handle to the same store with its own pool of up to `connections`. On SQLite, it shares
+    /// the existing connections.
     #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
     pub(crate) fn with_own_connections(&self, connections: usize) -> Self {
         match *self {

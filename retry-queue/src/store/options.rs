@@ -27,7 +27,7 @@ impl Default for StoreOptions {
     }
 }
 
-/// What only `retryctl migrate` asks of `open`.
+/// The settings that only `retryctl migrate` uses.
 #[derive(Clone, Default)]
 pub struct Migration {
     /// Upgrade although workers hold leases.
@@ -36,7 +36,7 @@ pub struct Migration {
     pub creates_tables: bool,
     /// Return the script, and change nothing.
     pub only_script: bool,
-    /// Told of each step.
+    /// Called with the description of each step.
     pub progress: Option<Progress>,
 }
 

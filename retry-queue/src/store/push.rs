@@ -24,14 +24,15 @@ impl Operation for Push {
     }
 }
 
-/// The job that does a push's work, by its position among those that waited or those that are new.
+/// The job that a push resolves to, as an index into the duplicates that were already waiting or
+/// into the new jobs.
 #[derive(Clone, Copy)]
 enum Target {
     Waiting(usize),
     New(usize),
 }
 
-/// Returns an id for each job: its own, or that of the twin that absorbed it.
+/// Returns an id for each job: its own, or that of the duplicate that absorbed it.
 pub(super) async fn push<T: Transaction>(tx: &mut T, jobs: &[&NewJob]) -> Result<Vec<JobId>> {
     if jobs.is_empty() {
         return Ok(Vec::new());
@@ -44,19 +45,20 @@ pub(super) async fn push<T: Transaction>(tx: &mut T, jobs: &[&NewJob]) -> Result
     let values = with_values().filter_map(|job| job.unique_lock()).collect();
     let (before, now) = (unique::absorbers(tx, values, &decoders).await?, tx.now());
 
-    let twins = before
+    let duplicates = before
         .iter()
         .enumerate()
         .filter_map(|(n, it)| Some((it.unique_lock()?, Target::Waiting(n))));
-    let mut twins: HashMap<Lock<'_>, Target> = twins.collect();
+    let mut duplicates: HashMap<Lock<'_>, Target> = duplicates.collect();
     let (mut after, mut new, mut entries) = (before.clone(), Vec::new(), Vec::<Entry>::new());
     let mut absorbed = vec![Absorbed::default(); before.len()];
     let (mut targets, mut to_replace) = (Vec::with_capacity(jobs.len()), Vec::new());
     for job in jobs {
         let (entry, own) = (job.entry(now), Target::New(new.len()));
-        // To replace a stored twin, a job is stored too and then merged with it, as a statement's would be.
+        // To replace a stored duplicate, the new job is stored too and then merged with it, as
+        // happens after a `PushStatement`.
         let target = job.unique_lock().map_or(own, |value| {
-            let target = twins.entry(value).or_insert(own);
+            let target = duplicates.entry(value).or_insert(own);
             if job.replaces && matches!(target, Target::Waiting(_)) {
                 to_replace.push(value);
                 *target = own;
@@ -64,15 +66,15 @@ pub(super) async fn push<T: Transaction>(tx: &mut T, jobs: &[&NewJob]) -> Result
             *target
         });
         match target {
-            Target::Waiting(twin) => {
-                after[twin].absorb(&entry);
-                absorbed[twin]
+            Target::Waiting(duplicate) => {
+                after[duplicate].absorb(&entry);
+                absorbed[duplicate]
                     .add(Absorbed { pushed_at: now, is_ordinary: job.on_death_of.is_none() });
             }
-            Target::New(twin) if twin < new.len() && job.replaces => {
-                (new[twin], entries[twin]) = (*job, entry);
+            Target::New(duplicate) if duplicate < new.len() && job.replaces => {
+                (new[duplicate], entries[duplicate]) = (*job, entry);
             }
-            Target::New(twin) if twin < new.len() => entries[twin].absorb(&entry),
+            Target::New(duplicate) if duplicate < new.len() => entries[duplicate].absorb(&entry),
             Target::New(_) => {
                 new.push(*job);
                 entries.push(entry);
@@ -101,7 +103,7 @@ pub(super) async fn push<T: Transaction>(tx: &mut T, jobs: &[&NewJob]) -> Result
     }
     tx.announce();
     let id = |target| match target {
-        Target::Waiting(twin) => before[twin].job,
+        Target::Waiting(duplicate) => before[duplicate].job,
         Target::New(position) => ids[position],
     };
     Ok(targets.into_iter().map(id).collect())

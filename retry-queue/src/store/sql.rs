@@ -203,7 +203,7 @@ columns! {
     i16: next_int, |number| i16::try_from(number).ok();
     u64: next_int, |number| u64::try_from(number).ok();
     usize: next_int, |number| usize::try_from(number).ok();
-    // A count of tries stops at the largest that the API can show.
+    // A count of tries saturates at `u32::MAX`, the largest that the API can show.
     u32: next_int, |number: i64| Some(u32::try_from(number.max(0)).unwrap_or(u32::MAX));
     bool: next_int, |number| Some(number != 0);
     JobId: next_int, |number| Some(JobId(number));

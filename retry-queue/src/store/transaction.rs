@@ -1,4 +1,5 @@
-//! What an operation is, and the few things that it can do in either database.
+//! The `Operation` trait, and the `Transaction` trait through which an operation reaches either
+//! database.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,7 @@ use crate::JobId;
 use crate::error::Result;
 use crate::time::Micros;
 
-/// Work that is done in one transaction. It is run again if that was rolled back.
+/// Work that is done in one transaction. It is run again if the transaction was rolled back.
 pub(crate) trait Operation: Send + Sync + 'static {
     type Output: Send;
 
@@ -30,15 +31,15 @@ pub(crate) enum Access {
     Write,
     /// A write whose caller must be told whether it committed, even if the server's answer is lost.
     ConfirmedWrite,
-    /// A write that goes before all others.
+    /// A lease renewal, which takes priority over all other writes.
     Renewal,
 }
 
 /// How an operation's statements find their rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Plan {
-    /// Each is written for one index, and must use it whatever the planner's statistics say: a
-    /// queue's tables change faster than they do.
+    /// Each statement is written for one index, and must use it whatever the planner's statistics
+    /// say, because a queue's tables change faster than the statistics are updated.
     ByIndex,
     /// In the order of ids, perhaps to the end of the table.
     AlongIds,
@@ -51,13 +52,13 @@ pub(crate) enum Plan {
 pub(crate) struct Began {
     /// By the store's clock.
     pub(crate) now: Micros,
-    /// The same, unless a test has replaced that clock.
+    /// By the real clock. It differs from `now` only if a test has replaced the store's clock.
     pub(crate) real_now: Micros,
-    /// No later than `now` was read.
+    /// A monotonic time, taken no later than `now` was read.
     pub(crate) instant: Instant,
 }
 
-/// What only one job may have at a time: a key, or a unique value of one kind.
+/// A lock that only one running job may hold: a key, or a unique value of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Lock<'a> {
     pub(crate) name: &'a str,
@@ -83,7 +84,8 @@ pub(crate) enum Locks<'a> {
 pub(crate) struct Traits {
     /// How often an idle worker looks for jobs.
     pub(crate) poll_interval: Duration,
-    /// One lock serves all writers, so while it is held nobody can take a job over.
+    /// The database has a single write lock, as SQLite does. While that is held, no worker can take
+    /// over a job.
     pub(crate) has_one_writer: bool,
 }
 
@@ -98,7 +100,8 @@ pub(crate) trait Transaction: Send {
         self.began().now
     }
 
-    /// Reads the store's clock again. No transaction whose writes this one has seen read it later.
+    /// Reads the store's clock again. The result is no earlier than the time read by any
+    /// transaction whose writes this one has seen.
     fn read_clock(&mut self) -> impl Future<Output = Result<Micros>> + Send {
         std::future::ready(Ok(self.now()))
     }
@@ -114,8 +117,8 @@ pub(crate) trait Transaction: Send {
         values: &[Value<'_>],
     ) -> impl Future<Output = Result<Vec<R>>> + Send;
 
-    /// This and [`Self::execute_each`] may return before the statement has run. It still runs in its turn,
-    /// and its error is that of the next statement, or of the commit.
+    /// This and [`Self::execute_each`] may return before the statement has run. Statements still
+    /// run in order, and an error is then returned by the next statement or by the commit.
     fn execute(
         &mut self,
         statement: Statement<'_>,
@@ -152,26 +155,27 @@ pub(crate) trait Transaction: Send {
         shared: &[Value<'_>],
     ) -> impl Future<Output = Result<Vec<JobId>>> + Send;
 
-    /// Keeps other transactions from starting, ending or moving the jobs that need these locks. Only a
-    /// transaction's first statement waits for them. A later one makes the operation start again, so that
-    /// no two can deadlock.
+    /// Takes the *guard* of these locks, which keeps other transactions from starting, ending or
+    /// moving the jobs that need them. It waits for a busy guard only as a transaction's first
+    /// statement. Later, a busy guard makes the operation start again, so that two transactions
+    /// cannot deadlock.
     fn guard(&mut self, locks: Locks<'_>) -> impl Future<Output = Result<()>> + Send;
 
-    /// Deletes what [`Access::ConfirmedWrite`] has stored, once nobody can ask for it any more.
+    /// Deletes the commit tokens of [`Access::ConfirmedWrite`] that are too old to be looked up.
     fn forget_old_commits(&mut self) -> impl Future<Output = Result<()>> + Send {
         std::future::ready(Ok(()))
     }
 
-    /// Ends the transactions of processes that stand still, so that their locks hold up no others.
+    /// Ends the transactions of frozen processes, so that their locks do not block others.
     fn end_frozen_transactions(&mut self) -> impl Future<Output = Result<u64>> + Send {
         std::future::ready(Ok(0))
     }
 
-    /// Has idle workers look for jobs once the transaction commits.
+    /// Wakes idle workers to look for jobs once the transaction commits.
     fn announce(&mut self);
 }
 
-/// Returns how many it ended.
+/// Runs [`Transaction::end_frozen_transactions`], and returns how many transactions it ended.
 pub(crate) struct EndFrozenTransactions;
 
 impl Operation for EndFrozenTransactions {

@@ -10,13 +10,13 @@ use tokio::task::AbortHandle;
 use super::machine::{ClaimId, JobEnd};
 use super::shared::Shared;
 
-/// Half of tokio's blocking threads by default. The rest are left to name look-ups and files, and
-/// further jobs get threads of their own.
+/// The most sync jobs on tokio's blocking pool: half of its default size. The rest is left for DNS
+/// look-ups and file I/O, and further jobs get threads of their own.
 const MAX_ON_RUNTIME: usize = 256;
 
 static ON_RUNTIME: AtomicUsize = AtomicUsize::new(0);
 
-/// Tells the machine how the job ended, however it does.
+/// Tells the machine how the job ended, even if it panics or never starts.
 struct ReportOnDrop {
     shared: Arc<Shared>,
     id: ClaimId,
@@ -27,7 +27,7 @@ struct ReportOnDrop {
 impl Drop for ReportOnDrop {
     fn drop(&mut self) {
         let end = std::mem::replace(&mut self.end, JobEnd::Unknown);
-        // A job that never started may be dropped on the loop's own thread.
+        // A job that never started may be dropped on the loop's own thread, which must not block.
         let max_wait = if matches!(end, JobEnd::Dropped) { Duration::ZERO } else { self.max_wait };
         self.shared.sync_job_ended(self.id, end, max_wait);
     }

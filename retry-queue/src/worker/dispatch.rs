@@ -1,5 +1,5 @@
-//! The worker's loop: it does what the machine says, and brings back what comes of it. It never
-//! awaits a store itself, so one that hangs holds up nothing else.
+//! The worker's loop. It carries out the machine's actions and feeds the results back. Store
+//! requests run as separate tasks, so a store that hangs holds up nothing else.
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -19,8 +19,9 @@ use crate::Queue;
 use crate::error::Result;
 use crate::store::Store;
 
-/// For two exchanges side by side, and two more requests that may wait for a lock. They are not the queue's,
-/// which the program's own pushes can use up.
+/// The size of the worker's own pool: two concurrent exchanges, and two more requests that may wait
+/// for a lock. The worker does not share the queue's pool, which the program's own pushes can use
+/// up.
 const CONNECTIONS: usize = 4;
 
 enum Event {
@@ -35,7 +36,7 @@ pub(super) struct Dispatcher {
     stores: Vec<Store>,
     lease: Duration,
     keeper_ended: oneshot::Receiver<()>,
-    /// Each with its store's position.
+    /// Each event comes with the index of its store.
     events: JoinSet<(usize, Event)>,
     async_jobs: JoinSet<JobEnd>,
     tasks: HashMap<task::Id, (ClaimId, AbortHandle)>,
@@ -95,13 +96,15 @@ impl Dispatcher {
         }
         self.events.abort_all();
         self.shared.wake_keeper.send_replace(());
-        // So that the stores are closed once the caller drops its queues.
+        // Wait for the keeper to drop its stores, so that they are closed once the caller drops its
+        // queues.
         if self.shared.machine().keeper_is_done(Instant::now()) {
             let _ = (&mut self.keeper_ended).await;
         }
     }
 
-    /// Returns how long to rest if nothing happens, or `None` when the worker is done.
+    /// Runs one turn of the loop. Returns how long to sleep if nothing happens, or `None` when the
+    /// worker is done.
     fn turn(&mut self) -> Option<Duration> {
         let mut ended = Vec::new();
         while let Some(joined) = self.async_jobs.try_join_next_with_id() {

@@ -138,7 +138,7 @@ impl Handlers {
         };
         self.set_attempt_and_worker(&mut report, this.claim);
         report.log = log;
-        // A cancel of any sort may be the first sign of the worker's shutdown.
+        // An error of class `Cancelled` may be the first sign that the worker is shutting down.
         let was_cancelled = report.classes.iter().any(|class| class == "cancelled");
         let settled = |end: Settlement| JobEnd::Settled(Settlement { key_hold, ..end });
         let end =
@@ -216,7 +216,8 @@ impl Handlers {
         }
     }
 
-    /// A failure is added only if there is none to say what the job was waiting for.
+    /// Ends a job whose deadline passed while it waited. A failure is recorded only if the job has
+    /// had no try, so that an earlier error stays the latest one.
     fn die_unstarted(&self, this: &Try<'_>) -> Settlement {
         let (claim, mut note) = (this.claim, Box::new(Failure::new(TOO_LATE)));
         tracing::error!(error = TOO_LATE, reason = %StopReason::Deadline, "job is dead");
@@ -247,7 +248,7 @@ fn retry(this: &Try<'_>, wait: Duration, report: Box<Failure>) -> Settlement {
         (this.claim, this.call.progress(), this.call.is_last(&this.rules));
     let earlier_lapses = claim.progress.as_ref().map_or(0, |progress| progress.lapses);
     let lapses = if claim.purpose == Purpose::Run { 0 } else { earlier_lapses.saturating_add(1) };
-    // One lapse is more likely the machine's fault than the job's.
+    // A single lapse is more likely the host's fault than the job's, so retry at once.
     let wait = if lapses == 1 { Duration::ZERO } else { wait };
     tracing::warn!(error = ?report.error, causes = ?report.causes, ?wait, "job failed and will be retried");
     Settlement {
@@ -256,7 +257,8 @@ fn retry(this: &Try<'_>, wait: Duration, report: Box<Failure>) -> Settlement {
             limit: progress.changed_limit,
             previous_wait_ns: progress.previous_wait,
             lapses,
-            // Alone, a job that kills its process takes no other with it, and the reverse.
+            // Run a suspect job alone, so that if it kills its process no other job is charged a
+            // try, and no other job's crash is blamed on it.
             alone: lapses >= 2 || (lapses == 1 && next_is_last),
             uncounted: progress.uncounted,
             first_due: this.first_due(),
@@ -264,7 +266,7 @@ fn retry(this: &Try<'_>, wait: Duration, report: Box<Failure>) -> Settlement {
             ..JobProgress::default()
         })),
         failure: Some(report),
-        // After `Decision::Reset` there are none.
+        // This is 0 after `Decision::Reset`.
         tries: progress.failures,
         ..Settlement::new(claim.clone(), State::waiting_after(progress.failures))
     }

@@ -1,6 +1,8 @@
-//! Renews leases from a thread of its own, so that nothing on the user's runtime can silence it.
+//! The *keeper* renews leases from a thread of its own, so that a blocked user runtime cannot stop
+//! the renewals.
 //!
-//! After a shutdown it stays for as long as a sync job runs on, and records that job's outcome.
+//! After a shutdown the keeper stays for as long as a sync job is still running, and records that
+//! job's outcome.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -34,7 +36,7 @@ pub(super) fn start(shared: Arc<Shared>, stores: Vec<Store>) -> Result<oneshot::
     Ok(ended)
 }
 
-/// Does not wait, when it is dropped, for a name look-up that hangs.
+/// A runtime whose drop does not wait for a DNS look-up that hangs.
 struct BackgroundRuntime(Option<tokio::runtime::Runtime>);
 
 impl BackgroundRuntime {
@@ -56,7 +58,7 @@ async fn keep_all(shared: &Shared, stores: &[Store]) {
             rest(shared, &mut woken).await;
         }
     };
-    // Side by side, so that a store that hangs delays no other.
+    // Concurrently, so that a store that hangs delays no other.
     let keep_each =
         join_all(stores.iter().enumerate().map(|(index, store)| keep(shared, index, store)));
     tokio::select! {

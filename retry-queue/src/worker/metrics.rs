@@ -1,4 +1,5 @@
-//! The queue's metrics, which docs/queue.md lists. Without a `metrics` feature of the core they are nothing.
+//! The queue's metrics, which docs/queue.md lists. Without a `metrics` feature of retry-core, they
+//! do nothing.
 
 use std::time::Instant;
 
@@ -8,7 +9,7 @@ use super::machine::JobEnd;
 use crate::store::leases::{Claim, Purpose};
 use crate::{State, time};
 
-/// Counts one try when it is dropped, so that one which is stopped counts too.
+/// Counts one try when it is dropped, so that an interrupted try is counted too.
 pub(super) struct TryMetrics {
     kind: &'static str,
     /// `None` if the claim only records how another worker's try ended.

@@ -26,7 +26,7 @@ use crate::store::schedules::schedule::Schedule;
 use crate::{IntoPush, Job, JobInfo, Queue};
 
 const MIN_LEASE: Duration = Duration::from_millis(100);
-/// As good as for ever, and safe to add to an `Instant`.
+/// Longer durations are clamped to this, so that adding one to an `Instant` cannot overflow.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
 
 /// Claims jobs from one or more queues and runs them.
@@ -116,17 +116,19 @@ impl Worker {
 
     /// Pushes `job` once in each `period`, at its multiples since 1970, however many workers do the same.
     ///
-    /// A schedule is named by its period and the job's kind and arguments, and starts at its next tick. Ticks that were
-    /// missed while no worker ran make one job. A tick is skipped, with a warning, while the last one's job is
-    /// unfinished. The job goes to this worker's first queue, and runs on any worker that has registered it.
+    /// A schedule is identified by its period and the job's kind and arguments, and starts at its
+    /// next tick. Ticks that were missed while no worker ran make one job. A tick is skipped, with
+    /// a warning, while the previous tick's job is unfinished. The job goes to this worker's first
+    /// queue, and runs on any worker that has registered it.
     pub fn every(self, period: Duration, job: impl IntoPush) -> Self {
         self.schedule(job, |job| Schedule::every(period, job))
     }
 
     /// As [`every`](Self::every), at the times of a cron line in a time zone such as `"Europe/Berlin"`.
     ///
-    /// A time that daylight saving skips ticks when the gap ends, and one that it repeats ticks once. A line
-    /// whose minute or hour starts with `*` goes on in real time.
+    /// If daylight saving skips the time, the schedule ticks when the gap ends. If it repeats the
+    /// time, the schedule ticks once. A line whose minute or hour starts with `*` keeps ticking in
+    /// real time through either change.
     pub fn cron(self, line: &str, zone: &str, job: impl IntoPush) -> Self {
         self.schedule(job, |job| Schedule::cron(line, zone, job))
     }
@@ -167,8 +169,8 @@ impl Worker {
         self
     }
 
-    /// Records the file and line of a job's panic. This adds a panic hook to the process, before the one
-    /// that it has.
+    /// Records the file and line of a job's panic. This installs a panic hook for the process,
+    /// which then calls the previous hook.
     pub fn panic_hook(self) -> Self {
         panic::install_hook();
         self
@@ -193,8 +195,8 @@ impl Worker {
         self
     }
 
-    /// How long this worker may be silent before others take its jobs. 15 s by default, and at
-    /// least 100 ms.
+    /// How long this worker may go without renewing its leases before others take over its jobs. 15
+    /// s by default, and at least 100 ms.
     ///
     /// A thread of the worker's own renews the lease while a job runs, so it does not limit the job's
     /// length. After a crash, jobs run again within one and a half leases. A worker that is cut off
@@ -218,7 +220,8 @@ impl Worker {
     }
 
     /// The share of claims, from 0 to 1, that retries get while fresh jobs are due too. 0.1 by
-    /// default. When one side has nothing due, the other gets all.
+    /// default. 0.1 by default. When only retries or only fresh jobs are due, they get all the
+    /// claims.
     pub fn retry_share(mut self, share: f64) -> Self {
         self.settings.retry_share = share;
         self
@@ -257,7 +260,7 @@ impl Worker {
         }
         let Self { queues, handlers, contexts, make_span, settings, schedules } = self;
         let mut schedules: Vec<Schedule> = schedules.into_iter().flatten().collect();
-        // In one order on every worker, as a tick locks them.
+        // Sort the schedules the same way on every worker, because a tick locks them in this order.
         schedules
             .sort_by(|one, other| (&one.job.kind, one.hash).cmp(&(&other.job.kind, other.hash)));
         let limits = handlers.iter().map(|handler| handler.limits).collect();

@@ -8,11 +8,12 @@ use crate::__private::Try;
 use crate::{Failure, failure};
 
 thread_local! {
-    /// Of this thread's latest panic. A job's is caught on the thread that it began on.
+    /// The location of this thread's latest panic. A job's panic is caught on the thread where it
+    /// began.
     static LOCATION: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-/// The hook that was there runs as before.
+/// Installs a hook that records each panic's location, and then calls the previous hook.
 pub(super) fn install_hook() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {

@@ -11,7 +11,8 @@ use crate::store::worker::peek::{Outlook, Peek};
 use crate::store::worker::prune::{Prune, PrunePass};
 use crate::store::{EndFrozenTransactions, Operation, Store, TimeLimits};
 
-/// Each is safe to repeat: writes are fenced, and claims whose answer was lost are found again.
+/// Every request is safe to repeat: a write names the version of the job that it claimed, and
+/// claims whose answer was lost are found again by their token.
 pub(super) enum Request {
     Peek(Peek),
     Exchange(Arc<Exchange>),

@@ -26,8 +26,8 @@ impl Shared {
         self.machine.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// If the worker is leaving, this waits up to `patience` for the outcome to be recorded. A runtime
-    /// that is dropped waits for this thread, and the process may end right after.
+    /// If the worker is shutting down, this waits up to `max_wait` for the outcome to be recorded.
+    /// Dropping a runtime waits for this thread, and the process may exit right after that.
     pub(super) fn sync_job_ended(&self, id: ClaimId, end: JobEnd, max_wait: Duration) {
         let mut machine = self.machine();
         machine.job_ended(id, end, Instant::now());

@@ -1,4 +1,4 @@
-//! Which format a database holds, and the scripts that bring it to format 3.
+//! Finds out which format a database has, and lists the migrations that bring it to format 3.
 
 use std::fmt;
 
@@ -34,7 +34,7 @@ pub enum Outcome {
     Created,
     /// It migrated them from an older format.
     Upgraded,
-    /// It was told only to write the migration down.
+    /// It changed nothing, and returned the migration as a script.
     Script(String),
 }
 
@@ -59,7 +59,7 @@ impl Migration {
 }
 
 impl Found {
-    /// The scripts that the database lacks, unless it is one that must not be touched.
+    /// The scripts that the database needs. Fails if the database must not be changed.
     pub(super) fn steps(self, dialect: Dialect, options: &StoreOptions) -> Result<Vec<Step>> {
         let not_a_queue = |message| Err(Error::new(ErrorKind::NotAQueue, message));
         let may_create = options.create || options.migration.creates_tables;
@@ -87,7 +87,7 @@ impl Found {
         }
     }
 
-    /// What running its steps amounts to.
+    /// The outcome of running [`Self::steps`].
     pub(super) fn outcome(self) -> Outcome {
         match self {
             Self::Queue { version: FORMAT, .. } => Outcome::UpToDate,
@@ -115,7 +115,7 @@ fn creation(dialect: Dialect) -> Vec<Step> {
     )
 }
 
-/// From format 1. A store of format 2 skips the first step.
+/// The migration from format 1. A store of format 2 skips the first step.
 fn upgrade(dialect: Dialect) -> Vec<Step> {
     let mut steps = scripts!(dialect,
         "Adding the columns of format 2": "format-1-to-2.sql",
@@ -131,7 +131,7 @@ fn upgrade(dialect: Dialect) -> Vec<Step> {
     steps
 }
 
-/// For `retryctl migrate --sql`.
+/// Joins the steps into one script, for `retryctl migrate --sql`.
 pub(super) fn script(before: &str, steps: &[Step], after: &str) -> Outcome {
     if steps.is_empty() {
         return Outcome::UpToDate;

@@ -5,7 +5,7 @@ use crate::store::Lock;
 use crate::store::sql::row;
 use crate::time::Micros;
 
-/// A job's place in the order of claims: its negated priority, its due time and its id.
+/// What claims sort jobs by: the negated priority, the due time and the id.
 pub(crate) type SortKey = (i64, Micros, JobId);
 
 row! {
@@ -17,9 +17,10 @@ row! {
         pub(crate) is_retry: bool,
         pub(crate) priority: i16,
         pub(crate) due_at: Micros,
-        /// It must have a worker to itself.
+        /// The job must run alone on its worker.
         pub(crate) alone: bool,
-        /// It then absorbs no push, and is merged with no twin.
+        /// The last worker to claim the job could not decode its arguments, so the job absorbs no
+        /// push and is merged with no duplicate.
         pub(crate) undecodable: bool,
         pub(crate) key: Option<String>,
         pub(crate) unique: Option<String>,
@@ -35,7 +36,7 @@ impl Entry {
         Some(Lock { name: self.unique.as_deref()?, kind: &self.kind })
     }
 
-    /// What the job holds while it runs.
+    /// The locks that the job holds while it runs: its key and its unique value.
     pub(crate) fn locks(&self) -> impl Iterator<Item = Lock<'_>> {
         self.key.as_deref().map(Lock::key).into_iter().chain(self.unique_lock())
     }

@@ -47,19 +47,19 @@ impl Head {
         JobProgress::from_stored(self.progress.clone())
     }
 
-    /// `None` unless it has finished.
+    /// How the job ended, or `None` if it is unfinished.
     pub(super) fn ending(&self) -> Option<Ending> {
         let at = time::to_system(self.finished_at?);
         let reason = self.progress().and_then(|progress| progress.death_reason);
         Some(Ending { state: self.status, at, tries: self.tries, reason })
     }
 
-    /// `None` unless it is `ordered`.
+    /// The job's row in `retry_order`, or `None` if it is not `ordered`.
     pub(super) fn order_row(&self) -> Option<OrderRow> {
         OrderRow::of(&self.entry(), self.order_position)
     }
 
-    /// What it has in `retry_waiting` if it waits, or had there before its claim.
+    /// The job's entry in `retry_waiting`, or the entry that it had before it was claimed.
     pub(super) fn entry(&self) -> Entry {
         let progress = self.progress().unwrap_or_default();
         Entry {
@@ -86,7 +86,7 @@ pub(super) async fn heads<T: Transaction>(
 }
 
 impl Cause {
-    /// `failed_at, cause_group, cause, error_text`
+    /// The values of the columns `failed_at, cause_group, cause, error_text`.
     pub(super) fn columns(cause: Option<Self>) -> [Value<'static>; 4] {
         match cause {
             Some(Self { at, group, masked, searchable }) => values![at, group, masked, searchable],
@@ -95,7 +95,8 @@ impl Cause {
     }
 }
 
-/// For jobs that are in no line and no lease. The jobs that were merged into them go too.
+/// Deletes jobs that are neither waiting nor running, and the duplicates that were merged into
+/// them.
 pub(super) async fn delete<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -> Result<()> {
     let rows: Vec<_> = ids.into_iter().map(|id| values![id]).collect();
     tx.execute_each(DELETE_JOB, &rows, &[]).await?;

@@ -20,7 +20,7 @@ pub(crate) type Meta = BTreeMap<String, String>;
 /// Whether this program could run a job with these stored arguments.
 pub(crate) type Decoder = fn(&str) -> bool;
 
-/// By kind. A kind that has none is taken to decode.
+/// The decoder of each kind. The arguments of a kind that has none are assumed to decode.
 pub(crate) type Decoders<'a> = HashMap<&'a str, Decoder>;
 
 #[doc(hidden)]
@@ -37,7 +37,7 @@ pub struct Labels {
 pub(crate) enum When {
     After(Duration),
     At(Micros),
-    /// Then, or now if that has passed.
+    /// At this time, or now if it has passed.
     NotBefore(Micros),
 }
 
@@ -62,7 +62,7 @@ pub(crate) struct NewJob {
     pub(crate) on_death_of: Option<JobId>,
     pub(crate) follows: Option<JobId>,
     pub(crate) decoder: Option<Decoder>,
-    /// As the column has it: 0 for a job that is pushed in order.
+    /// The column's value: `None` unless the job is `ordered`, and 0 if its position is its id.
     pub(in crate::store) order_position: Option<i64>,
     pub(in crate::store) replaces: bool,
     key: Option<String>,
@@ -131,12 +131,12 @@ impl NewJob {
         Ok(Self { meta: (!meta.is_empty()).then(|| serde_json::json!(meta).to_string()), ..self })
     }
 
-    /// `names` are those of its secret arguments.
+    /// Records the names of the job's secret arguments.
     pub(crate) fn with_secrets(self, names: &[impl serde::Serialize]) -> Self {
         Self { secrets: (!names.is_empty()).then(|| serde_json::json!(names).to_string()), ..self }
     }
 
-    /// Roughly how much it adds to a statement.
+    /// Roughly how many bytes the job adds to a statement.
     pub(crate) fn bytes(&self) -> usize {
         self.args.len() + self.meta.as_ref().map_or(0, String::len)
     }
@@ -153,7 +153,7 @@ impl NewJob {
         self.key.as_deref().map(Lock::key).into_iter().chain(self.unique_lock())
     }
 
-    /// Its id is yet to be filled in.
+    /// The job's entry, with an id of 0 for the caller to fill in.
     pub(in crate::store) fn entry(&self, now: Micros) -> Entry {
         Entry {
             job: JobId(0),

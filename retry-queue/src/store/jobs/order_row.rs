@@ -4,7 +4,7 @@ use super::Entry;
 use crate::JobId;
 use crate::store::sql::row;
 
-/// A key and a kind.
+/// Names one sequence of ordered jobs, by key and kind.
 pub(in crate::store) type Order = (String, String);
 
 row! {
@@ -13,10 +13,10 @@ row! {
     pub(crate) struct OrderRow {
         pub(in crate::store) key: String,
         pub(in crate::store) kind: String,
-        /// Its id, or one that was drawn for it when it was relaunched.
+        /// The job's id, or a new number from the sequence of ids if the job was relaunched.
         pub(in crate::store) position: i64,
         pub(in crate::store) job: JobId,
-        /// For the counts, while it is behind another.
+        /// Lets the statistics count the job as queued or retrying while it is behind another.
         pub(in crate::store) is_retry: bool,
     }
 }

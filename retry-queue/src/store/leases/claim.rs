@@ -1,4 +1,4 @@
-//! What a worker holds of a job.
+//! A worker's claim on a job.
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
@@ -16,23 +16,23 @@ use crate::time::Micros;
 
 statements!(BODIES);
 
-/// Who asks for claims.
+/// The worker that asks for claims, as the store sees it.
 #[derive(Debug)]
 pub(crate) struct Claimant {
     pub(crate) worker: String,
     pub(crate) kinds: Vec<&'static str>,
-    /// For each kind.
+    /// The limits of each kind, in the order of `kinds`.
     pub(crate) limits: Vec<Limits>,
     pub(crate) decoders: Decoders<'static>,
     pub(crate) lease: Duration,
 }
 
-/// What a worker's code says of a kind.
+/// The rate limits and concurrency limit that a worker's code declares for a kind.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Limits {
     /// The least time between two starts.
     pub(crate) interval: Option<Micros>,
-    /// The same, for each key.
+    /// The least time between two starts of jobs that have the same key.
     pub(crate) key_interval: Option<Micros>,
     pub(crate) concurrency: Option<u32>,
 }
@@ -43,7 +43,8 @@ pub(crate) struct Batch {
     pub(crate) token: Token,
     /// By the store's clock.
     pub(crate) claimed_at: Micros,
-    /// Who starts the jobs. `None` if they are claimed only to record how an earlier start ended.
+    /// The worker that starts the jobs. `None` if they are claimed only to record how an earlier
+    /// try ended.
     pub(crate) worker: Option<String>,
 }
 
@@ -57,18 +58,19 @@ impl Batch {
 #[derive(Debug)]
 pub(crate) struct Claim {
     pub(crate) id: JobId,
-    /// That of the job's row. A write that names an older one is refused.
+    /// The version of the job's row when it was claimed. A write that names an outdated version is
+    /// refused.
     pub(crate) version: i64,
     pub(crate) batch: Arc<Batch>,
     /// The position of its kind in [`Claimant::kinds`].
     pub(crate) kind: usize,
-    /// As the job last waited.
+    /// The job's entry from when it last waited.
     pub(crate) entry: Entry,
     pub(crate) order_row: Option<Box<OrderRow>>,
     pub(crate) meta: Meta,
-    /// That of its try, once that has started.
+    /// The tracing span of the try, once that has started.
     pub(crate) span: OnceLock<tracing::Span>,
-    /// This try included.
+    /// The number of tries, including this one.
     pub(crate) tries: u32,
     pub(crate) absorbed_at: Option<Micros>,
     pub(crate) progress: Option<Box<JobProgress>>,
@@ -78,16 +80,17 @@ pub(crate) struct Claim {
     /// Another job's `on_dead` pushed it.
     pub(crate) reports_a_death: bool,
     pub(crate) purpose: Purpose,
-    /// Set where an async job would be dropped, so that a sync one can find out.
+    /// Set when an async job would be dropped, so that a sync job can find out that it should stop.
     pub(crate) should_stop: AtomicBool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Run,
-    /// This worker's lease lapsed, and that is to be recorded as a failure.
+    /// The lease of the named worker lapsed, which is to be recorded as a failure.
     RecordLapse(String),
-    /// The job was never started, or its try has been refunded.
+    /// Return the job to its line without counting a try: it was never started, or its try has been
+    /// refunded.
     HandBack,
 }
 
@@ -109,7 +112,7 @@ row! {
     }
 }
 
-/// Leaves out jobs that have finished or are gone.
+/// Reads the rows of these jobs, leaving out those that have finished or been deleted.
 pub(in crate::store) async fn bodies<T: Transaction>(
     tx: &mut T,
     ids: Vec<JobId>,
@@ -145,7 +148,7 @@ impl Claim {
             args: body.args,
             checkpoint: body.checkpoint,
             reports_a_death: body.on_death_of.is_some(),
-            // Handing it back ends it as cancelled.
+            // A job that is being cancelled is not run. Handing it back records it as cancelled.
             purpose: if body.is_cancelling && purpose == Purpose::Run {
                 Purpose::HandBack
             } else {
@@ -155,7 +158,7 @@ impl Claim {
         }
     }
 
-    /// For an event about the job that is sent from outside its try.
+    /// Runs `send` in the try's span, to log an event about the job from outside its try.
     pub(crate) fn in_span(&self, send: impl FnOnce()) {
         let _entered = self.span.get().map(tracing::Span::enter);
         send();

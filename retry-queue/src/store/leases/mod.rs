@@ -24,10 +24,12 @@ statements!(VERSIONS, LOCK_VERSIONS);
 
 pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(15);
 
-/// Names one request for claims and its lease, so that they can be found again if the answer is lost.
+/// Identifies one request for claims and the lease that it creates, so that the claims can be found
+/// again if the answer is lost.
 pub(crate) type Token = i64;
 
-/// Not from the thread's own generator, which a program may have seeded. It leaves room to count on from.
+/// Avoids the thread's random generator, which a program may have seeded. The top bits are clear,
+/// so that a worker can increment the token without overflow.
 pub(crate) fn random_token() -> Token {
     (std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()) >> 2).cast_signed()
 }
@@ -36,8 +38,9 @@ fn lease_end(now: Micros, lease: Duration) -> Micros {
     time::after(now, lease.mul_f64(timing::STORED_END))
 }
 
-/// How long until a lease lapses. One that ends further off than it is long was written before the clock
-/// stepped back, and counts as lapsed: the watch of a take-over still protects a live holder.
+/// How long until a lease lapses. A lease that ends more than twice its length from now was written
+/// before the clock stepped back, and counts as lapsed. That is safe, because a take-over first
+/// watches the lease, and a live worker renews it meanwhile.
 pub(super) fn time_left(ends_at: Micros, length: Micros, now: Micros) -> Duration {
     if ends_at - now > 2 * length { Duration::ZERO } else { time::between(now, ends_at) }
 }
@@ -55,10 +58,11 @@ impl KindNames {
 /// A job's id, the version that was claimed, and whether its try has been refunded.
 type ListedJob = (JobId, i64, bool);
 
-/// A job's id, the version that was claimed, its kind, and that kind's limit on its worker.
+/// One concurrency slot: a job's id, the version that was claimed, its kind, and the `concurrency`
+/// that its worker has for that kind.
 pub(super) type Slot = (JobId, i64, String, u32);
 
-/// What a lease of these claims stores.
+/// The concurrency slots that these claims take, as JSON for the lease's `places` column.
 fn slots(claimant: &Claimant, claims: &[Claim]) -> Option<String> {
     let slot = |claim: &Claim| -> Option<Slot> {
         let limit = claimant.limits.get(claim.kind)?.concurrency?;
@@ -102,7 +106,7 @@ row! {
 }
 
 row! {
-    /// What says whether a claim still holds.
+    /// The columns of a job's row that show whether a claim on it still holds.
     pub(super) struct JobVersion {
         id: JobId,
         pub(super) version: i64,
@@ -139,7 +143,7 @@ async fn read<T: Transaction>(tx: &mut T, tokens: Vec<Token>) -> Result<Vec<Leas
     }
 }
 
-/// Leaves out those that another transaction has locked.
+/// Locks and reads these leases, skipping those that another transaction has locked.
 async fn lock<T: Transaction>(tx: &mut T, tokens: Vec<Token>) -> Result<Vec<Lease>> {
     if tokens.is_empty() {
         Ok(Vec::new())
@@ -148,7 +152,7 @@ async fn lock<T: Transaction>(tx: &mut T, tokens: Vec<Token>) -> Result<Vec<Leas
     }
 }
 
-/// Removes those that list no job any more.
+/// Saves the leases, and deletes those that no longer list any job.
 async fn save<T: Transaction>(tx: &mut T, leases: Vec<Lease>) -> Result<()> {
     let (empty, others): (Vec<Lease>, Vec<Lease>) =
         leases.into_iter().partition(|it| it.jobs.is_empty());
@@ -201,10 +205,12 @@ pub(super) async fn lock_versions<T: Transaction>(tx: &mut T, ids: Vec<JobId>) -
     Ok(found.into_iter().map(|it| (it.id, it)).collect())
 }
 
-/// What a running job's lease says, in place of its row.
+/// The state of a running job. It comes from the lease, because a claim does not update the job's
+/// row.
 pub(super) struct Run {
     pub(super) kind: String,
-    /// `None` where the job's row has them.
+    /// When the try started, and on which worker. `None` after a take-over, when the job's row has
+    /// both.
     pub(super) started: Option<(Micros, String)>,
     pub(super) is_refunded: bool,
     pub(super) has_lapsed: bool,

@@ -33,7 +33,8 @@ FROM unnest($1, $2, $3) AS given(id, started_at, worker)
 WHERE job.ctid = (SELECT ctid FROM retry_jobs WHERE id = given.id);
 
 -- name: SUCCEED
--- A row that someone may have locked has an `xmax`. It must delay no other, and is left to `LOCK_VERSIONS`.
+-- A row that another transaction may have locked has an `xmax`. It is skipped so that it does not
+-- delay the rest of the batch, and is left to `LOCK_VERSIONS`.
 UPDATE retry_jobs AS job SET status = 'succeeded', version = job.version + 1, tries = given.tries,
     started_at = given.started_at, progress = given.progress, result = given.result, worker = $7, finished_at = $8,
     cancelling = 0, postponed = 0, checkpoint = NULL

@@ -12,7 +12,8 @@ use crate::store::{Access, Operation, Transaction};
 pub(crate) struct Renew {
     pub(crate) claimant: Arc<Claimant>,
     pub(crate) jobs: Vec<HeldJob>,
-    /// Requests that may have made claims of which the worker has not heard.
+    /// Claim requests that have had no answer. They may have created leases, which must be renewed
+    /// too.
     pub(crate) unanswered: Vec<Token>,
 }
 
@@ -22,7 +23,7 @@ pub(crate) struct HeldJob {
     pub(crate) id: JobId,
     pub(crate) version: i64,
     pub(crate) token: Token,
-    /// Give its try back, so that a lapse costs nothing.
+    /// Refund the job's try, so that it is not counted if the lease lapses.
     pub(crate) refund: bool,
 }
 
@@ -31,7 +32,8 @@ pub(crate) enum LeaseStatus {
     Renewed,
     /// Renewed, but an operator has asked for it to stop.
     Cancelling,
-    /// Still ours. Someone has locked its lease, which can be neither renewed nor taken over.
+    /// The claim still holds, but another transaction has locked the lease's row, so it can be
+    /// neither renewed nor taken over.
     Locked,
     Ended,
 }

@@ -1,9 +1,10 @@
 //! Taking over the jobs of a worker that has gone.
 //!
-//! A lease that has lapsed by the store's clock proves nothing: the store may have been out of
-//! everyone's reach, or its clock may have jumped. So a lapse is watched for half a lease more, by a
-//! monotonic clock that runs only between writes that succeed. The sum is kept on the lease, where a
-//! renewal voids it.
+//! A lease that has lapsed by the store's clock does not prove that its worker is dead: the store
+//! may have been unreachable for everyone, or its clock may have jumped. So other workers *watch* a
+//! lapsed lease for half a lease more, on a monotonic clock that counts only the time between
+//! writes that succeed. The sum of the watched time is stored on the lease, and a renewal resets
+//! it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -18,17 +19,18 @@ use crate::time::{self, Micros};
 
 statements!(LEASE_ENDS, TAKE_OVER);
 
-/// The first writes come sooner, so that a process that lives for a moment still adds something.
+/// A watcher's pauses start this short and then double, so that even a short-lived process adds
+/// some watched time.
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const MAX_TAKEN: usize = 4096;
 
 /// Which lapses to watch.
 pub(crate) enum Scope {
-    /// Those of the claimant's kinds, but for the jobs that it runs itself.
+    /// Leases with jobs of the claimant's kinds, except the jobs that it runs itself.
     Kinds {
         except: HashSet<JobId>,
     },
-    /// Those of these jobs that have been cancelled.
+    /// The leases of these jobs, if the jobs have been cancelled.
     Cancelling(HashSet<JobId>),
     None,
 }
@@ -42,7 +44,7 @@ pub(crate) struct Watch {
     pub(crate) credit: Credit,
 }
 
-/// The time since the watcher's last write, and the sums that it saw then.
+/// The time since the watcher's last write, and how long each lease had been watched by then.
 #[derive(Default)]
 pub(crate) struct Credit {
     sums: HashMap<Token, Micros>,
@@ -50,8 +52,8 @@ pub(crate) struct Credit {
 }
 
 impl Credit {
-    /// Adding to the earlier sum, and not to the stored one, keeps two watchers from counting the
-    /// same time twice.
+    /// The lease's new watched time. Adding to the sum that this watcher last saw, and not to the
+    /// stored one, keeps two watchers from counting the same time twice.
     fn add(&self, lease: Token, stored: Option<Micros>) -> Micros {
         match (stored, self.sums.get(&lease)) {
             (Some(stored), Some(&earlier)) => {
@@ -66,7 +68,7 @@ pub(crate) struct Watched {
     pub(crate) claims: Vec<Claim>,
     pub(crate) leased_at: Instant,
     sums: HashMap<Token, Micros>,
-    /// Until the next write, if any lapse is left to watch.
+    /// The pause before the next write, if any lapsed lease is left to watch.
     pause: Option<Duration>,
 }
 
@@ -178,7 +180,7 @@ impl Watch {
         Ok(claims)
     }
 
-    /// Claims of running jobs, each of which comes with whether it is to lose no try.
+    /// Builds claims for running jobs. Each id comes with whether the job's try is refunded.
     async fn claims<T: Transaction>(
         &self,
         tx: &mut T,
@@ -202,19 +204,22 @@ impl Watch {
 /// A watcher's memory between its writes. No I/O.
 #[derive(Default)]
 pub(crate) struct Watcher {
-    /// When its last write was answered, and the sums then. Kept only while its writes succeed.
+    /// When the last write was answered, and how long each lease had been watched by then. Cleared
+    /// if a write fails.
     last: Option<(Instant, HashMap<Token, Micros>)>,
     pause: Duration,
 }
 
 impl Watcher {
-    /// For the write that is sent now. If that fails, the time is not counted.
+    /// The time to add with the write that is sent now. If that write fails, the time is not
+    /// counted.
     pub(crate) fn credit(&mut self, now: Instant) -> Credit {
         let Some((answered_at, sums)) = self.last.take() else {
             self.pause = Duration::ZERO;
             return Credit::default();
         };
-        // A watcher that was held up itself has seen nothing meanwhile.
+        // Cap the time, because a watcher that was itself stalled did not observe the store
+        // meanwhile.
         Credit { sums, elapsed: now.saturating_duration_since(answered_at).min(2 * self.pause) }
     }
 

@@ -1,7 +1,7 @@
 //! `concurrency`: how many jobs of a kind run at once, across all workers.
 //!
-//! A lease lists the places that its jobs take. A place is taken for as long as its job has the version that was
-//! claimed, so whatever ends a claim frees it.
+//! A lease lists the slots that its jobs take. A slot is taken for as long as its job has the
+//! version that was claimed, so anything that ends a claim frees the slot.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,8 @@ use crate::store::sql::{Value, foreign_value, statements};
 
 statements!(PLACES, KINDS_WITH_READY_JOBS);
 
-/// For each kind that has any: how many places are taken, and the highest limit of the workers that took them.
+/// For each kind with running jobs: how many slots are taken, and the highest limit among the
+/// workers that took them.
 #[derive(Default)]
 pub(in crate::store) struct TakenSlots(HashMap<String, (u32, u32)>);
 
@@ -39,13 +40,15 @@ impl TakenSlots {
         limit.saturating_sub(self.0.get(kind).map_or(0, |(count, _)| *count)) as usize
     }
 
-    /// As far as a worker that does not know the kind can tell.
+    /// Whether all of the kind's slots are taken, judged by the limits stored in the leases. This
+    /// works for a kind that the caller has not registered.
     pub(in crate::store) fn is_full(&self, kind: &str) -> bool {
         self.0.get(kind).is_some_and(|(count, highest)| count >= highest)
     }
 }
 
-/// Leaves each kind no more starts than it has free places, and locks those of which it leaves any.
+/// Caps each kind's allowed starts at its number of free slots, and locks the kinds that may still
+/// start a job.
 pub(in crate::store) async fn cap_starts<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,

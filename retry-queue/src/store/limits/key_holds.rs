@@ -17,7 +17,7 @@ const LIFTED_AT_ONCE: usize = 4096;
 /// A kind and a key.
 pub(in crate::store) type KindAndKey<'a> = (&'a str, &'a str);
 
-/// Never shortens a hold.
+/// Holds each kind and key until the given time. An existing hold is never shortened.
 pub(in crate::store) async fn hold<T: Transaction>(
     tx: &mut T,
     ends: BTreeMap<KindAndKey<'_>, Micros>,
@@ -27,7 +27,8 @@ pub(in crate::store) async fn hold<T: Transaction>(
     tx.execute_each(HOLD_KEY, &rows, &[]).await
 }
 
-/// Holds the keys of those of these jobs that have a `key_rate`. They are starting, so they have no hold yet.
+/// Starts the `key_rate` interval of each of these jobs that has one. The jobs are starting, so
+/// their keys have no hold yet.
 pub(in crate::store) async fn spend_rates<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
@@ -42,7 +43,7 @@ pub(in crate::store) async fn spend_rates<T: Transaction>(
     tx.execute_each(HOLD_KEY, &rows, &[]).await
 }
 
-/// Shortens these holds to what their rates call for.
+/// Ends the "slow down" of these holds, and keeps only the part that is due to `key_rate`.
 pub(in crate::store) async fn end_slow_downs<T: Transaction>(
     tx: &mut T,
     holds: Vec<KindAndKey<'_>>,

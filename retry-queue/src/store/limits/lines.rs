@@ -9,7 +9,8 @@ use crate::store::jobs::Entry;
 use crate::store::waiting::{self, Line, TicketState};
 use crate::store::{Lock, Transaction};
 
-/// Puts each job in the line where it belongs now. Needs the guard of the due jobs' keys.
+/// Puts each job in the line where it belongs now. The caller must hold the guard of the due jobs'
+/// keys.
 pub(in crate::store) async fn enter<T: Transaction>(tx: &mut T, entries: &[Entry]) -> Result<()> {
     let now = tx.now();
     let line_of = |entry: &Entry| match entry.key {
@@ -34,13 +35,14 @@ pub(in crate::store) async fn enter_pushed<T: Transaction>(
     tickets::issue(tx, due.filter_map(|entry| entry.key.as_deref()).collect()).await
 }
 
-/// Takes jobs out of every line, and returns those that were in one. Needs the guard of their keys.
+/// Takes jobs out of every line, and returns those that were in one. The caller must hold the guard
+/// of their keys.
 pub(in crate::store) async fn leave<T: Transaction>(
     tx: &mut T,
     entries: &[Entry],
 ) -> Result<HashSet<JobId>> {
     let mut left = HashSet::new();
-    // A statement misses an entry that a claim moves to another line meanwhile. The next one sees it.
+    // Try twice, because a statement misses an entry that a concurrent claim moves to another line.
     for _ in 0..2 {
         let missing = entries.iter().filter(|entry| !left.contains(&entry.job));
         let taken = waiting::take(
@@ -53,15 +55,15 @@ pub(in crate::store) async fn leave<T: Transaction>(
     Ok(left)
 }
 
-/// Lets the jobs go on that waited for these unique values.
-pub(in crate::store) async fn resume_twins<T: Transaction>(
+/// Moves the duplicates that were waiting for these unique values back into their normal lines.
+pub(in crate::store) async fn resume_duplicates<T: Transaction>(
     tx: &mut T,
     values: &[Lock<'_>],
 ) -> Result<()> {
-    let twins = waiting::take_twins(tx, values).await?;
-    if !twins.is_empty() {
+    let duplicates = waiting::take_duplicates(tx, values).await?;
+    if !duplicates.is_empty() {
         tx.announce();
     }
-    waiting::guard(tx, &twins).await?;
-    enter(tx, &twins).await
+    waiting::guard(tx, &duplicates).await?;
+    enter(tx, &duplicates).await
 }

@@ -11,7 +11,7 @@ use crate::store::{Lock, Transaction};
 
 statements!(ADD_LOCK, LOCK_HOLDER, BLOCKERS);
 
-/// Gives these jobs their keys and unique values.
+/// Records that these jobs hold their keys and unique values.
 pub(in crate::store) async fn acquire<T: Transaction>(tx: &mut T, jobs: Vec<&Entry>) -> Result<()> {
     let mut rows = Vec::new();
     for job in jobs {
@@ -40,7 +40,7 @@ pub(in crate::store) async fn blocked<T: Transaction>(
     let rows: Vec<_> =
         jobs.iter().map(|job| values![job.job, &job.kind, &job.key, &job.unique]).collect();
     let found: Vec<(JobId, bool, bool)> = tx.query_each(BLOCKERS, &rows, &[]).await?;
-    let line = |(job, by_twin, by_key)| match (by_key, by_twin) {
+    let line = |(job, by_duplicate, by_key)| match (by_key, by_duplicate) {
         (true, _) => Some((job, Line::Key)),
         (_, true) => Some((job, Line::Unique)),
         _ => None,

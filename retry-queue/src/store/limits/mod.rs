@@ -1,5 +1,5 @@
-//! What holds a due job back: its key, an earlier job, a twin, a server's "slow down", a rate, its kind's
-//! concurrency, or a pause.
+//! What holds a due job back: its key, an earlier `ordered` job, a running duplicate, a server's
+//! "slow down", a rate limit, its kind's concurrency limit, or a pause.
 
 pub(super) mod concurrency;
 pub(super) mod key_holds;

@@ -1,10 +1,12 @@
 //! `ordered`: the jobs of one kind and key start in the order of their pushes.
 //!
-//! Each has a row in `retry_order` until it finishes. Only the first is in a line or runs, so the others cost a
-//! claim nothing. All of this needs the guard of their keys.
+//! Each such job has a row in `retry_order` until it finishes. Only the first is in a line or runs,
+//! so the others cost a claim nothing. The caller of any function here must hold the guard of the
+//! jobs' keys.
 //!
-//! A push in the user's transaction has no guard. It leaves its job behind, and a *reminder* in [`Line::Later`]:
-//! an entry with the job's id negated. The claim that finds it due calls [`advance`].
+//! A push in the user's transaction holds no guard, so it cannot tell whether its job is first. It
+//! stores the job as behind the others, and adds a *reminder* to [`Line::Later`]: an entry with the
+//! job's id negated. The claim that finds the reminder due calls [`advance`].
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -34,14 +36,15 @@ impl Entry {
     }
 }
 
-/// For waiting jobs whose rows have been written, and that are in no line.
+/// Adds waiting jobs to their orders. Their rows must have been written, and they must be in no
+/// line.
 pub(in crate::store) async fn join<T: Transaction>(tx: &mut T, jobs: Vec<OrderRow>) -> Result<()> {
     let rows: Vec<_> = jobs.iter().map(|job| job.columns(true)).collect();
     tx.execute_each(JOIN_ORDER, &rows, &[]).await?;
     advance(tx, jobs.iter().map(OrderRow::order).collect()).await
 }
 
-/// For jobs that were first, and have finished.
+/// Removes finished jobs from the front of their orders, and lets the next jobs in.
 pub(in crate::store) async fn finish<T: Transaction>(
     tx: &mut T,
     jobs: Vec<&OrderRow>,
@@ -50,8 +53,8 @@ pub(in crate::store) async fn finish<T: Transaction>(
     advance(tx, jobs.into_iter().map(OrderRow::order).collect()).await
 }
 
-/// Takes out those of these jobs that are behind another, or else those that are first. The caller is to
-/// [`advance`] their orders.
+/// Removes those of these jobs that are behind another if `are_behind`, and otherwise those that
+/// are first. The caller must then [`advance`] their orders.
 pub(in crate::store) async fn remove<T: Transaction>(
     tx: &mut T,
     jobs: &[&OrderRow],
@@ -61,7 +64,7 @@ pub(in crate::store) async fn remove<T: Transaction>(
     Ok(tx.query_each(LEAVE_ORDER, &rows, &[]).await?.into_iter().collect())
 }
 
-/// For ordered jobs that an operator has taken out.
+/// Removes the reminders of ordered jobs that an operator has cancelled or relaunched.
 pub(in crate::store) async fn remove_reminders<T: Transaction>(
     tx: &mut T,
     jobs: Vec<Entry>,
@@ -82,7 +85,7 @@ pub(in crate::store) async fn advance<T: Transaction>(
         let ids: Vec<JobId> = firsts.iter().map(|(it, _)| it.job).collect();
         let mut heads = jobs::heads(tx, &ids).await?;
         heads.retain(|_, head| !head.status.is_finished());
-        // A job that was deleted behind the queue's back must not hold up the rest.
+        // A job whose row was deleted by hand must not hold up the rest.
         let is_gone = |job: &OrderRow| !heads.contains_key(&job.job);
         orders = firsts.iter().filter(|(it, _)| is_gone(it)).map(|(it, _)| it.order()).collect();
 

@@ -6,7 +6,7 @@ use crate::store::{Access, Operation, Transaction};
 
 statements!(ADD_KIND, SET_PAUSED);
 
-/// Returns whether that was a change.
+/// Pauses or resumes a kind. Returns whether that changed anything.
 pub(crate) struct SetPaused(pub(crate) String, pub(crate) bool);
 
 impl Operation for SetPaused {
@@ -24,7 +24,7 @@ impl Operation for SetPaused {
     }
 }
 
-/// In alphabetical order.
+/// Lists the paused kinds in alphabetical order.
 #[cfg(feature = "axum-08")]
 pub(crate) struct PausedKinds;
 

@@ -48,13 +48,13 @@ DELETE FROM retry_key_holds WHERE ends_at + 0 <= $3 AND ctid = ANY(ARRAY(
     FROM unnest($1, $2) AS given(kind, key)))
 RETURNING key;
 
--- name: WAITING_TWINS
+-- name: WAITING_DUPLICATES
 SELECT entry.*, (SELECT started_at FROM retry_jobs WHERE id = job) IS NOT NULL
 FROM unnest($1, $2) AS given(kind, value), LATERAL (
     SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value FROM retry_waiting
     WHERE kind = given.kind AND unique_value = given.value AND undecodable = 0 ORDER BY job LIMIT $3) AS entry;
 
--- name: LOCK_TWINS
+-- name: LOCK_DUPLICATES
 SELECT id, kind, args, coalesce(absorbed_at, created_at), on_death_of IS NULL, replaces FROM retry_jobs
 WHERE id = ANY($1) FOR NO KEY UPDATE SKIP LOCKED;
 
@@ -88,7 +88,8 @@ SELECT job, survivor FROM retry_merges WHERE survivor = ANY($1);
 DELETE FROM retry_merges WHERE job = ANY($1);
 
 -- name: REPLACE_JOB
--- It takes on `replaces` too, for a running twin that may yet come back to wait.
+-- The survivor also takes the duplicate's `replaces`, so that it can replace a running duplicate
+-- that later comes back to wait.
 UPDATE retry_jobs AS job
 SET (args, key, tags, meta, secrets, on_death_of, follows)
         = (SELECT args, key, tags, meta, secrets, on_death_of, follows FROM retry_jobs WHERE id = given.twin),

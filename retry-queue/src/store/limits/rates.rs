@@ -1,4 +1,4 @@
-//! The rate of a kind's starts, across all workers.
+//! `rate`: the rate limit on a kind's starts, across all workers.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,13 +10,15 @@ use crate::time::{self, Micros};
 
 statements!(ADD_KIND, LOCK_KIND, SPEND_RATE, ALL_KIND_LIMITS);
 
-/// Starts that fell due this recently are made up for, so that the time a claim takes does not lower the rate.
+/// A claim may catch up on starts that were allowed this recently, so that the time a claim takes
+/// does not lower the rate.
 const SLACK: Micros = 20_000;
-/// A start that is further ahead than any transaction is long was stored before the clock stepped back.
+/// A stored start that is this far in the future, longer than any transaction, was written before
+/// the clock stepped back.
 const CLOCK_STEPPED_BACK: Micros = 60_000_000;
 
 row! {
-    /// What holds a whole kind back.
+    /// A kind's stored pause and rate limit.
     #[derive(Clone, Copy, Default)]
     pub(in crate::store) struct KindLimits {
         pub(in crate::store) is_paused: bool,
@@ -56,7 +58,8 @@ pub(in crate::store) async fn all<T: Transaction>(
     Ok(tx.query(ALL_KIND_LIMITS, &[]).await?.into_iter().collect())
 }
 
-/// Keeps other workers from starting jobs of this kind. Returns false if one of them has done so first.
+/// Locks the kind's row, which keeps other workers from starting its jobs. Returns false if another
+/// worker has the lock.
 pub(super) async fn lock_kind<T: Transaction>(tx: &mut T, name: &str) -> Result<bool> {
     if !tx.query::<()>(LOCK_KIND, &values![name]).await?.is_empty() {
         return Ok(true);
@@ -68,7 +71,7 @@ pub(super) async fn lock_kind<T: Transaction>(tx: &mut T, name: &str) -> Result<
     Ok(!tx.query::<()>(LOCK_KIND, &values![name]).await?.is_empty())
 }
 
-/// What may be claimed of each kind, by its position among the claimant's.
+/// How many jobs of each kind a claim may start, in the order of `Claimant::kinds`.
 #[derive(Default)]
 pub(in crate::store) struct AllowedStarts {
     /// How many more jobs may start. The claim counts these down.
@@ -83,7 +86,8 @@ struct Allowance {
     interval: Micros,
 }
 
-/// Locks the rates that it gives allowances of.
+/// Works out how many jobs of each kind the pauses and rate limits allow. Locks the row of each
+/// rate-limited kind that may start a job.
 pub(in crate::store) async fn allowed_starts<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
@@ -116,7 +120,8 @@ pub(in crate::store) async fn allowed_starts<T: Transaction>(
 }
 
 impl AllowedStarts {
-    /// The kinds of which any number may start, and those of which some may.
+    /// Returns the kinds that may start any number of jobs, and the kinds that may start a limited
+    /// number.
     pub(in crate::store) fn unlimited_and_limited(&self) -> (Vec<usize>, Vec<usize>) {
         let open = (0..self.starts.len()).filter(|kind| self.starts[*kind] > 0);
         open.partition(|kind| self.starts[*kind] == usize::MAX)

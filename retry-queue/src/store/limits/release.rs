@@ -23,13 +23,15 @@ pub(in crate::store) async fn release<T: Transaction>(
     let rows: Vec<_> = locks.iter().map(|lock| values![lock.name, lock.kind]).collect();
     let (keys, values): (Vec<Lock<'_>>, Vec<Lock<'_>>) =
         locks.iter().partition(|it| it.kind.is_empty());
-    // First, so that a twin is in its key's line when that key's tickets are issued.
-    lines::resume_twins(tx, &values).await?;
+    // Do this first, so that a waiting duplicate is in its key's line when that key's tickets are
+    // issued.
+    lines::resume_duplicates(tx, &values).await?;
     tx.execute_each(REMOVE_LOCK, &rows, &[]).await?;
 
     let (mut uncontested, mut contested) = (Vec::new(), Vec::new());
     for firsts in tickets::firsts(tx, keys.iter().map(|key| key.name).collect()).await? {
-        // A worker that knows all the kinds chooses among them as among any other jobs.
+        // A key is contested only if this worker cannot run one of the kinds that wait for it.
+        // Otherwise its next claim chooses among them as among any other jobs.
         let has_unknown_kind = firsts.iter().any(|job| !own_kinds.contains(&job.kind.as_str()));
         if has_unknown_kind && firsts.len() > 1 {
             contested.push(firsts);
@@ -41,8 +43,10 @@ pub(in crate::store) async fn release<T: Transaction>(
     if contested.is_empty() { Ok(()) } else { take_turns(tx, &contested, own_kinds).await }
 }
 
-/// Where a key's earliest job is of a kind that only another worker can know, hides the other tickets for
-/// two polls. A job that lets that chance pass gets no second one, until a worker has asked for it.
+/// Keeps this worker from starving kinds that it cannot run. If a key's earliest job is of such a
+/// kind, the key's other tickets are hidden for two poll intervals, so that another worker can
+/// claim that job. A job that is not claimed in that time is not favoured again until a worker has
+/// tried to claim it.
 async fn take_turns<T: Transaction>(
     tx: &mut T,
     keys: &[Vec<Entry>],
@@ -72,7 +76,7 @@ async fn take_turns<T: Transaction>(
     tickets::add(tx, tickets).await
 }
 
-/// Frees the locks of running jobs that were deleted behind the queue's back.
+/// Frees the locks of running jobs whose rows were deleted by hand.
 pub(in crate::store) async fn release_orphaned<T: Transaction>(tx: &mut T) -> Result<()> {
     if tx.query::<()>(LOCKS_OF_DELETED_JOBS, &[]).await?.is_empty() {
         return Ok(());

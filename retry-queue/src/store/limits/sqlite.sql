@@ -36,13 +36,13 @@ SELECT kind, key FROM retry_key_holds WHERE kind = $1 AND ends_at <= $2 ORDER BY
 -- name: LIFT_HOLD
 DELETE FROM retry_key_holds WHERE kind = $1 AND key = $2 AND ends_at <= $3 RETURNING key;
 
--- name: WAITING_TWINS
+-- name: WAITING_DUPLICATES
 SELECT job, entry.kind, is_retry, entry.priority, entry.due_at, alone, undecodable, entry.key, entry.unique_value,
     started_at IS NOT NULL
 FROM retry_waiting AS entry INDEXED BY retry_waiting_twins JOIN retry_jobs ON id = job
 WHERE entry.kind = $1 AND entry.unique_value = $2 AND undecodable = 0 ORDER BY job LIMIT $3 + 0;
 
--- name: LOCK_TWINS
+-- name: LOCK_DUPLICATES
 SELECT id, kind, args, coalesce(absorbed_at, created_at), on_death_of IS NULL, replaces FROM retry_jobs WHERE id = $1;
 
 -- name: ABSORB
@@ -69,7 +69,8 @@ SELECT job, survivor FROM retry_merges WHERE survivor = $1;
 DELETE FROM retry_merges WHERE job = $1;
 
 -- name: REPLACE_JOB
--- It takes on `replaces` too, for a running twin that may yet come back to wait.
+-- The survivor also takes the duplicate's `replaces`, so that it can replace a running duplicate
+-- that later comes back to wait.
 UPDATE retry_jobs
 SET (args, key, tags, meta, secrets, on_death_of, follows)
         = (SELECT args, key, tags, meta, secrets, on_death_of, follows FROM retry_jobs WHERE id = $2),

@@ -1,7 +1,8 @@
 //! Tickets, which let the first jobs in a free key's line be claimed.
 //!
-//! While a key is free, the first job of each kind in its line has a ticket, and so has the first retry.
-//! Whatever frees a key or changes its line issues them. All of this needs [`Transaction::guard`].
+//! While a key is free, the first fresh job and the first retry of each kind in its line have a
+//! *ticket*: a second entry, in the ready line. Any code that frees a key or changes its line must
+//! issue the tickets, and must hold [`Transaction::guard`] for the key.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +15,7 @@ use crate::store::{Lock, Transaction};
 
 statements!(NEXT_FIRST_AT_KEY);
 
-/// For keys whose lines have changed.
+/// Issues tickets for those of these keys that are free. Call it after their lines have changed.
 pub(in crate::store) async fn issue<T: Transaction>(
     tx: &mut T,
     keys: BTreeSet<&str>,

@@ -1,4 +1,5 @@
-//! Twins: jobs of one kind with one unique value. A waiting one absorbs a push, and two that wait are merged.
+//! `unique`: jobs with the same kind and unique value are duplicates. A waiting job *absorbs* the
+//! push of a duplicate, and two waiting duplicates are merged into one, the *survivor*.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -10,19 +11,20 @@ use crate::store::sql::{Value, row, statements, values};
 use crate::store::{Lock, Transaction, waiting};
 use crate::time::Micros;
 
-statements!(WAITING_TWINS, LOCK_TWINS, ABSORB, REPLACE_JOB, MARK_MERGED);
+statements!(WAITING_DUPLICATES, LOCK_DUPLICATES, ABSORB, REPLACE_JOB, MARK_MERGED);
 statements!(REDIRECT_MERGES, ADD_MERGE, FORGET_MERGE, SURVIVORS, MERGED_INTO);
 
-/// Bounds one merge. The next claim that meets the survivor merges more.
-const TWINS_AT_ONCE: usize = 2000;
+/// The most duplicates that one merge reads. The next claim that meets the survivor merges more.
+const DUPLICATES_AT_ONCE: usize = 2000;
 
 row! {
-    /// What a twin hands on to the job that absorbs it.
+    /// What a duplicate hands on to the job that absorbs it.
     #[derive(Clone, Copy, Default)]
     pub(in crate::store) struct Absorbed {
-        /// When it was last pushed. The deadline counts from then.
+        /// When the duplicate was last pushed. The deadline counts from then.
         pub(in crate::store) pushed_at: Micros,
-        /// It is not the job of an `on_dead`, so its own death is to be reported.
+        /// The duplicate was not pushed by an `on_dead`, so the survivor's own `on_dead` must run
+        /// if it dies.
         pub(in crate::store) is_ordinary: bool,
     }
 }
@@ -42,11 +44,11 @@ impl Absorbed {
 }
 
 impl Entry {
-    /// Takes on a twin's priority if that is higher, and its time if that is earlier and this is no retry.
-    pub(in crate::store) fn absorb(&mut self, twin: &Self) {
-        self.priority = self.priority.max(twin.priority);
+    /// Takes on a duplicate's priority if that is higher, and its time if that is earlier and this is no retry.
+    pub(in crate::store) fn absorb(&mut self, duplicate: &Self) {
+        self.priority = self.priority.max(duplicate.priority);
         if !self.is_retry {
-            self.due_at = self.due_at.min(twin.due_at);
+            self.due_at = self.due_at.min(duplicate.due_at);
         }
     }
 }
@@ -55,13 +57,14 @@ impl Entry {
 pub(in crate::store) struct Merged {
     /// The one waiting job of each value that has any.
     survivors: Vec<Entry>,
-    /// The jobs that took part in a merge. Entries of theirs that were read before are stale.
+    /// The jobs that took part in a merge. Any of their entries that were read before the merge are
+    /// stale.
     pub(in crate::store) changed: HashSet<JobId>,
 }
 
-/// The waiting jobs of each of these values that has any, with the one that is to survive a merge first:
-/// one that has run, as it has a history, or else the oldest.
-async fn waiting_twins<T: Transaction>(
+/// The waiting jobs, grouped by unique value. The first of each group is to survive a merge: a job
+/// that has run, because it has a history, or else the oldest.
+async fn waiting_duplicates<T: Transaction>(
     tx: &mut T,
     mut values: Vec<Lock<'_>>,
 ) -> Result<Vec<Vec<Entry>>> {
@@ -69,7 +72,7 @@ async fn waiting_twins<T: Transaction>(
     values.dedup();
     let rows: Vec<_> = values.iter().map(|value| values![value.kind, value.name]).collect();
     let mut found: Vec<(Entry, bool)> =
-        tx.query_each(WAITING_TWINS, &rows, &values![TWINS_AT_ONCE]).await?;
+        tx.query_each(WAITING_DUPLICATES, &rows, &values![DUPLICATES_AT_ONCE]).await?;
     found.sort_by_key(|(entry, has_run)| (!has_run, entry.job));
     // A job with a ticket is found twice.
     found.dedup_by_key(|(entry, _)| entry.job);
@@ -80,8 +83,9 @@ async fn waiting_twins<T: Transaction>(
     Ok(by_value.into_values().collect())
 }
 
-/// Locks those of these jobs that can be merged. A row that someone else has locked must hold nothing up, and
-/// arguments that do not decode cannot stand in for a twin's. Such a job is left to run by itself.
+/// Locks those of these jobs that can be merged. A job is skipped, and later runs by itself, if
+/// another transaction has locked its row (waiting would block the claim) or if its arguments do
+/// not decode (it could not do its duplicate's work).
 async fn lock_mergeable<T: Transaction>(
     tx: &mut T,
     jobs: Vec<&Entry>,
@@ -89,50 +93,56 @@ async fn lock_mergeable<T: Transaction>(
 ) -> Result<HashMap<JobId, Mergeable>> {
     let rows: Vec<_> = jobs.into_iter().map(|job| values![job.job]).collect();
     let found: Vec<(JobId, String, String, Mergeable)> =
-        tx.query_each(LOCK_TWINS, &rows, &[]).await?;
+        tx.query_each(LOCK_DUPLICATES, &rows, &[]).await?;
     let can_run = |kind: &str, args: &str| decoders.get(kind).is_none_or(|check| check(args));
     let mergeable = found.into_iter().filter(|(_, kind, args, _)| can_run(kind, args));
     Ok(mergeable.map(|(id, .., job)| (id, job)).collect())
 }
 
-/// Leaves one waiting job of each of these values. Needs their guard.
+/// Merges duplicates, so that one waiting job is left for each of these values. The caller must
+/// hold their guard.
 ///
-/// A merged job's row stays until its survivor's goes, as a table of the user's may refer to it.
+/// A merged job's row is kept until the survivor is deleted, as one of the user's tables may refer
+/// to it.
 pub(in crate::store) async fn merge<T: Transaction>(
     tx: &mut T,
     values: Vec<Lock<'_>>,
     decoders: &Decoders<'_>,
 ) -> Result<Merged> {
     let (mut merged, mut absorptions, mut gone) = (Merged::default(), Vec::new(), Vec::new());
-    let (groups, mut redirects) = (waiting_twins(tx, values).await?, Vec::new());
+    let (groups, mut redirects) = (waiting_duplicates(tx, values).await?, Vec::new());
     let mut replacements = Vec::new();
-    let with_twins = groups.iter().filter(|twins| twins.len() > 1).flatten().collect();
-    let mergeable = lock_mergeable(tx, with_twins, decoders).await?;
-    for mut twins in groups {
-        if twins.len() > 1 {
-            twins.retain(|twin| mergeable.contains_key(&twin.job));
+    let with_duplicates =
+        groups.iter().filter(|duplicates| duplicates.len() > 1).flatten().collect();
+    let mergeable = lock_mergeable(tx, with_duplicates, decoders).await?;
+    for mut duplicates in groups {
+        if duplicates.len() > 1 {
+            duplicates.retain(|duplicate| mergeable.contains_key(&duplicate.job));
         }
-        let Some(mut survivor) = twins.first().cloned() else { continue };
-        if twins.len() > 1 {
-            merged.changed.extend(twins.iter().map(|twin| twin.job));
-            let replacing =
-                twins.iter().map(|twin| twin.job).filter(|id| mergeable[id].replaces).max();
+        let Some(mut survivor) = duplicates.first().cloned() else { continue };
+        if duplicates.len() > 1 {
+            merged.changed.extend(duplicates.iter().map(|duplicate| duplicate.job));
+            let replacing = duplicates
+                .iter()
+                .map(|duplicate| duplicate.job)
+                .filter(|id| mergeable[id].replaces)
+                .max();
             let replacing = replacing.filter(|id| *id != survivor.job);
-            replacements.extend(replacing.map(|twin| values![survivor.job, twin]));
+            replacements.extend(replacing.map(|duplicate| values![survivor.job, duplicate]));
             let mut absorbed = Absorbed::default();
             // In the order of their pushes, so that a replacement undoes only the earlier ones.
-            twins[1..].sort_by_key(|twin| twin.job);
-            for twin in twins.drain(1..) {
-                if replacing == Some(twin.job) {
-                    survivor = Entry { job: survivor.job, ..twin.clone() };
+            duplicates[1..].sort_by_key(|duplicate| duplicate.job);
+            for duplicate in duplicates.drain(1..) {
+                if replacing == Some(duplicate.job) {
+                    survivor = Entry { job: survivor.job, ..duplicate.clone() };
                     absorbed.is_ordinary = false;
                 }
-                survivor.absorb(&twin);
-                absorbed.add(mergeable[&twin.job].absorbed);
-                redirects.push((twin.job, survivor.job));
-                gone.push(twin);
+                survivor.absorb(&duplicate);
+                absorbed.add(mergeable[&duplicate.job].absorbed);
+                redirects.push((duplicate.job, survivor.job));
+                gone.push(duplicate);
             }
-            absorptions.push((twins.remove(0), survivor.clone(), absorbed));
+            absorptions.push((duplicates.remove(0), survivor.clone(), absorbed));
         }
         merged.survivors.push(survivor);
     }
@@ -141,14 +151,15 @@ pub(in crate::store) async fn merge<T: Transaction>(
     let rows: Vec<_> = redirects.iter().map(|(job, survivor)| values![*job, *survivor]).collect();
     tx.execute_each(REDIRECT_MERGES, &rows, &[]).await?;
     add_merges(tx, redirects).await?;
-    let rows: Vec<_> = gone.iter().map(|twin| values![twin.job]).collect();
+    let rows: Vec<_> = gone.iter().map(|duplicate| values![duplicate.job]).collect();
     tx.execute_each(MARK_MERGED, &rows, &[]).await?;
     tx.execute_each(REPLACE_JOB, &replacements, &[]).await?;
     save_absorptions(tx, absorptions).await?;
     Ok(merged)
 }
 
-/// The job that is to absorb a push of each of these values, where there is one. Needs their guard.
+/// The job that is to absorb a push of each of these values, where there is one. The caller must
+/// hold the guard of the values.
 pub(in crate::store) async fn absorbers<T: Transaction>(
     tx: &mut T,
     values: Vec<Lock<'_>>,
@@ -160,14 +171,20 @@ pub(in crate::store) async fn absorbers<T: Transaction>(
     Ok(jobs)
 }
 
-/// Stores that these jobs have absorbed a twin, each as it was before and is after.
+/// Saves jobs that have absorbed a duplicate. Each comes as its entry before and its entry after.
 pub(in crate::store) async fn save_absorptions<T: Transaction>(
     tx: &mut T,
     jobs: Vec<(Entry, Entry, Absorbed)>,
 ) -> Result<()> {
     let (mut rows, mut before, mut after) = (Vec::new(), Vec::new(), Vec::new());
-    for (old, new, twin) in jobs {
-        rows.push(values![new.job, new.due_at, new.priority, twin.pushed_at, twin.is_ordinary]);
+    for (old, new, duplicate) in jobs {
+        rows.push(values![
+            new.job,
+            new.due_at,
+            new.priority,
+            duplicate.pushed_at,
+            duplicate.is_ordinary
+        ]);
         if old != new {
             before.push(old);
             after.push(new);
@@ -179,7 +196,7 @@ pub(in crate::store) async fn save_absorptions<T: Transaction>(
     lines::enter(tx, &after).await
 }
 
-/// Has the first id of each pair lead to the second.
+/// Records that the first job of each pair was merged into the second.
 pub(in crate::store) async fn add_merges<T: Transaction>(
     tx: &mut T,
     merges: Vec<(JobId, JobId)>,
@@ -201,7 +218,7 @@ pub(in crate::store) async fn forget_merged<T: Transaction>(
     Ok(ids.iter().map(|id| *survivors.get(id).unwrap_or(id)).collect())
 }
 
-/// The ids that lead to each of these jobs, in order.
+/// The ids of the jobs that were merged into each of these, in order.
 pub(in crate::store) async fn merged_into<T: Transaction>(
     tx: &mut T,
     survivors: Vec<JobId>,
@@ -222,14 +239,16 @@ pub(in crate::store) async fn unfinished<'a, T: Transaction>(
     values: &[Lock<'a>],
 ) -> Result<HashMap<Lock<'a>, JobId>> {
     let mut found = locks::holders(tx, values).await?;
-    let waiting = waiting_twins(tx, values.to_vec()).await?;
-    let waiting: HashMap<Lock<'_>, JobId> =
-        waiting.iter().filter_map(|twins| Some((twins[0].unique_lock()?, twins[0].job))).collect();
+    let waiting = waiting_duplicates(tx, values.to_vec()).await?;
+    let waiting: HashMap<Lock<'_>, JobId> = waiting
+        .iter()
+        .filter_map(|duplicates| Some((duplicates[0].unique_lock()?, duplicates[0].job)))
+        .collect();
     found.extend(values.iter().filter_map(|value| Some((*value, *waiting.get(value)?))));
     Ok(found)
 }
 
-/// For those of these ids whose jobs were merged into another, that job's.
+/// Maps each of these ids that was merged into another job to that job's id.
 pub(in crate::store) async fn survivors<T: Transaction>(
     tx: &mut T,
     ids: &[JobId],

@@ -1,7 +1,7 @@
 //! Finds out whether a transaction committed, when the answer to its `COMMIT` is lost.
 //!
-//! The transaction stores a random token. Whoever asks stores the same token as "not committed", and the
-//! primary key lets only one of the two succeed.
+//! The transaction inserts a random token. To find out what happened, the client inserts the same
+//! token marked as "not committed". The primary key lets only one of the two inserts succeed.
 
 use retry_core::retry;
 
@@ -30,7 +30,7 @@ pub(super) async fn confirmed(store: &Postgres, tx: PostgresTransaction) -> Resu
         Ok(Err(error)) => error.to_string(),
         Err(_) => format!("it could not be asked for {max_wait:?}"),
     };
-    // With no source, whose classes would invite a retry.
+    // The error gets no source, because the source's classes would make callers retry.
     let message = format!(
         "the change may or may not have been committed, so look before you repeat it: the server's answer was \
          lost ({lost}), and then {why}"

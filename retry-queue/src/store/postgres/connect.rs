@@ -47,7 +47,7 @@ impl Connector {
             host.connect(self.0.target.tls.clone()).await.or_storage_error()?;
         let mut task = JoinSet::new();
         task.spawn(async { drop(connection.await) });
-        // A queue is there to be written, so of several hosts a standby is the last choice.
+        // A queue needs to write, so among several hosts a read-only standby is the last choice.
         let has_choice = self.0.target.hosts.len() > 1
             && host.get_target_session_attrs() == TargetSessionAttrs::Any;
         let is_standby = has_choice && {
@@ -67,7 +67,8 @@ pub(super) fn last_value(messages: &[SimpleQueryMessage]) -> Option<&str> {
     })?
 }
 
-/// Moves the preference on if it is dropped, as when the caller's time limit is the shorter one.
+/// Makes the next host the preferred one if a connection attempt is dropped, as when the caller's
+/// time limit ends first.
 struct SkipHostOnDrop<'a>(&'a Hosts, usize);
 
 impl Drop for SkipHostOnDrop<'_> {

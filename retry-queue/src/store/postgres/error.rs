@@ -1,4 +1,4 @@
-//! Puts the driver's errors into words.
+//! Turns the driver's errors into the crate's, with readable messages.
 
 use std::error::Error as _;
 

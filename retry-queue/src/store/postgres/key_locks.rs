@@ -1,7 +1,7 @@
 //! The advisory locks behind [`Transaction::guard`](crate::store::Transaction::guard).
 //!
-//! One lock stands for all keys and unique values. A transaction with few of them shares that one, and locks
-//! each of its own.
+//! One global lock covers all keys and unique values. A transaction that needs many takes it
+//! exclusively. One that needs few takes it shared, and also locks each key.
 
 use std::collections::BTreeSet;
 use std::hash::Hasher;
@@ -12,7 +12,7 @@ use crate::store::{Lock, Locks};
 /// The server's table of locks has room for 64 a connection on average, and few connections hold any.
 const MAX_KEYS: usize = 128;
 
-/// In a lock's name, it keeps queues in different schemas apart.
+/// Part of each lock's id, so that queues in different schemas do not share locks.
 const TABLE: &str = "'retry_jobs'::regclass::oid";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +49,8 @@ impl AdvisoryLocks {
         }
     }
 
-    /// A statement that gives `f` if a lock is another's.
+    /// A statement that tries to take the locks without waiting, and returns `f` if another
+    /// transaction has one.
     pub(super) fn attempt(&self) -> String {
         match self {
             Self::All => format!("SELECT {}", global_lock("pg_try_advisory_xact_lock")),
@@ -62,7 +63,7 @@ impl AdvisoryLocks {
     }
 }
 
-/// It is part of the format: all programs that share a store must agree on it.
+/// This hash is part of the stored format: all programs that share a store must agree on it.
 fn hash(lock: &Lock<'_>) -> u64 {
     let mut hasher = fnv::FnvHasher::default();
     for part in [lock.kind, "\0", lock.name] {

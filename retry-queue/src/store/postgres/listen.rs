@@ -1,4 +1,5 @@
-//! Hears of other processes' pushes. Workers poll as well, so a missed one only delays a job.
+//! Listens for other processes' pushes. Workers poll as well, so a missed notification only delays
+//! a job.
 
 use std::future::poll_fn;
 
@@ -11,8 +12,8 @@ use super::connect::{Connector, last_value};
 use super::error::{self, OrStorageError, timeout};
 use crate::error::{Error, Result};
 
-/// A setting that is sent when connecting. A pooler refuses or drops it, and so shows itself: there
-/// `LISTEN` would stay behind on a connection that others use.
+/// A setting that is sent when connecting, to detect a connection pooler, which refuses or drops
+/// it. Through a pooler, `LISTEN` would stay active on a connection that other clients use.
 const MARK: &str = "retry_queue.listener";
 
 /// Runs until it is dropped, or finds that it has reached a pooler.

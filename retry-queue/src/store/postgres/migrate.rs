@@ -18,12 +18,12 @@ const FORMAT: Statement<'_> = Statement::of_text(session_sql("FORMAT"));
 const LIVE_LEASES: Statement<'_> = Statement::of_text(session_sql("LIVE_LEASES"));
 const SCHEMA: &str = session_sql("SCHEMA");
 
-/// While a migration waits for its lock, every worker waits behind it.
+/// Short, because while a migration waits for its lock, every worker waits behind it.
 const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms';";
-/// A step takes as long as the table is large.
+/// The time limit of one step. It is long, because a step's time grows with the table.
 const STEP_LIMIT: Duration = Duration::from_secs(86_400);
 
-/// Also returns the quoted name of the schema that holds the queue.
+/// Creates or upgrades the tables. Also returns the quoted name of the schema that holds the queue.
 #[retry(deadline = "1m", backoff = "exp(200ms, max = 2s, jitter = equal)", on = [Contention])]
 pub(super) async fn migrate(store: &Postgres, options: &StoreOptions) -> Result<(String, Outcome)> {
     let mut tx = store.begin(Begin::new(Access::Write, Plan::Free, None)).await?;
@@ -82,7 +82,8 @@ fn explain(error: Error) -> Error {
             "this role may not alter its tables, so have their owner run `retryctl migrate`",
         )
         .caused_by(error),
-        // The detail of these names a view or a trigger, and never quotes a row.
+        // The detail of these errors is safe to show: it names a view or a trigger, and never
+        // quotes a row.
         Some((
             &SqlState::DEPENDENT_OBJECTS_STILL_EXIST | &SqlState::FEATURE_NOT_SUPPORTED,
             Some(detail),

@@ -44,7 +44,8 @@ pub(super) const TRAITS: Traits =
 const LOCK_SPACE: i32 = 0x7274_7279;
 
 const POOL_WAIT: Duration = Duration::from_secs(30);
-/// A connection from the pool that takes longer than this to begin has gone silent while it lay there.
+/// A pooled connection that takes longer than this to begin a transaction is assumed to have died
+/// while idle.
 const STALE_AFTER: Duration = Duration::from_secs(2);
 
 /// A statement of `session.sql`, which only PostgreSQL has.
@@ -55,7 +56,7 @@ const fn session_sql(name: &str) -> &'static str {
 pub(crate) struct Postgres {
     pool: Pool<Connector>,
     clock: Option<Clock>,
-    /// It names the schema, as the user's connection may search another one first.
+    /// The statement names the schema, as the user's connection may search another one first.
     push_statement: &'static str,
     arrivals: watch::Sender<()>,
     /// Started for the first worker, and stopped on drop.
@@ -82,7 +83,8 @@ impl Postgres {
         }
     }
 
-    /// It connects when it is first used, on that runtime.
+    /// The same store with a new pool. The pool connects when it is first used, on the runtime that
+    /// uses it.
     pub(super) fn with_own_pool(&self, connections: usize) -> Self {
         Self::new(self.pool.manager().clone(), connections, self.clock.clone())
     }
@@ -116,7 +118,8 @@ impl Postgres {
                 Ok(output) => return tx.commit("").await.map(|()| output),
                 Err(error) => {
                     let missed = tx.missed_locks().ok_or(error)?;
-                    // Each run may want other keys, so after a second conflict it takes the lock of all.
+                    // Each run may need different keys, so after a second conflict, take the global
+                    // lock.
                     locks = if locks == AdvisoryLocks::NONE { missed } else { AdvisoryLocks::All };
                 }
             }
@@ -135,16 +138,18 @@ impl Postgres {
             let limit = begin.connect_limit.map_or(limit, |given| given.min(limit));
             let clock = self.clock.clone();
             match PostgresTransaction::begin(connection, begin, limit, search_path, clock).await {
-                // Nothing has been asked yet, and that connection has left the pool.
+                // The operation has not started and the dead connection has left the pool, so try
+                // another.
                 Err(error) if is_reused && is_connection_failure(&error) => {
-                    self.clear_pool_if_disconnected(&error)
+                    self.clear_pool_if_disconnected(&error);
                 }
                 result => return result,
             }
         }
     }
 
-    /// The idle connections lead to the same server, and would each fail in turn.
+    /// After a connection failure, closes the idle connections too. They lead to the same server,
+    /// and would each fail in turn.
     fn clear_pool_if_disconnected(&self, error: &Error) {
         if is_connection_failure(error) {
             self.pool.retain(|_, _| false);
@@ -170,13 +175,14 @@ impl Postgres {
     }
 }
 
-/// `Unavailable` takes in a primary that has been demoted.
+/// `Unavailable` includes a primary that has been demoted.
 fn is_connection_failure(error: &Error) -> bool {
     let classes = [Class::Disconnected, Class::Timeout, Class::Unavailable];
     classes.into_iter().any(|class| error.classes().contains(class))
 }
 
-/// sqlx takes only static SQL without a promise from the user. This keeps one copy for each schema.
+/// Leaks one copy of the statement for each schema, because sqlx accepts only `'static` SQL unless
+/// the user asserts that it is safe.
 fn intern(sql: String) -> &'static str {
     static KNOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,10 +1,12 @@
-//! Keeps a program from leaving its jobs behind. Version 0.1 ignored some of the `PG…` variables, so the
-//! same URL and environment may now lead to another database or schema.
+//! Detects a queue that an upgrade from version 0.1 would leave behind. That version ignored some
+//! of the `PG…` variables, so the same URL and environment may now lead to another database or
+//! schema.
 
 use super::{Connector, Postgres, Target, migrate};
 use crate::error::{Error, ErrorKind, Result};
 
-/// Fails if there is a queue where version 0.1 went, unless `url` still leads to that queue.
+/// Fails if there is a queue where version 0.1 would have connected, unless `url` still leads to
+/// that queue.
 pub(crate) async fn check_has_not_moved(
     url: &str,
     variable: impl Fn(&str) -> Option<String>,
@@ -16,7 +18,7 @@ pub(crate) async fn check_has_not_moved(
     let new =
         format!("{today}{}", path.map(|it| format!(", search path {it}")).unwrap_or_default());
 
-    // A place that cannot be opened is not one that this program has been using.
+    // If the old location cannot be opened, this program has not been using it.
     let Ok(schema) = schema_of_queue(released).await else { return Ok(()) };
     if is_same_database && schema_of_queue(today).await.is_ok_and(|it| it == schema) {
         return Ok(());
@@ -28,7 +30,7 @@ pub(crate) async fn check_has_not_moved(
     Err(Error::new(ErrorKind::InvalidLocation, message))
 }
 
-/// Of any format.
+/// The schema of the queue at `target`, whatever its format.
 async fn schema_of_queue(target: Target) -> Result<String> {
     migrate::schema_of_queue(&Postgres::new(Connector::new(target), 1, None)).await
 }

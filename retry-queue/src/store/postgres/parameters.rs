@@ -38,7 +38,8 @@ const VARIABLES: &[(&str, &str)] = &[
     ("user", "PGUSER"),
 ];
 
-/// Parameters that the driver lacks, each with the values that ask for nothing that is not so already.
+/// Parameters that the driver lacks, each with the values that are accepted because the driver
+/// already behaves that way.
 const UNSUPPORTED: &[(&str, &[&str])] = &[
     ("client_encoding", &["UTF8", "UTF-8"]),
     ("gssencmode", &["disable", "prefer"]),
@@ -94,7 +95,8 @@ impl Parameters {
         self
     }
 
-    /// What the URL leaves open comes from the environment, which `variable` reads.
+    /// Fills in the parameters that the URL does not set from the environment, which `variable`
+    /// reads.
     pub(super) fn fill_in(&mut self, variable: impl Fn(&str) -> Option<String>) {
         for (name, source) in VARIABLES {
             if let (None, Some(value)) =
@@ -111,7 +113,7 @@ impl Parameters {
         }
     }
 
-    /// Those that the driver takes, as `name='value'` pairs.
+    /// The parameters that the driver takes, as `name='value'` pairs.
     pub(super) fn for_driver(&self) -> Result<String> {
         let mut pairs = String::new();
         for (name, value) in &self.0 {
@@ -140,8 +142,9 @@ impl Parameters {
     }
 }
 
-/// Takes `search_path` out of `options`, and returns it and the rest. It is set in each transaction
-/// instead, as a pooler may drop it and so lead to another schema's queue.
+/// Takes `search_path` out of `options`, and returns it and the rest. The path is set in each
+/// transaction instead, because a pooler may drop `options`, and the connection would then reach
+/// another schema's queue.
 pub(super) fn split_search_path(options: &str) -> (Option<String>, String) {
     // Words are parted by spaces, and a backslash escapes the next character.
     let mut is_escaped = false;

@@ -13,8 +13,9 @@ SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off;
 SET LOCAL enable_material = off; SET LOCAL max_parallel_workers_per_gather = 0;
 
 -- name: END_FROZEN_TRANSACTIONS
--- No setting of the server ends a session that is stuck halfway through a message. So each write takes a shared
--- advisory lock whose number is its statements' time limit, after which its client has given up in any case.
+-- No server setting ends a session that is stuck halfway through a message. So each write takes a
+-- shared advisory lock whose number is its statement time limit. This ends the sessions that have
+-- exceeded that limit, whose clients have given up in any case.
 SELECT count(*) FILTER (WHERE pg_terminate_backend(pid)) FROM (
     SELECT pid FROM pg_stat_activity AS session
     WHERE usename = current_user AND datname = current_database()
@@ -26,7 +27,8 @@ SELECT count(*) FILTER (WHERE pg_terminate_backend(pid)) FROM (
     OFFSET 0) AS frozen;
 
 -- name: FENCE_COMMIT
--- This waits for the transaction if that has stored its token. If it has not, it now never can.
+-- If the transaction has inserted its token, this waits for it to end. If it has not, this keeps it
+-- from ever committing.
 INSERT INTO retry_commits (began_at, token, committed) VALUES ($1, $2, false) ON CONFLICT DO NOTHING;
 
 -- name: READ_COMMIT

@@ -16,12 +16,13 @@ use crate::store::leases::random_token;
 
 const DEFAULT_PORT: u16 = 5432;
 
-/// The servers of a URL, and the way to them. It displays without the password.
+/// The servers of a URL, and the settings for connecting to them. `Display` leaves out the
+/// password.
 pub(crate) struct Target {
     /// One for each host, of which there is at least one.
     pub(super) hosts: Vec<Config>,
     pub(super) tls: MakeRustlsConnect,
-    /// For each host, from the first packet to the login.
+    /// The time limit for each host, from the first packet to the login.
     pub(super) connect_timeout: Duration,
     pub(super) search_path: Option<String>,
     is_balanced: bool,
@@ -34,7 +35,8 @@ impl Target {
         parameters.fill_in(variable);
         let parsed = parameters.for_driver()?.parse::<Config>();
         let mut config = parsed.map_err(|error| match describe(&error) {
-            // An `&` in the password would make its tail the name of a parameter.
+            // Hide the driver's message: after an `&` in the password, it would print the rest of
+            // the password as a parameter's name.
             _ if url.to_ascii_lowercase().contains("password=") => {
                 invalid_url("a port or a parameter is invalid")
             }
@@ -55,7 +57,8 @@ impl Target {
         })
     }
 
-    /// Where version 0.1 went with this URL and environment, if that is another place than this.
+    /// Where version 0.1 would have connected with this URL and environment, if that differs from
+    /// this target.
     pub(super) fn as_in_version_0_1(
         &self,
         url: &str,
@@ -74,7 +77,7 @@ impl Target {
             .then_some(released)
     }
 
-    /// The addresses, the ports and the database's name. That is the user's by default.
+    /// The addresses, the ports and the database's name, which defaults to the user's name.
     pub(super) fn database(&self) -> (Vec<(&[IpAddr], u16)>, Option<&str>) {
         let servers = self.hosts.iter().map(|host| {
             (host.get_hostaddrs(), host.get_ports().first().copied().unwrap_or(DEFAULT_PORT))
@@ -96,7 +99,8 @@ fn connect_timeout(config: &Config) -> Duration {
     config.get_connect_timeout().copied().unwrap_or(Duration::from_secs(10))
 }
 
-/// The driver would give a silent host for ever, so each is tried by itself.
+/// Makes one configuration for each host, so that each gets its own time limit. The driver would
+/// wait for ever on a host that does not answer.
 fn each_host(all: &Config, options: &str) -> Result<Vec<Config>> {
     let (names, addresses, ports) = (all.get_hosts(), all.get_hostaddrs(), all.get_ports());
     let count = names.len().max(addresses.len());
@@ -122,7 +126,7 @@ fn each_host(all: &Config, options: &str) -> Result<Vec<Config>> {
         all.get_tcp_user_timeout().map(|limit| one.tcp_user_timeout(*limit));
         all.get_keepalives_interval().map(|interval| one.keepalives_interval(interval));
         all.get_keepalives_retries().map(|count| one.keepalives_retries(count));
-        // Half, so that a name with two addresses gets to the second.
+        // Half the limit, so that a name with two addresses has time to try the second.
         one.connect_timeout(connect_timeout(all) / 2)
             .application_name(all.get_application_name().unwrap_or("retry-queue"))
             .ssl_mode(all.get_ssl_mode())
@@ -155,7 +159,8 @@ fn security(mode: Option<&str>, root: Option<&str>) -> Result<(SslMode, Verify)>
         None | Some("allow" | "prefer") if root != Some("system") => (SslMode::Prefer, implied),
         None | Some("allow" | "prefer" | "require") => (SslMode::Require, implied),
         Some("verify-ca") if implied == Verify::Issuer => (SslMode::Require, implied),
-        // Anyone can get a certificate from a public authority, so there the name must count.
+        // Anyone can get a certificate from a public CA, so with the system's roots the host name
+        // must be checked too.
         Some("verify-ca" | "verify-full") => (SslMode::Require, Verify::IssuerAndName),
         Some(_) => {
             let modes = "disable, prefer, require, verify-ca or verify-full";

@@ -39,7 +39,8 @@ pub(super) fn connector(
             return Err(invalid(format!("`sslrootcert`: {place} holds no certificate")));
         }
     }
-    // Named, so that it does not matter which providers the rest of the program enables.
+    // Name the provider, so that it does not matter which providers the rest of the program
+    // enables.
     let provider = crypto::aws_lc_rs::default_provider();
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
@@ -59,7 +60,7 @@ pub(super) fn connector(
         }
         return Ok(finish(builder.with_no_client_auth()));
     };
-    // One file may hold both.
+    // One file may hold both the certificate and the key.
     let key_path = parameters.get("sslkey").unwrap_or(path);
     let key = PrivateKeyDer::from_pem_file(key_path)
         .map_err(|error| invalid(format!("`sslkey`: cannot read {key_path}: {error}")))?;
@@ -102,8 +103,9 @@ struct AnyName {
 }
 
 impl AnyName {
-    /// Checks that the server holds the certificate's key, if that is of version 1. PostgreSQL's manual
-    /// makes such certificates, and rustls cannot read them.
+    /// Checks the handshake's signature if the certificate is of X.509 version 1, and otherwise
+    /// returns `None`. The steps in PostgreSQL's manual make such certificates, and rustls cannot
+    /// read them.
     fn verify_version_1(
         &self,
         message: &[u8],

@@ -24,7 +24,8 @@ const COMMIT_TO_DISK: &str = session_sql("COMMIT_TO_DISK");
 const PLAN_BY_INDEX: &str = session_sql("PLAN_BY_INDEX");
 const FORGET_COMMITS: Statement<'_> = Statement::of_text(session_sql("FORGET_COMMITS"));
 
-/// Tokens are kept for twice this, and their absence is believed for this long.
+/// For this long, a missing commit token proves that its transaction did not commit. Tokens are
+/// kept for twice as long.
 pub(super) const TRUSTED_FOR: Micros = 30 * 60 * 1_000_000;
 const FORGOTTEN_AT_ONCE: usize = 20_000;
 
@@ -34,13 +35,14 @@ const END_FROZEN_TRANSACTIONS: Statement<'_> =
 /// The first half of the advisory lock whose second half is a transaction's time limit.
 const TIME_LIMIT_SPACE: i32 = LOCK_SPACE + 1;
 
-/// A statement that takes longer than this has lost its connection.
+/// A statement that takes longer than this is assumed to have lost its connection.
 const BY_INDEX_LIMIT: Duration = Duration::from_secs(30);
 const SCAN_LIMIT: Duration = Duration::from_secs(300);
-/// How long the server lets a write rest between two statements: its statements' limit, within these.
+/// How long the server lets a write transaction idle between two statements: its statement time
+/// limit, clamped to this range.
 const IDLE_LIMITS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(5));
 
-/// A batch is split so that no statement passes these by more than a row.
+/// A batch is split so that no statement exceeds these limits by more than one row.
 const MAX_ROWS: usize = 8192;
 const MAX_BYTES: usize = 32 << 20;
 /// A write up to this size, whose rows nobody reads, is sent with the next statement. That saves a round trip.
@@ -52,7 +54,7 @@ const MAX_DEFERRED: usize = 8;
 pub(super) struct Begin {
     access: Access,
     plan: Plan,
-    /// Beside the URL's limit for each host.
+    /// Applies in addition to the URL's limit for each host.
     pub(super) connect_limit: Option<Duration>,
     statement_limit: Duration,
 }
@@ -79,7 +81,7 @@ impl Begin {
         );
         let begin = match self.access {
             Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ;".to_owned(),
-            // A process that stands still inside a write must not hold its locks for long.
+            // A process that freezes inside a write must not hold its locks for long.
             _ => format!(
                 "BEGIN ISOLATION LEVEL READ COMMITTED; {COMMIT_TO_DISK}
                  SET LOCAL idle_in_transaction_session_timeout = {idle_limit};
@@ -104,7 +106,8 @@ pub(crate) struct PostgresTransaction {
     limit: Duration,
     deferred: Vec<(String, Vec<Typed>)>,
     held: AdvisoryLocks,
-    /// After its first statement it may hold rows that another guard's holder needs, so waiting could deadlock.
+    /// Whether the transaction may still wait for a guard. After its first statement it may hold
+    /// rows that the guard's holder needs, so waiting could deadlock.
     may_wait: bool,
     missed: Option<AdvisoryLocks>,
     began: Began,
@@ -173,7 +176,8 @@ impl PostgresTransaction {
         self.end("ROLLBACK").await
     }
 
-    /// The guards to wait for first when the operation is run again, if it failed for want of one.
+    /// If the operation failed because a guard was busy, the locks to wait for before it runs
+    /// again.
     pub(super) fn missed_locks(&mut self) -> Option<AdvisoryLocks> {
         self.missed.take()
     }
@@ -210,7 +214,8 @@ impl PostgresTransaction {
             future::join_all(deferred.iter().map(|(text, values)| self.send(text, values)));
         let answers = tokio::time::timeout(self.limit, future::join(writes, request)).await;
         let (writes, answer) = answers.map_err(|_| timeout("the server did not answer"))?;
-        // After a failure the server refuses each statement, and takes a `COMMIT` for a rollback.
+        // Report a failed write first: after it the server refuses each statement, and treats
+        // `COMMIT` as a rollback.
         writes.into_iter().find_map(Result::err).map_or(answer, Err).or_storage_error()
     }
 

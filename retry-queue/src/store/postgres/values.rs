@@ -22,8 +22,8 @@ pub(super) fn typed(value: &Value<'_>) -> Typed {
     }
 }
 
-/// Each column of `rows`, which are not empty, as an array, and then the `shared` values. A column of lists
-/// is for SQLite alone, and is sent as NULLs.
+/// The parameters for a batch: each column of `rows` as an array, and then the `shared` values.
+/// `rows` must not be empty. A column of lists is used only by SQLite, and is sent as NULLs.
 pub(super) fn batch<const N: usize>(rows: &[[Value<'_>; N]], shared: &[Value<'_>]) -> Vec<Typed> {
     let arrays = (0..N).map(|column| -> Typed {
         let values = rows.iter().map(|row| &row[column]);
@@ -40,7 +40,7 @@ pub(super) fn batch<const N: usize>(rows: &[[Value<'_>; N]], shared: &[Value<'_>
     arrays.chain(shared.iter().map(typed)).collect()
 }
 
-/// Roughly how much a row adds to a statement.
+/// Roughly how many bytes a row adds to a statement.
 pub(super) fn bytes(row: &[Value<'_>]) -> usize {
     let size = |value: &Value<'_>| match value {
         Value::Text(Some(text)) => text.len() + 4,

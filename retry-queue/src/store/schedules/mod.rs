@@ -21,7 +21,8 @@ statements!(
 );
 
 const MINUTE: Micros = 60_000_000;
-/// How often a worker writes down that it has a schedule. After three times that, no worker has it.
+/// How often a worker records that it runs a schedule. After three times this long without a
+/// record, the schedule counts as having no worker.
 const ANNOUNCE_EVERY: Micros = MINUTE;
 const FORGET_AFTER: Micros = 30 * 24 * 60 * MINUTE;
 
@@ -72,7 +73,8 @@ impl Operation for Tick {
     }
 }
 
-/// Returns the next tick. Any number that were missed make one job.
+/// Pushes the schedule's job if a tick is due, and returns the time of the next tick. Any number of
+/// missed ticks make one job.
 async fn advance<T: Transaction>(
     tx: &mut T,
     schedule: &Schedule,
@@ -89,7 +91,8 @@ async fn advance<T: Transaction>(
         if done_until > now + MINUTE || done_until >= schedule.next_after(schedule.next_after(now))
         {
             done_until = now;
-            // Its wait was reckoned by the same clock.
+            // The last job's due time came from the clock before it stepped back. If that time is
+            // now in the future, the job must not make the schedule skip ticks.
             let last = unfinished(tx, last_job).await?;
             last_job = last_job.filter(|_| last.is_none_or(|(_, due_at)| due_at <= now));
         }
@@ -108,8 +111,8 @@ async fn advance<T: Transaction>(
     Ok(next)
 }
 
-/// The job that does this one's work and when it is due, if it is unfinished. One that no worker can decode
-/// may never finish, so it does not count.
+/// The id and due time of `job`, or of the duplicate that it was merged into, if that is
+/// unfinished. A job that no worker can decode may never finish, so it does not count.
 async fn unfinished<T: Transaction>(
     tx: &mut T,
     job: Option<JobId>,
@@ -117,7 +120,7 @@ async fn unfinished<T: Transaction>(
     let ids = unique::follow_merges(tx, job.as_slice()).await?;
     let head = jobs::heads(tx, &ids).await?.into_values().find(|head| !head.status.is_finished());
     let Some(job) = head.map(|head| head.entry()) else { return Ok(None) };
-    // A worker that can decode it may have taken it up since.
+    // A worker that can decode the job may have claimed it since.
     let counts = !job.undecodable || !leases::running(tx, Some(&ids)).await?.is_empty();
     Ok(counts.then_some((job.job, job.due_at)))
 }
@@ -175,7 +178,7 @@ impl Operation for AllSchedules {
     }
 }
 
-/// A schedule that the store has already is left as it is.
+/// Imports a schedule, unless the store already has it.
 pub(super) async fn import<T: Transaction>(
     tx: &mut T,
     schedule: &StoredSchedule,

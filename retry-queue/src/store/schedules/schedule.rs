@@ -17,9 +17,10 @@ const MAX_CRON_BYTES: usize = 500;
 
 pub(crate) struct Schedule {
     pub(crate) job: NewJob,
-    /// Of the text and the arguments. With the kind, this names the schedule in the store.
+    /// A hash of the text and the arguments. With the kind, it identifies the schedule in the
+    /// store.
     pub(crate) hash: i64,
-    /// What named it in format 2.
+    /// The hash that identified the schedule in format 2, which covered only the arguments.
     pub(crate) format_2_hash: i64,
     pub(crate) text: String,
     ticks: Ticks,
@@ -59,16 +60,17 @@ impl Schedule {
     }
 
     fn new(ticks: Ticks, text: String, job: NewJob) -> Self {
-        // A `HashMap` among the arguments is written in another order by each process.
+        // Sort the keys, because each process writes a `HashMap` among the arguments in a different
+        // order.
         let mut args: serde_json::Value = serde_json::from_str(&job.args).unwrap_or_default();
         args.sort_all_objects();
         let format_2_hash = hash(&args.to_string());
-        // So is a `HashSet`.
+        // Sort the arrays too, for a `HashSet`.
         sort_arrays(&mut args);
         Self { job, hash: hash(&format!("{text}\n{args}")), format_2_hash, text, ticks }
     }
 
-    /// `Micros::MAX` if there is none.
+    /// The first tick after `time`, or `Micros::MAX` if there is none.
     pub(crate) fn next_after(&self, time: Micros) -> Micros {
         match &self.ticks {
             Ticks::Every(period) => (time / period + 1).saturating_mul(*period),

@@ -16,7 +16,8 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) const LOCK_POLL: Duration = Duration::from_millis(1);
 
-// Switching to WAL reports a lock at once, without the busy timeout.
+// Retried, because switching to WAL fails at once on a locked file instead of calling the busy
+// handler.
 #[retry(deadline = "30s", backoff = "exp(2ms, max = 100ms, jitter = full)", on = [Contention])]
 pub(super) fn connect(path: &Path, options: &StoreOptions) -> Result<(Connection, Outcome)> {
     check_path(path, options.create)?;
@@ -37,7 +38,7 @@ pub(super) fn connect(path: &Path, options: &StoreOptions) -> Result<(Connection
     set(&connection, "synchronous", "2")?; // FULL
     set(&connection, "fullfsync", "1")?; // On macOS a plain fsync stops at the drive's cache.
     set(&connection, "journal_size_limit", "67108864")?;
-    // A checkpoint writes each page once, however many commits have changed it.
+    // Checkpoint rarely: a checkpoint writes each page once, however many commits have changed it.
     set(&connection, "wal_autocheckpoint", if wal_reset::is_affected() { "0" } else { "4000" })?;
     let outcome = if steps.is_empty() {
         Outcome::UpToDate
@@ -48,8 +49,8 @@ pub(super) fn connect(path: &Path, options: &StoreOptions) -> Result<(Connection
     Ok((connection, outcome))
 }
 
-/// SQLite's own handler soon polls only every 100 ms, and would miss the gaps between another
-/// process's transactions.
+/// The busy handler. SQLite's own soon polls only every 100 ms, and would miss the gaps between
+/// another process's transactions.
 fn wait_for_lock(earlier_polls: i32) -> bool {
     thread_local!(static SINCE: Cell<Instant> = Cell::new(Instant::now()));
     if earlier_polls == 0 {
@@ -59,13 +60,14 @@ fn wait_for_lock(earlier_polls: i32) -> bool {
     SINCE.get().elapsed() < LOCK_TIMEOUT
 }
 
-/// SQLite says "unable to open database file" for all of these.
+/// Explains why a path cannot be opened. SQLite says only "unable to open database file", whatever
+/// the reason.
 fn check_path(path: &Path, create: bool) -> Result<()> {
     let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty());
     let problem = match path.metadata() {
         Ok(metadata) if metadata.is_dir() => "it is a directory".to_owned(),
         Ok(metadata) if !metadata.is_file() => "it is not a regular file".to_owned(),
-        // SQLite would take it for an empty database, and overwrite it.
+        // SQLite would take a file of one byte for an empty database, and overwrite it.
         Ok(metadata) if metadata.len() == 1 => "the file is not a SQLite database".to_owned(),
         Ok(_) => return Ok(()),
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
@@ -79,7 +81,8 @@ fn check_path(path: &Path, create: bool) -> Result<()> {
     Err(Error::new(ErrorKind::NotAQueue, problem))
 }
 
-/// As a shell, a container's environment file or a template leaves `$NAME`, `%NAME%` or `{{ name }}`.
+/// Whether the file's name has a variable that a shell, a container's environment file or a
+/// template did not expand: `$NAME`, `%NAME%` or `{{ name }}`.
 fn is_unexpanded(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim().trim_matches(['"', '\'']);

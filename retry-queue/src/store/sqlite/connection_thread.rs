@@ -21,8 +21,9 @@ use crate::time::{self, Clock};
 const MAX_BATCH: usize = 1024;
 const MAX_BATCH_TIME: Duration = Duration::from_millis(50);
 
-/// After writing for this long without a break, the lock is left to other processes for two of their
-/// polls. SQLite has no line of waiters, so back-to-back transactions would shut them out.
+/// After writing for this long without a break, the thread leaves the lock free for two of another
+/// process's polls. SQLite does not queue the processes that wait for its lock, so back-to-back
+/// transactions would starve them.
 const GAP_AFTER: Duration = Duration::from_millis(100);
 const GAP: Duration = LOCK_POLL.saturating_mul(2);
 
@@ -104,7 +105,7 @@ impl ConnectionThread {
     fn transact(&mut self, begun: Result<()>, inbox: &mut Inbox) {
         inbox.collect();
         if let Err(error) = begun {
-            // They have all waited for the same lock.
+            // Fail every pending request, as they have all been waiting for the same lock.
             let waiting = inbox.renewals.drain(..).chain(inbox.others.drain(..));
             return waiting.for_each(|request| request.answer(Err(error.clone())));
         }
@@ -150,7 +151,7 @@ impl ConnectionThread {
             if announced {
                 self.arrivals.send_replace(());
             }
-            // What went into a file that was deleted meanwhile is not stored.
+            // A write to a file that was deleted meanwhile is lost, so report it as failed.
             if self.access == Access::Read { Ok(()) } else { self.identity.check() }
         });
         if !self.connection.is_autocommit() {
@@ -167,7 +168,8 @@ impl ConnectionThread {
     ) -> Result<bool> {
         let (mut announced, mut next) = (false, 0);
         while let Some(request) = batch.get_mut(next) {
-            // Read for each, so that no lease or delay is counted from before it was asked for.
+            // Read the clock for each operation, so that no lease or delay starts before it was
+            // requested.
             let began = Began {
                 instant: Instant::now(),
                 now: time::from_system((self.clock)()),

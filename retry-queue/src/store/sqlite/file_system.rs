@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// It must not open the file: closing any handle to it would release SQLite's locks.
+/// This must not open the file, because closing any handle to it would release SQLite's locks.
 pub(super) fn check_is_local(path: &Path) -> Result<()> {
     let directory = || Path::new(".").join(path).parent()?.canonicalize().ok();
     let Some(name) =

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, FileReplaced, Result};
 
-/// The database and its log, as they were when the connection was made.
+/// The paths of the database and its write-ahead log, with the device and inode that each had when
+/// the connection was made.
 pub(super) struct Identity([(PathBuf, Option<(u64, u64)>); 2]);
 
 impl Identity {
@@ -32,7 +33,8 @@ impl Identity {
     }
 }
 
-/// It must not open the file: closing any handle to it would release SQLite's locks.
+/// The file's device and inode. This must not open the file, because closing any handle to it would
+/// release SQLite's locks.
 #[cfg(unix)]
 fn file_at(path: &Path) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;

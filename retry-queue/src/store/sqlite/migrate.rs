@@ -11,8 +11,8 @@ use crate::store::format::{self, Found, Outcome, Step};
 use crate::store::sql::Dialect;
 use crate::time;
 
-/// The user's tables and views must go on naming `retry_jobs` while the old one is set aside and dropped.
-/// Indexes are sorted in files, so that memory stays bounded.
+/// The first two pragmas keep the user's tables and views referring to `retry_jobs` while the old
+/// table is renamed and dropped. The third sorts indexes in files, so that memory stays bounded.
 const BEFORE: &str =
     "PRAGMA foreign_keys = OFF;\nPRAGMA legacy_alter_table = ON;\nPRAGMA temp_store = FILE;";
 const AFTER: &str = "PRAGMA legacy_alter_table = OFF;";
@@ -24,7 +24,7 @@ const FORMAT: &str = "SELECT * FROM retry_format ORDER BY version DESC";
 const LIVE_LEASES: &str =
     "SELECT count(*) FROM retry_jobs WHERE state = 'running' AND state_time > ?";
 
-/// What the file holds, and what it lacks. Fails if it is not to be touched.
+/// The file's format, and the migration steps that it needs. Fails if the file must not be changed.
 pub(super) fn inspect(
     connection: &Connection,
     options: &StoreOptions,

@@ -1,4 +1,5 @@
-//! The SQLite store: one thread writes and shares its commits, and another reads.
+//! The SQLite store. One thread writes, and groups writes into shared commits. Another thread
+//! reads.
 
 mod connect;
 mod connection_thread;
@@ -33,7 +34,8 @@ pub(crate) const TRAITS: Traits =
 pub(crate) const PUSH_STATEMENT: &str = include_str!("push-statement.sql");
 
 pub(crate) struct Sqlite {
-    // Dropped first, so that the writer is the one to fold the log into the file.
+    // The reader is dropped first, so that the writer closes last and checkpoints the log into the
+    // file.
     reader: Session,
     writer: Session,
     clock: Clock,

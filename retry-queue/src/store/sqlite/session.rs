@@ -13,7 +13,7 @@ use crate::store::{Access, Operation};
 
 pub(super) struct Session {
     requests: mpsc::Sender<Box<dyn Request>>,
-    // After `requests`, whose drop ends the thread.
+    // Declared after `requests`, because dropping that is what ends the thread.
     thread: Thread,
 }
 
@@ -35,7 +35,8 @@ impl Drop for Thread {
 }
 
 impl Session {
-    /// `connect` runs on the new thread, and returns what this then returns beside the session.
+    /// Runs `connect` on a new thread, and returns the session together with `connect`'s second
+    /// value.
     pub(super) async fn start<T: Send + 'static>(
         connect: impl FnOnce() -> Result<(ConnectionThread, T)> + Send + 'static,
     ) -> Result<(Self, T)> {

@@ -10,7 +10,7 @@ use crate::store::sql::{Cells, Dialect, FromRow, Statement, Value, foreign_value
 use crate::store::{Began, Locks, Traits, Transaction};
 
 pub(crate) struct SqliteTransaction<'a> {
-    // Exclusive only so that the transaction is `Send`.
+    // `&mut` only so that the transaction is `Send`.
     connection: &'a mut Connection,
     began: Began,
     pub(super) announced: bool,
@@ -86,7 +86,8 @@ impl Cells for RowCells<'_, '_> {
     fn next_text(&mut self) -> Result<Option<String>> {
         match self.next() {
             ValueRef::Null => Ok(None),
-            // A row that was damaged from outside must not fail the batch that it is claimed in.
+            // Lossy on purpose: an error for one row of invalid UTF-8 would fail every claim and
+            // listing that reads it, and so stop the jobs beside it too.
             ValueRef::Text(text) => Ok(Some(String::from_utf8_lossy(text).into_owned())),
             _ => Err(foreign_value()),
         }
@@ -143,7 +144,7 @@ impl Transaction for SqliteTransaction<'_> {
         Ok(ids)
     }
 
-    /// SQLite has one writer at a time.
+    /// Does nothing, because SQLite has one writer at a time.
     async fn guard(&mut self, _: Locks<'_>) -> Result<()> {
         Ok(())
     }

@@ -1,7 +1,9 @@
-//! Keeps clear of the WAL-reset bug of SQLite before 3.51.3, to which another crate can hold the build.
+//! Avoids the WAL-reset bug of SQLite before 3.51.3. Another crate in the build can force such a
+//! version.
 //!
-//! The bug needs a checkpoint that starts while another connection commits. So on such a version no connection
-//! of the queue's checkpoints by itself, and the writer has a second one do it while it holds the write lock.
+//! The bug needs a checkpoint that starts while another connection commits. So on such a version
+//! the queue turns automatic checkpoints off, and the writer checkpoints through a second
+//! connection while it holds the write lock.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +12,7 @@ use rusqlite::Connection;
 use super::OrStorageError;
 use crate::error::Result;
 
-/// The log is cut back to this when it starts again, so a longer one is due for a checkpoint.
+/// The log is truncated to this size when it restarts, so a longer log is due for a checkpoint.
 const LOG_LIMIT: u64 = 8 << 20;
 
 pub(super) fn is_affected() -> bool {
@@ -33,7 +35,8 @@ impl Checkpointer {
         Ok(Self { connection, log: log.into() })
     }
 
-    /// A checkpoint that fails is made up for after the next commit.
+    /// Checkpoints if the log is long. A checkpoint that fails is tried again after the next
+    /// commit.
     pub(super) fn after_commit(&self, writer: &Connection) {
         let is_due = self.log.metadata().is_ok_and(|log| log.len() > LOG_LIMIT);
         // A `FULL` checkpoint would take the lock itself, but goes on without it if it is busy.

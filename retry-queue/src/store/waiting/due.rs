@@ -14,7 +14,8 @@ statements!(NEXT_READY);
 const FEW_KINDS: usize = 3;
 const MAX_ROUNDS: usize = 6;
 
-/// An entry that is hidden for longer was written before the clock stepped back, and is not hidden.
+/// The longest that an entry is hidden from claims. A `hidden_until` far beyond this was written
+/// before the clock stepped back, and is ignored.
 pub(in crate::store) const LONGEST_HIDDEN: Micros = 60_000_000;
 
 /// The range of `hidden_until` that hides an entry now.
@@ -25,10 +26,10 @@ pub(in crate::store) fn hidden_range<T: Transaction>(tx: &T) -> [Micros; 2] {
 
 /// A ready job that this transaction has locked.
 pub(in crate::store) struct Candidate {
-    /// The position of its kind among the claimant's.
+    /// The index of its kind in `Claimant::kinds`.
     pub(in crate::store) kind: usize,
     pub(in crate::store) entry: Entry,
-    /// Where PostgreSQL keeps the entry. The lock keeps it there.
+    /// The entry's `ctid` on PostgreSQL. The row lock keeps it valid.
     pub(in crate::store) address: Option<String>,
 }
 
@@ -42,7 +43,7 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    /// One whose next job is this one.
+    /// A cursor just before this job.
     pub(in crate::store) fn before(job: &Candidate) -> Self {
         let (rank, due_at, JobId(id)) = job.entry.sort_key();
         let after = (rank, due_at, JobId(id - 1));
@@ -53,7 +54,7 @@ impl Cursor {
         self.kind
     }
 
-    /// The job that it was made for, hidden or not, if that is still ready.
+    /// The job that [`Self::before`] was given, hidden or not, if it is still ready.
     pub(in crate::store) async fn job<T: Transaction>(
         self,
         tx: &mut T,
@@ -65,7 +66,7 @@ impl Cursor {
     }
 }
 
-/// Locks the next `limit` jobs of each cursor, and returns them with its position.
+/// Locks the next `limit` jobs of each cursor, and returns each with its cursor's index.
 async fn next<T: Transaction>(
     tx: &mut T,
     names: &[&str],
@@ -86,8 +87,9 @@ async fn next<T: Transaction>(
     Ok(found.into_iter().map(candidate).collect())
 }
 
-/// About `limit` fresh jobs and as many retries, in order. Unless that is all, it also returns the best rank that
-/// the others can have. `kinds` are positions in `names`.
+/// Reads about `limit` fresh jobs and as many retries, in claim order. If there may be more, it
+/// also returns the best rank (negated priority) that an unread job can have. `kinds` are indexes
+/// into `names`.
 pub(in crate::store) async fn first<T: Transaction>(
     tx: &mut T,
     names: &[&str],
@@ -120,7 +122,8 @@ pub(in crate::store) async fn first<T: Transaction>(
             let entries = found.iter().map(|job| &job.entry);
             let certain = entries.filter(|it| it.is_retry == is_retry && it.sort_key() <= frontier);
             let short_by = limit.saturating_sub(certain.count());
-            // Half will do: the worker asks again for the rest, and reads no more than it takes.
+            // Half of `limit` is enough, because the worker asks again for the rest. That avoids
+            // reading jobs that it will not claim.
             if short_by > limit / 2 {
                 lacking = lacking.max(short_by);
                 let holds_it_back = |cursor: &mut Cursor| {
@@ -144,7 +147,7 @@ pub(in crate::store) async fn first<T: Transaction>(
     Ok((found, frontiers.into_iter().flatten().map(|(rank, ..)| rank).min()))
 }
 
-/// No fresh job, or no retry, that has yet to be read comes before this place.
+/// The sort key up to which all fresh jobs, or all retries, have been read.
 fn frontier(open: &[Cursor], is_retry: bool) -> Option<SortKey> {
     open.iter().filter(|cursor| cursor.is_retry == is_retry).map(|cursor| cursor.after).min()
 }

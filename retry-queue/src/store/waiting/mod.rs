@@ -1,7 +1,8 @@
 //! The lines in which jobs wait: the rows of `retry_waiting`.
 //!
-//! A waiting job has one [`Entry`] in `retry_waiting`. The first job in a free key's line has a second, its
-//! *ticket*, in [`Line::Ready`]. So a claim reads only jobs that may start, however many others wait.
+//! A waiting job has one [`Entry`] in `retry_waiting`. The first job in a free key's line has a
+//! second entry, its *ticket*, in [`Line::Ready`]. So a claim reads only jobs that may start,
+//! however many others wait.
 
 pub(super) mod due;
 pub(super) mod pick;
@@ -30,11 +31,11 @@ const PUSHED_AT_ONCE: usize = 8192;
 pub(crate) enum Line {
     /// Due, and waiting only for a worker.
     Ready,
-    /// Not due when it entered, or pushed by a statement that could not look at its key.
+    /// Not due when it was added, or pushed by a `PushStatement`, which cannot check its key.
     Later,
     /// Due, and waiting for its turn at its key.
     Key,
-    /// Due, and waiting for a running twin to end.
+    /// Due, and waiting for a running duplicate to end.
     Unique,
 }
 
@@ -50,17 +51,17 @@ impl Line {
     }
 }
 
-/// What a ticket or a ready entry says besides.
+/// The extra columns of a ticket or a ready entry.
 #[derive(Clone, Copy, Default)]
 pub(super) struct TicketState {
-    /// Claims pass over it until then, in real time, as a test's clock may stand still.
+    /// Claims skip the entry until then. This is real time, as a test's clock may stand still.
     pub(super) hidden_until: Option<Micros>,
-    /// Other kinds have left its key to it once, and will not again.
+    /// Jobs of other kinds have already yielded the key to this job once, and will not again.
     pub(super) was_offered: bool,
 }
 
 impl Entry {
-    /// The lines that it can be in.
+    /// The lines that this job can be in.
     pub(super) fn lines(&self) -> impl Iterator<Item = Line> {
         let (key, unique) = (self.key.as_ref(), self.unique.as_ref());
         [Line::Ready, Line::Later]
@@ -69,7 +70,7 @@ impl Entry {
             .chain(unique.map(|_| Line::Unique))
     }
 
-    /// `line, kind, is_retry, rank, due_at, job`
+    /// The values of the columns `line, kind, is_retry, rank, due_at, job`.
     fn primary_key(&self, line: Line) -> [Value<'_>; 6] {
         let label = if line == Line::Key { &self.key } else { &self.unique };
         let rank = if line == Line::Later { 0 } else { self.sort_key().0 };
@@ -97,7 +98,7 @@ impl Entry {
     }
 }
 
-/// Leaves an entry that is there already as it is.
+/// Adds entries to lines. An entry that is already there is left unchanged.
 pub(super) fn add<'a, T: Transaction>(
     tx: &mut T,
     entries: impl Iterator<Item = (&'a Entry, Line, TicketState)>,
@@ -150,7 +151,7 @@ pub(super) async fn take<T: Transaction>(
 }
 
 /// Removes and returns the entries that wait for these unique values.
-pub(super) async fn take_twins<T: Transaction>(
+pub(super) async fn take_duplicates<T: Transaction>(
     tx: &mut T,
     values: &[Lock<'_>],
 ) -> Result<Vec<Entry>> {

@@ -14,7 +14,8 @@ pub(crate) struct RetryShare {
 
 impl RetryShare {
     pub(crate) fn new(share: f64) -> Self {
-        // Half a claim's start keeps rounding errors from moving a turn.
+        // Starting with half a share of credit keeps rounding errors from shifting the retries'
+        // turn.
         Self { share, credit: share / 2.0 }
     }
 
@@ -27,7 +28,7 @@ impl RetryShare {
     }
 }
 
-/// Positions among the candidates.
+/// The chosen jobs, as indexes into the candidates.
 #[derive(Default)]
 pub(in crate::store) struct Picked {
     /// In the order to run them.
@@ -52,7 +53,8 @@ pub(in crate::store) fn pick(
     let (mut fresh, mut retries) = (side(false), side(true));
     let (mut picked, mut taken) = (Picked::default(), HashSet::<Lock<'_>>::new());
     while picked.jobs.len() < limit {
-        // A job that cannot start is no rival, so it neither earns nor uses up the retries' credit.
+        // A job that cannot start does not compete, so it neither earns nor uses up the retries'
+        // credit.
         let mut cannot_start = |(_, job): &(usize, &Candidate)| {
             let is_blocked = job.entry.locks().any(|lock| taken.contains(&lock));
             picked.left_some |= is_blocked;

@@ -15,7 +15,8 @@ use crate::time;
 
 statements!(from "../waiting": KINDS_TO_TEND);
 
-/// How often one transaction sets jobs aside and looks further, before it takes what it has.
+/// How many times one claim sets blocked jobs aside and reads more, before it settles for what it
+/// has.
 const MAX_LOOKS: usize = 5;
 const MAX_PAGE: usize = 4096;
 
@@ -27,7 +28,7 @@ pub(crate) struct ClaimRequest {
     pub(crate) alone: Alone,
 }
 
-/// Leads back to a job that has been hidden from other workers.
+/// Finds a reserved job again while it is hidden from other workers.
 pub(crate) type Reservation = Cursor;
 
 /// What to do about a job that must run alone.
@@ -49,7 +50,8 @@ pub(crate) struct Claimed {
 }
 
 row! {
-    /// A kind that is paused, has a rate, or has jobs to move before a claim.
+    /// A kind that needs attention before a claim: it is paused, has a rate limit, has jobs that
+    /// have come due, or has a key hold that has ended.
     struct KindToTend {
         position: usize,
         limits: KindLimits,
@@ -114,7 +116,7 @@ async fn promote<T: Transaction>(tx: &mut T, kinds: &[&str]) -> Result<()> {
     lines::enter(tx, &jobs).await
 }
 
-/// The first jobs that nothing holds back, in order, and whether those are all.
+/// The first jobs that nothing holds back, in claim order, and whether there are no more.
 async fn candidates<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
@@ -131,7 +133,8 @@ async fn candidates<T: Transaction>(
             due.extend(due::first(tx, kinds, &[kind], page).await?.0);
             due.sort_by_key(|job| job.entry.sort_key());
         }
-        // A job that has not been read yet must not be passed by one of a lower priority.
+        // Drop the candidates whose priority is lower than an unread job's could be, so that they
+        // do not overtake it.
         due.retain(|job| unread_rank.is_none_or(|rank| job.entry.sort_key().0 <= rank));
         looks += 1;
         // Setting jobs aside may have brought others into view.
@@ -143,8 +146,8 @@ async fn candidates<T: Transaction>(
     }
 }
 
-/// Removes the jobs that have been merged with a twin, or whose key or unique value is another's. Returns
-/// how many.
+/// Removes from `due` the jobs that took part in a merge of duplicates, and those whose key or
+/// unique value another job holds. Returns how many it removed.
 async fn set_aside_blocked<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
@@ -160,13 +163,13 @@ async fn set_aside_blocked<T: Transaction>(
     due.retain(|job| !changed.contains(&job.entry.job));
 
     let blocked = locks::blocked(tx, due.iter().map(|job| &job.entry).collect()).await?;
-    let (mut tickets, mut twins) = (Vec::new(), Vec::new());
+    let (mut tickets, mut duplicates) = (Vec::new(), Vec::new());
     for Candidate { entry, .. } in due.extract_if(.., |job| blocked.contains_key(&job.entry.job)) {
-        if blocked[&entry.job] == Line::Key { tickets.push(entry) } else { twins.push(entry) }
+        if blocked[&entry.job] == Line::Key { tickets.push(entry) } else { duplicates.push(entry) }
     }
     waiting::remove(tx, tickets.iter().map(|entry| (entry, Line::Ready)).collect()).await?;
-    lines::leave(tx, &twins).await?;
-    waiting::add(tx, twins.iter().map(|entry| (entry, Line::Unique, TicketState::default())))
+    lines::leave(tx, &duplicates).await?;
+    waiting::add(tx, duplicates.iter().map(|entry| (entry, Line::Unique, TicketState::default())))
         .await?;
     Ok(count - due.len())
 }
@@ -195,7 +198,7 @@ async fn start<T: Transaction>(
         }
     }
     locks::acquire(tx, claims.iter().map(|claim| &claim.entry).collect()).await?;
-    // A job that was deleted behind the queue's back must not keep its turn at its key.
+    // If a job's row was deleted by hand, pass its key on to the next job.
     let passed = deleted.iter().filter_map(|entry| entry.key.as_deref());
     tickets::issue(tx, passed.collect()).await?;
     order::advance(tx, deleted.iter().filter_map(Entry::order).collect()).await?;

@@ -18,7 +18,8 @@ pub(crate) struct Peek {
     pub(crate) claimant: Arc<Claimant>,
     /// Only a worker that drains needs to know of the jobs that wait for a key.
     pub(crate) is_draining: bool,
-    /// A claim is to come, which will find what is due. Only the leases are then read.
+    /// The worker is about to claim, which will find any due jobs. The peek then reads only the
+    /// leases.
     pub(crate) will_claim: bool,
 }
 
@@ -26,7 +27,8 @@ pub(crate) struct Outlook {
     pub(crate) until_due: Option<Duration>,
     /// `None` if no job of the claimant's kinds is running, on any worker.
     pub(crate) until_lapse: Option<Duration>,
-    /// Some may be due, and wait for a key, for their rate or for the claim that is to come.
+    /// Some jobs may be due but waiting: for a key, for a rate limit, or for the worker's next
+    /// claim.
     pub(crate) has_held_jobs: bool,
 }
 
@@ -67,7 +69,8 @@ impl Operation for Peek {
                 continue;
             }
             let (name, own) = (kinds[kind.position], limits[kind.position]);
-            // The end of a running job is announced.
+            // No need to poll for a kind at its concurrency limit: workers are woken when one of
+            // its jobs ends.
             if own.concurrency.is_some_and(|limit| taken.room(name, limit) == 0) {
                 continue;
             }

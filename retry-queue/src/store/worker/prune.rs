@@ -1,7 +1,9 @@
-//! Deleting succeeded jobs that are past their retention, and what else has had its time.
+//! Deletes succeeded jobs that are past their retention, along with orphaned locks, abandoned
+//! schedules and old commit tokens.
 //!
-//! A success writes no indexed column. But no job succeeds before it is due, so a pass reads those that
-//! were due before the cut-off, page by page.
+//! A success writes no indexed column, so no index finds jobs by when they succeeded. But no job
+//! succeeds before it is due, so a pass reads the jobs that were due before the cut-off, page by
+//! page.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,14 +20,15 @@ statements!(from "../jobs": OLDEST, LOCK_SUCCEEDED);
 
 const PAGE: usize = 2000;
 
-/// For each kind that a pass has not finished: its position among the claimant's, and the last job read.
+/// For each kind that a pass has not finished: its index in `Claimant::kinds`, and the due time and
+/// id of the last job read.
 pub(crate) type PrunePass = Vec<(usize, Micros, JobId)>;
 
 /// Reads one page, and returns what is left of the pass.
 pub(crate) struct Prune {
     pub(crate) claimant: Arc<Claimant>,
     pub(crate) retention: Duration,
-    /// Empty to start a new one.
+    /// Empty to start a new pass.
     pub(crate) pass: PrunePass,
 }
 

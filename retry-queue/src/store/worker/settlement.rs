@@ -1,4 +1,5 @@
-//! The end of a claim.
+//! A *settlement* records how a claim ended: the job succeeded, failed, was postponed or was handed
+//! back.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -22,7 +23,7 @@ statements!(from "../leases": SUCCEED, END_TRY);
 pub(crate) struct Settlement {
     pub(crate) claim: Arc<Claim>,
     pub(crate) state: State,
-    /// If the job is to wait.
+    /// When the job is next due, if it is to wait again.
     pub(crate) due: When,
     pub(crate) tries: u32,
     pub(crate) progress: Option<Box<JobProgress>>,
@@ -53,14 +54,14 @@ impl Settlement {
         Self { claim, state, due, tries, progress, result, failure, on_dead, follow_ups, key_hold }
     }
 
-    /// Puts the job back as it was, in its old place in the line.
+    /// Puts the job back as it was, in its old position in the line, without counting the try.
     pub(crate) fn hand_back(claim: Arc<Claim>) -> Self {
         let (tries, progress) = (claim.tries.saturating_sub(1), claim.progress.clone());
         let due = When::At(claim.entry.due_at);
         Self { due, tries, progress, ..Self::new(claim, State::waiting_after(tries)) }
     }
 
-    /// Roughly how much it adds to a statement.
+    /// Roughly how many bytes the settlement adds to a statement.
     pub(crate) fn bytes(&self) -> usize {
         let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
         let history =
@@ -79,7 +80,7 @@ impl Settlement {
         self.on_dead.as_deref().into_iter().chain(&self.follow_ups)
     }
 
-    /// Such a one changes no indexed column, and has a statement of its own.
+    /// A plain success changes no indexed column, and has a cheaper statement of its own.
     fn is_plain_success(&self) -> bool {
         self.state == State::Succeeded && self.failure.is_none() && self.follow_ups.is_empty()
     }
@@ -88,7 +89,8 @@ impl Settlement {
         self.progress.as_deref().map(JobProgress::to_stored)
     }
 
-    /// The parameters of `END_TRY`. `state` is its own, unless a cancel came first.
+    /// The parameters of `END_TRY`. `state` is the settlement's own state, unless the job was
+    /// cancelled first.
     fn columns(&self, state: State, now: Micros) -> [Value<'_>; 15] {
         let Self { claim, progress, .. } = self;
         let failure =
@@ -137,7 +139,7 @@ impl Settlement {
     }
 }
 
-/// A settlement that is repeated is refused, so each has its effects once.
+/// Records these settlements. It is idempotent: a settlement that was already recorded is refused.
 pub(super) async fn settle<T: Transaction>(
     tx: &mut T,
     claimant: &Claimant,
@@ -173,7 +175,8 @@ pub(super) async fn settle<T: Transaction>(
     let values = returning.iter().filter_map(Entry::unique_lock).collect();
     unique::merge(tx, values, &claimant.decoders).await?;
     push::push(tx, &follow_ups).await?;
-    // Last, so that the next turn at each key is decided among all the jobs that now wait for it.
+    // Release the keys last, so that the next job for each key is chosen among all that now wait
+    // for it.
     let freed = recorded.iter().flat_map(|(end, ..)| end.claim.entry.locks()).collect();
     release(tx, freed, &claimant.kinds).await?;
     Ok(settled)

@@ -1,4 +1,4 @@
-//! What the stores' answers change.
+//! Updates the machine with the stores' answers.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,9 +15,10 @@ use crate::store::worker::peek::Outlook;
 use crate::store::worker::settlement::Settled;
 use crate::worker::request::Answer;
 
-/// The pause before asking again for what is due but could not be had.
+/// The pause before asking again for jobs that are due but could not be claimed.
 const BACK_OFF: Duration = Duration::from_millis(20);
-/// The store's clock may step, or not keep pace with ours.
+/// The schedules are checked at least this often, because the store's clock may step or drift from
+/// ours.
 const LONGEST_BETWEEN_TICKS: Duration = Duration::from_secs(1);
 const RESEND_AFTER: Duration = Duration::from_millis(100);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
@@ -47,7 +48,8 @@ impl Machine {
                         "ended the transactions of a process that stands still"
                     );
                 }
-                // A server that forbids it is no reason to pause the claims.
+                // Ignore an error: a server may forbid ending other sessions, and that is no reason
+                // to pause the claims.
                 Ok(())
             }
             Answer::Tick(ticked) => self.ticked(store, ticked, now),

@@ -1,4 +1,4 @@
-//! Which store fills the free places, and the turn of a job that must run alone.
+//! Chooses which store fills the worker's free slots, and makes way for a job that must run alone.
 
 use std::time::{Duration, Instant};
 
@@ -7,17 +7,18 @@ use super::{Machine, Phase};
 use crate::store::leases::timing;
 use crate::store::worker::claim::{Alone, ClaimRequest, Claimed, Reservation};
 
-/// An exchange claims for half of a large worker, which keeps both it and the store busy. The
-/// upper bound limits how long the store's locks are held.
+/// One exchange claims up to half of the worker's concurrency, clamped to this range, which keeps
+/// both the worker and the store busy. The upper bound limits how long the store's locks are held.
 const CLAIMS_AT_ONCE: (usize, usize) = (256, 4096);
-/// A store that has not answered by then loses its turn. What it brings later waits for a place.
+/// A store that has not answered within this time loses its turn. Claims that it returns later wait
+/// for a free slot.
 const STORE_TURN_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Claiming {
     /// The store that is being served, and its claims so far.
     turn: (usize, usize),
-    /// Until then the free places are kept for the store that was asked last.
+    /// The store that was asked last, and until when the free slots are kept for it.
     asked_until: Option<(usize, Instant)>,
     solo: Solo,
 }
@@ -87,7 +88,8 @@ impl Claiming {
         let until = match self.solo {
             Solo::None => now + lease,
             Solo::Claiming { until } => until,
-            // A late answer from another store. What it has reserved falls due again by itself.
+            // A late answer from another store. A job that it reserved becomes visible again when
+            // the reservation expires.
             Solo::Reserved { .. } | Solo::Running { .. } => return,
         };
         let Some(Claimed { claims, reserved, .. }) = claimed else { return self.solo = Solo::None };
@@ -106,7 +108,7 @@ impl Claiming {
 }
 
 impl Machine {
-    /// Chooses the store that is to fill the free places, if there are any.
+    /// Chooses the store that is to fill the free slots, if there are any.
     pub(super) fn offer(&mut self, now: Instant) -> Option<(usize, ClaimRequest)> {
         let room = self.settings.concurrency.saturating_sub(self.jobs.unfinished());
         let is_promised = self.claiming.asked_until.is_some_and(|(_, until)| now < until);
@@ -145,7 +147,7 @@ impl Machine {
         Some((store, ClaimRequest { token: self.new_token(), limit, share, alone }))
     }
 
-    /// Also returns how many claims are left of its turn.
+    /// The next store that may have due jobs, and how many claims are left of its turn.
     fn next_store(&mut self, now: Instant) -> Option<(usize, usize)> {
         let (count, rotate_after, turn) =
             (self.stores.len(), self.settings.rotate_after, &mut self.claiming.turn);

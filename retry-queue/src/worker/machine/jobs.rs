@@ -49,7 +49,7 @@ struct Job {
     is_blocking: bool,
     /// No later than when the store last wrote its lease.
     leased_at: Instant,
-    /// Until then no other worker can have it.
+    /// Until then no other worker can take the job over.
     safe_until: Instant,
     /// The store has said that the claim is no longer ours.
     is_lost: bool,
@@ -60,8 +60,8 @@ impl Job {
         !matches!(self.stage, Stage::Waiting { .. } | Stage::Ended)
     }
 
-    /// An async job must be gone before the worker is. So must a sync one with a key, which the end of
-    /// the process would leave held.
+    /// Whether a stopping worker must wait for this job. It waits for every async job, and for a
+    /// sync job with a key, because the key would stay locked if the process exited.
     fn must_be_awaited(&self) -> bool {
         self.is_running() && (!self.is_blocking || self.claim.entry.key.is_some())
     }
@@ -75,7 +75,8 @@ impl Job {
             .in_span(|| tracing::warn!(id = self.claim.id.0, "job's lease could not be renewed"));
     }
 
-    /// Returns whether it is to be dropped. A sync job can only be asked to stop.
+    /// Tells the job to stop, and returns whether its future is to be dropped. A sync job can only
+    /// be asked to stop.
     fn begin_to_stop(&mut self) -> bool {
         if matches!(self.stage, Stage::Running { .. }) {
             self.claim.should_stop.store(true, Relaxed);
@@ -91,7 +92,7 @@ impl Job {
 pub(super) struct Ended {
     pub(super) claim: Arc<Claim>,
     pub(super) is_lost: bool,
-    /// A stopping worker has been waiting for it, for however long it took.
+    /// It is a sync job that a stopping worker waits for without a time limit.
     pub(super) was_awaited: bool,
 }
 
@@ -99,7 +100,7 @@ pub(super) struct Jobs {
     blocking_kinds: Vec<bool>,
     lease: Duration,
     held: BTreeMap<ClaimId, Job>,
-    /// For each store and lease, how many of its jobs the store still takes for running.
+    /// For each store and lease, how many of its jobs the store still considers running.
     unsettled: BTreeMap<(usize, Token), usize>,
     waiting: VecDeque<ClaimId>,
     running: usize,
@@ -124,7 +125,7 @@ impl Jobs {
         self.running
     }
 
-    /// How many places are taken or promised.
+    /// How many slots are taken by running jobs, or by claimed jobs that have yet to start.
     pub(super) fn unfinished(&self) -> usize {
         self.running + self.waiting.len()
     }
@@ -156,7 +157,7 @@ impl Jobs {
             return;
         }
         *self.unsettled.entry((store, claim.batch.token)).or_default() += 1;
-        // What is only to be recorded does not wait behind jobs that need a place.
+        // A claim that only needs recording takes no slot, so it goes ahead of those that do.
         if claim.purpose == Purpose::Run {
             self.waiting.push_back(id);
         } else {
@@ -173,7 +174,8 @@ impl Jobs {
         self.held.insert(id, job);
     }
 
-    /// Starts jobs until `places` are taken. Also returns those that are to be handed back instead.
+    /// Starts jobs until all `slots` are taken. Also returns the claims that are to be handed back
+    /// instead.
     pub(super) fn start_waiting(
         &mut self,
         now: Instant,
@@ -193,7 +195,8 @@ impl Jobs {
                         && now < job.leased_at + too_old
                         && now < since + self.lease
                 }
-                // With no places, there is no loop to run it on.
+                // `slots` is 0 when the keeper calls this after the loop has returned, and the
+                // keeper cannot run handlers.
                 Purpose::RecordLapse(_) => slots > 0,
                 Purpose::HandBack => false,
             };
@@ -215,7 +218,7 @@ impl Jobs {
         (starts, not_started)
     }
 
-    /// Frees the job's place. Its lease is kept until [`Self::remove`].
+    /// Frees the job's slot. Its lease is still renewed until [`Self::remove`].
     pub(super) fn end(&mut self, id: ClaimId) -> Option<Ended> {
         let job = self.held.get_mut(&id).filter(|job| job.stage != Stage::Ended)?;
         let was_awaited = job.is_blocking && job.must_be_awaited();
@@ -224,7 +227,7 @@ impl Jobs {
         Some(Ended { claim: job.claim.clone(), is_lost: job.is_lost, was_awaited })
     }
 
-    /// For a claim that the store knows to have ended.
+    /// Forgets a claim whose end the store has recorded.
     pub(super) fn remove(&mut self, id: ClaimId) {
         let Some(job) = self.held.remove(&id) else { return };
         if let Entry::Occupied(mut count) = self.unsettled.entry((id.store, job.claim.batch.token))
@@ -268,7 +271,8 @@ impl Jobs {
     /// Ends the grace period.
     pub(super) fn stop_all(&mut self) {
         for (id, job) in &mut self.held {
-            // A lapse that is handed back would go uncounted.
+            // Leave a claim that only records a lapse to finish. Handing it back would lose the
+            // record of the failure.
             if matches!(job.stage, Stage::Running { .. }) && job.claim.purpose == Purpose::Run {
                 job.claim.should_stop.store(true, Relaxed);
                 job.stage = if job.is_blocking {
@@ -281,7 +285,8 @@ impl Jobs {
         }
     }
 
-    /// This store's leases, once one of them is due for renewal.
+    /// The jobs of this store whose leases are to be renewed now. Empty until one lease is due for
+    /// renewal.
     pub(super) fn to_renew(&self, store: usize, now: Instant) -> Vec<HeldJob> {
         let held = || self.held.iter().filter(move |(id, job)| id.store == store && !job.is_lost);
         let age = self.lease.mul_f64(RENEW_AT);
@@ -289,7 +294,7 @@ impl Jobs {
         if !held().any(|(_, job)| is_older(job, age)) {
             return Vec::new();
         }
-        // Those that are nearly due come along, which spares the store a commit.
+        // Include leases that are nearly due, which saves the store a commit.
         let due = held().filter(|(_, job)| is_older(job, age / 2));
         due.map(|(id, job)| HeldJob {
             id: id.id,

@@ -52,7 +52,7 @@ impl Machine {
             || (self.phase == Phase::Returned && (is_settled || is_given_up))
     }
 
-    /// Whether the keeper has something to do that cannot wait for its next look.
+    /// Whether the keeper has work that cannot wait for its next periodic check.
     pub(in crate::worker) fn needs_keeper(&self) -> bool {
         self.is_stopping() && self.jobs.owes_refunds()
     }
@@ -83,7 +83,8 @@ impl Machine {
             return None;
         }
         state.timers[Timer::Renewal].send();
-        // From now and not from the answer, so that a request that timed out is repeated at once.
+        // Count from now and not from the answer, so that a request that timed out is repeated at
+        // once.
         state.timers[Timer::Renewal].bring_forward(next);
         Some(Renew { claimant: self.claimant.clone(), jobs, unanswered }.into())
     }

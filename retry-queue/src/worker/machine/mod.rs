@@ -48,11 +48,12 @@ enum Phase {
     Grace {
         until: Instant,
     },
-    /// Jobs have been told to stop, and the stores have yet to hear of the last ones.
+    /// Jobs have been told to stop, and the last outcomes have yet to be recorded.
     Stopping {
         until: Instant,
     },
-    /// The loop has returned. The keeper sees to the sync jobs that run on, and to what is unrecorded.
+    /// The loop has returned. The keeper renews the leases of sync jobs that are still running, and
+    /// records the remaining outcomes.
     Returned,
     Dropped,
 }
@@ -75,7 +76,7 @@ pub(super) enum Action {
 /// How a job that was started has ended.
 pub(super) enum JobEnd {
     Settled(Settlement),
-    /// It failed with an error of class `Cancelled`, which costs nothing during a shutdown.
+    /// It failed with an error of class `Cancelled`, which uses up no try during a shutdown.
     Cancelled(Settlement),
     Dropped,
     /// Its outcome could not be worked out, so its lease is left to lapse.
@@ -89,10 +90,11 @@ pub(super) struct Machine {
     phase: Phase,
     stores: Vec<StoreState>,
     jobs: Jobs,
-    /// They push to the first store.
+    /// The schedules push to the first store.
     schedules: Arc<[Schedule]>,
     claiming: Claiming,
-    /// Outcomes of class `Cancelled`, and when each is taken for a failure.
+    /// Outcomes of class `Cancelled`, each with the time at which it counts as a failure unless a
+    /// shutdown has begun.
     cancelled: Vec<(Instant, ClaimId, Settlement)>,
     last_token: Token,
     last_turn: Instant,
@@ -190,7 +192,7 @@ impl Machine {
             .chain(self.cancelled.first().map(|(until, ..)| *until))
             .chain((!self.jobs.is_empty()).then_some(self.check_leases_at))
             .chain(phase_end);
-        // The keeper must see that the loop turns.
+        // Wake up regularly even when idle, so that the keeper does not take the loop for stalled.
         deadlines
             .filter(|deadline| *deadline > now)
             .fold(now + self.settings.lease.mul_f64(timing::LONGEST_REST), Instant::min)
@@ -200,7 +202,7 @@ impl Machine {
         self.phase = Phase::Grace { until: now + self.settings.grace };
     }
 
-    /// The loop has gone without returning, and nothing more is to be done.
+    /// The loop was dropped before it returned, so the keeper must stop too.
     pub(super) fn abandon(&mut self) {
         if self.phase != Phase::Returned {
             self.phase = Phase::Dropped;
@@ -214,7 +216,7 @@ impl Machine {
     pub(super) fn job_ended(&mut self, id: ClaimId, end: JobEnd, now: Instant) {
         let Some(ended) = self.jobs.end(id) else { return };
         self.last_end = now;
-        // It may have pushed to any store, freed a key, or be due again at once.
+        // The job may have pushed to any store, freed a key, or be due again at once.
         self.stores.iter_mut().for_each(StoreState::forget_quiet);
         let store = &mut self.stores[id.store];
         store.may_have_due_jobs = true;
@@ -290,13 +292,14 @@ impl Machine {
         }
     }
 
-    /// The loop's requests end with it, so the keeper must repeat them.
+    /// Marks the loop as returned. Its requests in flight are dropped with it, so the keeper must
+    /// repeat them.
     fn leave(&mut self) {
         self.phase = Phase::Returned;
         self.stores.iter_mut().for_each(StoreState::lose_requests_in_flight);
     }
 
-    /// Records what has ended and asks for claims: in one exchange, or in two side by side.
+    /// Records the outcomes and asks for claims, in one exchange or in two concurrent ones.
     fn begin_exchanges(
         &mut self,
         store: usize,

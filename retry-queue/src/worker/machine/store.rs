@@ -1,4 +1,4 @@
-//! A worker's dealings with one of its stores.
+//! The state that a worker keeps for each of its stores.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -18,7 +18,8 @@ use crate::store::worker::settlement::Settlement;
 use crate::store::{TimeLimits, Traits};
 use crate::worker::request::Request;
 
-/// The pauses after failures in a row. The last repeats, and from it on they are logged as errors.
+/// The pauses after consecutive failures. From the third failure on, the last pause repeats and
+/// failures are logged as errors.
 const PAUSES: [Duration; 3] =
     [Duration::from_millis(20), Duration::from_millis(40), Duration::from_millis(500)];
 
@@ -32,9 +33,11 @@ const MAX_LOST_TOKENS: usize = 64;
 /// Requests for claims whose answers were lost.
 #[derive(Default)]
 pub(super) struct LostRequests {
-    /// They stay after the store has been searched, since a commit can arrive late.
+    /// A token is kept after the store has been checked for its claims, since a commit can arrive
+    /// late.
     tokens: VecDeque<Token>,
-    /// How many of the latest have not been looked for, and how many of those are being looked for.
+    /// How many of the latest tokens have not been checked for claims, and how many of those are
+    /// being checked now.
     unchecked: usize,
     being_checked: usize,
 }
@@ -43,8 +46,9 @@ impl LostRequests {
     pub(super) fn add(&mut self, token: Token) {
         self.tokens.push_back(token);
         self.unchecked += 1;
-        // A long outage fails a search every half second. Those made no claims, as a rule, and the
-        // oldest tokens are the ones that did.
+        // Bound the list by dropping a token from the middle. In a long outage a check fails every
+        // half second and adds its own token, but those rarely made claims. The oldest tokens are
+        // the ones that did.
         if self.unchecked > MAX_LOST_TOKENS {
             self.tokens.remove(self.tokens.len() - MAX_LOST_TOKENS / 2);
             self.unchecked -= 1;
@@ -82,7 +86,7 @@ pub(super) struct StoreState {
     pub(super) share: RetryShare,
     pub(super) may_have_due_jobs: bool,
     quiet: Quiet,
-    /// Ended jobs that the store has yet to hear of.
+    /// Outcomes that have yet to be sent to the store.
     pub(super) outcomes: VecDeque<Settlement>,
     exchanges: Vec<Arc<Exchange>>,
     exchanges_sent_at: Instant,
@@ -94,7 +98,7 @@ pub(super) struct StoreState {
     pub(super) watcher: Watcher,
     /// The watch in flight, and when it was sent.
     pub(super) watch_token: Option<(Token, Instant)>,
-    /// Of the last renewal, if it failed.
+    /// The error of the last renewal, if it failed.
     pub(super) renewal_error: Option<Error>,
     failures: usize,
     pub(super) retry_at: Instant,
@@ -147,7 +151,8 @@ impl StoreState {
         self.quiet = Quiet::No;
     }
 
-    /// Whether a claim is wanted or in flight. The last one of a run brings the next peek forward.
+    /// Whether a claim is wanted or in flight. The last of a series of claims brings the next peek
+    /// forward.
     pub(super) fn will_claim(&self) -> bool {
         self.may_have_due_jobs || self.exchanges.iter().any(|exchange| exchange.request.is_some())
     }
@@ -163,7 +168,9 @@ impl StoreState {
         self.quiet = if found_nothing && self.quiet != Quiet::No { Quiet::Yes } else { Quiet::No };
     }
 
-    /// While the one writer's lock is held by another, nobody can take a job over.
+    /// Whether another worker could take over this one's jobs. On SQLite, that is so only if a
+    /// renewal failed for another reason than a busy lock: while the write lock is held, nobody can
+    /// take a job over.
     pub(super) fn may_lose_jobs(&self) -> bool {
         let is_other_than_contention = |error: &Error| !error.classes().contains(Class::Contention);
         !self.traits.has_one_writer
@@ -179,8 +186,8 @@ impl StoreState {
         self.timers.deadlines().chain([self.retry_at])
     }
 
-    /// Short, so that a silent connection is soon replaced. The limit on a statement grows with each
-    /// failure, in case the server is only slow.
+    /// The time limits of a request. They are short, so that a dead connection is soon replaced.
+    /// The limit on a statement grows with each failure, in case the server is only slow.
     pub(super) fn limits(&self, lease: Duration) -> TimeLimits {
         let connect = lease
             .mul_f64(timing::REQUEST_LIMIT)
@@ -235,7 +242,8 @@ impl StoreState {
             && settlements.len() >= WORTH_SPLITTING
             && settlements.iter().all(|end| end.locks().next().is_none());
         self.exchanges = match request {
-            // A job that runs alone could take the unrecorded outcomes down with it.
+            // A job that runs alone may crash the process, and lose outcomes that are not yet
+            // recorded. So a split exchange only reserves such a job.
             Some(request) if may_split && !matches!(request.alone, Alone::ClaimReserved(_)) => {
                 let request = Some(ClaimRequest { alone: Alone::Reserve, ..request });
                 vec![exchange(Vec::new(), request).into(), exchange(settlements, None).into()]
@@ -250,7 +258,8 @@ impl StoreState {
         self.exchanges.extract_if(.., |other| Arc::ptr_eq(other, exchange)).count() > 0
     }
 
-    /// It may or may not have been committed.
+    /// Handles an exchange that may or may not have been committed: its outcomes are sent again,
+    /// and the store is checked for its claims.
     pub(super) fn lose(&mut self, exchange: &Exchange) {
         self.outcomes.extend(exchange.settlements.iter().cloned());
         exchange.request.iter().for_each(|request| self.lost.add(request.token));
@@ -264,7 +273,8 @@ impl StoreState {
         self.timers[Timer::Watch] = Recurring::default();
     }
 
-    /// A read proves nothing of the writes that failed, so it does not call this.
+    /// Resets the count of failures. Reads do not call this, because a read can succeed while
+    /// writes fail.
     pub(super) fn note_success(&mut self) {
         self.failures = 0;
     }

@@ -1,4 +1,4 @@
-//! When a worker next asks each thing of a store.
+//! The timers of the recurring requests that a worker sends to a store.
 
 use std::ops::{Index, IndexMut};
 use std::time::Instant;
@@ -17,7 +17,7 @@ pub(super) enum Timer {
     Watch,
     /// End the transactions of frozen processes.
     Unfreeze,
-    /// Send the outcomes again whose rows were locked.
+    /// Resend the outcomes whose jobs' rows were locked.
     Resend,
 }
 
@@ -25,7 +25,7 @@ pub(super) enum Timer {
 pub(super) struct Timers([Recurring; Timer::Resend as usize + 1]);
 
 impl Timers {
-    /// Those of the worker's loop.
+    /// When each timer of the worker's loop is due. The keeper's renewal timer is left out.
     pub(super) fn deadlines(&self) -> impl Iterator<Item = Instant> {
         let of_loop =
             self.0.iter().enumerate().filter(|(timer, _)| *timer != Timer::Renewal as usize);

@@ -63,7 +63,7 @@ impl Database {
         }
     }
 
-    /// On SQLite the ids start again too, so that a seed always takes the same course.
+    /// Empties the store. On SQLite the ids restart too, so that a seed always gives the same run.
     pub(super) fn clear(&self, began: Began) {
         let tables = [
             "jobs",

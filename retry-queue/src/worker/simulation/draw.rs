@@ -76,9 +76,9 @@ pub(super) enum Fault {
     Crash(usize),
     /// It shuts down, dies a while after its loop has returned, and is replaced.
     Deploy(usize),
-    /// The whole process stands still.
+    /// The whole process freezes.
     Pause(usize, Millis),
-    /// Its runtime stands still, and its keeper and sync jobs do not.
+    /// Its runtime freezes, while its keeper and sync jobs keep running.
     BlockRuntime(usize, Millis),
     /// It cannot reach a server. The request on its way may still be carried out.
     Partition(usize, Millis),
@@ -89,7 +89,8 @@ pub(super) enum Fault {
 
 pub(super) struct Draw {
     pub(super) is_file: bool,
-    /// The first is that of the schedule's job, and the next two are those of reports and follow-ups.
+    /// The first plan is for the schedule's job, and the next two are for `on_dead` jobs and
+    /// follow-ups.
     pub(super) plans: Vec<Plan>,
     pub(super) kinds: BTreeMap<&'static str, KindOptions>,
     pub(super) commands: Vec<(Millis, Command)>,
@@ -194,7 +195,7 @@ impl Draw {
         let mut kinds = KINDS;
         rng.shuffle(&mut kinds);
         let unknown_kinds = std::array::from_fn(|worker| rng.bool().then_some(kinds[worker]));
-        // Some faults show only where no other excuses them.
+        // Some bugs show only when no other fault could explain the symptom.
         let only_sort = rng.bool().then(|| rng.u8(..9));
         // A deploy gives a try back only for a sync job without a key that outlives its process.
         if only_sort == Some(DEPLOY) {

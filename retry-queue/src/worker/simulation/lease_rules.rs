@@ -6,7 +6,7 @@ use super::Verdict;
 use super::draw::{LEASE, Millis};
 use crate::JobId;
 
-/// When something was so.
+/// The periods during which a condition held.
 #[derive(Default)]
 pub(super) struct Spells(Vec<Range<Millis>>);
 
@@ -15,7 +15,7 @@ impl Spells {
         self.0.push(spell);
     }
 
-    /// The end of a spell that `now` is in.
+    /// The end of the period that contains `now`.
     pub(super) fn until(&self, now: Millis) -> Option<Millis> {
         self.0.iter().filter(|spell| spell.contains(&now)).map(|spell| spell.end).max()
     }
@@ -28,7 +28,7 @@ impl Spells {
     }
 }
 
-/// The process that holds a job, by the store.
+/// The process that holds a job, according to the store.
 #[derive(Clone, Copy)]
 pub(super) struct Holder {
     pub(super) process: usize,
@@ -48,7 +48,7 @@ impl Holder {
         now: Millis,
     ) -> Verdict {
         let span = self.last_heard..now;
-        // A clock that has stepped leaves only the watch.
+        // After the clock has stepped, only the watch protects the lease.
         let least = if clock_has_stepped { LEASE / 2 } else { LEASE };
         // The watch takes half a lease. The holder may spend a part of that on a request that hangs.
         let was_silent = silence.total_within(&span) >= LEASE / 5;

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use self::database::Database;
 use self::world::{Sabotage, World};
 
-/// The complaint, if a rule is broken.
+/// An error that describes the broken rule, if there is one.
 type Verdict = Result<(), String>;
 
 /// How often each of the rarer paths was taken.
@@ -99,7 +99,7 @@ fn each_check_catches_a_rule_that_is_broken_on_purpose() {
         (Sabotage::RepeatReports, "was reported dead twice"),
         (Sabotage::LetRunningJobsAbsorb, "was never run"),
         (Sabotage::ForgetUniqueValues, "was not absorbed"),
-        (Sabotage::ForgetUniqueValues, "beside its waiting twin"),
+        (Sabotage::ForgetUniqueValues, "beside its waiting duplicate"),
         (Sabotage::ForgetUniqueValues, "held twice"),
         (Sabotage::ForgetWaits, "before it was due"),
         (Sabotage::ForgetHolds, "under a hold"),

@@ -9,7 +9,7 @@ use crate::JobId;
 use crate::store::leases::Claim;
 use crate::time::Micros;
 
-/// What only one job may have: `("", key)`, or `(kind, unique value)`.
+/// A lock that only one job may hold: `("", key)`, or `(kind, unique value)`.
 pub(super) type Exclusive = (&'static str, &'static str);
 
 impl Plan {
@@ -99,7 +99,8 @@ impl Promises {
         plan.key.and_then(|key| self.key_turns.get(&(plan.kind, key))).copied().unwrap_or(0)
     }
 
-    /// Of two ordered jobs with one kind and key, the one with the lower goes first.
+    /// The job's position. Of two ordered jobs with one kind and key, the one with the lower
+    /// position goes first.
     pub(super) fn turn_in_order(&self, id: JobId) -> (JobId, u64) {
         self.jobs.get(&id).and_then(|job| job.sent_back).unwrap_or((id, 0))
     }
@@ -107,7 +108,7 @@ impl Promises {
     pub(super) fn check_claim(&mut self, claim: &Claim, plan: &Plan, now: Millis) -> Verdict {
         self.claims += 1;
         let earlier = if plan.kind == "rated" { self.last_rated_start.replace(now) } else { None };
-        // A start may make up for 20 ms that the one before it was late.
+        // A start may come up to 20 ms early, to make up for the previous one being late.
         let is_too_soon =
             earlier.is_some_and(|it| now - it + 20 < INTERVAL && !self.clock_has_stepped_since(it));
         // What had come due stays due when the clock steps back.

@@ -24,7 +24,7 @@ CREATE TABLE retry_waiting (
     autovacuum_vacuum_scale_factor = 0.01,
     autovacuum_vacuum_threshold = 5000,
     vacuum_index_cleanup = on,
-    -- To shorten the file, a vacuum would lock the workers out.
+    -- A vacuum that truncates the file would lock the workers out.
     vacuum_truncate = off
 );
 

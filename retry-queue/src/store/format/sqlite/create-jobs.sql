@@ -2,7 +2,7 @@ CREATE TABLE retry_jobs (
     id             INTEGER PRIMARY KEY AUTOINCREMENT,
     kind           TEXT NOT NULL,
     -- Never 'running': a claim leaves this row as it is, and lists the job in a lease.
-    -- 'merged' once a twin has taken the job's place.
+    -- 'merged' once a duplicate has taken the job's place.
     status         TEXT NOT NULL DEFAULT 'queued',
     -- Grows whenever a claim ends. A worker's write names the version that it claimed.
     version        INTEGER NOT NULL DEFAULT 0,
@@ -22,18 +22,19 @@ CREATE TABLE retry_jobs (
     follows        INTEGER,
     -- NULL unless it is `ordered`. Lower goes first, and 0 stands for its id.
     order_position INTEGER,
-    -- It is to take the place of a waiting twin.
+    -- Whether the job is to replace a waiting duplicate.
     replaces       INTEGER NOT NULL DEFAULT 0,
     key            TEXT,
     unique_value   TEXT,
-    -- Of the latest failure or postponement. The group is '' until a migration has worked it out.
+    -- The time and cause of the latest failure or postponement. The group is '' until a migration
+    -- has worked it out.
     failed_at      INTEGER,
     cause_group    TEXT,
     cause          TEXT,
     -- In lower case, to search in.
     error_text     TEXT,
     worker         TEXT,
-    -- These hold JSON; `actions` a line of it for each.
+    -- These hold JSON. `actions` holds one line of JSON for each action or earlier ending.
     tags           TEXT,
     meta           TEXT,
     secrets        TEXT,

@@ -1,7 +1,7 @@
 CREATE INDEX retry_jobs_by_kind ON retry_jobs (kind, due_at);
 CREATE INDEX retry_jobs_stopped ON retry_jobs (kind, status) WHERE due_at IS NULL;
 CREATE INDEX retry_jobs_with_key ON retry_jobs (key) WHERE key IS NOT NULL;
--- It has all that `errors` reads.
+-- A covering index for the query of `errors`.
 CREATE INDEX retry_jobs_by_cause ON retry_jobs (cause_group, kind, cause, failed_at, id, status, postponed)
     WHERE cause_group IS NOT NULL;
 
@@ -14,7 +14,8 @@ CREATE TABLE retry_waiting (
     -- The negated priority, but 0 in the line 'later'.
     rank         INTEGER NOT NULL DEFAULT 0,
     due_at       INTEGER NOT NULL,
-    -- A negative id is no job, but a reminder to look at the order of this kind and key.
+    -- A negative id is not a job, but a reminder to advance the `ordered` jobs of this kind and
+    -- key.
     job          INTEGER NOT NULL,
     priority     INTEGER NOT NULL DEFAULT 0,
     alone        INTEGER NOT NULL DEFAULT 0,
@@ -72,14 +73,14 @@ CREATE TABLE retry_key_holds (
     kind    TEXT NOT NULL,
     key     TEXT NOT NULL,
     ends_at INTEGER NOT NULL,
-    -- The part of that which is due to `key_rate`, and which no relaunch lifts.
+    -- The part of the hold that is due to `key_rate`, which a relaunch does not lift.
     rate_until INTEGER NOT NULL,
     PRIMARY KEY (kind, key)
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX retry_key_holds_by_end ON retry_key_holds (kind, ends_at);
 
--- The ids of jobs that were merged into a twin.
+-- The ids of jobs that were merged into a duplicate.
 CREATE TABLE retry_merges (job INTEGER PRIMARY KEY, survivor INTEGER NOT NULL) STRICT;
 CREATE INDEX retry_merges_by_survivor ON retry_merges (survivor);
 

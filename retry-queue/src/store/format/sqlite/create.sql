@@ -24,7 +24,7 @@ CREATE TABLE retry_schedules (
     -- A hash of the line, the zone and the arguments.
     hash         INTEGER NOT NULL,
     line         TEXT NOT NULL,
-    -- Every tick until then has been seen to.
+    -- Every tick up to this time has been handled.
     done_until   INTEGER NOT NULL,
     next_tick_at INTEGER NOT NULL,
     last_job     INTEGER,

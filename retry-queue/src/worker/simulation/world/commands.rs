@@ -44,7 +44,7 @@ impl World<'_> {
     }
 
     /// Whether this job would absorb a push of these arguments.
-    pub(super) fn is_waiting_twin(&self, job: &JobRecord, args: &str) -> bool {
+    pub(super) fn is_waiting_duplicate(&self, job: &JobRecord, args: &str) -> bool {
         let (value, decodes) =
             (self.plan(args).value(), job.progress.as_ref().is_none_or(|it| !it.undecodable));
         value.is_some()
@@ -80,17 +80,20 @@ impl World<'_> {
         if plan.unique.is_none() {
             self.promises.job(id).not_before = due_at;
         }
-        let twins: Vec<JobId> =
-            before.iter().filter(|it| self.is_waiting_twin(it, &args)).map(|it| it.id).collect();
-        if twins.contains(&id) {
+        let duplicates: Vec<JobId> = before
+            .iter()
+            .filter(|it| self.is_waiting_duplicate(it, &args))
+            .map(|it| it.id)
+            .collect();
+        if duplicates.contains(&id) {
             self.count("absorbed pushes");
             // A postponed job takes the earlier time.
             if before.iter().any(|it| it.id == id && it.state == State::Queued) {
                 self.promises.job(id).not_before = 0;
             }
-        } else if !by_statement && (!twins.is_empty() || before.iter().any(|it| it.id == id)) {
+        } else if !by_statement && (!duplicates.is_empty() || before.iter().any(|it| it.id == id)) {
             return Err(format!(
-                "the push of {args} was not absorbed by one of {twins:?}, and returned {id}"
+                "the push of {args} was not absorbed by one of {duplicates:?}, and returned {id}"
             ));
         }
         self.last_change.insert(id, self.now);
@@ -143,7 +146,7 @@ impl World<'_> {
             self.promises.owe(job.args.as_str(), &plan);
             self.promises.holds.remove(&(plan.kind, plan.key.unwrap_or_default()));
             let promised = self.promises.job(job.id);
-            // A twin may yet make a queued job due sooner.
+            // A duplicate may yet make a queued job due sooner.
             promised.not_before = if plan.unique.is_none() { due_at } else { 0 };
             (promised.tries, promised.is_cancelled) =
                 (if keeps_tries { promised.tries } else { 0 }, false);

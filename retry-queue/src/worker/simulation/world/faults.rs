@@ -58,7 +58,7 @@ impl World<'_> {
         let (process, lease) = (self.processes.len(), Duration::from_millis(LEASE));
         let kinds: Vec<&str> =
             KINDS.into_iter().filter(|kind| self.draw.unknown_kinds[slot] != Some(*kind)).collect();
-        // The last worker is of a deploy that has half the rates.
+        // The last worker stands for another version of the program, which has half the rates.
         let interval = INTERVAL.cast_signed() * if slot == 2 { 2000 } else { 1000 };
         let has_rate = |kind: &&str| *kind == "rated" && !self.is(Sabotage::IgnoreTheRate);
         let limits = kinds.iter().map(|kind| Limits {

@@ -34,7 +34,8 @@ impl World<'_> {
         job
     }
 
-    /// The first worker cannot, though it gives up its turn after two attempts.
+    /// The first worker cannot decode a job of the new format, until the job has been postponed
+    /// twice in a row.
     pub(super) fn can_decode(&self, process: usize, claim: &Claim) -> bool {
         let attempts = claim.progress.as_ref().map_or(0, |progress| progress.postponements);
         self.processes[process].slot != 0
@@ -67,7 +68,7 @@ impl World<'_> {
     pub(super) fn outcome(&mut self, process: usize, claim: Arc<Claim>) -> Settlement {
         let earlier = claim.progress.clone().unwrap_or_default();
         if claim.purpose != Purpose::Run {
-            // Sooner than a real job would, so that the turn of one that runs alone is tried often.
+            // Run a job alone sooner than a real worker would, so that this path is tested often.
             let progress = JobProgress {
                 lapses: earlier.lapses + 1,
                 alone: self.rng.bool(),

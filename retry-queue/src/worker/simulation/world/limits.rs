@@ -6,7 +6,7 @@ use crate::store::leases::Claim;
 use crate::{JobRecord, State, time};
 
 impl World<'_> {
-    /// The last worker is of a deploy that allows one more.
+    /// The last worker stands for another version of the program, whose limit is one higher.
     pub(super) fn concurrency(&self, slot: usize, kind: &str) -> Option<u32> {
         self.draw.kinds[kind].concurrency.map(|limit| limit + u32::from(slot == 2))
     }
@@ -34,7 +34,7 @@ impl World<'_> {
     ) -> Verdict {
         let (job, plan) =
             (all.iter().find(|job| job.id == claim.id).unwrap(), self.plan(&claim.args));
-        // A twin may have raised the priority, and a job that runs alone has had its turn kept for it.
+        // A duplicate may have raised the priority, and a job that runs alone has had its turn kept for it.
         let priority = if plan.unique.is_some() { job.priority } else { plan.priority };
         let is_more_urgent = |other: &JobRecord| {
             self.plan(other.args.as_str()).priority > priority && self.is_free_to_start(other, slot)

@@ -47,7 +47,7 @@ enum Event {
 }
 
 struct Process {
-    /// Which worker it is a process of.
+    /// The worker that this process belongs to.
     slot: usize,
     has_room_since: Option<Millis>,
     /// `None` once it is dead.
@@ -71,7 +71,7 @@ pub(super) struct World<'a> {
     origin: Instant,
     now: Millis,
     clock_offset: i64,
-    /// By time, and then in the order they were made.
+    /// Sorted by time, and then by the order in which they were made.
     events: BTreeMap<(Millis, u64), Event>,
     event_count: u64,
     processes: Vec<Process>,
@@ -228,7 +228,7 @@ impl<'a> World<'a> {
         Began { now, real_now: now, instant: self.instant() }
     }
 
-    /// Runs an operation now, past all faults.
+    /// Runs an operation now, bypassing all injected faults.
     fn ask<O: Operation>(&self, operation: O) -> O::Output {
         self.database.run(operation.into(), self.began())
     }

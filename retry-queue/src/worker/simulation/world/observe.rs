@@ -68,7 +68,7 @@ impl World<'_> {
         job.endings += usize::from(
             claim.purpose == Purpose::Run && (is_charged || is_postponed && !is_undecodable),
         );
-        // A twin may yet make a queued job due sooner.
+        // A duplicate may yet make a queued job due sooner.
         job.not_before = if plan.unique.is_none() || *state == State::Retrying {
             end.due.resolve(now)
         } else {
@@ -99,11 +99,12 @@ impl World<'_> {
         self.check_limits(claim, self.processes[holder.process].slot, &all)?;
         match all
             .iter()
-            .find(|job| !claim.entry.undecodable && self.is_waiting_twin(job, &claim.args))
+            .find(|job| !claim.entry.undecodable && self.is_waiting_duplicate(job, &claim.args))
         {
-            Some(twin) => {
-                Err(format!("job {} started beside its waiting twin {}", claim.id, twin.id))
-            }
+            Some(duplicate) => Err(format!(
+                "job {} started beside its waiting duplicate {}",
+                claim.id, duplicate.id
+            )),
             None => Ok(()),
         }
     }

@@ -101,7 +101,8 @@ impl World<'_> {
                     |held| self.plan(&starting.args).exclusives().any(|needed| needed == held);
                 let has_key = claim.purpose == Purpose::Run
                     && self.plan(&claim.args).exclusives().any(is_needed);
-                // Nothing stops a sync job, but it keeps its key for as long as its process is heard.
+                // A sync job cannot be stopped, but it keeps its key for as long as its process
+                // renews the lease.
                 let is_stoppable = !is_sync || process.silent.total_within(&(0..self.now)) == 0;
                 if has_key && could_know && is_stoppable {
                     return Err(format!(
