@@ -73,7 +73,7 @@ on_each_store! {
     async fn a_form_never_leads_to_another_site(place) {
         let site = Site::filled(&place).await;
         let request = site.request(Method::POST, "/do/cancel?all=true&back=//elsewhere.example");
-        send(request).await.is_page(400, "`back` is invalid");
+        send(request).await.is_page(400, "back</bdi></code> is invalid");
         assert_eq!(site.states().await, AS_FILLED);
     }
 
@@ -128,7 +128,7 @@ on_each_store! {
     async fn overdue_jobs_and_a_schedule_with_no_worker_are_above_the_causes(place) {
         let queue = place.open_frozen().await;
         queue.push_all((0..900).map(|_| ReportJob::new("x".into()))).await.unwrap();
-        place.sql("INSERT INTO retry_schedules (kind, hash, line, done_until, next_tick_at) VALUES ('tidy', 1, 'every 5m', 1, 2)").await;
+        place.sql("INSERT INTO retry_schedules (kind, hash, line, done_until, next_tick_at, announced_at) VALUES ('tidy', 1, 'every 5m', 1, 2, 1700000000000000)").await;
         place.clock.advance(2 * HOUR);
         let page = Site::of(queue).await.get("").await.text();
         let (top, rest) = page.split_once("id=\"activity\"").unwrap();

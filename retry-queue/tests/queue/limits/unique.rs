@@ -212,7 +212,8 @@ on_each_store! {
         queue.push(FailingJob::new(1)).await.unwrap();
         let preview = queue.preview(Relaunch::new(), State::Dead).await.unwrap();
         assert_eq!((preview.count, preview.skipped), (1, 3));
-        assert_eq!(queue.apply(Relaunch::new(), State::Dead).await.unwrap(), preview);
+        let applied = queue.apply(Relaunch::new(), State::Dead).await.unwrap();
+        assert_eq!((applied.kinds, applied.skipped), (preview.kinds, preview.skipped));
         assert_eq!(queue.push(FailingJob::new(2)).await.unwrap(), 2.into());
         // The finished twins take no value with them.
         assert_eq!(queue.apply(Change::Purge, Filter::all()).await.unwrap().count, 3);

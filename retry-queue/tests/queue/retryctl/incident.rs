@@ -167,7 +167,7 @@ on_each_store! {
             ("relaunch --state dead --set order=1", "one job"),
             ("relaunch --limit 5", "give an id or a filter"),
             ("purge --min-tries 0", "give an id or a filter"),
-            ("purge --error=", "a value is required"),
+            ("purge --error=", "it is empty"),
             ("relaunch --cause refused", "8 hexadecimal digits"),
             ("relaunch --yes --spread 10", "unit"),
         ] {
