@@ -81,8 +81,9 @@ pub(crate) async fn preview(
                 changed.skipped += 1;
             } else {
                 changed.add([kind]);
-                // An unfinished job's version grows with each try. A finished job's grows only if it is relaunched.
-                counted.push((id, is_finished.then_some(version)));
+                // A job's version grows with each try, and a cancel must still reach a job that keeps failing.
+                let may_change = *change == Change::Cancel && !is_finished;
+                counted.push((id, (!may_change).then_some(version)));
             }
         }
     }
@@ -139,7 +140,7 @@ async fn in_batches(
     let step = match change {
         Change::Relaunch(options) if !options.spread.is_zero() => {
             let jobs = match counted {
-                Some(counted) => counted.len(),
+                Some(counted) => counted.len().min(filter.limit.map_or(u64::MAX, u64::from)),
                 None => preview(target, change, filter).await?.count,
             };
             Some(options.spread / u32::try_from(jobs.max(1)).unwrap_or(u32::MAX))

@@ -61,6 +61,9 @@ impl Verb {
             let (name, value) = parse_assignment(text).map_err(|why| invalid("set", why))?;
             options = options.set(name, value);
         }
+        if options.keeps_tags && options.arguments.is_empty() {
+            return Err(invalid("keep_tags", "it needs `set`"));
+        }
         Ok(options.into())
     }
 }

@@ -113,7 +113,7 @@ impl fmt::Display for Report {
         for (count, fate) in [
             (skipped, "skipped: an unfinished job has the same unique value"),
             (uncounted, "left: matching now, but not counted"),
-            (stale, "left: counted, but changed since"),
+            (stale, "left: counted, but since changed, deleted or not matching"),
         ] {
             if count > 0 {
                 write!(f, " {} {would}{fate}.", self.audience.jobs(count))?;

@@ -90,10 +90,15 @@ impl ChangeRequest {
                     .await;
             report.changed = applied.changed;
             report.is_complete = applied.is_complete?;
+            if self.version.is_some() {
+                // Nothing was counted, and a note says why the job was left.
+                report.changed.stale = 0;
+            }
         }
 
         if let ([job], 0, false) = (&named[..], report.changed.count, is_explained) {
             let reason = match report.changed.skipped {
+                0 if filter.limit == Some(0) => "the limit is 0",
                 0 => "it has just changed, or it does not match",
                 _ => "an unfinished job has the same unique value",
             };

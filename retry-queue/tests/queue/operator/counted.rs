@@ -40,6 +40,31 @@ on_each_store! {
         assert_eq!(state_and_tries(&queue, id).await, (State::Cancelled, 1));
     }
 
+    async fn a_counted_relaunch_undoes_no_cancel_and_serves_once(place) {
+        let queue = place.open_frozen().await;
+        let mut ids = Vec::new();
+        for _ in 0..2 {
+            ids.push(queue.push_after(ReportJob::new("x".into()), DAY).await.unwrap());
+        }
+        let both = || Filter::all().ids(ids.clone());
+        let preview = queue.preview(Relaunch::new(), both()).await.unwrap();
+        queue.cancel(ids[0]).await.unwrap();
+        assert_eq!(tally(&queue.apply_counted(Relaunch::new(), both(), &preview).await.unwrap()), (1, 0, 1));
+        assert_eq!(record(&queue, ids[0]).await.state, State::Cancelled);
+
+        fill(&queue, &Log::default()).await;
+        assert_eq!(state_and_tries(&queue, ids[1]).await, (State::Retrying, 1));
+        assert_eq!(tally(&queue.apply_counted(Relaunch::new(), both(), &preview).await.unwrap()), (0, 0, 2));
+    }
+
+    async fn a_spread_is_over_the_jobs_that_the_limit_takes(place) {
+        let queue = place.open_frozen().await;
+        place.add_dead_jobs(100).await;
+        let preview = queue.preview(Relaunch::new(), Filter::all()).await.unwrap();
+        queue.apply_counted(Relaunch::new().spread(4 * HOUR), Filter::all().limit(4), &preview).await.unwrap();
+        assert_eq!(record(&queue, JobId::from(4)).await.due_at, Some(place.clock.now() + 3 * HOUR));
+    }
+
     async fn a_count_holds_across_batches_and_only_a_preview_is_one(place) {
         let queue = place.open().await;
         place.add_dead_jobs(4500).await;
