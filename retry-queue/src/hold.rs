@@ -36,4 +36,6 @@ pub enum Hold {
     },
     /// As many jobs of its kind are running as its `concurrency` allows.
     Concurrency,
+    /// It counts as running, but its worker has stopped renewing the lease.
+    LapsedLease,
 }

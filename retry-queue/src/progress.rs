@@ -32,6 +32,9 @@ pub(crate) struct JobProgress {
     /// duplicate push, and does not make its schedule skip a tick.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) undecodable: bool,
+    /// When a worker first failed to decode them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) undecodable_since: Option<Micros>,
     /// When the job first fell due, if it has a deadline.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) first_due: Option<Micros>,

@@ -73,7 +73,7 @@ pub struct LongestWaits {
     /// For a free slot under its kind's `concurrency`.
     #[serde(serialize_with = "time::seconds")]
     pub limit: Duration,
-    /// For a worker that can decode its arguments. This age counts from its push.
+    /// For a worker that can decode its arguments. This age counts from the first worker that could not.
     #[serde(serialize_with = "time::seconds")]
     pub decoder: Duration,
 }

@@ -31,6 +31,9 @@ pub fn describe_hold(hold: &Hold) -> String {
         Hold::Rate { next_start } => {
             format!("the rate of its kind, whose next start is at {}", moment(next_start))
         }
+        Hold::LapsedLease => {
+            "a lease that has lapsed, until its worker is back or another takes it over".to_owned()
+        }
         Hold::Concurrency => "the concurrency of its kind, until one of those jobs ends".to_owned(),
     }
 }
@@ -44,7 +47,7 @@ pub fn stalls(stats: &KindStats, at_least: Duration, audience: Audience) -> Vec<
         remarks.push(format!("{due} due; one has waited {} for a worker", roughly(stats.lag)));
     }
     for (age, what) in [
-        (key, "its key"),
+        (key, "its key or unique value"),
         (rate, "a rate"),
         (limit, "a place under `concurrency`"),
         (decoder, "a worker that can decode it"),

@@ -29,5 +29,5 @@ pub use self::request::{ChangeRequest, Mode};
 pub use self::rules::{check_states, is_unfiltered, past_tense, spares, spares_state};
 pub use self::store::{KeyStats, ids_of, inspect, keys, kinds_of, paused_kinds, unknown_kinds};
 pub use self::text::{
-    exactly, jobs, jobs_with_commas, problem, relative, roughly, timestamp, when,
+    exactly, jobs, jobs_with_commas, problem, relative, relative_to, roughly, timestamp, when,
 };

@@ -38,7 +38,11 @@ pub fn timestamp(time: SystemTime) -> String {
 }
 
 pub fn relative(time: SystemTime) -> String {
-    match time.duration_since(SystemTime::now()) {
+    relative_to(time, SystemTime::now())
+}
+
+pub fn relative_to(time: SystemTime, now: SystemTime) -> String {
+    match time.duration_since(now) {
         Ok(ahead) => format!("in {}", roughly(ahead)),
         Err(behind) => format!("{} ago", roughly(behind.duration())),
     }

@@ -293,6 +293,10 @@ fn postpone(
         postponements: progress.postponements.saturating_add(1),
         uncounted: progress.uncounted.saturating_add(this.has_begun.into()),
         undecodable: !this.has_begun,
+        undecodable_since: (!this.has_begun).then(|| {
+            let since = this.claim.progress.as_ref().and_then(|it| it.undecodable_since);
+            since.unwrap_or(this.claim.batch.claimed_at)
+        }),
         first_due: this.first_due(),
         postponement: Some(Box::new(Postponement { count, at, reason: error, causes })),
         log,

@@ -36,7 +36,7 @@ pub async fn stats(
 
 pub async fn keys(queue: &Queue, key: Option<&str>, limit: u32, output: &mut Output) -> Result<()> {
     let (keys, layout) = (__operator::keys(queue, key, limit).await?, output.layout());
-    output.print(&keys, || tables::keys(&keys, layout))
+    output.print(&keys, || tables::keys(&keys, key.is_some(), layout))
 }
 
 pub async fn errors(

@@ -89,9 +89,14 @@ fn remarks(stats: &KindStats) -> impl Iterator<Item = String> {
         .map(|remark| printable(&format!("{}: {remark}", stats.kind)))
 }
 
-pub fn keys(keys: &[KeyStats], layout: Layout) -> String {
+pub fn keys(keys: &[KeyStats], is_one_key: bool, layout: Layout) -> String {
     if keys.is_empty() {
-        return "No key is held or failing.".to_owned();
+        let text = if is_one_key {
+            "This key is neither held nor failing."
+        } else {
+            "No key is held or failing."
+        };
+        return text.to_owned();
     }
     let rows = keys.iter().map(|it| {
         let holds: Vec<String> = it.held_by.iter().map(describe_hold).collect();

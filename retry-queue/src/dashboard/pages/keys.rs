@@ -1,11 +1,13 @@
 //! The keys whose jobs are held back or failing.
 
+use std::time::SystemTime;
+
 use axum::Extension;
 use axum::extract::State;
 use maud::{Markup, html};
 
 use super::layout::{Frame, Page, Visit};
-use super::parts::{as_of, empty, line, number, time};
+use super::parts::{as_of, empty, line, number, time_from};
 use crate::__operator::{KeyStats, describe_hold};
 use crate::dashboard::App;
 use crate::dashboard::parameters::Parameters;
@@ -35,7 +37,7 @@ pub(super) async fn page(
             section #keys .card {
                 table {
                     thead { tr { th { "Key" } th.count { "Dead" } th.count { "Failing" } th.count { "Held" } th { "Held by" } } }
-                    tbody { @for key in &keys.value { (row(&visit, key)) } }
+                    tbody { @for key in &keys.value { (row(&visit, key, keys.age.at)) } }
                 }
                 @if keys.value.len() >= size as usize {
                     p.footer.quiet { "These are the longest held and the most failing. Use the filter to see another." }
@@ -49,7 +51,7 @@ pub(super) async fn page(
     ))
 }
 
-fn row(visit: &Visit, key: &KeyStats) -> Markup {
+fn row(visit: &Visit, key: &KeyStats, counted_at: SystemTime) -> Markup {
     let filter = Parameters::default().with("kind", &key.kind).with("key", &key.key);
     let counts = [
         ("Dead", key.dead, format!("errors{}", filter.with("state", "dead"))),
@@ -64,9 +66,9 @@ fn row(visit: &Visit, key: &KeyStats) -> Markup {
                     @if count == 0 { "0" } @else { a href=(visit.url(path)) { (number(count)) } }
                 }
             }
-            td.holds {
+            td.holds data-label=[(!key.held_by.is_empty()).then_some("Held by")] {
                 @for it in &key.held_by { div { (hold(visit, it)) } }
-                @if let Some(since) = key.held_since { small { "The first fell due " (time(since)) } }
+                @if let Some(since) = key.held_since { small { "The first fell due " (time_from(since, counted_at)) } }
             }
         }
     }

@@ -1,13 +1,13 @@
 //! The overview: how many jobs there are, why they fail, and how each kind is doing.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use axum::Extension;
 use axum::extract::State as Shared;
 use maud::{Markup, html};
 
 use super::layout::{Frame, Page, Visit};
-use super::parts::{as_of, capital, empty, jobs, line, number, prose, time};
+use super::parts::{as_of, capital, empty, jobs, line, number, prose, time_from};
 use super::{chart, errors, forms};
 use crate::__operator::{Audience, roughly, stalls};
 use crate::dashboard::App;
@@ -38,7 +38,7 @@ pub(super) async fn page(
             (held_up(&visit, stats))
             (largest_groups(&visit, &survey.value.groups, &here))
             (chart::chart(range, &survey.value))
-            (kinds(&visit, stats, &here))
+            (kinds(&visit, stats, survey.age.at, &here))
         }
     };
     let refresh = Some(survey.age.refresh());
@@ -58,15 +58,17 @@ fn held_up(visit: &Visit, stats: &[KindStats]) -> Markup {
         let remarks = paused.into_iter().chain(stalls(kind, LONG_STALL, Audience::Page));
         lines.extend(remarks.chain(lapsed).chain(unattended).map(|remark| (kind, remark)));
     }
-    // Overdue jobs first, as they are the likeliest to need someone.
-    lines.sort_by_key(|(kind, _)| std::cmp::Reverse(kind.lag.max(LONG_STALL)));
+    // The kinds with the most overdue jobs go first, as they are the likeliest to need someone.
+    lines.sort_by_key(|(kind, _)| std::cmp::Reverse(kind.due));
     html! {
         @if !lines.is_empty() {
             section #held-up .card {
                 div.heading {
                     h2 { "Held up" }
-                    @if lines.len() > STALLS_AT_THE_TOP { a href="#kinds" { (lines.len() - STALLS_AT_THE_TOP) " more" } }
-                    @else if stats.iter().any(|kind| !kind.waits.key.is_zero()) { a href=(visit.url("keys")) { "Which keys" } }
+                    span {
+                        @if stats.iter().any(|kind| !kind.waits.key.is_zero()) { a href=(visit.url("keys")) { "Which keys" } " " }
+                        @if lines.len() > STALLS_AT_THE_TOP { a href="#kinds" { (lines.len() - STALLS_AT_THE_TOP) " more" } }
+                    }
                 }
                 ol {
                     @for (kind, remark) in lines.iter().take(STALLS_AT_THE_TOP) {
@@ -110,7 +112,7 @@ fn largest_groups(visit: &Visit, groups: &[ErrorGroup], here: &str) -> Markup {
     }
 }
 
-fn kinds(visit: &Visit, stats: &[KindStats], here: &str) -> Markup {
+fn kinds(visit: &Visit, stats: &[KindStats], counted_at: SystemTime, here: &str) -> Markup {
     html! {
         section #kinds .card {
             div.heading { h2 { "Kinds" } }
@@ -124,13 +126,13 @@ fn kinds(visit: &Visit, stats: &[KindStats], here: &str) -> Markup {
                         @if visit.may_change() { th { span.unseen { "Pause or resume" } } }
                     }
                 }
-                tbody { @for kind in stats { (row(visit, kind, here)) } }
+                tbody { @for kind in stats { (row(visit, kind, counted_at, here)) } }
             }
         }
     }
 }
 
-fn row(visit: &Visit, stats: &KindStats, here: &str) -> Markup {
+fn row(visit: &Visit, stats: &KindStats, counted_at: SystemTime, here: &str) -> Markup {
     let of_kind = Parameters::default().with("kind", &stats.kind);
     let jobs = |parameters: &Parameters| visit.url(format_args!("jobs{parameters}"));
     let is_lagging = stats.lag.as_secs() > 0;
@@ -141,7 +143,7 @@ fn row(visit: &Visit, stats: &KindStats, here: &str) -> Markup {
                 @if stats.paused { " " span.flag { "paused" } }
                 @if stats.lapsed > 0 { " " span.flag { (number(stats.lapsed)) " with a lapsed lease" } }
                 @for it in &stats.schedules { small {
-                    (line(&it.schedule)) @if it.has_worker { ", next " (time(it.next_tick_at)) } @else { " " span.flag { "on no worker" } }
+                    (line(&it.schedule)) @if it.has_worker { ", next " (time_from(it.next_tick_at, counted_at)) } @else { " " span.flag { "on no worker" } }
                 } }
                 // The lag has a column.
                 @for remark in stalls(&KindStats { lag: Duration::ZERO, ..stats.clone() }, Duration::from_secs(1), Audience::Page) {
@@ -158,7 +160,7 @@ fn row(visit: &Visit, stats: &KindStats, here: &str) -> Markup {
             }
             td.count.none[!is_lagging] data-label="Lag" { @if is_lagging { (roughly(stats.lag)) } @else { "–" } }
             td.none[stats.next_due_at.is_none()] data-label="Next due" {
-                @if let Some(due) = stats.next_due_at { (time(due)) } @else { "–" }
+                @if let Some(due) = stats.next_due_at { (time_from(due, counted_at)) } @else { "–" }
             }
             @if visit.may_change() {
                 @let verb = if stats.paused { "resume" } else { "pause" };

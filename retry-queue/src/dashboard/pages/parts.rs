@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use thousands::Separable;
 
 pub(super) use crate::__operator::jobs_with_commas as jobs;
-use crate::__operator::{printable, relative, timestamp};
+use crate::__operator::{printable, relative_to, timestamp};
 use crate::dashboard::counts::Age;
 use crate::{Json, State};
 
@@ -48,8 +48,13 @@ pub(super) fn capital(word: &str) -> String {
 
 /// Relative, and exact under the pointer.
 pub(super) fn time(time: SystemTime) -> Markup {
+    time_from(time, SystemTime::now())
+}
+
+/// As `time`, but relative to when the figures beside it were counted, so that it agrees with them.
+pub(super) fn time_from(time: SystemTime, counted_at: SystemTime) -> Markup {
     let exact = timestamp(time);
-    html! { time datetime=(exact) title=(exact) { (relative(time)) } }
+    html! { time datetime=(exact) title=(exact) { (relative_to(time, counted_at)) } }
 }
 
 pub(super) fn time_in_full(moment: SystemTime) -> Markup {

@@ -4,23 +4,38 @@ SELECT coalesce(max(id), 0) FROM retry_jobs;
 -- name: COUNT_WAITING
 -- Of each kind's fresh jobs and retries, the fields of `Waiting`. A ticket stands for a job that is counted in its
 -- key's line, and a reminder for one that is counted in its order.
+-- A job that has come due joins the line of its key or unique value only when a claim meets it, so `obstacle` looks
+-- at the locks for those that no claim has met yet.
 SELECT kind, is_retry, jobs, due, first_due, first_due_and_free, first_due_behind_twin,
-    (SELECT created_at FROM retry_jobs WHERE id = first_undecodable)
+    (SELECT progress FROM retry_jobs WHERE id = first_undecodable)
 FROM (
     SELECT kind, is_retry, CAST(sum(jobs) AS bigint) AS jobs, CAST(sum(due) AS bigint) AS due,
         min(first_due) AS first_due, min(first_undecodable) AS first_undecodable,
-        min(first_due) FILTER (WHERE line IN ('ready', 'later')) AS first_due_and_free,
-        min(first_due) FILTER (WHERE line LIKE 'unique:%') AS first_due_behind_twin
+        min(first_free) FILTER (WHERE line IN ('ready', 'later')) AS first_due_and_free,
+        min(CASE WHEN line LIKE 'unique:%' THEN first_due ELSE first_behind_twin END) AS first_due_behind_twin
     FROM (
         SELECT line, kind, is_retry, min(due_at) AS first_due,
+            min(due_at) FILTER (WHERE obstacle IS NULL) AS first_free,
+            min(due_at) FILTER (WHERE obstacle = 'unique') AS first_behind_twin,
             min(job) FILTER (WHERE undecodable = 1) AS first_undecodable,
             count(*) FILTER (WHERE job > 0 AND (key IS NULL OR line <> 'ready')) AS jobs,
             count(*) FILTER (WHERE due_at <= $1 AND job > 0 AND (key IS NULL OR line <> 'ready')) AS due
-        FROM retry_waiting GROUP BY line, kind, is_retry) AS lines
+        FROM (
+            SELECT *, CASE
+                WHEN (key IS NULL AND unique_value IS NULL) OR due_at > $1 OR line NOT IN ('ready', 'later') THEN NULL
+                WHEN key IN (SELECT name FROM retry_locks WHERE kind = '') THEN 'key'
+                WHEN EXISTS (SELECT 1 FROM retry_key_holds AS hold
+                    WHERE hold.kind = entry.kind AND hold.key = entry.key AND ends_at > $1) THEN 'key'
+                WHEN EXISTS (SELECT 1 FROM retry_locks AS holder
+                    WHERE holder.name = entry.unique_value AND holder.kind = entry.kind) THEN 'unique' END AS obstacle
+            FROM retry_waiting AS entry) AS entries
+        GROUP BY line, kind, is_retry) AS lines
     GROUP BY kind, is_retry) AS kinds;
 
 -- name: COUNT_BEHIND
-SELECT kind, is_retry, count(*) FROM retry_order WHERE is_behind = 1 GROUP BY kind, is_retry;
+-- Of the `ordered` jobs that wait for an earlier one: how many they are, how many are due, and the first due time.
+SELECT behind.kind, is_retry, count(*), count(*) FILTER (WHERE due_at <= $1), min(due_at)
+FROM retry_order AS behind JOIN retry_jobs ON id = behind.job WHERE is_behind = 1 GROUP BY behind.kind, is_retry;
 
 -- name: NEXT_KIND
 SELECT kind FROM retry_jobs WHERE kind > $1 ORDER BY kind LIMIT 1;
@@ -38,16 +53,21 @@ SELECT kind, key, jobs, first_due, reason, detail FROM (
             CASE WHEN ends_at IS NULL THEN 'key' WHEN rate_until >= ends_at THEN 'key_rate' ELSE 'slow_down' END AS reason,
             coalesce(ends_at, holder.job) AS detail
         FROM (
-            SELECT kind, min(key) AS key, count(*) AS jobs, min(due_at) AS first_due
-            FROM retry_waiting WHERE line >= 'key:' AND line < 'key;' GROUP BY line, kind) AS lines
+            SELECT kind, key, CAST(sum(jobs) AS bigint) AS jobs, min(first_due) AS first_due FROM (
+                SELECT kind, min(key) AS key, count(*) AS jobs, min(due_at) AS first_due
+                FROM retry_waiting WHERE line >= 'key:' AND line < 'key;' GROUP BY line, kind
+                UNION ALL
+                -- Jobs that have come due, but that no claim has moved to their key's line yet.
+                SELECT kind, key, 1, due_at
+                FROM retry_waiting WHERE line = 'later' AND due_at <= $1 AND key IS NOT NULL AND job > 0) AS parts
+            GROUP BY kind, key) AS lines
         LEFT JOIN retry_locks AS holder ON holder.name = lines.key AND holder.kind = ''
         LEFT JOIN retry_key_holds AS hold ON hold.kind = lines.kind AND hold.key = lines.key AND ends_at > $1
         UNION ALL
-        SELECT kind, key, jobs, (SELECT due_at FROM retry_jobs WHERE id = first_behind), 'order', first_job
-        FROM (
-            SELECT kind, key, count(*) FILTER (WHERE is_behind = 1) AS jobs,
-                min(job) FILTER (WHERE is_behind = 0) AS first_job, min(job) FILTER (WHERE is_behind = 1) AS first_behind
-            FROM retry_order GROUP BY key, kind) AS orders
+        SELECT member.kind, member.key, count(*) FILTER (WHERE is_behind = 1),
+            min(due_at) FILTER (WHERE is_behind = 1), 'order', min(member.job) FILTER (WHERE is_behind = 0)
+        FROM retry_order AS member JOIN retry_jobs ON id = member.job
+        WHERE is_behind = 0 OR due_at <= $1 GROUP BY member.key, member.kind
     ) AS held
     WHERE detail IS NOT NULL AND first_due <= $1 AND key = coalesce($3, key)) AS ranked
 WHERE place <= $2;

@@ -24,6 +24,8 @@ impl Operation for Inspect {
         job.version = leases::versions(tx, vec![job.id]).await?.get(&job.id).map(|it| it.version);
         if job.state.is_waiting() {
             job.held_by = holds(tx, &job).await?;
+        } else if leases::running(tx, Some(&[job.id])).await?.values().any(|run| run.has_lapsed) {
+            job.held_by = vec![Hold::LapsedLease];
         }
         Ok(Some(job))
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::held_keys::longest_held;
 use crate::error::Result;
 use crate::hold::Hold;
+use crate::progress::JobProgress;
 use crate::store::limits::concurrency::TakenSlots;
 use crate::store::limits::rates;
 use crate::store::schedules::AllSchedules;
@@ -39,7 +40,19 @@ row! {
         first_due: Micros,
         first_due_and_free: Option<Micros>,
         first_due_behind_twin: Option<Micros>,
-        first_undecodable_push: Option<Micros>,
+        /// The stored progress of the first job that no worker could decode.
+        undecodable_progress: Option<String>,
+    }
+}
+
+row! {
+    /// The fresh jobs, or the retries, of one kind that wait for an earlier `ordered` job.
+    struct Behind {
+        kind: String,
+        is_retry: bool,
+        jobs: u64,
+        due: u64,
+        first_due: Option<Micros>,
     }
 }
 
@@ -114,7 +127,9 @@ async fn add_waiting<T: Transaction>(tx: &mut T, kinds: &mut Kinds) -> Result<()
         kind.next_due_at =
             kind.next_due_at.into_iter().chain([time::to_system(waiting.first_due)]).min();
         kind.waits.key = kind.waits.key.max(age(waiting.first_due_behind_twin));
-        kind.waits.decoder = kind.waits.decoder.max(age(waiting.first_undecodable_push));
+        let progress = JobProgress::from_stored(waiting.undecodable_progress);
+        kind.waits.decoder =
+            kind.waits.decoder.max(age(progress.and_then(|it| it.undecodable_since)));
         let first_due = waiting.first_due_and_free.filter(|_| !kind.paused);
         if is_full {
             kind.waits.limit = kind.waits.limit.max(age(first_due));
@@ -125,9 +140,13 @@ async fn add_waiting<T: Transaction>(tx: &mut T, kinds: &mut Kinds) -> Result<()
             }
         }
     }
-    for (kind, is_retry, jobs) in tx.query::<(String, bool, u64)>(COUNT_BEHIND, &[]).await? {
+    for Behind { kind, is_retry, jobs, due, first_due } in
+        tx.query(COUNT_BEHIND, &values![now]).await?
+    {
         let kind = kinds.entry(kind).or_default();
         *if is_retry { &mut kind.retrying } else { &mut kind.queued } += jobs;
+        kind.due += due;
+        kind.next_due_at = kind.next_due_at.into_iter().chain(first_due.map(time::to_system)).min();
     }
     Ok(())
 }

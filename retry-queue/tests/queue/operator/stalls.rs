@@ -123,6 +123,49 @@ on_each_store! {
         assert_has(retryctl(&place, "show 7").text(), "Held by    its key, until running job 1");
     }
 
+    async fn of_the_jobs_behind_an_ordered_one_just_those_that_are_due_count(place) {
+        let queue = place.open_frozen().await;
+        for hours in [9, 24, 0, 0, 24] {
+            queue.push_after(InOrderJob::new(), hours * HOUR).await.unwrap();
+        }
+        let pushed_at = place.clock.now();
+        place.clock.advance(HOUR);
+        let stats = queue.stats().await.unwrap().remove(0);
+        assert_eq!((stats.due, stats.next_due_at, stats.waits.key, stats.lag), (2, Some(pushed_at), HOUR, Duration::ZERO));
+        assert_eq!(Site::of(queue).await.get("/api/keys").await.json()[0]["held"], 2);
+    }
+
+    async fn a_held_job_is_no_lag_although_no_claim_has_met_it(place) {
+        let (queue, log) = (place.open_frozen().await, Log::default());
+        for hours in [0, 1] {
+            queue.push_after(KeyedJob::new(), hours * HOUR).await.unwrap();
+        }
+        queue.push(SingleJob::new()).await.unwrap();
+        let full = Worker::new(&queue).register::<KeyedJob>().register::<SingleJob>().concurrency(2).lease(24 * HOUR);
+        tokio::spawn(full.context(log.clone()).context(Gate::default()).run_until(pending::<()>()));
+        eventually("both run", async || log.entries().len() == 2).await;
+        queue.push_after(SingleJob::new(), HOUR).await.unwrap();
+        place.clock.advance(2 * HOUR);
+        for kind in queue.stats().await.unwrap() {
+            assert_eq!((kind.lag, kind.waits.key), (Duration::ZERO, HOUR), "{}", kind.kind);
+        }
+        let site = Site::of(queue).await;
+        assert_eq!(site.get("/api/keys?key=acme").await.json()[0]["held"], 1);
+
+        place.clock.advance(48 * HOUR);
+        assert_eq!(site.get("/api/jobs/1").await.json()["held_by"], json!([{ "reason": "lapsed_lease" }]));
+    }
+
+    async fn the_wait_for_a_decoder_counts_from_the_first_refusal(place) {
+        let queue = place.open_frozen().await;
+        queue.push_after(BeforeTheChangeJob::new("x".into()), 24 * HOUR).await.unwrap();
+        for hours in [24, 1] {
+            place.clock.advance(hours * HOUR);
+            Worker::new(&queue).register::<AfterTheChangeJob>().drain().await.unwrap();
+        }
+        assert_eq!(queue.stats().await.unwrap()[0].waits.decoder, HOUR);
+    }
+
     async fn held_keys_are_listed_before_failing_ones(place) {
         let queue = place.open_frozen().await;
         stall(&queue, &place.clock).await;
