@@ -50,6 +50,14 @@ pub fn followed_by(items: TokenStream, item: TokenStream) -> TokenStream {
     item.into_iter().chain(items).collect()
 }
 
+/// Does nothing. `#[job]` leaves it on its function, for a `#[retry]` to read.
+#[cfg(feature = "job")]
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn under_job(_: TokenStream, item: TokenStream) -> TokenStream {
+    item
+}
+
 /// Puts its argument at the top of the function's body. For `#[job]`'s own use.
 #[cfg(feature = "job")]
 #[doc(hidden)]

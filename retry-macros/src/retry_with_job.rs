@@ -1,56 +1,71 @@
-//! Shares options between a `#[retry]` and a `#[job]` on the same function. The attribute that
-//! expands first edits the options of both.
+//! Shares options between a `#[retry]` and a `#[job]` on the same function.
+//!
+//! A macro cannot tell what another attribute is, as `use … as` may have renamed it. So a `#[job]`
+//! that expands first leaves a marker, and other attributes are recognised by their options.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::{Attribute, FnArg, Meta, Signature};
 
+use crate::function::Function;
 use crate::tokens::{is_ident, is_punct};
 
-/// A marker at the start of a `#[retry]`'s options. The name of the job's handle follows it.
-const HANDLE: &str = "__handle";
+/// The attribute that a `#[job]` leaves on its function, for a `#[retry]` that has yet to expand.
+#[cfg(feature = "job")]
+pub fn marker(krate: &TokenStream, handle: Option<&Ident>, has_secrets: bool) -> Option<Attribute> {
+    let (handle, secrets) =
+        (handle.map(|it| quote!(handle = #it,)), has_secrets.then(|| quote!(secrets)));
+    (handle.is_some() || has_secrets)
+        .then(|| syn::parse_quote!(#[#krate::__private::under_job(#handle #secrets)]))
+}
 
-/// The options of each attribute of this name.
-pub fn options_of<'a>(
-    attributes: &'a mut [Attribute],
-    name: &str,
-) -> impl Iterator<Item = &'a mut TokenStream> {
-    let is_named =
-        move |it: &&mut Attribute| it.path().segments.last().is_some_and(|it| it.ident == name);
-    attributes.iter_mut().filter(is_named).filter_map(|attribute| {
-        if let Meta::Path(path) = &attribute.meta {
+/// For a `#[job]`: takes on the `redact` of a `#[retry]` below it.
+#[cfg(feature = "job")]
+pub fn learn_of_retry(of_job: &mut TokenStream, function: &Function) {
+    for list in function.attributes.iter().filter_map(|it| it.meta.require_list().ok()) {
+        pass_on_redact(&list.tokens, of_job);
+    }
+}
+
+/// For a `#[retry]`: exchanges `redact` with a `#[job]` above or below it, and returns the name of
+/// that job's handle.
+pub fn learn_of_job(of_retry: &mut TokenStream, function: &mut Function) -> Option<Ident> {
+    if !cfg!(feature = "job") {
+        return None;
+    }
+    let (mut handle, mut needs_redact) = (None, has_secrets(&function.signature));
+    for attribute in &mut function.attributes {
+        let is_named = |name| attribute.path().segments.last().is_some_and(|it| it.ident == name);
+        let (is_job, is_marker) = (is_named("job"), is_named("under_job"));
+        if let (Meta::Path(path), true) = (&attribute.meta, is_job) {
             attribute.meta = syn::parse_quote!(#path());
         }
-        match &mut attribute.meta {
-            Meta::List(list) => Some(&mut list.tokens),
+        let Meta::List(list) = &mut attribute.meta else { continue };
+        let own_handle = match find(&list.tokens, "handle") {
+            Some(Some(TokenTree::Ident(name))) => Some(name),
             _ => None,
+        };
+        if is_marker {
+            needs_redact |= find(&list.tokens, "secrets").is_some();
+        } else if is_job || own_handle.is_some() {
+            pass_on_redact(of_retry, &mut list.tokens);
         }
-    })
+        handle = handle.or(own_handle);
+    }
+    // Only the job can mask its `#[secret]` arguments in an error's text, so `#[retry]` must hide
+    // the whole text.
+    if needs_redact && redacts(of_retry).is_none() {
+        *of_retry = quote!(redact, #of_retry);
+    }
+    handle
 }
 
-/// Passes `redact` and the job's handle between the two lists of options. An explicit `redact` is
-/// never overridden.
-pub fn exchange(of_retry: &mut TokenStream, of_job: &mut TokenStream, signature: &Signature) {
-    match (redacts(of_retry), redacts(of_job)) {
-        // Otherwise the job would store the error text that `#[retry(redact)]` hides.
-        (Some(true), None) => *of_job = quote!(redact, #of_job),
-        // Only the job can mask its `#[secret]` arguments in an error's text, so `#[retry]` must
-        // hide the whole text.
-        (None, _) if has_secrets(signature) => *of_retry = quote!(redact, #of_retry),
-        _ => {}
+/// Otherwise the job would store the error text that `#[retry(redact)]` hides. An explicit `redact`
+/// of the job's is never overridden.
+fn pass_on_redact(of_retry: &TokenStream, of_job: &mut TokenStream) {
+    if (redacts(of_retry), redacts(of_job)) == (Some(true), None) {
+        *of_job = quote!(redact, #of_job);
     }
-    if let Some(Some(name @ TokenTree::Ident(_))) = find(of_job, "handle") {
-        *of_retry = quote!(__handle #name #of_retry);
-    }
-}
-
-/// Removes the name of the job's handle from the options of a `#[retry]`.
-pub fn take_handle(of_retry: &mut TokenStream) -> Option<Ident> {
-    let mut tokens = of_retry.clone().into_iter();
-    tokens.next().filter(|first| is_ident(first, HANDLE))?;
-    let TokenTree::Ident(name) = tokens.next()? else { return None };
-    *of_retry = tokens.collect();
-    Some(name)
 }
 
 fn has_secrets(signature: &Signature) -> bool {

@@ -14,7 +14,7 @@ use retry_core::__private::{
     self as core, Call, Clock, Failed, Permit, Progress, Rules, Scope, Text, Timing, Verdict,
 };
 use retry_core::{Aborted, Attempt, Backoff, Policy, StopReason};
-pub use retry_macros::{begin_with, followed_by};
+pub use retry_macros::{begin_with, followed_by, under_job};
 pub use {retry_core, serde};
 
 use crate::secrets::Secrets;

@@ -12,6 +12,7 @@ use crate::function::Function;
 use crate::options::rules::backoff_call;
 use crate::options::value::DurationValue;
 use crate::options::value_of;
+use crate::retry_with_job;
 use crate::tokens::{code, mentions};
 
 const DEFAULT_TRIES: u32 = 100;
@@ -19,12 +20,18 @@ const DEFAULT_BACKOFF: &str = "exp(1s, max = 1h, jitter = equal)";
 
 /// The original function, with `let attempt = …;` and `let handle = …;` added if those options are
 /// given.
-pub fn function(function: &Function, options: &JobOptions) -> TokenStream {
+pub fn function(function: &Function, arguments: &[Argument], options: &JobOptions) -> TokenStream {
     let (krate, kind) = (krate(options), kind(function, options));
     let attempt = value_of(&options.shared.attempt)
         .map(|name| quote!(let #name = #krate::__private::current_attempt(#kind);));
     let statements = function.body.stream();
     let mut function = function.clone();
+    let has_secrets = arguments.iter().any(|argument| argument.is_secret);
+    function.attributes.extend(retry_with_job::marker(
+        &krate,
+        value_of(&options.handle),
+        has_secrets,
+    ));
     if let Some(name) = value_of(&options.handle) {
         // This attribute expands last, so the binding is outside the loop of a `#[retry]`, whose
         // attempts then share the handle.

@@ -18,9 +18,7 @@ pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
         Err(error) => return item_with_error(options.clone(), item, &error),
     };
     let mut options = options.clone();
-    for of_retry in retry_with_job::options_of(&mut function.attributes, "retry") {
-        retry_with_job::exchange(of_retry, &mut options, &function.signature);
-    }
+    retry_with_job::learn_of_retry(&mut options, &function);
     let arguments = Argument::take_from(&mut function.signature);
     let fail = |error| {
         let plain = function.with_body(&function.body.stream());
@@ -32,7 +30,7 @@ pub fn rewrite(options: &TokenStream, item: &TokenStream) -> TokenStream {
     };
     match JobOptions::parse(options.clone(), &function.signature, &arguments) {
         Ok(options) => {
-            let function_item = expand::function(&function, &options);
+            let function_item = expand::function(&function, &arguments, &options);
             let job = expand::job(&function, &arguments, &options);
             quote!(#function_item #job)
         }

@@ -42,11 +42,10 @@ pub fn rewrite(options: TokenStream, item: &TokenStream, mode: Mode) -> TokenStr
 
 fn try_rewrite(mut options: TokenStream, item: TokenStream, mode: Mode) -> Result<TokenStream> {
     let mut function = Function::parse(item, "retry")?;
-    for of_job in retry_with_job::options_of(&mut function.attributes, "job") {
-        retry_with_job::exchange(&mut options, of_job, &function.signature);
-    }
-    let job_handle = retry_with_job::take_handle(&mut options);
     let has_defaults = block::has_defaults(&options);
+    // A job is a free function, so a method that has its block's defaults is not one.
+    let job_handle =
+        if has_defaults { None } else { retry_with_job::learn_of_job(&mut options, &mut function) };
     let options = Options { job_handle, ..block::options_of_method(options)? };
     let mut body = body::Body::find(&function)?;
     validate::check(&function, &body, &options)?;

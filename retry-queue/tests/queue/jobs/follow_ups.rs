@@ -40,6 +40,40 @@ async fn retry_first(succeeds_at: u32) -> anyhow::Result<()> {
     Ok(())
 }
 
+mod renamed {
+    use retry_core::retry as again;
+    use retry_queue::job as task;
+
+    use super::NextJob;
+
+    #[task(handle = job)]
+    #[again(backoff = "none", attempt = attempt)]
+    pub async fn above() -> anyhow::Result<()> {
+        job.then(NextJob::new(30 + attempt.number()))?;
+        anyhow::ensure!(attempt.number() == 2);
+        Ok(())
+    }
+
+    #[again(backoff = "none", attempt = attempt)]
+    #[task(handle = job)]
+    pub async fn below() -> anyhow::Result<()> {
+        job.then(NextJob::new(40 + attempt.number()))?;
+        anyhow::ensure!(attempt.number() == 2);
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_failed_attempt_pushes_nothing_whatever_the_attributes_are_called() {
+    let queue = Queue::temporary().await.unwrap();
+    queue.push(renamed::AboveJob::new()).await.unwrap();
+    queue.push(renamed::BelowJob::new()).await.unwrap();
+    let worker =
+        Worker::new(&queue).register::<renamed::AboveJob>().register::<renamed::BelowJob>();
+    worker.concurrency(1).drain().await.unwrap();
+    assert_eq!(numbers(&queue).await, [32, 42]);
+}
+
 #[job(handle = job, unique = "page", key = "host")]
 async fn visit(count: u32, #[context] log: &Log) -> anyhow::Result<()> {
     log.add(count);

@@ -1,7 +1,7 @@
 //! `#[secret]`: the value is stored and exported, and shown nowhere.
 
 use anyhow::Context;
-use retry_core::retry;
+use retry_core::{retry, retry as renamed_retry};
 use retry_queue::{Filter, ImportIds, JobRecord, Push, Queue, Worker, job};
 
 use crate::support::{assert_has, capture_events};
@@ -10,7 +10,7 @@ use crate::support::{assert_has, capture_events};
 const SECRET: &str = "open\"sesame";
 
 #[job(tries = 1, handle = job, derive(Debug))]
-#[retry(tries = 2, backoff = "none")]
+#[renamed_retry(tries = 2, backoff = "none")]
 async fn call(
     how: String,
     #[secret]
