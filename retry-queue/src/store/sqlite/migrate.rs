@@ -21,6 +21,12 @@ const OUR_TABLES: &str = "
     SELECT count(*) FILTER (WHERE name = 'retry_format'), count(*) FILTER (WHERE name = 'retry_jobs')
     FROM sqlite_schema";
 const FORMAT: &str = "SELECT * FROM retry_format ORDER BY version DESC";
+/// The indexes and triggers on `retry_jobs` that no released version created.
+const USERS_OBJECTS: &str = "
+    SELECT group_concat(type || ' ' || name, ', ') FROM sqlite_schema
+    WHERE tbl_name = 'retry_jobs' COLLATE NOCASE AND type IN ('index', 'trigger') AND sql IS NOT NULL
+        AND name NOT IN ('retry_jobs_by_key', 'retry_jobs_by_time', 'retry_tags_add', 'retry_tags_remove',
+            'retry_unique_take', 'retry_unique_remove')";
 const LIVE_LEASES: &str =
     "SELECT count(*) FROM retry_jobs WHERE state = 'running' AND state_time > ?";
 
@@ -47,7 +53,22 @@ pub(super) fn inspect(
                 .unwrap_or(Found::ForeignTable)
         }
     };
-    Ok((found, found.steps(Dialect::Sqlite, options)?))
+    let steps = found.steps(Dialect::Sqlite, options)?;
+    if found.outcome() == Outcome::Upgraded {
+        check_users_objects(connection)?;
+    }
+    Ok((found, steps))
+}
+
+/// An upgrade replaces the table of jobs, and SQLite would silently drop these with the old table.
+fn check_users_objects(connection: &Connection) -> Result<()> {
+    let objects = connection.query_row(USERS_OBJECTS, [], |row| row.get::<_, Option<String>>(0));
+    objects.or_storage_error()?.map_or(Ok(()), |objects| {
+        Err(format::needs_upgrade(format_args!(
+            "an upgrade would drop what you added to `retry_jobs` ({objects}); drop that first, and \
+             create it again afterwards"
+        )))
+    })
 }
 
 pub(super) fn script(steps: &[Step]) -> Outcome {

@@ -287,6 +287,22 @@ async fn a_database_that_publishes_all_its_tables_is_upgraded_and_used() {
     }
 }
 
+#[tokio::test]
+async fn an_upgrade_drops_no_trigger_or_index_of_the_users() {
+    let place = of_format_1(Place::sqlite(), 1).await;
+    place.sql("CREATE TRIGGER audit AFTER DELETE ON Retry_Jobs BEGIN SELECT 1; END").await;
+    place.sql("CREATE INDEX retry_jobs_by_args ON retry_jobs (args)").await;
+    let before = layout(&place).await;
+    assert_has(
+        Queue::open(&place.location).await.unwrap_err().to_string(),
+        "trigger audit, index retry_jobs_by_args",
+    );
+    retryctl(&place, "migrate --sql").fails(1, "trigger audit");
+    assert_eq!(layout(&place).await, before);
+    place.sql("DROP TRIGGER audit; DROP INDEX retry_jobs_by_args").await;
+    assert_has(retryctl(&place, "migrate").text(), "was upgraded");
+}
+
 #[cfg(feature = "postgres")]
 #[tokio::test]
 async fn a_view_that_stands_in_the_way_of_an_upgrade_is_named() {
