@@ -1,4 +1,4 @@
-//! Stores of earlier formats.
+//! Stores of every released format.
 
 mod fixtures;
 #[cfg(all(unix, feature = "cli"))]
