@@ -10,7 +10,7 @@ use crate::store::Store;
 use crate::store::jobs::Decoders;
 use crate::store::leases::take_over::{Scope, Watch, Watcher};
 use crate::store::leases::{Claimant, DEFAULT_LEASE, random_token};
-use crate::store::operator::change::{ChangeBatch, FindTwins};
+use crate::store::operator::change::{ChangeBatch, FindDuplicates};
 use crate::store::operator::list::List;
 use crate::store::operator::scan::{Found, Scan};
 use crate::store::worker::exchange::Exchange;
@@ -69,7 +69,7 @@ pub(crate) async fn preview(
         let may_be_duplicates =
             page.jobs.iter().filter(|job| job.is_unique && matches!(change, Change::Relaunch(_)));
         let mut values =
-            store.run(FindTwins(may_be_duplicates.map(|job| job.id).collect())).await?;
+            store.run(FindDuplicates(may_be_duplicates.map(|job| job.id).collect())).await?;
         for Found { id, kind, version, is_finished, .. } in page.jobs {
             if changed.room(filter) == 0 {
                 break 'pages;
@@ -181,7 +181,7 @@ async fn in_batches(
             first_missed =
                 first_missed.into_iter().chain(lowest.filter(|_| batch.kinds.len() < wanted)).min();
             changed.add(batch.kinds);
-            changed.skipped += batch.twins as u64;
+            changed.skipped += batch.duplicates as u64;
             lapsed.extend(batch.lapsed);
         }
         if scan.is_over() && passes_left > 0 && std::mem::take(&mut has_found_any) {

@@ -16,7 +16,7 @@ use super::{App, DashboardUser};
 use crate::__operator::{Audience, Report, inspect, unknown_kinds};
 use crate::JobId;
 
-/// What `retryctl --json` prints, with what it would say on the side.
+/// What `retryctl --json` prints, plus the note that it would write to standard error.
 #[derive(Serialize)]
 struct Noted<T> {
     #[serde(flatten)]

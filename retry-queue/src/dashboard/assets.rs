@@ -26,7 +26,8 @@ pub(super) fn routes() -> Router<App> {
     })
 }
 
-/// It changes with the assets, so that no browser keeps those of an earlier release.
+/// An asset's path. Its query is a hash of the assets, so that no browser uses cached ones from an
+/// earlier release.
 pub(super) fn path(name: &str) -> String {
     static VERSION: LazyLock<u64> = LazyLock::new(|| {
         let mut hasher = fnv::FnvHasher::default();

@@ -29,7 +29,7 @@ impl Verb {
         }
     }
 
-    /// The parameters that say how, and not which jobs.
+    /// The parameters that are options of the change, as opposed to filters.
     pub(super) fn options(self) -> &'static [&'static str] {
         if self == Self::Relaunch {
             &["spread", "limit", "keep_tries", "restart", "set", "keep_tags"]
@@ -68,7 +68,7 @@ impl Verb {
     }
 }
 
-/// `job` is the one that the route names.
+/// Reads a change from a request's parameters. `job` is the id in the route, if it has one.
 pub(super) fn read(
     verb: Verb,
     job: Option<JobId>,
@@ -95,11 +95,11 @@ pub(super) fn read(
 
 pub(super) async fn run(app: &App, user: &DashboardUser, request: ChangeRequest) -> Result<Report> {
     let (app, queue) = (app.clone(), app.queue.acting_as(&user.name));
-    to_its_end(async move {
+    run_to_completion(async move {
         let is_change = matches!(request.mode, Mode::Change { .. });
         let report = request.run(&queue, |_| false).await;
         if is_change {
-            app.counts.forget();
+            app.counts.invalidate();
         }
         Ok(report?)
     })
@@ -113,19 +113,21 @@ pub(super) async fn pause(
     is_dry_run: bool,
 ) -> Result<PauseReport> {
     let (app, kind) = (app.clone(), kind.to_owned());
-    to_its_end(async move {
+    run_to_completion(async move {
         let report = set_paused(&app.queue, &kind, paused, is_dry_run).await;
-        // Even if nothing changed: the page that asked was then out of date.
+        // Drop the cached counts even if nothing changed, because then the page that asked was out
+        // of date.
         if !is_dry_run {
-            app.counts.forget();
+            app.counts.invalidate();
         }
         Ok(report?)
     })
     .await
 }
 
-/// A client that goes away, as a browser does at a second click, must not stop a change halfway.
-pub(super) async fn to_its_end<T: Send + 'static>(
+/// Runs `work` in a task of its own. A client that disconnects, as a browser does at a second
+/// click, must not stop a change halfway.
+pub(super) async fn run_to_completion<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     let stopped = |error| {

@@ -1,4 +1,5 @@
-//! The queries that read many rows. Viewers share each answer for a time that grows with its cost.
+//! Caches the queries that read many rows. Viewers share each answer for a time that grows with the
+//! query's cost.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -14,17 +15,20 @@ use crate::__operator::{self, KeyStats, paused_kinds};
 use crate::store::operator::survey::{Survey, TakeSurvey};
 use crate::{Error, ErrorGroup, KindStats, Queue};
 
-/// How often a page asks for itself again.
+/// How often a page refreshes itself.
 pub(super) const REFRESH: Duration = Duration::from_secs(2);
-/// A figure is to be replaced on the screen by this age. That leaves the page half a second of ten to arrive.
+/// The age by which a figure should be replaced on the screen: ten seconds, less half a second for
+/// the page to arrive.
 const MAX_AGE: Duration = Duration::from_millis(9500);
 const MAX_ANSWERS: u64 = 32;
 
 /// How long an answer is shared, from the end of its query.
-fn life(cost: Duration) -> Duration {
-    // A cheap query takes a hundredth of a core. The next query, too, must end before this answer is too old.
+fn cache_lifetime(cost: Duration) -> Duration {
+    // Spend at most 1% of the time on a cheap query, but leave time for the next query to end
+    // before this answer reaches `MAX_AGE`.
     let wanted = (100 * cost).min(MAX_AGE.saturating_sub(2 * cost));
-    // In a store that is too large for that, the figures get older, and the workers keep their time.
+    // If the query is too slow for that, let the figures get older, so that the dashboard does not
+    // slow the workers down.
     wanted.max(3 * cost)
 }
 
@@ -83,15 +87,16 @@ impl<K, T> moka::Expiry<K, Arc<Answer<T>>> for UntilExpiry {
 
 impl<K: Eq + Hash + Send + Sync + 'static, T: Send + Sync + 'static> Default for Answers<K, T> {
     fn default() -> Self {
-        let newest_stay = moka::policy::EvictionPolicy::lru();
-        let cache = Cache::builder().max_capacity(MAX_ANSWERS).eviction_policy(newest_stay);
+        let lru = moka::policy::EvictionPolicy::lru();
+        let cache = Cache::builder().max_capacity(MAX_ANSWERS).eviction_policy(lru);
         Self(cache.expire_after(UntilExpiry).build())
     }
 }
 
 pub(super) struct Counts {
     queue: Queue,
-    /// Part of each key, so that an answer which was under way during a change is not shown after it.
+    /// The number of changes made. It is part of each cache key, so that a query which was running
+    /// during a change is not shown after it.
     changes: AtomicU64,
     survey: Answers<(), Survey>,
     stats: Answers<(), Vec<KindStats>>,
@@ -106,17 +111,17 @@ impl Counts {
         Self { queue: queue.clone(), changes, survey, stats, errors, keys, listings }
     }
 
-    /// Whoever changed something wants to see the effect.
-    pub(super) fn forget(&self) {
+    /// Invalidates the cached answers, so that someone who made a change sees its effect.
+    pub(super) fn invalidate(&self) {
         self.changes.fetch_add(1, SeqCst);
     }
 
-    /// What the pages show, so that they agree.
+    /// The figures for all pages, from one query, so that the pages agree with each other.
     pub(super) async fn survey(&self) -> Shared<Survey> {
         self.get(&self.survey, (), self.queue.store().run(TakeSurvey)).await
     }
 
-    /// For programs, which need no chart and no causes beside the counts.
+    /// The counts alone, for the API and the metrics, which need no chart and no causes.
     pub(super) async fn stats(&self) -> Shared<Vec<KindStats>> {
         self.get(&self.stats, (), self.queue.stats()).await
     }
@@ -142,12 +147,12 @@ impl Counts {
         key: K,
         query: impl Future<Output = std::result::Result<T, Error>>,
     ) -> Shared<T> {
-        // A cheap query, so that an old answer does not hide a store that is down.
+        // Run a cheap query first, so that a cached answer does not hide a store that is down.
         paused_kinds(&self.queue).await?;
         let query = Box::pin(async {
             let (at, began) = (SystemTime::now(), Instant::now());
             let value = query.await?;
-            let age = Age { at, began, expires: Instant::now() + life(began.elapsed()) };
+            let age = Age { at, began, expires: Instant::now() + cache_lifetime(began.elapsed()) };
             Ok::<_, Error>(Arc::new(Answer { value, age }))
         });
         let answer = answers.try_get_with((self.changes.load(SeqCst), key), query).await;
@@ -158,7 +163,7 @@ impl Counts {
 #[test]
 fn a_figure_that_takes_under_two_seconds_is_replaced_within_ten() {
     for cost in (0..1900).map(Duration::from_millis) {
-        assert!(cost + life(cost) + cost <= MAX_AGE, "{cost:?}");
+        assert!(cost + cache_lifetime(cost) + cost <= MAX_AGE, "{cost:?}");
     }
-    assert_eq!(life(Duration::from_secs(20)), Duration::from_secs(60));
+    assert_eq!(cache_lifetime(Duration::from_secs(20)), Duration::from_secs(60));
 }

@@ -35,7 +35,8 @@ pub(super) async fn guard(State(app): State<App>, request: Request, next: Next) 
     let path = request.uri.path();
     let is_for_programs = path.starts_with("/api/") || path == "/metrics";
     let is_read = request.method.is_safe();
-    // A page that refreshes itself leaves the notice to the page that someone is going to.
+    // A background refresh must not consume the notice, which is meant for the page that the user
+    // is loading.
     let is_page_load = is_read && !is_for_programs && !request.headers.contains_key("x-refresh");
     let visit = Visit {
         user: (app.find_user)(&request),
@@ -93,8 +94,8 @@ fn is_from_another_origin(request: &Parts) -> bool {
     origin.is_none() || origin != host.or_else(|| request.uri.authority().cloned())
 }
 
-/// The way from this request's URL to the dashboard's top. It is relative, so that links hold wherever the
-/// dashboard is mounted, and behind a proxy that changes the path.
+/// The relative path from this request's URL to the dashboard's root. Relative links work wherever
+/// the dashboard is mounted, and behind a proxy that changes the path.
 fn root(request: &Parts) -> String {
     let original = request.extensions.get().map_or(&request.uri, |OriginalUri(uri)| uri);
     let last_segment = original.path().rsplit('/').next().unwrap_or_default();

@@ -91,7 +91,8 @@ impl Dashboard {
             .merge(metrics::routes())
             .method_not_allowed_fallback(problem::wrong_method)
             .route_layer(from_fn_with_state(self.0.clone(), guard::guard))
-            // The page that asks for a login needs them too.
+            // The assets are outside the guard, because the page that asks for a login needs them
+            // too.
             .merge(assets::routes())
             .with_state(self.0)
     }

@@ -1,4 +1,5 @@
-//! What a form did. It travels in a cookie to the next page, so that a reload does not send the form again.
+//! A notice says what a form did. The form redirects, so that a reload does not send it again, and
+//! a cookie carries the notice to the next page.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -11,10 +12,10 @@ use super::problem::Result;
 use crate::{failure, time};
 
 const COOKIE: &str = "retry-notice";
-/// A cookie holds 4 KiB, and each byte may take three.
+/// A cookie holds 4 KiB, and percent-encoding may triple each byte.
 const MAX_BYTES: usize = 1000;
 
-/// One that no page has picked up by then is out of date.
+/// A notice that no page has shown within this time is dropped.
 const LIFE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
@@ -58,17 +59,19 @@ fn cookie(value: String) -> Cookie<'static> {
     Cookie::build((COOKIE, value)).path("/").http_only(true).same_site(SameSite::Lax).build()
 }
 
-/// The forms that were sent lately, by their contents. Each rendering of a form has a number of its own.
+/// Recently submitted forms, keyed by their contents. Each rendering of a form includes a random
+/// number, so only a repeated submission has the same key.
 pub(super) struct Submissions(Cache<String, Notice>);
 
 impl Submissions {
     pub(super) fn new() -> Self {
-        let newest_stay = moka::policy::EvictionPolicy::lru();
-        let forms = Cache::builder().max_capacity(256).eviction_policy(newest_stay);
+        let lru = moka::policy::EvictionPolicy::lru();
+        let forms = Cache::builder().max_capacity(256).eviction_policy(lru);
         Self(forms.time_to_live(Duration::from_secs(3600)).build())
     }
 
-    /// Does what a form says once, however often it is sent. One that failed may be sent again.
+    /// Makes a form idempotent: `work` runs once, however often the form is sent. If it fails, the
+    /// form may be sent again.
     pub(super) async fn once(
         &self,
         form: Option<String>,

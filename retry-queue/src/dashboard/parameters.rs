@@ -42,7 +42,7 @@ impl<S: Sync> FromRequest<S> for Parameters {
             parameters.0.extend(Self::parse(body.trim_ascii_end()).0);
         }
         for (name, _) in &mut parameters.0 {
-            // As `retryctl` spells them.
+            // Accept names as `retryctl` spells them, with hyphens.
             *name = name.replace('-', "_");
         }
         Ok(parameters)
@@ -60,7 +60,7 @@ impl Parameters {
         })?;
         for (name, value) in object {
             let values = if let Value::Array(values) = value { values } else { vec![value] };
-            // To leave a condition out would widen the filter.
+            // Refuse an empty condition, because ignoring it would widen the filter.
             if values.is_empty() || values.contains(&Value::Null) {
                 return Err(empty(&name));
             }
@@ -180,7 +180,8 @@ pub(super) fn check_count(count: usize) -> std::result::Result<(), String> {
     Ok(())
 }
 
-/// The variable part of a route. The path at which the dashboard is mounted may have its own before it.
+/// The last variable of a route's path. The path at which the dashboard is mounted may have
+/// variables of its own before it.
 pub(super) struct Segment(pub(super) String);
 
 impl<S: Send + Sync> FromRequestParts<S> for Segment {

@@ -42,7 +42,7 @@ impl From<Error> for Problem {
                 return Self::new(StatusCode::NOT_FOUND, detail);
             }
             ErrorKind::InvalidJob => StatusCode::BAD_REQUEST,
-            // Not a 503, which a client would repeat.
+            // Not a 503, which would make a client retry a change that may have been made.
             ErrorKind::OutcomeUnknown => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
@@ -51,7 +51,8 @@ impl From<Error> for Problem {
         let advice =
             if needs_restart { " Restart the program that serves this dashboard." } else { "" };
         let mut text = error.to_string();
-        // The queue's messages are clauses. One that starts with a path or a name keeps its case.
+        // The queue's messages start in lower case. Capitalise them, unless they start with a path
+        // or a name.
         if ["no ", "it ", "only ", "the ", "this ", "those ", "cannot ", "another "]
             .iter()
             .any(|word| text.starts_with(word))

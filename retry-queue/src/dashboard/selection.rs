@@ -74,7 +74,8 @@ impl Paging {
         })
     }
 
-    /// As [`Self::list`], but a page whose jobs have all gone gives way to the one that is now the last.
+    /// As [`Self::list`], but if all the jobs of this page have gone, lists the page that is now
+    /// the last.
     pub(super) async fn list_or_last(self, queue: &Queue) -> std::result::Result<Listing, Error> {
         let listing = self.list(queue).await?;
         if !listing.jobs.is_empty() || self.before.is_none() {

@@ -7,10 +7,12 @@ use std::time::{Duration, SystemTime};
 use super::DashboardUser;
 
 const LIFE: Duration = Duration::from_secs(12 * 3600);
-/// For readers, and as many for operators, so that no reader can crowd an operator out.
+/// The limit applies to readers and operators separately, so that readers cannot push out an
+/// operator's session.
 const MAX_SESSIONS: usize = 1000;
 
-/// Each with the time at which it ends. That is the wall clock's, which goes on while a laptop sleeps.
+/// Each session's user and expiry. The expiry is by the wall clock, which keeps running while a
+/// laptop sleeps.
 type ById = HashMap<String, (DashboardUser, SystemTime)>;
 
 #[derive(Default)]

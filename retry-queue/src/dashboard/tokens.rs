@@ -18,7 +18,7 @@ use super::sessions::{self, Sessions};
 use super::{Dashboard, DashboardUser};
 use crate::Queue;
 
-/// What the jobs' records call whoever has the token.
+/// The name recorded in a job's actions for anyone who has the token.
 const USER: &str = "dashboard";
 
 const NO_TOKEN: &str = "You are not logged in. Open the URL that `retryctl serve` printed, or add `?token=` and \
@@ -68,7 +68,9 @@ impl Tokens {
         self.for_reading.iter().chain([&self.main]).any(is).then(|| DashboardUser::reader(USER))
     }
 
-    /// A browser shares cookies between the ports of a host. Through a tunnel, its port is not ours.
+    /// The name includes the port, because a browser shares cookies between the ports of a host.
+    /// The port comes from the `Host` header, because through a tunnel it differs from the one that
+    /// we listen on.
     fn cookie_name(&self, headers: &HeaderMap) -> String {
         let port = headers.typed_get::<Host>().and_then(|host| host.port());
         format!("retryctl-{}", port.unwrap_or(self.port))
@@ -84,7 +86,8 @@ async fn log_in(State(login): State<Arc<Login>>, mut request: Request, next: Nex
         (None, None) => (None, NO_TOKEN),
     };
     if let Some((token, rest_of_url)) = take_token(&request) {
-        // The token leaves the URL, so that it is in no link that is copied later.
+        // Redirect to the URL without the token, so that the token is in no link that is copied
+        // later.
         let redirect = |cookies: CookieJar| {
             ([(header::CACHE_CONTROL, "no-store")], cookies, Redirect::to(&rest_of_url))
                 .into_response()
@@ -117,7 +120,7 @@ fn take_token(request: &Request) -> Option<(String, String)> {
     let query = request.uri().query().filter(|_| request.method() == Method::GET)?;
     let (given, others): (Vec<&str>, Vec<&str>) =
         query.split('&').partition(|pair| pair.starts_with("token="));
-    // A token has no spaces, so a `+` in it was typed as it is.
+    // A token has no spaces, so a `+` in it is literal and not an encoded space.
     let pair = given.first()?.replace('+', "%2B");
     let token = form_urlencoded::parse(pair.as_bytes()).next()?.1.into_owned();
     let page = request.uri().path().rsplit('/').next().unwrap_or_default();
@@ -129,7 +132,8 @@ fn take_token(request: &Request) -> Option<(String, String)> {
 
 fn cookie(name: String, session: String, headers: &HeaderMap) -> Cookie<'static> {
     let is_https = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-    // `Strict` would keep it from a link that is opened from another site, such as a chat.
+    // With `Strict`, the browser would not send the cookie for a link opened from another site,
+    // such as a chat.
     Cookie::build((name, session))
         .path("/")
         .http_only(true)

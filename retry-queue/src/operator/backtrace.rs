@@ -1,6 +1,6 @@
 //! A stored backtrace, without the frames that are the same in every one.
 
-/// The crates that capture a backtrace, on the way from the user's `?`.
+/// The crates whose frames lie between the user's `?` and the capture of the backtrace.
 const CAPTURING: &[&str] =
     &["std::", "core::", "alloc::", "anyhow::", "eyre::", "color_eyre::", "backtrace::", "__rust"];
 

@@ -1,11 +1,13 @@
-//! Stored text that cannot move the cursor, change colours or reorder a line.
+//! Escapes stored text, so that it cannot move a terminal's cursor, change colours or reorder a
+//! line.
 
 use std::fmt::Write as _;
 
 use serde::Serialize;
 
 pub fn json_line(value: &impl Serialize) -> serde_json::Result<String> {
-    // JSON itself escapes only the first 32. The others can occur only inside its strings.
+    // JSON itself escapes only the first 32 control characters. The other unsafe characters can
+    // occur only inside its strings, where a `\u` escape is valid.
     Ok(escape(&serde_json::to_string(value)?, |line, unsafe_character| {
         let _ = write!(line, "\\u{:04x}", u32::from(unsafe_character));
     }))

@@ -4,13 +4,13 @@ use super::input::{parse_age, parse_group, parse_id, parse_number, parse_state};
 use crate::Filter;
 
 pub struct Field {
-    /// As a parameter. An option has `-` for `_`.
+    /// The parameter's name. The command-line option has `-` for `_`.
     pub name: &'static str,
     pub short: Option<char>,
     /// What stands for the value in `--help`.
     pub value_name: &'static str,
     pub help: &'static str,
-    /// In the form.
+    /// The field's label in the dashboard's form.
     pub label: &'static str,
     pub placeholder: &'static str,
     pub arity: Arity,
@@ -20,7 +20,7 @@ pub struct Field {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Arity {
     One,
-    /// Each value is exact text.
+    /// It may be repeated, and each value is taken as exact text.
     Repeated,
     /// It may be repeated, and a value may hold several, with commas or spaces between them.
     List,
@@ -164,7 +164,8 @@ impl Field {
     /// Adds this condition to the filter, or says in plain words what is wrong with the text.
     pub fn narrow(&self, filter: Filter, text: &str) -> Result<Filter, String> {
         let values = self.split(text);
-        // It may be a script's unset variable, and to leave the condition out would widen the filter.
+        // An empty value may be a script's unset variable, and ignoring the condition would widen
+        // the filter.
         if values.is_empty() {
             return Err("it is empty".to_owned());
         }

@@ -26,7 +26,9 @@ pub use self::input::{parse_age, parse_assignment, parse_duration, parse_id, par
 pub use self::pause::{PauseReport, set_paused};
 pub use self::report::{Audience, Note, Report};
 pub use self::request::{ChangeRequest, Mode};
-pub use self::rules::{check_states, is_unfiltered, past_tense, spares, spares_state};
+pub use self::rules::{
+    check_states, is_unfiltered, past_tense, why_job_is_skipped, why_state_is_skipped,
+};
 pub use self::store::{KeyStats, ids_of, inspect, keys, kinds_of, paused_kinds, unknown_kinds};
 pub use self::text::{
     exactly, jobs, jobs_with_commas, problem, relative, relative_to, roughly, timestamp, when,

@@ -8,7 +8,7 @@ use super::rules::past_tense;
 use super::text::{jobs, jobs_with_commas};
 use crate::{Change, Changed, Error, JobId, State};
 
-/// Where the words are read, which decides how an option and a number are written.
+/// Where a message is shown, which decides how it writes options and numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
     Terminal,
@@ -28,13 +28,14 @@ pub struct Report {
     pub(super) audience: Audience,
 }
 
-/// What is said beside the count.
+/// A remark that is shown with the count of changed jobs.
 pub enum Note {
     Left(JobId, State, &'static str),
     /// The job does not have the version that was given.
     HasChanged(JobId, State),
     HasSucceeded(JobId),
-    /// So many retrying jobs have the cause whose dead jobs are relaunched.
+    /// This many retrying jobs have the same cause as the dead jobs that are relaunched, and were
+    /// left out.
     RetryingLeft(u64),
     Paused(String),
     FollowUpsAgain,
@@ -46,7 +47,7 @@ impl Audience {
         if self == Self::Page { jobs_with_commas(count) } else { jobs(count) }
     }
 
-    /// `None` on a page, which has a button for that.
+    /// How this audience would give an option. `None` on a page, which has a button for that.
     fn option(self, name: &str, value: &str) -> Option<String> {
         match self {
             Self::Terminal => Some(format!("--{name} {value}")),

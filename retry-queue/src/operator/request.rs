@@ -1,7 +1,7 @@
 //! A relaunch, a cancel or a purge as an operator asks for it: guarded by a count or a version, and explained.
 
 use super::report::{Audience, Note, Report};
-use super::rules::{past_tense, spares, verb};
+use super::rules::{past_tense, verb, why_job_is_skipped};
 use super::store::{inspect, paused_kinds};
 use super::text::jobs;
 use crate::counted::Counted;
@@ -12,7 +12,8 @@ pub struct ChangeRequest {
     pub change: Change,
     pub filter: Filter,
     pub mode: Mode,
-    /// Jobs of the filter that must exist. The report says why each that is left was left.
+    /// The jobs that were named by id, which must exist. For each that is left unchanged, the
+    /// report says why.
     pub named: Vec<JobId>,
     /// The version that the one named job must have.
     pub version: Option<i64>,
@@ -25,12 +26,13 @@ pub enum Mode {
     Change { counted: Option<String> },
     /// Counts them, and stores the count under a token.
     DryRun,
-    /// Counts them, for someone who may write nothing.
+    /// Counts them and stores nothing, for a user who may only read.
     Count,
 }
 
 impl ChangeRequest {
-    /// `should_stop` is asked between batches, with the count so far. An error says what was changed before it.
+    /// `should_stop` is called between batches, with the number of jobs changed so far. An error
+    /// says how many jobs were changed before it.
     pub async fn run(
         self,
         queue: &Queue,
@@ -107,7 +109,7 @@ impl ChangeRequest {
         paused.retain(|kind| report.changed.kinds.contains_key(kind));
         report.notes.extend(paused.into_iter().map(Note::Paused));
         if let (Mode::DryRun, Some(counted)) = (&self.mode, report.changed.counted.clone()) {
-            // A role that may only read still gets its count.
+            // A read-only database role cannot save the count, but still gets to see it.
             match queue.store().run(SaveCount { change: verb(change), counted }).await {
                 Ok(token) => report.counted = Some(token),
                 Err(error) => report.notes.push(Note::CountNotKept(error)),
@@ -152,7 +154,8 @@ impl ChangeRequest {
             (Change::Relaunch(_), State::Succeeded) if self.filter.states.is_empty() => {
                 Some(Note::HasSucceeded(job.id))
             }
-            _ => spares(&self.change, job).map(|reason| Note::Left(job.id, job.state, reason)),
+            _ => why_job_is_skipped(&self.change, job)
+                .map(|reason| Note::Left(job.id, job.state, reason)),
         }
     }
 

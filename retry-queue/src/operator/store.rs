@@ -26,7 +26,8 @@ pub fn kinds_of(filter: &Filter) -> &[String] {
     &filter.kinds
 }
 
-/// A note on each of these that no job has. That is no error, since a kind may have no jobs yet.
+/// A note for each of these kinds that has no jobs. That is not an error, since a kind may have no
+/// jobs yet.
 pub async fn unknown_kinds(queue: &Queue, kinds: &[String]) -> Result<Vec<String>, Error> {
     if kinds.is_empty() {
         return Ok(Vec::new());

@@ -1,4 +1,4 @@
-//! Counts, times and troubles in words.
+//! Formats counts, times and errors for people.
 
 use std::time::{Duration, SystemTime};
 
@@ -15,7 +15,7 @@ pub fn jobs_with_commas(count: u64) -> String {
     format!("{} job{}", count.separate_with_commas(), if count == 1 { "" } else { "s" })
 }
 
-/// The time that says most about a job in its state, and what it is the time of.
+/// The most relevant time for a job in its state, with its label.
 pub fn when(job: &JobRecord) -> (&'static str, SystemTime) {
     match (job.due_at, job.finished_at) {
         (Some(due_at), _) => ("due", due_at),

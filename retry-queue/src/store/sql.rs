@@ -178,7 +178,7 @@ pub(crate) trait FromRow: Sized + Send {
     fn read(cells: &mut impl Cells) -> Result<Self>;
 }
 
-pub(super) fn foreign_value() -> Error {
+pub(super) fn corrupt_value() -> Error {
     Error::new(ErrorKind::Storage, "the store holds a value that retry-queue never wrote")
 }
 
@@ -186,13 +186,13 @@ macro_rules! columns {
     ($($type:ty: $next:ident, $convert:expr;)*) => {$(
         impl FromRow for Option<$type> {
             fn read(cells: &mut impl Cells) -> Result<Self> {
-                cells.$next()?.map(|cell| $convert(cell).ok_or_else(foreign_value)).transpose()
+                cells.$next()?.map(|cell| $convert(cell).ok_or_else(corrupt_value)).transpose()
             }
         }
 
         impl FromRow for $type {
             fn read(cells: &mut impl Cells) -> Result<Self> {
-                Option::<Self>::read(cells)?.ok_or_else(foreign_value)
+                Option::<Self>::read(cells)?.ok_or_else(corrupt_value)
             }
         }
     )*};

@@ -74,7 +74,7 @@ pub async fn change(
     Ok(())
 }
 
-/// What the command takes when nothing narrows it.
+/// Describes what the command does when it has no filter.
 fn everything(change: &Change) -> &'static str {
     match change {
         Change::Relaunch(_) => "relaunch every dead job",
@@ -83,7 +83,8 @@ fn everything(change: &Change) -> &'static str {
     }
 }
 
-/// The first signal stops the change after its batch, so that the count is right. A second ends it.
+/// The first signal stops the change after its current batch, so that the count is right. A second
+/// ends the process at once.
 fn catch_interruption() -> Result<Arc<AtomicBool>> {
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in signal_hook::consts::TERM_SIGNALS {

@@ -12,7 +12,7 @@ use crate::tables::table;
 #[derive(Serialize)]
 struct Explanation {
     backoff: String,
-    /// Whether the waits are one draw among many.
+    /// Whether the waits are random, so that these are only one sample.
     random: bool,
     waits: Vec<Wait>,
 }
@@ -35,7 +35,7 @@ pub fn explain(text: &str, waits: u16, output: &mut Output) -> Result<()> {
     });
     let mut total = Duration::ZERO;
     let steps = (1..=waits).zip(backoff.delays()).map(|(after_try, wait)| {
-        // The digits of a draw below a millisecond are noise.
+        // Round a random wait down to milliseconds, as the further digits are noise.
         let noise =
             if random && wait.as_millis() > 9 { wait.subsec_nanos() % 1_000_000 } else { 0 };
         let wait = wait.saturating_sub(Duration::from_nanos(noise.into()));

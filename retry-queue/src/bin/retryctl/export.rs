@@ -32,7 +32,7 @@ pub async fn export(queue: &Queue, selection: &Selection, output: &mut Output) -
 }
 
 async fn write(queue: &Queue, filter: Filter, settings: Vec<Setting>) -> Result<()> {
-    // It would be drawn between the lines.
+    // No spinner if the export goes to the terminal, where it would be drawn between the lines.
     let (progress, mut count) = ((!io::stdout().is_terminal()).then(|| spinner("Exporting")), 0);
     let mut output = UnfinishedLines { file: unbuffered_stdout()?, pending: Vec::new() };
     let mut page = queue.list(filter.clone().limit(8)).await?;
@@ -56,8 +56,9 @@ async fn write(queue: &Queue, filter: Filter, settings: Vec<Setting>) -> Result<
     Ok(output.finish()?)
 }
 
-/// Until it is finished, what has been written ends inside a line. So the reader of an export that
-/// failed or was killed finds a broken record, and does not take a part for the whole.
+/// A writer whose output ends in the middle of a line until `finish` is called. So the reader of an
+/// export that failed or was killed finds a broken record, and does not mistake the export for a
+/// complete one.
 struct UnfinishedLines {
     file: File,
     pending: Vec<u8>,

@@ -97,7 +97,8 @@ fn open(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// Follows a byte order mark. Other bytes pass as they are, so that bad UTF-8 is an error later.
+/// Decodes the input as its byte order mark says. Without one the bytes pass unchanged, so that bad
+/// UTF-8 is an error later.
 fn decode(input: impl Read) -> Result<Vec<u8>> {
     let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let mut text = Vec::new();

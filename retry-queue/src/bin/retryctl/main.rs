@@ -66,7 +66,7 @@ async fn main() -> ExitCode {
         }
     };
     let Err(error) = result.and_then(|()| output.flush()) else { return ExitCode::SUCCESS };
-    // `retryctl export | head`
+    // A closed pipe is not an error, as in `retryctl export | head`.
     if error
         .downcast_ref()
         .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)
@@ -82,7 +82,8 @@ async fn main() -> ExitCode {
     })
 }
 
-/// The queue's message already names its cause, and its source may quote a job's arguments.
+/// Joins the error's causes, and stops at the queue's own error. That message already names its
+/// cause, and its source may quote a job's arguments.
 fn describe(error: &anyhow::Error) -> String {
     let mut parts = Vec::new();
     for cause in error.chain() {

@@ -1,4 +1,4 @@
-//! The way to the terminal.
+//! Writes results to standard output, and notes to standard error.
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::time::Duration;
@@ -12,7 +12,7 @@ use serde::Serialize;
 pub enum Layout {
     /// The columns that scripts rely on.
     Piped,
-    /// Fitted to its width.
+    /// Fitted to the terminal's width.
     Terminal,
     Wide,
 }
@@ -48,7 +48,7 @@ impl Output {
         Ok(())
     }
 
-    /// A remark that is no part of the result.
+    /// Prints a remark that is not part of the result, to standard error.
     pub fn note(&mut self, note: &str) -> Result<()> {
         self.flush()?;
         Ok(writeln!(io::stderr(), "{note}")?)
@@ -59,7 +59,7 @@ impl Output {
     }
 }
 
-/// Turns on standard error, if that is a terminal, until it is dropped.
+/// Shows a spinner on standard error, if that is a terminal, until it is dropped.
 pub fn spinner(message: impl Into<String>) -> ProgressBar {
     let spinner = ProgressBar::new_spinner()
         .with_finish(ProgressFinish::AndClear)

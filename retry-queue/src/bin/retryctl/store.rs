@@ -17,7 +17,7 @@ impl Store {
         options().open(&self.0).await
     }
 
-    /// Acts as the login name.
+    /// Changes are recorded under the user's login name.
     pub async fn write(&self, create: bool) -> Result<Queue, Error> {
         let name = whoami::username().unwrap_or_else(|_| "retryctl".to_owned());
         Ok(options().create(create).open(&self.0).await?.acting_as(name))

@@ -11,7 +11,7 @@ use retry_queue::{ErrorGroup, JobRecord, KindStats, State};
 
 use crate::output::{Layout, printable};
 
-/// The columns of free text, which give way at a terminal.
+/// The columns of free text, which are narrowed to fit a terminal.
 const FLEXIBLE: &[&str] = &["KIND", "ARGUMENTS", "ROOT CAUSE", "NEXT DUE", "KEY", "HELD BY"];
 
 /// Columns without borders. In a pipe a row is one line, so that `grep` and `awk` work. At a terminal it may
@@ -71,7 +71,7 @@ pub fn stats(stats: &[KindStats], layout: Layout) -> String {
     if remarks.is_empty() { table } else { format!("{table}\n\n{}", remarks.join("\n")) }
 }
 
-/// What is too rare to deserve a column.
+/// Remarks that are too rare to have a column of their own.
 fn remarks(stats: &KindStats) -> impl Iterator<Item = String> {
     let paused = stats.paused.then(|| "paused".to_owned());
     let lapsed =

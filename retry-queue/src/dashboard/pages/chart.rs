@@ -55,7 +55,7 @@ fn counts(span: &Span, due: u64) -> Bar {
 pub(super) fn chart(range: Range, survey: &Survey) -> Markup {
     let (scale, spans) = (range.scale, survey.spans(range.scale));
     let (length, present) = (time::between(0, scale.span), usize::from(scale.before));
-    // However long ago they fell due, they wait now.
+    // Overdue jobs go in the bar of the present, however long ago they fell due.
     let due = survey.stats.iter().map(|kind| kind.due).sum();
     let bars: Vec<Bar> = spans
         .iter()
@@ -100,7 +100,7 @@ pub(super) fn chart(range: Range, survey: &Survey) -> Markup {
 fn bar(left: usize, span: &Span, counts: Bar, highest: u64) -> Markup {
     let (mut top, mut parts, mut title) = (HEIGHT, Vec::new(), timestamp(span.start));
     for ((style, name), jobs) in SERIES.into_iter().zip(counts).filter(|(_, jobs)| *jobs > 0) {
-        // One death among thousands of successes still shows.
+        // A minimum height, so that one dead job among thousands of successes still shows.
         let height = (jobs * (HEIGHT * 9 / 10) / highest).max(HEIGHT / 60);
         top -= height;
         parts.push(html! { rect.(style) x=(left + 1) y=(top) width=(BAR - 2) height=(height) {} });

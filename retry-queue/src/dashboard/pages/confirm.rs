@@ -1,4 +1,4 @@
-//! The page before a change of many jobs, which says how many they are.
+//! The page that confirms a change of many jobs, and says how many it would change.
 
 use axum::Extension;
 use axum::extract::State as Shared;
@@ -68,7 +68,7 @@ pub(super) async fn page(
     Ok(visit.page(&frame, &content))
 }
 
-/// That of the one group which the filter names.
+/// The root cause of the error group that the filter names, if it names exactly one.
 async fn root_cause(app: &App, filter: &Filter) -> Result<Option<String>> {
     let [group] = &filter.causes[..] else { return Ok(None) };
     let groups = app.counts.errors(&Parameters::default().with("cause", group)).await?;

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::filters;
 use super::layout::{Frame, Page, Visit};
 use super::parts::{as_of, empty, jobs, line, number, time};
-use crate::__operator::spares_state;
+use crate::__operator::why_state_is_skipped;
 use crate::dashboard::App;
 use crate::dashboard::changes::Verb;
 use crate::dashboard::parameters::Parameters;
@@ -28,7 +28,7 @@ pub(super) async fn page(
     let parameters = parameters.check_form(&[&FILTERS, &["limit"]])?;
     let filter = parameters.only(&FILTERS);
     let frame = Frame { title: "Errors", section: "errors", refresh: None };
-    if let Some(page) = filters::refusal(&visit, &frame, &parameters) {
+    if let Some(page) = filters::error_page(&visit, &frame, &parameters) {
         return Ok(page);
     }
     let size = selection::page_size(&parameters)? as usize;
@@ -119,7 +119,7 @@ pub(super) fn list(
 fn cause(visit: &Visit, group: &ErrorGroup, filter: &Parameters) -> Markup {
     let text = if group.root_cause.trim().is_empty() { "(no message)" } else { &group.root_cause };
     html! {
-        // No filter selects the sum of the remaining causes.
+        // The group that sums up the remaining causes gets no link, because no filter selects it.
         @if group.group.is_empty() { span.cause { (line(text)) } }
         @else { a.cause href=(visit.url(format_args!("jobs{}", filter.with("cause", &group.group)))) { (line(text)) } }
     }
@@ -136,8 +136,9 @@ fn to_relaunch(group: &ErrorGroup, filter: &Parameters) -> Option<Parameters> {
             _ => Some(of_group),
         };
     }
-    states
-        .retain(|state| spares_state(&Verb::Relaunch.plain(), *state, filter.has("id")).is_none());
+    states.retain(|state| {
+        why_state_is_skipped(&Verb::Relaunch.plain(), *state, filter.has("id")).is_none()
+    });
     states.retain(|state| *state != State::Dead || group.dead > 0);
     let names: Vec<&str> = states.iter().map(|state| state.as_str()).collect();
     (!names.is_empty()).then(|| of_group.with("state", names.join(",")))

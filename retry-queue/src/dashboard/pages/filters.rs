@@ -12,7 +12,8 @@ use crate::dashboard::selection::{self, FILTERS};
 const ALWAYS_SHOWN: usize = 4;
 
 pub(super) fn form(visit: &Visit, page: &str, parameters: &Parameters) -> Markup {
-    // The list of jobs has tabs for the state, unless that is what is wrong.
+    // The list of jobs has tabs for the state, so its field is hidden unless its value is invalid
+    // and must be corrected.
     let has_tabs = page == "jobs" && selection::filter(&parameters.only(&["state"])).is_ok();
     let hidden: &[&str] = if has_tabs { &["state", "limit"] } else { &["limit"] };
     let common: Vec<&Field> = FIELDS[..ALWAYS_SHOWN].iter().collect();
@@ -28,7 +29,7 @@ pub(super) fn form(visit: &Visit, page: &str, parameters: &Parameters) -> Markup
         }
     };
     html! {
-        // Without `autocomplete`, Back would fill in a filter that the list does not have.
+        // Without `autocomplete="off"`, Back would fill in a filter that the list does not have.
         form #filters .card role="search" autocomplete="off" action=(visit.url(page)) {
             @for (name, value) in parameters.only(hidden).pairs() {
                 input type="hidden" name=(name) value=(value);
@@ -48,8 +49,8 @@ pub(super) fn form(visit: &Visit, page: &str, parameters: &Parameters) -> Markup
     }
 }
 
-/// The form again with what was typed, if that is no filter.
-pub(super) fn refusal(
+/// If the filter is invalid, a page with the form as it was typed and the error.
+pub(super) fn error_page(
     visit: &Visit,
     frame: &Frame<'_>,
     parameters: &Parameters,

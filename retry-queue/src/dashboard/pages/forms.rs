@@ -60,7 +60,7 @@ async fn change(
     let request = changes::read(verb, job, &parameters, Audience::Page)?;
     let form = parameters.has("form").then(|| format!("{} {parameters}", verb.name()));
     let spread = parameters.all("spread").next().map(str::to_owned);
-    let notice = changes::to_its_end(async move {
+    let notice = changes::run_to_completion(async move {
         let work = async {
             Ok(describe(&changes::run(&app, &user, request).await?, job.is_some(), spread))
         };
@@ -71,7 +71,8 @@ async fn change(
 
 fn describe(report: &Report, is_one_job: bool, spread: Option<String>) -> Notice {
     let has_changed = report.changed.count > 0;
-    // The remark on one job that was left says it all.
+    // If a single job was left unchanged, the remark says why, and a count of zero would add
+    // nothing.
     let mut sentences = Vec::from_iter((has_changed || !is_one_job).then(|| report.to_string()));
     if has_changed {
         sentences.extend(spread.map(|time| format!("They come due over {time}.")));
@@ -92,7 +93,7 @@ async fn pause(app: App, visit: Visit, paused: bool, parameters: Parameters) -> 
     let back = visit.url(back(&parameters)?);
     let work =
         async { Ok(Notice::success(changes::pause(&app, kind, paused, false).await?.to_string())) };
-    // To pause twice is to pause once.
+    // Pausing is idempotent, so a repeated submission needs no check.
     let notice = app.submissions.once(None, work).await;
     Ok((notice.to_cookie(), Redirect::to(&back)).into_response())
 }

@@ -1,4 +1,4 @@
-//! One job, with its whole story.
+//! The page of one job, with its history.
 
 use axum::Extension;
 use axum::extract::State as Shared;
@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use super::layout::{Frame, Page, Visit};
 use super::parts::{badge, capital, json, line, stored, time_in_full};
 use super::{forms, keys, timeline};
-use crate::__operator::{inspect, json_line, problem, spares};
+use crate::__operator::{inspect, json_line, problem, why_job_is_skipped};
 use crate::dashboard::App;
 use crate::dashboard::counts::REFRESH;
 use crate::dashboard::parameters::{Parameters, Segment};
@@ -54,12 +54,13 @@ pub(super) async fn page(
     Ok(visit.page(&Frame { title: &title, section: "jobs", refresh: Some(REFRESH) }, &content))
 }
 
-/// Each button keeps its place in every state, so that a click never lands on another than it was aimed at.
+/// Each button keeps its position in every state, so that a refresh cannot move another button
+/// under the pointer.
 fn buttons(visit: &Visit, job: &JobRecord) -> Markup {
     let as_shown =
         Parameters::default().with("job", job.id).with("version", job.version.unwrap_or_default());
     let form = |verb: &str, change: Change, is_primary: bool| {
-        let reason = spares(&change, job);
+        let reason = why_job_is_skipped(&change, job);
         let button = html! {
             button.primary[is_primary && reason.is_none()] disabled[reason.is_some()] title=[reason.map(capital)] { (capital(verb)) }
         };
@@ -86,7 +87,7 @@ fn buttons(visit: &Visit, job: &JobRecord) -> Markup {
     }
 }
 
-/// An export has the job's secrets.
+/// An export includes the job's secrets, so a reader may download only a job that has none.
 fn may_download(visit: &Visit, job: &JobRecord) -> bool {
     job.secrets.is_empty() || visit.may_change()
 }

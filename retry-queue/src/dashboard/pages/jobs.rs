@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::filters;
 use super::layout::{Frame, Page, Visit};
 use super::parts::{as_of, badge, capital, empty, line, number, time};
-use crate::__operator::{problem, spares_state, when};
+use crate::__operator::{problem, when, why_state_is_skipped};
 use crate::dashboard::App;
 use crate::dashboard::changes::Verb;
 use crate::dashboard::parameters::Parameters;
@@ -21,7 +21,7 @@ pub(super) async fn page(
 ) -> Page {
     let parameters = parameters.check_form(&[&FILTERS, PAGING])?;
     let frame = Frame { title: "Jobs", section: "jobs", refresh: None };
-    if let Some(page) = filters::refusal(&visit, &frame, &parameters) {
+    if let Some(page) = filters::error_page(&visit, &frame, &parameters) {
         return Ok(page);
     }
     let states = selection::filter(&parameters)?.states;
@@ -30,7 +30,7 @@ pub(super) async fn page(
     let refresh = Some(listing.age.refresh().min(survey.age.refresh()));
     let first_page = parameters.without(&["before"]);
     let url = |parameters: &Parameters| visit.url(format_args!("jobs{parameters}"));
-    // The counts know kinds, and no other filter.
+    // The counts can be filtered only by kind, so they are hidden under any other filter.
     let has_counts = first_page.without(&["state", "kind", "limit"]).pairs().is_empty();
     let count = |state| {
         has_counts.then(|| count(state, &parameters, &states, &listing.value, &survey.value.stats))
@@ -43,7 +43,8 @@ pub(super) async fn page(
         (tabs(&visit, &parameters, &states, count))
         (filters::form(&visit, "jobs", &parameters))
         @if !jobs.is_empty() {
-            // Without `autocomplete`, Back would tick the rows that are now where the ticked ones were.
+            // Without `autocomplete="off"`, Back would tick whichever rows are now where the ticked
+            // ones were.
             form #jobs .card autocomplete="off" {
                 @if visit.may_change() { (actions(&visit, &parameters, &states)) }
                 (table(&visit, jobs))
@@ -105,12 +106,13 @@ fn tabs(
     }
 }
 
-/// Each leads to a page that says how many jobs it would change.
+/// The buttons for changing many jobs. Each leads to a page that says how many jobs it would
+/// change.
 fn actions(visit: &Visit, parameters: &Parameters, states: &[State]) -> Markup {
     let back = format!("jobs{parameters}");
     let verbs = |by_id: bool| {
         let fits = move |verb: &Verb| {
-            states.iter().all(|it| spares_state(&verb.plain(), *it, by_id).is_none())
+            states.iter().all(|it| why_state_is_skipped(&verb.plain(), *it, by_id).is_none())
         };
         Verb::ALL.into_iter().filter(fits)
     };

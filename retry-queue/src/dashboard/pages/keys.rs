@@ -74,7 +74,7 @@ fn row(visit: &Visit, key: &KeyStats, counted_at: SystemTime) -> Markup {
     }
 }
 
-/// It leads to the job that is in the way, if that is one.
+/// Describes a hold, with a link to the blocking job if there is one.
 pub(super) fn hold(visit: &Visit, hold: &Hold) -> Markup {
     html! {
         @match hold {

@@ -1,4 +1,4 @@
-//! What is around every page.
+//! The layout that all pages share.
 
 use std::time::{Duration, SystemTime};
 

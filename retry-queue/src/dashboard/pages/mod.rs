@@ -1,4 +1,4 @@
-//! The pages. They are whole without the script, which only keeps them current.
+//! The pages. They work without the script, which only keeps them up to date.
 
 mod chart;
 mod confirm;

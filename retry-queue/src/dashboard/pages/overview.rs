@@ -145,7 +145,7 @@ fn row(visit: &Visit, stats: &KindStats, counted_at: SystemTime, here: &str) -> 
                 @for it in &stats.schedules { small {
                     (line(&it.schedule)) @if it.has_worker { ", next " (time_from(it.next_tick_at, counted_at)) } @else { " " span.flag { "on no worker" } }
                 } }
-                // The lag has a column.
+                // Leave out the lag, which has a column of its own.
                 @for remark in stalls(&KindStats { lag: Duration::ZERO, ..stats.clone() }, Duration::from_secs(1), Audience::Page) {
                     small { (prose(&remark)) }
                 }

@@ -13,7 +13,8 @@ use crate::{Json, State};
 
 const MAX_JSON_BYTES: usize = 64 << 10;
 
-/// Stored text with its lines, and with escapes for the characters that would hide or reorder others.
+/// Renders stored text with its line breaks, and escapes the characters that would hide or reorder
+/// others.
 pub(super) fn stored(text: &str) -> Markup {
     let lines: Vec<String> =
         text.lines().map(|line| printable(&line.replace('\t', "    "))).collect();
@@ -46,7 +47,7 @@ pub(super) fn capital(word: &str) -> String {
     word[..1].to_uppercase() + &word[1..]
 }
 
-/// Relative, and exact under the pointer.
+/// A relative time, with the exact time as its tooltip.
 pub(super) fn time(time: SystemTime) -> Markup {
     time_from(time, SystemTime::now())
 }
@@ -76,7 +77,8 @@ pub(super) fn badge(state: State) -> Markup {
     html! { span.badge.(state) { (state) } }
 }
 
-/// Laid out as text, so that numbers and the order of fields stay as they were stored.
+/// Indents JSON without parsing it, so that numbers and the order of fields stay as they were
+/// stored.
 pub(super) fn json(json: &Json) -> Markup {
     let mut text = std::io::Cursor::new(vec![0; MAX_JSON_BYTES].into_boxed_slice());
     let is_whole = jsonformat::format_reader_writer(

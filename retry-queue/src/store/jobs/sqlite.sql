@@ -12,7 +12,7 @@ DELETE FROM retry_jobs WHERE id IN (SELECT job FROM retry_merges WHERE survivor 
 DELETE FROM retry_merges WHERE survivor = $1;
 
 -- name: PUSH
--- `OR FAIL` spares SQLite a journal for each row. After an error the whole transaction is rolled back.
+-- `OR FAIL` why_job_is_skipped SQLite a journal for each row. After an error the whole transaction is rolled back.
 INSERT OR FAIL INTO retry_jobs (
     id, kind, priority, due_at, key, unique_value, tags, args, actions, on_death_of,
     order_position, replaces, meta, secrets, follows, created_at, version)

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::claim::bodies;
 pub(crate) use self::claim::{Batch, Claim, Claimant, Limits, Purpose};
 use super::Transaction;
-use super::sql::{Cells, FromRow, Value, foreign_value, row, statements, values};
+use super::sql::{Cells, FromRow, Value, corrupt_value, row, statements, values};
 use crate::JobId;
 use crate::error::Result;
 use crate::time::{self, Micros};
@@ -77,7 +77,7 @@ fn to_json(value: &impl Serialize) -> String {
 }
 
 fn from_json<T: serde::de::DeserializeOwned>(cells: &mut impl Cells) -> Result<T> {
-    serde_json::from_str(&String::read(cells)?).map_err(|_| foreign_value())
+    serde_json::from_str(&String::read(cells)?).map_err(|_| corrupt_value())
 }
 
 impl FromRow for KindNames {

@@ -9,7 +9,7 @@ use super::rates::{self, AllowedStarts};
 use crate::error::Result;
 use crate::store::Transaction;
 use crate::store::leases::{self, Claimant, Slot};
-use crate::store::sql::{Value, foreign_value, statements};
+use crate::store::sql::{Value, corrupt_value, statements};
 
 statements!(PLACES, KINDS_WITH_READY_JOBS);
 
@@ -22,7 +22,7 @@ impl TakenSlots {
     pub(in crate::store) async fn read<T: Transaction>(tx: &mut T) -> Result<Self> {
         let mut slots = Vec::<Slot>::new();
         for listed in tx.query::<String>(PLACES, &[]).await? {
-            slots.extend(serde_json::from_str::<Vec<Slot>>(&listed).map_err(|_| foreign_value())?);
+            slots.extend(serde_json::from_str::<Vec<Slot>>(&listed).map_err(|_| corrupt_value())?);
         }
         let versions = leases::versions(tx, slots.iter().map(|(id, ..)| *id).collect()).await?;
         let mut taken = Self::default();

@@ -14,7 +14,7 @@ use crate::{ErrorGroup, Filter, JobId, failure};
 
 statements!(UNGROUPED, SET_CAUSE);
 
-/// Bounds the memory, where messages differ in ways that no mask takes out.
+/// Bounds memory use when messages differ in ways that masking does not remove.
 const MAX_GROUPS: usize = 10_000;
 /// A history can have hundreds of kilobytes.
 const HISTORIES_AT_ONCE: usize = 500;
@@ -105,7 +105,7 @@ impl Operation for GroupByCause {
     }
 }
 
-/// What the `listed` groups leave of each kind's total.
+/// For each kind, one group for the jobs that the `listed` groups do not cover.
 fn further_causes(mut totals: Vec<Group>, listed: &[Group]) -> Vec<Group> {
     for rest in &mut totals {
         for group in listed.iter().filter(|group| group.kind == rest.kind) {
@@ -118,12 +118,13 @@ fn further_causes(mut totals: Vec<Group>, listed: &[Group]) -> Vec<Group> {
     totals
 }
 
-/// To be called before a filter is used.
+/// Must be called before a filter is used, so that migrated jobs have their causes if the filter
+/// needs them.
 pub(crate) async fn prepare(store: &Store, filter: &Filter) -> Result<()> {
     if filter.is_about_errors() { group_migrated(store).await } else { Ok(()) }
 }
 
-/// Works out the causes that a migration has left open, since its SQL cannot.
+/// Computes the causes of jobs that a migration converted, which its SQL cannot do.
 pub(crate) async fn group_migrated(store: &Store) -> Result<()> {
     while store.run(HasUngrouped).await? {
         store.run(GroupSome).await?;

@@ -24,7 +24,7 @@ pub(crate) struct ChangeBatch {
     pub(crate) counted: Option<Counted>,
     pub(crate) ids: Vec<JobId>,
     pub(crate) actor: Option<String>,
-    /// When the first job of a spread relaunch is to be due, and each next one after it.
+    /// For a spread relaunch: when the first job is to be due, and the interval between jobs.
     pub(crate) spread: Option<(Micros, Duration)>,
     pub(crate) new_args: Option<String>,
 }
@@ -33,7 +33,7 @@ pub(crate) struct ChangeBatch {
 pub(crate) struct BatchChanged {
     /// The kind of each job.
     pub(crate) kinds: Vec<String>,
-    pub(crate) twins: usize,
+    pub(crate) duplicates: usize,
     /// Cancelled jobs whose leases have lapsed, so that perhaps no worker will end them.
     pub(crate) lapsed: Vec<JobId>,
 }
@@ -44,7 +44,8 @@ impl Operation for ChangeBatch {
     const ACCESS: Access = Access::ConfirmedWrite;
 
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<BatchChanged> {
-        // A row that someone else has locked is waited for before the keys are taken, which stops every worker.
+        // Wait for locked rows first. Waiting while holding the guard of all keys would stop every
+        // worker.
         let mut ids = self.lock_jobs(tx).await?;
         if self.change != Change::Purge {
             tx.guard(Locks::All).await?;
@@ -80,14 +81,16 @@ impl Operation for ChangeBatch {
 }
 
 impl ChangeBatch {
-    /// Returns their ids, after merges. While its row is locked, a job can still be claimed, but it cannot end.
+    /// Locks the jobs' rows, and returns their ids after following merges. While its row is locked,
+    /// a job can still be claimed, but it cannot end.
     async fn lock_jobs<T: Transaction>(&self, tx: &mut T) -> Result<Vec<JobId>> {
         let ids = unique::follow_merges(tx, &self.ids).await?;
         tx.execute(LOCK_JOBS, &[Value::ids(ids.iter().copied())]).await?;
         Ok(ids)
     }
 
-    /// A running job keeps its lease, and so its key, until its worker lets go or its lapse is watched.
+    /// A running job keeps its lease, and so its key, until its worker stops it or it is taken
+    /// over.
     async fn cancel<T: Transaction>(
         &self,
         tx: &mut T,
@@ -120,18 +123,18 @@ impl ChangeBatch {
         jobs: &mut Vec<Head>,
         options: &Relaunch,
     ) -> Result<BatchChanged> {
-        let twins = twins(tx, jobs.iter().collect()).await?;
+        let duplicates = duplicates(tx, jobs.iter().collect()).await?;
         let waited =
             stop_waiting(tx, jobs.iter().filter(|job| job.status.is_waiting()).collect()).await?;
         jobs.retain(|job| {
-            waited.contains(&job.id) || (job.status.is_finished() && !twins.contains(&job.id))
+            waited.contains(&job.id) || (job.status.is_finished() && !duplicates.contains(&job.id))
         });
 
         let (mut rows, mut entries, mut in_place, mut to_back) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (position, job) in (0..).zip(jobs.iter()) {
             let tries = if options.keeps_tries { job.tries } else { 0 };
-            // Only what shapes the next waits. The deadline starts anew.
+            // Keep only the state that the back-off needs. The deadline starts anew.
             let progress = job.progress().filter(|_| options.keeps_tries).map(|it| {
                 let JobProgress { limit, previous_wait_ns, .. } = *it;
                 JobProgress { limit, previous_wait_ns, ..JobProgress::default() }.to_stored()
@@ -173,7 +176,7 @@ impl ChangeBatch {
         let holds = jobs.iter().filter_map(|job| Some((&*job.kind, job.key.as_deref()?)));
         key_holds::end_slow_downs(tx, holds.collect()).await?;
         tx.announce();
-        Ok(BatchChanged { twins: twins.len(), ..BatchChanged::default() })
+        Ok(BatchChanged { duplicates: duplicates.len(), ..BatchChanged::default() })
     }
 }
 
@@ -192,7 +195,7 @@ async fn stop_waiting<T: Transaction>(tx: &mut T, jobs: Vec<&Head>) -> Result<Ha
 }
 
 /// The finished jobs that a relaunch skips: an unfinished job, or an earlier one of these, has their unique value.
-async fn twins<T: Transaction>(tx: &mut T, mut jobs: Vec<&Head>) -> Result<HashSet<JobId>> {
+async fn duplicates<T: Transaction>(tx: &mut T, mut jobs: Vec<&Head>) -> Result<HashSet<JobId>> {
     jobs.retain(|job| job.status.is_finished());
     let mut with_values = Vec::new();
     for job in jobs {
@@ -207,18 +210,19 @@ async fn twins<T: Transaction>(tx: &mut T, mut jobs: Vec<&Head>) -> Result<HashS
 
 /// For a preview. Returns the unique value of each of these jobs that has one, or `None` if a relaunch of
 /// them all would skip it.
-pub(crate) struct FindTwins(pub(crate) Vec<JobId>);
+pub(crate) struct FindDuplicates(pub(crate) Vec<JobId>);
 
-impl Operation for FindTwins {
+impl Operation for FindDuplicates {
     type Output = HashMap<JobId, Option<String>>;
 
     const ACCESS: Access = Access::Read;
 
     async fn run<T: Transaction>(&self, tx: &mut T) -> Result<Self::Output> {
         let heads = jobs::heads(tx, &self.0).await?;
-        let twins = twins(tx, self.0.iter().filter_map(|id| heads.get(id)).collect()).await?;
+        let duplicates =
+            duplicates(tx, self.0.iter().filter_map(|id| heads.get(id)).collect()).await?;
         let value =
-            |job: Head| Some((job.id, Some(job.unique?).filter(|_| !twins.contains(&job.id))));
+            |job: Head| Some((job.id, Some(job.unique?).filter(|_| !duplicates.contains(&job.id))));
         Ok(heads.into_values().filter(|job| job.status.is_finished()).filter_map(value).collect())
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::counted::Counted;
 use crate::error::Result;
-use crate::store::sql::{foreign_value, statements, values};
+use crate::store::sql::{corrupt_value, statements, values};
 use crate::store::{Access, Operation, Plan, Transaction};
 use crate::time;
 
@@ -14,7 +14,7 @@ statements!(SAVE_COUNT, FORGET_COUNTS, READ_COUNT);
 const LIFE: Duration = Duration::from_secs(24 * 3600);
 /// Older counts are forgotten once the newer ones take this much. A job takes about four bytes.
 const MAX_BYTES: usize = 32 << 20;
-/// Charged for each count, so that small ones are bounded in number too.
+/// Added to the size of each count, so that the number of small counts is bounded too.
 const OVERHEAD_BYTES: usize = 4 << 10;
 
 /// Returns the token. The same jobs give the same token, so a dry run that is repeated stores nothing more.
@@ -56,6 +56,6 @@ impl Operation for ReadCount {
         let oldest = tx.now() - time::span(LIFE);
         let found: Vec<(String, String)> = tx.query(READ_COUNT, &values![&self.0, oldest]).await?;
         let Some((change, jobs)) = found.into_iter().next() else { return Ok(None) };
-        Ok(Some((change, Counted::from_stored(&jobs).ok_or_else(foreign_value)?)))
+        Ok(Some((change, Counted::from_stored(&jobs).ok_or_else(corrupt_value)?)))
     }
 }

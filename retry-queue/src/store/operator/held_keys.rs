@@ -17,7 +17,7 @@ row! {
         pub(super) jobs: u64,
         pub(super) first_due: Micros,
         reason: String,
-        /// A job's id or a time, by the reason.
+        /// A job's id or a time, depending on `reason`.
         detail: i64,
     }
 }
@@ -33,7 +33,8 @@ impl HeldKey {
     }
 }
 
-/// For each kind and reason, so many of the keys whose jobs have waited longest. `only` names a key.
+/// For each kind and reason, up to `keys` keys whose jobs have waited longest. `only` restricts
+/// that to one key.
 pub(super) async fn longest_held<T: Transaction>(
     tx: &mut T,
     keys: usize,

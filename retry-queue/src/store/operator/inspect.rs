@@ -31,7 +31,8 @@ impl Operation for Inspect {
     }
 }
 
-/// What may pass before the job is due, such as a key's running job, is left out until then.
+/// What holds a waiting job back. A hold that may end before the job is due, such as a running job
+/// with its key, is left out until the job is due.
 async fn holds<T: Transaction>(tx: &mut T, job: &JobRecord) -> Result<Vec<Hold>> {
     let (now, due_at) = (tx.now(), job.due_at.map_or(0, time::from_system));
     let limits = rates::all(tx).await?.remove(&job.kind).unwrap_or_default();

@@ -21,9 +21,9 @@ pub struct KeyStats {
     pub key: String,
     pub kind: String,
     pub dead: u64,
-    /// Those that have failed or been postponed, and have not ended.
+    /// The unfinished jobs that have failed or been postponed.
     pub failing: u64,
-    /// Those that wait for the key.
+    /// The due jobs that are held back at this key.
     pub held: u64,
     /// When the first of those fell due.
     #[serde(with = "time::optional")]

@@ -89,7 +89,7 @@ impl Stored {
         let (postponement, death_reason, log) = shown.unwrap_or_default();
         let started_at = self.started_at.map(time::to_system);
         let failures = failure::read_history(self.failures.as_deref());
-        // An earlier note is of the run before a relaunch.
+        // A note from before the latest try began belongs to the run before a relaunch.
         let dropped_result = failures.last().is_some_and(|note| {
             self.status == State::Succeeded
                 && note.error.starts_with(failure::RESULT_DROPPED)
@@ -137,7 +137,7 @@ impl Stored {
     }
 }
 
-/// A column that was damaged from outside must not hide the job.
+/// A corrupt column reads as its default, so that the job can still be listed.
 fn decoded<T: serde::de::DeserializeOwned + Default>(column: Option<String>) -> T {
     column.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
 }

@@ -34,7 +34,8 @@ row! {
 pub(crate) struct Page {
     pub(crate) jobs: Vec<Found>,
     pub(crate) now: Micros,
-    /// No later page goes beyond it, so that jobs which are pushed meanwhile are not chased.
+    /// The highest id when the scan began. No later page goes beyond it, so that jobs pushed
+    /// meanwhile are left alone.
     pub(crate) highest: JobId,
 }
 

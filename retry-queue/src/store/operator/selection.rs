@@ -23,9 +23,10 @@ pub(super) fn plan(filter: &Filter) -> Plan {
 /// The conditions of a filter, and the values of their parameters.
 pub(super) struct Selection<'a> {
     filter: &'a Filter,
-    /// The filter's, after merges.
+    /// The filter's ids, after following merges.
     ids: Option<Vec<JobId>>,
-    /// Their rows say that they wait.
+    /// The running jobs. They come from the leases, because their rows still say that they are
+    /// waiting.
     pub(super) running: Running,
     dialect: Dialect,
     now: Micros,
@@ -112,7 +113,9 @@ impl<'a> Selection<'a> {
             )
         };
         let mut order = "id";
-        // PostgreSQL would walk the ids in the hope of early matches. To the end, that is the slowest way.
+        // Under a limit, PostgreSQL would walk the ids in the hope of early matches, which is the
+        // slowest plan if there are few. So walk only the nearest ids, and then let it choose
+        // another plan.
         if self.dialect == Dialect::Postgres
             && limit.is_some()
             && self.ids.is_none()
@@ -137,8 +140,8 @@ impl<'a> Selection<'a> {
         tx.query(Statement::of_text(sql), &self.values).await
     }
 
-    /// All the conditions. If the rows are to be found by id, the others are written so that no planner takes
-    /// them for a way into another index.
+    /// All the conditions, joined. If the rows are to be found by id, the other conditions are
+    /// wrapped in `IS TRUE`, so that the planner does not use them to choose another index.
     pub(super) fn condition(&mut self) -> String {
         let mut by_id =
             Vec::from_iter(self.ids.clone().map(|ids| self.is_among("id", Value::ids(ids))));
@@ -225,7 +228,7 @@ impl<'a> Selection<'a> {
         let names: Vec<String> = states.iter().map(|state| format!("'{state}'")).collect();
         let mut condition = format!("status IN ({})", names.join(", "));
         if states.iter().all(|state| matches!(state, State::Dead | State::Cancelled)) {
-            // It says the same, and has an index.
+            // This condition is redundant, but lets the planner use an index.
             condition += " AND due_at IS NULL";
         } else if !states.iter().all(|state| state.is_finished()) {
             let running = self.is_running(|_| true);

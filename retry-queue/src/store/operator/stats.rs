@@ -98,7 +98,7 @@ pub(super) async fn from_totals<T: Transaction>(
         let runtime = run.started.map(|(started_at, _)| time::between(started_at, now));
         kind.runtime = kind.runtime.max(runtime.unwrap_or_default());
     }
-    // No index knows of a success, so the succeeded are the rest.
+    // No index covers successes, so the succeeded jobs are counted as all those in no other state.
     for (kind, Totals { all, dead, cancelled }) in totals {
         let kind = kinds.entry(kind).or_default();
         kind.dead += dead;

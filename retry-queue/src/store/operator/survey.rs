@@ -15,14 +15,16 @@ statements!(COUNT_JOBS_AND_ENDINGS, COUNT_COMING_DUE);
 
 const MINUTE: Micros = 60_000_000;
 
-/// Equal spans of time around the present one. A third as many follow it as go before it.
+/// One range of the chart: `before` equal spans of time before the present span, and a third as
+/// many after it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Scale {
     pub(crate) span: Micros,
     pub(crate) before: u16,
 }
 
-/// Each span divides the next, so that one count serves them all: the finest that reaches a job counts it.
+/// Each scale's span divides the next one's, so that one query serves all three: a job is counted
+/// in the finest scale whose range includes it.
 pub(crate) const SCALES: [Scale; 3] = [
     Scale { span: MINUTE, before: 60 },
     Scale { span: 15 * MINUTE, before: 48 },

@@ -6,7 +6,7 @@ use rusqlite::{CachedStatement, Connection, ToSql};
 use super::OrStorageError;
 use crate::JobId;
 use crate::error::Result;
-use crate::store::sql::{Cells, Dialect, FromRow, Statement, Value, foreign_value};
+use crate::store::sql::{Cells, Dialect, FromRow, Statement, Value, corrupt_value};
 use crate::store::{Began, Locks, Traits, Transaction};
 
 pub(crate) struct SqliteTransaction<'a> {
@@ -79,7 +79,7 @@ impl Cells for RowCells<'_, '_> {
         match self.next() {
             ValueRef::Null => Ok(None),
             ValueRef::Integer(number) => Ok(Some(number)),
-            _ => Err(foreign_value()),
+            _ => Err(corrupt_value()),
         }
     }
 
@@ -89,7 +89,7 @@ impl Cells for RowCells<'_, '_> {
             // Lossy on purpose: an error for one row of invalid UTF-8 would fail every claim and
             // listing that reads it, and so stop the jobs beside it too.
             ValueRef::Text(text) => Ok(Some(String::from_utf8_lossy(text).into_owned())),
-            _ => Err(foreign_value()),
+            _ => Err(corrupt_value()),
         }
     }
 }
