@@ -13,7 +13,9 @@ row! {
     /// The jobs of one kind and key that wait for the same thing.
     pub(super) struct HeldKey {
         pub(super) kind: String,
+        #[cfg_attr(not(feature = "axum-08"), allow(dead_code))]
         pub(super) key: String,
+        #[cfg_attr(not(feature = "axum-08"), allow(dead_code))]
         pub(super) jobs: u64,
         pub(super) first_due: Micros,
         reason: String,
