@@ -1,4 +1,4 @@
-//! The tracing events. They are listed in docs/production.md.
+//! The tracing events. They are listed in docs/attribute/production.md.
 
 use core::fmt::{self, Write};
 use std::collections::BTreeSet;

@@ -1,4 +1,4 @@
-//! The metrics. Their names are listed in docs/production.md.
+//! The metrics. Their names are listed in docs/attribute/production.md.
 
 use core::cell::Cell;
 use core::time::Duration;

@@ -1,4 +1,4 @@
-//! The queue's metrics, which docs/queue.md lists. Without a `metrics` feature of retry-core, they
+//! The queue's metrics, which docs/queue/overview.md lists. Without a `metrics` feature of retry-core, they
 //! do nothing.
 
 use std::time::Instant;
