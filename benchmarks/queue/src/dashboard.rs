@@ -48,22 +48,35 @@ pub async fn measure(location: &str) -> Result<()> {
     println!("  the oldest figure on a screen was {} ms old", oldest.swap(0, Relaxed));
 
     let (mut alone, mut watched) = (Vec::new(), Vec::new());
-    for _ in 0..crate::ROUNDS {
-        alone.push(drain(&queue).await?);
-        let viewers = watch(&url, &oldest);
-        watched.push(drain(&queue).await?);
+    // In this order, a machine that gets slower or faster favours neither side.
+    for is_watched in [false, true, true, false] {
+        let viewers = if is_watched { watch(&url, &oldest) } else { JoinSet::new() };
+        for _ in 0..crate::ROUNDS {
+            let times = if is_watched { &mut watched } else { &mut alone };
+            times.push(drain(&queue, location).await?);
+        }
         stop(viewers).await?;
     }
+    // A count falls into only some of the drains, which a median would hide.
+    let total = |times: &[Duration]| times.iter().sum::<Duration>().as_secs_f64();
+    println!(
+        "  in all, the watched drains took {:.3} times as long",
+        total(&watched) / total(&alone)
+    );
     report(3 * JOBS, [("jobs a second, no viewers", alone), ("with the viewers", watched)]);
     println!("  beside the drains, the oldest figure was {} ms old", oldest.load(Relaxed));
     Ok(())
 }
 
-async fn drain(queue: &Queue) -> Result<Duration> {
-    queue.push_all((0..3 * JOBS).map(ours::NoopJob::new)).await?;
+/// Deletes its jobs afterwards, so that every drain meets a store of the same size.
+async fn drain(queue: &Queue, location: &str) -> Result<Duration> {
+    let ids = queue.push_all((0..3 * JOBS).map(ours::NoopJob::new)).await?;
     let start = Instant::now();
     ours::worker(queue).drain().await?;
-    Ok(start.elapsed())
+    let time = start.elapsed();
+    let delete = format!("DELETE FROM retry_jobs WHERE id >= {}", ids[0]);
+    ours::execute(location, &[&delete], &["VACUUM ANALYZE retry_jobs, retry_waiting"]).await?;
+    Ok(time)
 }
 
 /// A dashboard that has counted nothing yet. It stops when the set is dropped.
