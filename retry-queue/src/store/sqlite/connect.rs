@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use retry_core::retry;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{OrStorageError, file_system, migrate, wal_reset};
@@ -29,6 +30,9 @@ pub(super) fn connect(path: &Path, options: &StoreOptions) -> Result<(Connection
         Connection::open_with_flags(Path::new(".").join(path), flags).or_storage_error()?;
     connection.busy_handler(Some(wait_for_lock)).or_storage_error()?;
     connection.set_prepared_statement_cache_capacity(128);
+    // Plan without looking at parameters. Otherwise SQLite prepares a statement again at each use if it
+    // compares a parameter with a column that a partial index tests, as `line = $1` does.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).or_storage_error()?;
 
     let (_, steps) = migrate::inspect(&connection, options)?;
     if options.migration.only_script {
@@ -122,6 +126,18 @@ mod tests {
             let found = connection.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?)));
             assert_eq!(found, Ok(("wal".to_owned(), 2)));
         }
+    }
+
+    #[test]
+    fn a_statement_is_not_prepared_again_for_each_parameter() {
+        let directory = tempfile::tempdir().unwrap();
+        let (connection, _) =
+            connect(&directory.path().join("jobs.db"), &StoreOptions::default()).unwrap();
+        let mut statement = connection.prepare("DELETE FROM retry_waiting WHERE line = ?").unwrap();
+        for line in ["ready", "later", "key:a"] {
+            statement.execute([line]).unwrap();
+        }
+        assert_eq!(statement.get_status(rusqlite::StatementStatus::RePrepare), 0);
     }
 
     #[test]
