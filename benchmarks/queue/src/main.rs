@@ -181,8 +181,8 @@ fn report(jobs: usize, rows: impl IntoIterator<Item = (impl Display, Vec<Duratio
     let mut first = None;
     for (name, mut times) in rows {
         times.sort();
-        let [median, slowest, fastest] =
-            [times.len() / 2, times.len() - 1, 0].map(|round| jobs as f64 / times[round].as_secs_f64());
+        let [median, slowest, fastest] = [times.len() / 2, times.len() - 1, 0]
+            .map(|round| jobs as f64 / times[round].as_secs_f64());
         let ratio = *first.get_or_insert(median) / median;
         println!("  {name:32}{median:7.0}  ({slowest:.0} to {fastest:.0})  time x{ratio:.2}");
     }
