@@ -162,6 +162,9 @@ main.addEventListener("submit", async (event) => {
   isActing = false;
 });
 
+// The second half of a double click lands on the notice's shield, and must not take the focus from the button.
+notices.addEventListener("mousedown", (event) => isActing && event.preventDefault());
+
 function showTicks() {
   const all = document.getElementById("tick-all");
   if (!all) return;
