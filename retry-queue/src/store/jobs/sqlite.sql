@@ -44,7 +44,7 @@ WHERE kind = $2 AND due_at = $3 AND id > $4
 UNION ALL
 SELECT $1, due_at, id, status = 'succeeded' AND finished_at <= $5 FROM retry_jobs INDEXED BY retry_jobs_by_kind
 WHERE kind = $2 AND due_at > $3 AND due_at <= $5
-ORDER BY due_at, id LIMIT $6 + 0;
+ORDER BY due_at, id LIMIT $6;
 
 -- name: LOCK_SUCCEEDED
 SELECT id FROM retry_jobs WHERE id = $1 AND status = 'succeeded';

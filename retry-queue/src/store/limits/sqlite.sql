@@ -31,7 +31,7 @@ ON CONFLICT (kind, key) DO UPDATE SET ends_at = max(ends_at, excluded.ends_at);
 UPDATE retry_key_holds SET ends_at = max(rate_until, 1) WHERE kind = $1 AND key = $2;
 
 -- name: ENDED_HOLDS
-SELECT kind, key FROM retry_key_holds WHERE kind = $1 AND ends_at <= $2 ORDER BY ends_at LIMIT $3 + 0;
+SELECT kind, key FROM retry_key_holds WHERE kind = $1 AND ends_at <= $2 ORDER BY ends_at LIMIT $3;
 
 -- name: LIFT_HOLD
 DELETE FROM retry_key_holds WHERE kind = $1 AND key = $2 AND ends_at <= $3 RETURNING key;
@@ -40,7 +40,7 @@ DELETE FROM retry_key_holds WHERE kind = $1 AND key = $2 AND ends_at <= $3 RETUR
 SELECT job, entry.kind, is_retry, entry.priority, entry.due_at, alone, undecodable, entry.key, entry.unique_value,
     started_at IS NOT NULL
 FROM retry_waiting AS entry INDEXED BY retry_waiting_twins JOIN retry_jobs ON id = job
-WHERE entry.kind = $1 AND entry.unique_value = $2 AND undecodable = 0 ORDER BY job LIMIT $3 + 0;
+WHERE entry.kind = $1 AND entry.unique_value = $2 AND undecodable = 0 ORDER BY job LIMIT $3;
 
 -- name: LOCK_DUPLICATES
 SELECT id, kind, args, coalesce(absorbed_at, created_at), on_death_of IS NULL, replaces FROM retry_jobs WHERE id = $1;

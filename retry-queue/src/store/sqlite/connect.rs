@@ -31,7 +31,8 @@ pub(super) fn connect(path: &Path, options: &StoreOptions) -> Result<(Connection
     connection.busy_handler(Some(wait_for_lock)).or_storage_error()?;
     connection.set_prepared_statement_cache_capacity(128);
     // Plan without looking at parameters. Otherwise SQLite prepares a statement again at each use if it
-    // compares a parameter with a column that a partial index tests, as `line = $1` does.
+    // compares a parameter with a column that a partial index tests, as `line = $1` does, or
+    // if its `LIMIT` is a parameter.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).or_storage_error()?;
 
     let (_, steps) = migrate::inspect(&connection, options)?;
@@ -136,6 +137,12 @@ mod tests {
         let mut statement = connection.prepare("DELETE FROM retry_waiting WHERE line = ?").unwrap();
         for line in ["ready", "later", "key:a"] {
             statement.execute([line]).unwrap();
+        }
+        assert_eq!(statement.get_status(rusqlite::StatementStatus::RePrepare), 0);
+
+        let mut statement = connection.prepare("SELECT job FROM retry_waiting LIMIT ?").unwrap();
+        for limit in [1, 2, 3] {
+            assert!(!statement.exists([limit]).unwrap());
         }
         assert_eq!(statement.get_status(rusqlite::StatementStatus::RePrepare), 0);
     }

@@ -35,15 +35,14 @@ DELETE FROM retry_waiting
 WHERE line = 'later' AND kind = $1 AND is_retry = $2 AND rank = 0 AND (due_at, job) IN (
     SELECT due_at, job FROM retry_waiting
     WHERE line = 'later' AND kind = $1 AND is_retry = $2 AND rank = 0 AND due_at <= $3
-    ORDER BY due_at, job LIMIT $4 + 0)
+    ORDER BY due_at, job LIMIT $4)
 RETURNING job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value;
 
 -- name: NEXT_READY
--- `+ 0`, or SQLite would plan the statement again for each limit.
 SELECT $1, job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value, NULL FROM retry_waiting
 WHERE line = 'ready' AND kind = $2 AND is_retry = $3 AND (rank, due_at, job) > ($4, $5, $6)
     AND (hidden_until IS NULL OR hidden_until NOT BETWEEN $7 AND $8)
-ORDER BY rank, due_at, job LIMIT $9 + 0;
+ORDER BY rank, due_at, job LIMIT $9;
 
 -- name: KINDS_TO_TEND
 SELECT * FROM (
@@ -82,4 +81,4 @@ LIMIT 1;
 -- name: URGENT_AND_DUE
 SELECT job, kind, is_retry, priority, due_at, alone, undecodable, key, unique_value
 FROM retry_waiting INDEXED BY retry_waiting_urgent
-WHERE line = 'later' AND priority > 0 AND kind = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3 + 0;
+WHERE line = 'later' AND priority > 0 AND kind = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3;
